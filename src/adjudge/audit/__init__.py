@@ -1,0 +1,1 @@
+"""Decisions and known answers become certificates. Nothing here knows a model."""

@@ -1,0 +1,5 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(ValueError):
+    """The input cannot be used as given. The message names the cause, the place and the remedy."""

@@ -1,0 +1,1 @@
+"""The main job: votes in, labels and a certificate out."""

@@ -1,0 +1,257 @@
+"""Losses whose truth is one class among a few: 0-1, cost matrices and ordinal distance."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adjudge.errors import InputError
+from adjudge.losses.base import Floats, Loss
+
+Codes = NDArray[np.intp]
+_TIE = 1e-10  # expected losses this close, relative to the span, differ only by rounding
+
+
+class ClassLoss(Loss):
+    """A loss over classes. Its decisions are the class codes, then any extra actions."""
+
+    classes: tuple[Any, ...]
+    actions: tuple[Any, ...] = ()
+
+    @abstractmethod
+    def over(self, classes: Iterable[Any]) -> Self:
+        """This loss for the given classes, in their order."""
+
+    @abstractmethod
+    def risks(self, proba: Floats) -> Floats:
+        """The expected loss of every decision, from items × classes probabilities."""
+
+    @property
+    def decisions(self) -> tuple[Any, ...]:
+        """The user's value for each decision code."""
+        return (*self.classes, *self.actions)
+
+    def decide(self, proba: Floats, preference: Floats | None = None) -> Codes:
+        """The least risky decision; among equals the most preferred class, then the first."""
+        risks = self.risks(proba)
+        low, high = self.span
+        best = risks <= risks.min(axis=1, keepdims=True) + _TIE * (high - low)
+        if preference is None:
+            return best.argmax(axis=1)
+        preference = np.pad(preference, ((0, 0), (0, len(self.actions))))
+        return np.where(best, preference, -np.inf).argmax(axis=1)
+
+    def embed(self, truth: Codes) -> Floats:
+        return (truth[:, None] == np.arange(len(self.classes))).astype(float)
+
+    def decode(self, belief: Floats) -> Codes:
+        return self.decide(_finite(belief))
+
+    def expected(self, decisions: Codes, belief: Floats) -> Floats:
+        return self.risks(belief)[np.arange(len(decisions)), decisions]
+
+
+@dataclass(frozen=True)
+class ZeroOne(ClassLoss):
+    """Every mistake costs 1.
+
+    >>> ZeroOne().over("abc").decode(np.array([[0.2, 0.5, 0.3]]))
+    array([1])
+    """
+
+    classes: tuple[Any, ...] = ()
+
+    def over(self, classes: Iterable[Any]) -> Self:
+        return replace(self, classes=_plain(classes))
+
+    def risks(self, proba: Floats) -> Floats:
+        return 1 - proba
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def __call__(self, decisions: Codes, truth: Codes) -> Floats:
+        return (decisions != truth).astype(float)
+
+
+class Costs(ClassLoss):
+    """A cost for each true class (row) and decision (column).
+
+    Args:
+        matrix: The costs. Columns beyond the classes are extra actions. A pandas frame is
+            matched by its index and column names.
+        classes: The class of each row, and of the first columns. Without it, rows and columns
+            follow the order of the classes being labelled.
+        actions: A name for each extra column.
+
+    >>> costs = Costs([[0, 1, 0.3], [10, 0, 0.3]], actions=["ask a person"]).over(["ok", "bad"])
+    >>> [costs.decisions[z] for z in costs.decode(np.array([[0.99, 0.01], [0.8, 0.2]]))]
+    ['ok', 'ask a person']
+    """
+
+    def __init__(
+        self,
+        matrix: ArrayLike,
+        *,
+        classes: Iterable[Any] | None = None,
+        actions: Iterable[Any] | None = None,
+    ) -> None:
+        if classes is None and actions is None and _is_named_frame(matrix):
+            matrix, classes, actions = _classes_first(matrix)
+        self.matrix = _cost_matrix(matrix)
+        n_classes, n_decisions = self.matrix.shape
+        n_extra = n_decisions - n_classes
+        self.classes = () if classes is None else _plain(classes)
+        unnamed = (f"action {number + 1}" for number in range(n_extra))
+        self.actions = _plain(unnamed if actions is None else actions)
+        if len(self.classes) not in (0, n_classes) or len(self.actions) != n_extra:
+            raise InputError(
+                f"The cost matrix has {n_classes} rows and {n_extra} extra columns, but "
+                f"{len(self.classes)} classes and {len(self.actions)} actions are named. "
+                "Name a class for each row and an action for each extra column."
+            )
+        if len(set(self.decisions)) < len(self.decisions):
+            raise InputError(f"The costs name a decision twice: {self.decisions}. Rename one.")
+
+    def over(self, classes: Iterable[Any]) -> Self:
+        wanted, n_rows = _plain(classes), len(self.matrix)
+        if self.classes and set(wanted) != set(self.classes):
+            raise InputError(
+                f"The costs are for the classes {list(self.classes)}, but the classes here are "
+                f"{list(wanted)}. Give the costs a row for each class, and no others."
+            )
+        if len(wanted) != n_rows:
+            raise InputError(
+                f"The cost matrix has {n_rows} rows, but there are {len(wanted)} classes: "
+                f"{list(wanted)}. Give it a row for each, or list the classes with `classes`."
+            )
+        rows = [(self.classes or wanted).index(name) for name in wanted]
+        columns = [*rows, *range(n_rows, self.matrix.shape[1])]
+        return type(self)(self.matrix[np.ix_(rows, columns)], classes=wanted, actions=self.actions)
+
+    def embed(self, truth: Codes) -> Floats:
+        return np.eye(len(self.matrix))[truth]
+
+    def risks(self, proba: Floats) -> Floats:
+        return proba @ self.matrix
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return float(self.matrix.min()), float(self.matrix.max())
+
+    def __call__(self, decisions: Codes, truth: Codes) -> Floats:
+        return self.matrix[truth, decisions]
+
+    def __repr__(self) -> str:
+        return f"Costs({self.matrix.tolist()}, classes={self.classes}, actions={self.actions})"
+
+
+@dataclass(frozen=True)
+class Absolute(ClassLoss):
+    """A mistake costs its distance: between the values of numbers, or in steps of class order.
+
+    The belief is the chance of exceeding each level but the highest, and the best decision is a
+    median.
+
+    >>> Absolute().over(range(4)).decode(np.array([[0.4, 0.9, 0.2]]))
+    array([2])
+    """
+
+    classes: tuple[Any, ...] = ()
+
+    def over(self, classes: Iterable[Any]) -> Self:
+        return replace(self, classes=_plain(classes))
+
+    @property
+    def levels(self) -> Floats:
+        """Where each class stands on the scale."""
+        numbers = all(isinstance(value, Real) for value in self.classes)
+        return np.array(self.classes if numbers else range(len(self.classes)), dtype=float)
+
+    def risks(self, proba: Floats) -> Floats:
+        return proba @ np.abs(self.levels[:, None] - self.levels)
+
+    def embed(self, truth: Codes) -> Floats:
+        return (self.levels[truth, None] > np.sort(self.levels)[:-1]).astype(float)
+
+    def decode(self, belief: Floats) -> Codes:
+        return self.decide(self._masses(_finite(belief)))
+
+    def expected(self, decisions: Codes, belief: Floats) -> Floats:
+        return super().expected(decisions, self._masses(belief))
+
+    def _masses(self, belief: Floats) -> Floats:
+        """The weights on the classes, negative if need be, whose mean embedding is the belief."""
+        by_rank = -np.diff(belief, axis=1, prepend=1.0, append=0.0)
+        return by_rank[:, self.levels.argsort().argsort()]
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return 0.0, float(np.ptp(self.levels))
+
+    def __call__(self, decisions: Codes, truth: Codes) -> Floats:
+        return np.abs(self.levels[decisions] - self.levels[truth])
+
+
+_NAMED: dict[str, type[ZeroOne | Absolute]] = {"zero-one": ZeroOne, "absolute": Absolute}
+
+
+def as_loss(loss: ClassLoss | str | ArrayLike | None) -> ClassLoss:
+    """The loss that a user means by None, a name, a matrix of costs or a loss."""
+    if loss is None:
+        return ZeroOne()
+    if isinstance(loss, ClassLoss):
+        return loss
+    if not isinstance(loss, str):
+        return Costs(loss)
+    if loss not in _NAMED:
+        raise InputError(f"No loss is named {loss!r}. Use one of {list(_NAMED)}, or give costs.")
+    return _NAMED[loss]()
+
+
+def _plain(values: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+
+
+def _finite(belief: Floats) -> Floats:
+    if not np.isfinite(belief).all():
+        row = np.flatnonzero(~np.isfinite(belief).all(axis=1))[0]
+        raise InputError(f"The belief in row {row} is not finite. Replace its NaN or infinity.")
+    return belief
+
+
+def _cost_matrix(matrix: ArrayLike) -> Floats:
+    shape_wanted = "Give a row for each true class and a column for each class, then each action."
+    try:
+        costs = np.array(matrix, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The costs are no matrix of numbers. {shape_wanted}") from error
+    if costs.ndim != 2 or not 0 < costs.shape[0] <= costs.shape[1]:
+        raise InputError(f"The costs have the shape {costs.shape}. {shape_wanted}")
+    if not np.isfinite(costs).all():
+        row, column = np.argwhere(~np.isfinite(costs))[0]
+        raise InputError(
+            f"The cost at [{row}, {column}] is {costs[row, column]}. Give every cost as a finite "
+            "number; to forbid a decision, make it large."
+        )
+    return costs
+
+
+def _is_named_frame(matrix: Any) -> bool:
+    return hasattr(matrix, "loc") and list(matrix.columns) != list(range(len(matrix.columns)))
+
+
+def _classes_first(frame: Any) -> tuple[Any, Sequence[Any], Sequence[Any]]:
+    classes = list(frame.index)
+    if missing := [name for name in classes if name not in frame.columns]:
+        raise InputError(
+            f"The costs have rows for {missing} but no such columns. Index the frame by true "
+            "class, and give it a column for each class."
+        )
+    actions = [name for name in frame.columns if name not in classes]
+    return frame[classes + actions].to_numpy(), classes, actions

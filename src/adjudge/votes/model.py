@@ -1,0 +1,82 @@
+"""Votes and gold once they are through the door: integer codes, with the user's names beside."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.votes.table import Table
+
+
+class Purpose(IntEnum):
+    """What a known answer may be used for."""
+
+    EITHER = 0
+    LEARN = 1
+    AUDIT = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Gold:
+    """Known answers, in order of row: where each item stands, its class code and its purpose."""
+
+    rows: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    answers: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    purposes: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, which: NDArray[np.intp] | NDArray[np.bool_] | slice) -> "Gold":
+        """Some of the answers."""
+        return Gold(self.rows[which], self.answers[which], self.purposes[which])
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """A table of votes, with any known answers that came with it.
+
+    Attributes:
+        items: The user's id for each item, in input order.
+        sources: The name of each source.
+        classes: The user's value for each class code.
+        table: The votes themselves.
+        gold: The known answers.
+        details: The input's other columns, such as text, each with a value per item.
+        notes: Plain sentences on what was read and what was left out.
+        library: The frame library that the votes came in, and that results go back in.
+    """
+
+    items: NDArray[Any]
+    sources: NDArray[Any]
+    classes: NDArray[Any]
+    table: Table
+    gold: Gold = field(default_factory=Gold)
+    details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    library: str = "pandas"
+
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
+
+    @property
+    def n_sources(self) -> int:
+        return len(self.sources)
+
+    @property
+    def n_votes(self) -> int:
+        return self.table.n_votes
+
+    @property
+    def n_gold(self) -> int:
+        return len(self.gold)
+
+    def __repr__(self) -> str:
+        return (
+            f"Votes({self.n_items:,} items, {self.n_sources:,} sources, {self.n_votes:,} votes, "
+            f"{len(self.classes):,} classes, {self.n_gold:,} gold)"
+        )
