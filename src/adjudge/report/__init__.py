@@ -1,0 +1,1 @@
+"""Plain data becomes the HTML page and the plots."""
