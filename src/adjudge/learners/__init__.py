@@ -1,0 +1,1 @@
+"""Linear learners, and learning from partly labelled or shifted data."""
