@@ -7,11 +7,15 @@ from adjudge.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from adjudge import losses as losses
+    from adjudge.io import read as read
     from adjudge.votes import Votes as Votes
+    from adjudge.votes import collect_votes as collect_votes
 
 # Public names load on first use, so that `import adjudge` and `adjudge --help` stay instant.
 _HOMES = {
     "Votes": "adjudge.votes",
+    "collect_votes": "adjudge.votes",
+    "read": "adjudge.io",
 }
 _PACKAGES = ("losses",)
 

@@ -1,0 +1,111 @@
+"""A table of costs: a row per true class and a column per decision, matched by name."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.io.atomic import PathLike
+from adjudge.io.files import open_table
+from adjudge.losses import Costs
+from adjudge.votes.classes import Codebook, find_classes
+from adjudge.votes.column import as_values
+from adjudge.votes.options import as_list
+from adjudge.votes.sheet import Sheet
+from adjudge.votes.spelling import class_key
+from adjudge.votes.wording import listing, quoted
+
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+def read_costs(
+    path: PathLike, classes: Iterable[Any] | None = None, *, encoding: str | None = None
+) -> Costs:
+    """The costs in a file. A column that is no class is an extra action.
+
+    The result's classes are the given ones, in their order and spelling, and then any others
+    that the file has a row for.
+    """
+    sheet, corner, rows = _open(path, encoding)
+    given = as_list(classes)
+    codes = Codebook(given).lookup(rows)
+    if missing := [name for code, name in enumerate(given) if code not in codes]:
+        raise InputError(
+            f"{sheet.origin} has no row for {listing(missing)}; its rows are {listing(rows, 10)}. "
+            "Give each class a row, named in the first column."
+        )
+    extra = [name for name, code in zip(rows, codes, strict=True) if code < 0]
+    if extra:
+        textual = not any(isinstance(name, str) for name in given)
+        keys = [class_key(name) for name in extra]
+        found = find_classes(dict.fromkeys(extra, 2), vouched=keys, textual=textual)[0]
+        extra = as_values(found.classes)
+    book = Codebook([*given, *extra])
+    decisions = [name for name in sheet.columns if name != corner]
+    row_of, column_of = (
+        _places(book, names, kind, sheet) for names, kind in [(rows, "row"), (decisions, "column")]
+    )
+    actions = [at for at in range(len(decisions)) if at not in column_of]
+    matrix = [[_cost(sheet, row, decisions[at]) for at in (*column_of, *actions)] for row in row_of]
+    return Costs(matrix, classes=as_values(book.classes), actions=[decisions[at] for at in actions])
+
+
+def cost_classes(path: PathLike, *, encoding: str | None = None) -> list[Any]:
+    """The classes that a file of costs has rows for, sorted."""
+    return list(read_costs(path, encoding=encoding).classes)
+
+
+def _open(path: PathLike, encoding: str | None) -> tuple[Sheet, Any, list[Any]]:
+    sheet = open_table(Path(path), {"encoding": encoding}, is_matrix=True)
+    if not isinstance(sheet, Sheet) or not len(sheet) or len(sheet.columns) < 2:
+        raise InputError(
+            f"{Path(path).name} is no table of costs. Give it a row per true class, named in the "
+            "first column, and a column per decision, named in the header."
+        )
+    header = {class_key(name) for name in sheet.columns}
+    first = next(iter(sheet.columns))
+
+    def names_rows(name: Any) -> bool:
+        keys = [class_key(value) for value in as_values(sheet[name].cells)]
+        return len(set(keys)) == len(keys) and set(keys) <= header - {class_key(name)}
+
+    corner = next((name for name in sheet.columns if names_rows(name)), first)
+    rows = [v.strip() if isinstance(v, str) else v for v in as_values(sheet[corner].cells)]
+    for row, name in enumerate(rows):
+        if not isinstance(name, str | int | float) or class_key(name) == "":
+            raise InputError(
+                f"No class is named in {sheet.place(row)}. Name it, or remove the row."
+            )
+    return sheet, corner, rows
+
+
+def _places(book: Codebook, names: list[Any], kind: str, sheet: Sheet) -> list[int]:
+    """Which row, or column, belongs to each class."""
+    codes, places = book.lookup(names).tolist(), []
+    for code, name in enumerate(book.classes):
+        if codes.count(code) != 1:
+            raise InputError(
+                f"{sheet.origin} has {codes.count(code)} {kind}s for the class {quoted(name)}; its "
+                f"{kind}s are {listing(names, 10)}. Give each class one row and one column."
+            )
+        places.append(codes.index(code))
+    return places
+
+
+def _cost(sheet: Sheet, row: int, decision: Any) -> float:
+    cell = sheet[decision].cells[row]
+    text = unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-")
+    place = f"The cost under {quoted(decision)} in {sheet.place(row)}"
+    if _THOUSANDS.fullmatch(text):
+        raise InputError(f"{place} is {quoted(cell)}, which is read two ways. Leave out the comma.")
+    try:
+        cost = float(text.replace(",", "."))
+    except ValueError:
+        cost = math.nan
+    if not math.isfinite(cost):
+        shown = "blank" if cell is None or text == "" else quoted(cell)
+        raise InputError(f"{place} is {shown}. Give a plain number, such as 0, 2.5 or 1000.")
+    return cost

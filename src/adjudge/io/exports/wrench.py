@@ -1,0 +1,52 @@
+"""A split of a WRENCH data set, with its class names from label.json."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.io.records import Document, parse_json
+from adjudge.io.text import decode
+from adjudge.votes.arrays import from_array, snorkel_column
+from adjudge.votes.ballots import Ballots
+from adjudge.votes.column import Column, objects
+from adjudge.votes.gold import Answers
+from adjudge.votes.sheet import from_records
+
+
+def read(document: Document, path: Path) -> Ballots | None:
+    split = document.records[0] if len(document.records) == 1 else None
+    first = next(iter(split.values()), None) if isinstance(split, dict) else None
+    if split is None or not isinstance(first, dict) or "weak_labels" not in first:
+        return None
+    records = list(split.values())
+    ballots = from_array([record["weak_labels"] for record in records], None)
+    votes = ballots.columns[0]
+    gold = snorkel_column(objects(record.get("label") for record in records), None)[0]
+    names = _class_names(path.with_name("label.json"))
+    if names:
+        votes, gold = _named(votes, names), _named(gold, names)
+    data: list[Any] = [r["data"] if isinstance(r.get("data"), dict) else {} for r in records]
+    return replace(
+        ballots,
+        items=objects(split),
+        columns=(votes,),
+        answers=(Answers(gold, document.origin),),
+        known=tuple(names[code] for code in sorted(names)),
+        details={name: column.cells for name, column in from_records(data).columns.items()},
+        notes=("Read a WRENCH split. Its ids hold within this split only.",),
+    )
+
+
+def _class_names(path: Path) -> dict[int, str]:
+    if not path.is_file():
+        return {}
+    names = parse_json(decode(path.read_bytes(), path.name, None), path.name).records[0]
+    return {int(code): name for code, name in names.items() if int(code) >= 0}
+
+
+def _named(column: Column, names: dict[int, str]) -> Column:
+    for code in column.distinct.tolist():
+        if code not in names:
+            raise InputError(f"label.json has no name for the class {code!r}. Add one.")
+    return column.mapped(names[code] for code in column.distinct.tolist())

@@ -1,0 +1,102 @@
+"""Open a file of any kind. What it is shows in its first bytes more surely than in its name."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.io import exports
+from adjudge.io.delimited import read_delimited
+from adjudge.io.parquet import read_parquet
+from adjudge.io.records import Document, parse_json
+from adjudge.io.text import decode
+from adjudge.io.workbook import read_workbook
+from adjudge.votes.ballots import Ballots
+from adjudge.votes.limits import MAX_UNPACKED_BYTES
+from adjudge.votes.options import ReadOptions
+from adjudge.votes.sheet import Sheet
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".npy", ".gz"),
+    *_JSON_SUFFIXES,
+)
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
+
+
+def open_votes(path: Path, options: ReadOptions) -> Sheet | Ballots | NDArray[Any]:
+    """A file of votes, through the adapter of the tool that wrote it, if any did."""
+    content = _open(path, options)
+    if isinstance(content, Document):
+        return exports.from_json(content, path, options) or content.as_table()
+    if isinstance(content, Sheet):
+        return exports.from_table(content, options) or content
+    return content
+
+
+def open_table(path: Path, options: ReadOptions, *, is_matrix: bool = False) -> Any:
+    """A file of gold, labels or costs: a sheet, or the array or mapping that it holds."""
+    content = _open(path, options, is_matrix=is_matrix)
+    return content.as_labels() if isinstance(content, Document) else content
+
+
+def _open(
+    path: Path, options: ReadOptions, *, is_matrix: bool = False
+) -> Sheet | Document | NDArray[Any]:
+    with _reading(path), path.open("rb") as file:
+        start = file.read(8)
+        if start.startswith(b"PAR1") and b"," not in start:
+            return read_parquet(path)
+        data = start + file.read()
+    origin = path.name
+    if data.startswith(b"\x1f\x8b"):
+        data, path = _unzipped(data, origin), path.with_suffix("")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(data, origin, options.get("sheet"), is_matrix=is_matrix)
+    if data.startswith(b"\x93NUMPY"):
+        return _array(data, origin)
+    text = decode(data, origin, options.get("encoding"))
+    if path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text):
+        return parse_json(text, origin)
+    return read_delimited(text, origin, is_matrix=is_matrix)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {str(path)!r}. Check the name and folder.") from error
+    except IsADirectoryError as error:
+        raise InputError(f"{str(path)!r} is a folder. Name a file in it.") from error
+    except OSError as error:
+        raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from error
+
+
+def _unzipped(data: bytes, origin: str) -> bytes:
+    try:
+        with gzip.open(BytesIO(data)) as file:
+            unpacked = file.read(min(MAX_UNPACKED_BYTES, 1_100 * len(data)) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{origin} is damaged ({error}). Compress or copy it again.") from error
+    if len(unpacked) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{origin} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Use Parquet.")
+    return unpacked
+
+
+def _array(data: bytes, origin: str) -> NDArray[Any]:
+    try:
+        return np.load(BytesIO(data), allow_pickle=False)
+    except Exception as error:  # a damaged header fails in the tokenizer, the parser or malloc
+        raise InputError(
+            f"{origin} is damaged, or holds Python objects, which could run code when loaded. "
+            "Save it again as an array of integers or strings."
+        ) from error

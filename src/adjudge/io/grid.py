@@ -1,0 +1,129 @@
+"""From the cells of a text file or a worksheet to named columns: find the header, drop the rest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adjudge.errors import InputError
+from adjudge.votes import names
+from adjudge.votes.column import Column, as_values
+from adjudge.votes.ids import id_text
+from adjudge.votes.sheet import Sheet, named_columns
+from adjudge.votes.spelling import as_number
+from adjudge.votes.wording import counted, listing
+
+HEAD = 200  # rows that are enough to tell a header from a title
+_ROLES = {*names.ITEM, *names.LABEL, *names.SOURCE, *names.GOLD} - {""}
+
+
+def find_header(head: Sequence[Sequence[Any]]) -> int | None:
+    """The first row with two filled cells, unless that is a preamble to a fuller row of names."""
+    rows = [[_text(cell) for cell in row] for row in head]
+    filled = [sum(map(bool, row)) for row in rows]
+    header = next((at for at, count in enumerate(filled) if count > 1), None)
+    if header is None:
+        return next((at for at, count in enumerate(filled) if count), None)
+    for at in range(header + 1, min(header + 20, len(rows) - 1)):
+        n_roles = _n_roles(rows[at]) - _n_roles(rows[header])
+        fuller = filled[at] > max(filled[header:at]) and n_roles >= 0 and len(rows) > at + 3
+        after_gap = filled[at] >= filled[header] and not filled[at - 1] and n_roles > 0
+        named = filled[at] >= filled[header] and n_roles > 0 and not _n_roles(rows[header])
+        if (fuller or after_gap or named) and _only_names(rows[at], rows[at + 1 :]):
+            header = at
+    return header
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None else id_text(cell)
+
+
+def _n_roles(row: list[str]) -> int:
+    return sum(names.name_key(cell) in _ROLES for cell in row if len(cell) < 30)
+
+
+def _only_names(row: list[str], below: list[list[str]]) -> bool:
+    """Votes recur down their column, and names do not."""
+    cells = [cell for cell in row if cell]
+    if len(set(cells)) < len(cells) or any(as_number(cell) is not None for cell in cells):
+        return False
+    return not any(a and a == b for other in below for a, b in zip(row, other, strict=False))
+
+
+def to_sheet(
+    header: Sequence[Any], columns: list[Column], first_row: int, origin: str, *, is_matrix: bool
+) -> Sheet:
+    """Name the columns below a header, without empty rows, repeated headers and a row of totals."""
+    titles = [_text(cell) for cell in header]
+    titles += [""] * (len(columns) - len(titles))
+    kept = [
+        (t, c, at) for at, (t, c) in enumerate(zip(titles, columns, strict=True)) if t or _any(c)
+    ]
+    # Only the first column may go without a name: that is how pandas and R write their index.
+    pairs = [(t or ("" if c is kept[0][1] else f"column {at + 1}"), c) for t, c, at in kept]
+    if not pairs:
+        raise InputError(f"{origin} is empty. Export it again.")
+    count = len(pairs[0][1])
+    empty, again = _rows_like(pairs, blank=True), _rows_like(pairs, blank=False)
+    if not is_matrix:
+        _refuse_headless(pairs, len(again), origin)
+    numbers = np.arange(count) + first_row
+    sheet = Sheet(named_columns(pairs, origin), origin, numbers, textual=True)
+    dropped = [*empty, *([] if is_matrix else again)]
+    note = f"Left out {counted(len(again), 'repeat')} of the header." if len(again) else None
+    if dropped:
+        sheet = sheet.take(np.delete(np.arange(count), dropped), note)
+    if _ends_in_totals(sheet):
+        sheet = sheet.take(np.arange(len(sheet) - 1), "Left out the last row, which holds totals.")
+    return sheet
+
+
+def _any(column: Column) -> bool:
+    return any(map(_text, as_values(column.distinct)))
+
+
+def _rows_like(pairs: list[tuple[str, Column]], *, blank: bool) -> list[int]:
+    """The rows that are blank, or that repeat the header, in every column."""
+    rows = np.arange(len(pairs[0][1]))
+    # Starting from the column with the fewest values leaves next to nothing to check in the rest.
+    for title, column in sorted(pairs, key=lambda pair: not pair[1].is_coded):
+        part = column if len(rows) == len(column) else column.take(rows)
+        wanted = "" if blank else title
+        match = part.where(_text(value) == wanted for value in as_values(part.distinct))
+        rows = rows[match | (part.codes < 0) if wanted == "" else match]
+        if not len(rows):
+            break
+    return rows.tolist()
+
+
+def _refuse_headless(pairs: list[tuple[str, Column]], n_repeats: int, origin: str) -> None:
+    titles = [title for title, _ in pairs]
+    counting = [[str(n + start) for n in range(len(titles) - (not titles[0]))] for start in (0, 1)]
+    if _n_roles(titles) or [title for title in titles if title] in counting:
+        return
+    samples = [(t, list(map(_text, as_values(c.take(slice(0, HEAD)).cells)))) for t, c in pairs]
+    if 2 * sum(bool(t) and cells.count(t) > n_repeats for t, cells in samples) >= len(pairs):
+        raise InputError(
+            f"The first row of {origin} holds labels, not names: {listing(titles)}. Add a row "
+            "above it that names each column."
+        )
+
+
+def _ends_in_totals(sheet: Sheet) -> bool:
+    if len(sheet) < 3:
+        return False
+    last = [_text(column.take(slice(-1, None)).cells[0]) for column in sheet.columns.values()]
+    cells = [cell for cell in last if cell]
+    is_total = names.name_key(cells[0]) in ("total", "totals", "grandtotal", "sum")
+    return (
+        is_total
+        and len(cells) > 1
+        and all(as_number(cell) is not None for cell in cells[1:])
+        and not _counts_as_data(sheet, last)
+    )
+
+
+def _counts_as_data(sheet: Sheet, last: list[str]) -> bool:
+    """An item may be called "total": then its votes are like the others'."""
+    pairs = [(c, cell) for c, cell in zip(sheet.columns.values(), last, strict=True) if cell][1:]
+    return all(cell in map(_text, as_values(c.take(slice(0, -1)).distinct)) for c, cell in pairs)

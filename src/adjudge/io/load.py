@@ -1,0 +1,124 @@
+"""The entries for votes and labels in any form: files are opened, and all else passes through."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from adjudge.errors import InputError
+from adjudge.io.atomic import PathLike
+from adjudge.io.files import SUFFIXES, open_table, open_votes
+from adjudge.votes.door import admit, admit_labels
+from adjudge.votes.model import Votes
+from adjudge.votes.options import ReadOptions, check_options
+from adjudge.votes.spelling import as_number
+
+
+def load_votes(
+    votes: Any,
+    gold: Any = None,
+    *,
+    classes: Iterable[Any] | None = None,
+    **options: Unpack[ReadOptions],
+) -> Votes:
+    """Votes and gold in any form, as integer codes with the user's names beside them.
+
+    Args:
+        votes: A matrix of items × sources, probabilities as items × sources × classes, a wide
+            or long frame, a path, or `Votes`.
+        gold: An array aligned with the items, a mapping or Series by item, a frame, a path, the
+            name of a column, or a list of paths. Gold by item adds to any that the votes hold;
+            an aligned array takes its place.
+        classes: The classes, in order. By default, all that occur, sorted.
+        options: See `ReadOptions`.
+
+    >>> load_votes([["cat", "Cat"], ["dog", None]], gold={1: "dog"})
+    Votes(2 items, 2 sources, 3 votes, 2 classes, 1 gold)
+    """
+    check_options(options)
+    if _is_path(votes):
+        votes = open_votes(Path(votes), options)
+    return admit(votes, _open_gold(gold, votes, options), classes, options)
+
+
+def read(
+    path: PathLike,
+    *,
+    gold: Any = None,
+    classes: Iterable[Any] | None = None,
+    **options: Unpack[ReadOptions],
+) -> Votes:
+    """The votes in a file, with any gold that it holds. The format is recognised from the file.
+
+    Args:
+        path: A table (CSV, TSV, xlsx, Parquet, JSON or JSON Lines), a NumPy array, or an export
+            of MTurk, Toloka, Label Studio, Prodigy, Argilla or WRENCH.
+        gold: The name of the column of known answers, or more gold, such as a path.
+        classes: The classes, in order. By default, all that occur, sorted.
+        options: See `ReadOptions`.
+    """
+    if not _is_path(path):
+        raise InputError(f"A {type(path).__name__} is no path. Give it to adjudge.label as it is.")
+    return load_votes(path, gold, classes=classes, **options)
+
+
+def load_labels(
+    labels: Any,
+    gold: Any = None,
+    *,
+    classes: Iterable[Any] | None = None,
+    **options: Unpack[ReadOptions],
+) -> Votes:
+    """Labels made anywhere, as the votes of one source, with their other columns as details."""
+    check_options(options)
+    if _is_path(labels):
+        labels = open_table(Path(labels), options)
+    votes = admit_labels(labels, _open_gold(gold, labels, options), classes, options)
+    confidence = votes.details.get("confidence")
+    if confidence is None or confidence.dtype != object:
+        return votes
+    try:
+        numbers = confidence.astype(float)
+    except (TypeError, ValueError):
+        numbers = np.array([as_number(str(value).replace(",", ".")) for value in confidence], float)
+    if np.isnan(numbers).all():
+        return votes
+    return replace(votes, details={**votes.details, "confidence": numbers})
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_file_name(value: Any) -> bool:
+    return isinstance(value, os.PathLike) or (
+        isinstance(value, str) and Path(value).suffix.lower() in SUFFIXES
+    )
+
+
+def _open_gold(gold: Any, votes: Any, options: ReadOptions) -> list[Any]:
+    """Each part of the gold, with files opened. A text that is left names a column."""
+    if gold is None or (isinstance(gold, list | tuple) and not gold):
+        return []
+    several = isinstance(gold, list | tuple) and all(map(_is_path, gold))
+    parts = list(gold) if several and any(map(_is_file_name, gold[:100])) else [gold]
+    columns = [str(name) for name in getattr(votes, "column_names", getattr(votes, "columns", ()))]
+
+    def is_file(part: Any) -> bool:
+        if not _is_path(part) or str(part) in columns:
+            return False
+        return _is_file_name(part) or os.path.exists(part)  # noqa: PTH110, which never raises
+
+    # The other options describe the votes' file.
+    shared: ReadOptions = {"encoding": options.get("encoding")}
+    return [
+        open_table(Path(part), shared)
+        if is_file(part)
+        else os.fspath(part)
+        if _is_path(part)
+        else part
+        for part in parts
+    ]

@@ -1,0 +1,148 @@
+"""Parquet, through DuckDB, which is kept from loading extensions and from expanding patterns."""
+
+import glob
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.votes.column import CodedColumn, Column, code_type, objects
+from adjudge.votes.frames import one_type
+from adjudge.votes.gold import as_array
+from adjudge.votes.sheet import Sheet, check_width
+
+_PLAIN = ("tinyint", "smallint", "integer", "bigint", "float", "double", "boolean", "varchar")
+
+
+def connect() -> Any:
+    """A private in-memory database that stays off the network and prints nothing."""
+    import duckdb
+
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    database = duckdb.connect(config={**offline, "temp_directory": ""})
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
+def literal_path(path: Path) -> str:
+    """A path in which DuckDB sees neither a pattern nor an address."""
+    return glob.escape(str(path.absolute()))
+
+
+def read_parquet(path: Path) -> Sheet:
+    import duckdb
+
+    try:
+        with connect() as database:
+            table = database.read_parquet(literal_path(path), hive_partitioning=False)
+            check_width(len(table.columns), path.name)
+            columns = fetch_columns(table)
+            levels = _pandas_index(database, path)
+    except (duckdb.Error, UnicodeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path.name} is damaged ({cause}). Export or copy it again.") from error
+    named = tuple(name for name in levels if name in columns and not name.startswith("__index"))
+    numbers = np.arange(len(next(iter(columns.values())))) + 1
+    return Sheet(columns, path.name, numbers, levels=named)
+
+
+def fetch_columns(table: Any) -> dict[str, Column]:
+    """The columns of a DuckDB relation, with their types kept and nulls blank."""
+    kinds = [kind.id.removeprefix("u") for kind in table.types]
+    nested = ("list", "struct", "map", "array")
+    picks = [
+        f"#{at + 1}"
+        if kind in _PLAIN + nested
+        else f"#{at + 1}::{'DOUBLE' if kind == 'decimal' else 'VARCHAR'}"
+        for at, kind in enumerate(kinds)
+    ]
+    flat = [f"{pick} AS c{at}" for at, pick in enumerate(picks) if kinds[at] not in nested]
+    arrays = table.project(", ".join(flat)).fetchnumpy() if flat else {}
+    columns = {}
+    for at, name in enumerate(table.columns):
+        if kinds[at] in nested:
+            columns[name] = Column(objects(row[0] for row in table.project(picks[at]).fetchall()))
+        else:
+            columns[name] = _column(arrays[f"c{at}"])
+    return columns
+
+
+def _column(cells: Any) -> Column:
+    if not hasattr(cells, "mask") or cells.dtype.kind not in "biu":
+        return Column(as_array(cells))
+    filled = Column(cells.compressed())
+    codes = np.full(len(cells), -1, code_type(len(filled.distinct)))
+    codes[~np.ma.getmaskarray(cells)] = filled.codes
+    return CodedColumn(codes, filled.distinct)
+
+
+def _pandas_index(database: Any, path: Path) -> list[str]:
+    query = (
+        f"SELECT value FROM parquet_kv_metadata({_quote(literal_path(path))}) WHERE key = 'pandas'"
+    )
+    try:
+        levels = [
+            n for (v,) in database.sql(query).fetchall() for n in json.loads(v)["index_columns"]
+        ]
+    except (ValueError, KeyError, TypeError):
+        return []
+    return [name for name in levels if isinstance(name, str)]
+
+
+def write_parquet(path: Path, batches: Iterable[Mapping[str, NDArray[Any]]]) -> None:
+    """Each batch goes to a file of its own; those are then joined, without being held in memory."""
+    import duckdb
+
+    try:
+        with connect() as database, TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+            parts = []
+            for number, batch in enumerate(batches):
+                parts.append(Path(folder, f"{number}.parquet"))
+                _write_part(database, batch, parts[-1])
+            if len(parts) == 1:
+                parts[0].replace(path)
+                return
+            files = ", ".join(_quote(literal_path(part)) for part in parts)
+            whole = f"read_parquet([{files}], union_by_name = true, hive_partitioning = false)"
+            database.execute(f"COPY (FROM {whole}) TO {_target(path)}")
+    except duckdb.InterruptException as error:
+        raise KeyboardInterrupt from error
+    except duckdb.Error as error:
+        raise OSError(0, str(error).partition("\n")[0]) from error
+
+
+def _write_part(database: Any, batch: Mapping[str, NDArray[Any]], path: Path) -> None:
+    import pandas as pd
+
+    columns, picks = {}, []
+    for at, (name, cells) in enumerate(batch.items()):
+        cells = one_type(cells.astype(object) if cells.dtype.kind in "UT" else cells)
+        columns[f"c{at}"] = pd.Series(cells, dtype=cells.dtype, copy=False)
+        first = (
+            next((cell for cell in cells if cell is not None), None) if cells.dtype == object else 0
+        )
+        cast = (
+            "::VARCHAR"
+            if isinstance(first, str)
+            else "::BIGINT"
+            if type(first) is int and cells.dtype == object
+            else ""
+        )
+        picks.append(f"c{at}{cast} AS {_quote(name, chr(34))}")
+    database.register("batch", pd.DataFrame(columns, copy=False))
+    database.execute(f"COPY (SELECT {', '.join(picks)} FROM batch) TO {_target(path)}")
+    database.unregister("batch")
+
+
+def _target(path: Path) -> str:
+    return f"{_quote(os.fspath(path.absolute()))} (FORMAT parquet, USE_TMP_FILE false)"
+
+
+def _quote(text: str, mark: str = "'") -> str:
+    return mark + text.replace(mark, mark * 2) + mark

@@ -1,0 +1,80 @@
+"""Spreadsheets: find the one sheet that holds a table."""
+
+import zipfile
+from io import BytesIO
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.io.grid import HEAD, find_header, to_sheet
+from adjudge.votes.column import Column, objects
+from adjudge.votes.limits import MAX_UNPACKED_BYTES
+from adjudge.votes.names import name_key
+from adjudge.votes.sheet import Sheet
+from adjudge.votes.wording import listing, quoted
+
+Rows = list[list[Any]]
+
+
+def read_workbook(
+    data: bytes, origin: str, wanted: str | None, *, is_matrix: bool = False
+) -> Sheet:
+    grids = _grids(data, origin)
+    if wanted is not None:
+        chosen = [n for n in grids if n == wanted] or [
+            n for n in grids if name_key(n) == name_key(wanted)
+        ]
+        if not chosen:
+            raise InputError(
+                f"{origin} has no `sheet` {quoted(wanted)}, only {listing(grids, 12)}."
+            )
+    else:
+        chosen = [name for name, rows in grids.items() if _holds_table(rows)]
+        chosen = chosen or [name for name, rows in grids.items() if rows][:1]
+    if len(chosen) > 1:
+        raise InputError(
+            f"Several sheets of {origin} hold tables: {listing(chosen, 12)}. Choose the votes' "
+            "with `sheet`; gold and costs need a file with one table."
+        )
+    rows = grids[chosen[0]] if chosen else []
+    at = find_header(rows[:HEAD])
+    if at is None:
+        raise InputError(f"{origin} is empty. Export it again.")
+    below = list(zip(*rows[at + 1 :], strict=True)) or [()] * len(rows[at])
+    return to_sheet(rows[at], list(map(_column, below)), at + 2, origin, is_matrix=is_matrix)
+
+
+def _grids(data: bytes, origin: str) -> dict[str, Rows]:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum
+
+    try:
+        if zipfile.is_zipfile(BytesIO(data)):
+            with zipfile.ZipFile(BytesIO(data)) as archive:
+                size = sum(entry.file_size for entry in archive.infolist())
+            if size > MAX_UNPACKED_BYTES:
+                raise InputError(f"{origin} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Use CSV.")
+        with CalamineWorkbook.from_filelike(BytesIO(data)) as book:
+            return {
+                sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                for sheet in book.sheets_metadata
+                if sheet.typ == SheetTypeEnum.WorkSheet
+            }
+    except (InputError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a panic in the Rust reader is no Exception
+        raise InputError(
+            f"{origin} is no workbook that can be read ({error}). If it is an archive, unpack "
+            "it; if it has a password or is damaged, save it again as xlsx or CSV."
+        ) from error
+
+
+def _holds_table(rows: Rows) -> bool:
+    return sum(sum(cell != "" for cell in row) > 1 for row in rows[:HEAD]) > 1
+
+
+def _column(cells: tuple[Any, ...]) -> Column:
+    """Workbooks keep every number as a float."""
+    column = Column(objects(cells))
+    return column.mapped(
+        int(value) if isinstance(value, float) and value.is_integer() else value
+        for value in column.distinct
+    )

@@ -1,0 +1,84 @@
+"""New votes in the terms of a fitted model."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.votes.ballots import from_votes
+from adjudge.votes.classes import Codebook
+from adjudge.votes.column import CodedColumn, as_values, typed
+from adjudge.votes.door import finish
+from adjudge.votes.ids import find_ids
+from adjudge.votes.model import Votes
+from adjudge.votes.names import name_key
+from adjudge.votes.options import as_list
+from adjudge.votes.wording import counted, listing
+
+
+def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes:
+    """Recode votes to the given sources, matched by name, and the given classes.
+
+    A source that is missing has no votes, and a source that is not among those given is left out.
+    """
+    names, wanted = typed(as_list(sources)), as_list(classes)
+    places = _match(votes.sources, names)
+    if (places < 0).all():
+        raise InputError(
+            f"None of the sources {listing(votes.sources)} is known to the model, which has "
+            f"{listing(names)}. Give them the names that they had when it was fitted."
+        )
+    same_sources = np.array_equal(places, np.arange(len(names)))
+    if same_sources and as_values(votes.classes) == wanted:
+        return replace(votes, sources=names, classes=typed(wanted))
+    ballots = from_votes(votes)
+    column = ballots.columns[0]
+    if ballots.rows is not None and ballots.voters is not None and ballots.weights is not None:
+        kept = places[ballots.voters] >= 0
+        column, rows, weights = column.take(kept), ballots.rows[kept], ballots.weights[kept]
+        ballots = replace(ballots, rows=rows, voters=places[ballots.voters[kept]], weights=weights)
+    elif not same_sources:
+        codes = np.full((votes.n_items, len(names)), -1, column.codes.dtype)
+        codes[:, places[places >= 0]] = column.codes[:, places >= 0]
+        column = CodedColumn(codes, column.distinct).take(slice(None))
+    used = dict.fromkeys(
+        v
+        for part in (column, *(a.labels for a in ballots.answers))
+        for v in as_values(part.distinct)
+    )
+    if unknown := [
+        v for v, code in zip(used, Codebook(wanted).lookup(used), strict=True) if code < 0
+    ]:
+        raise InputError(
+            f"The model has no class {listing(unknown, last='or')}; it has {listing(wanted, 10)}. "
+            "Fit it again, or give such values as `abstain`."
+        )
+    notes = list(votes.notes)
+    if len(unseen := votes.sources[places < 0]):
+        notes.append(
+            f"Left out {counted(len(unseen), 'source')} new to the model: {listing(unseen)}."
+        )
+    if len(missing := np.delete(names, places[places >= 0])):
+        notes.append(
+            f"No votes came from {counted(len(missing), 'known source')}: {listing(missing)}."
+        )
+    ballots = replace(ballots, sources=names, columns=(column,), notes=tuple(notes))
+    return finish(ballots, (), wanted, {})
+
+
+def _match(sources: NDArray[Any], names: NDArray[Any]) -> NDArray[np.intp]:
+    """Exact names first; then names that differ in case or spacing, where only one does."""
+    places = find_ids(sources, names)
+    spare = np.delete(np.arange(len(names)), places[places >= 0])
+    alike: dict[str, list[int]] = {}
+    for place in spare.tolist() if (places < 0).any() else ():
+        if isinstance(names[place], str):
+            alike.setdefault(name_key(names[place]), []).append(place)
+    for source in np.flatnonzero(places < 0):
+        key = name_key(sources[source])
+        if any(map(str.isalpha, key)) and len(found := alike.pop(key, [])) == 1:
+            places[source] = found[0]
+    return places

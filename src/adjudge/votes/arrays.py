@@ -1,0 +1,110 @@
+"""Votes that come as arrays or nested lists, where items and sources are positions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.votes.ballots import Ballots
+from adjudge.votes.column import CodedColumn, Column, factorize_integers, without
+from adjudge.votes.gold import as_array
+from adjudge.votes.spelling import class_key
+
+_SHAPES = (
+    "Give a matrix of items × sources, probabilities as items × sources × classes, a frame or "
+    "a path."
+)
+_ROUNDING = 0.02  # probabilities that were printed to two places still pass
+
+
+def from_array(votes: Any, classes: Sequence[Any] | None) -> Ballots:
+    cells = _nested(votes) if isinstance(votes, list | tuple) else as_array(votes)
+    if cells.ndim not in (2, 3):
+        kind = f"have the shape {cells.shape}" if cells.ndim else f"are a {type(votes).__name__}"
+        raise InputError(f"The votes {kind}. {_SHAPES}")
+    if cells.size == 0:
+        raise InputError(f"The votes have the shape {cells.shape}, so there are none. {_SHAPES}")
+    if cells.ndim == 3:
+        return from_probabilities(cells, classes)
+    column, snorkel = snorkel_column(cells, classes)
+    items, sources = map(np.arange, cells.shape)
+    return Ballots(items, sources, (column,), minus_one_abstains=snorkel)
+
+
+def snorkel_column(cells: NDArray[Any], classes: Sequence[Any] | None) -> tuple[Column, bool]:
+    """Cells where the integer -1 abstains, unless it is a listed class; and whether it does."""
+    if cells.dtype.kind not in "iubO" or -1 in map(class_key, classes or ()):
+        return Column(cells), False
+    if cells.dtype.kind == "i" and cells.size:
+        column: Column = CodedColumn(*factorize_integers(cells, minus_one_is_missing=True))
+    else:
+        column = Column(cells)
+        marks = np.array([type(v) is int and v == -1 for v in column.distinct.tolist()], bool)
+        column = CodedColumn(*without(column.codes, column.distinct, marks))
+    negative = any(type(value) is int and value < 0 for value in column.distinct[:100].tolist())
+    if negative and classes is None and (cells == -1).any():
+        raise InputError(
+            "The votes hold -1 beside other negative numbers, so it could be a class or could "
+            "mean no vote. List the `classes`, with or without it."
+        )
+    return column, True
+
+
+def _nested(rows: Sequence[Any]) -> NDArray[Any]:
+    try:
+        cells = np.array(rows)
+    except ValueError as error:
+        raise InputError(
+            "The rows of votes differ in length. Give each item one entry per source, with None "
+            "where the source has no vote."
+        ) from error
+    # NumPy would turn the numbers among strings into strings, and integers beside NaN into floats.
+    return np.array(rows, object) if cells.ndim == 2 and cells.dtype.kind in "USf" else cells
+
+
+def from_probabilities(cells: NDArray[Any], classes: Sequence[Any] | None) -> Ballots:
+    """Soft votes. A vote that is all NaN or all zero abstains."""
+    n_items, n_sources, n_classes = cells.shape
+    if classes is not None and len(classes) != n_classes:
+        raise InputError(
+            f"The probabilities are for {n_classes} classes, but `classes` lists {len(classes)}. "
+            "List one for each place on the last axis."
+        )
+    try:
+        proba = cells if cells.dtype.kind == "f" else cells.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The votes have three axes, but are not all numbers. {_SHAPES}"
+        ) from error
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = proba.sum(axis=2, dtype=float)
+    valid = (np.abs(totals - 1) <= _ROUNDING) | (totals == 0)
+    gaps = np.isnan(totals)
+    valid[gaps] = np.isnan(proba[gaps]).all(axis=1)
+    if np.fmin.reduce(proba, axis=None) < 0:
+        valid &= ~(proba < 0).any(axis=2)
+    if not valid.all():
+        row, source = np.argwhere(~valid)[0]
+        raise InputError(
+            f"The vote of source {source} on item {row} is {proba[row, source][:10].tolist()}. "
+            "Give probabilities that sum to 1, or all NaN for no vote."
+        )
+    cast = proba > 0
+    rows, voters, codes = (
+        np.broadcast_to(axis.astype(np.int32), proba.shape)[cast]
+        for axis in np.ogrid[:n_items, :n_sources, :n_classes]
+    )
+    known = tuple(range(n_classes) if classes is None else classes)
+    column = CodedColumn(codes, np.arange(n_classes))
+    return Ballots(
+        np.arange(n_items),
+        np.arange(n_sources),
+        (column if classes is None else column.mapped(known),),
+        rows,
+        voters,
+        proba[cast].astype(float, copy=False),
+        known=known,
+        minus_one_abstains=True,
+    )

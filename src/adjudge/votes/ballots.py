@@ -1,0 +1,201 @@
+"""Votes whose items and sources are settled, but whose values are not yet classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.votes.column import CodedColumn, Codes, Column, as_values, first_rows, typed
+from adjudge.votes.gold import Answers, purposes_of
+from adjudge.votes.ids import find_ids, joint_ids, tidy_ids
+from adjudge.votes.layout import Layout
+from adjudge.votes.limits import MAX_SOURCES
+from adjudge.votes.model import Votes
+from adjudge.votes.sheet import Sheet
+from adjudge.votes.spelling import NULLS, class_key
+from adjudge.votes.table import DenseTable
+from adjudge.votes.wording import counted, listing, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Ballots:
+    """Raw votes, in one of three shapes.
+
+    Wide: a column per source. Matrix: one column whose codes are items × sources. Long: one
+    column, with each cell's item in `rows` and source in `voters`, and perhaps `weights`.
+
+    Attributes:
+        answers: Gold that came with the votes.
+        known: Classes that the input itself declares.
+        minus_one_abstains: The input follows Snorkel, so -1 is no class in its gold either.
+        textual: The values come from a file that does not keep the types of numbers.
+    """
+
+    items: NDArray[Any]
+    sources: NDArray[Any]
+    columns: tuple[Column, ...]
+    rows: Codes | None = None
+    voters: Codes | None = None
+    weights: NDArray[np.float64] | None = None
+    answers: tuple[Answers, ...] = ()
+    known: tuple[Any, ...] = ()
+    minus_one_abstains: bool = False
+    textual: bool = False
+    details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    library: str = "pandas"
+
+    def __post_init__(self) -> None:
+        if len(self.sources) > MAX_SOURCES:
+            raise InputError(
+                f"There are {len(self.sources):,} sources, and the limit is {MAX_SOURCES:,}. "
+                "Check that the rows are the items, and that `source` names who voted."
+            )
+
+    def against(self, sources: NDArray[Any]) -> "Ballots":
+        """The long ballots of part of a table, numbered by the sources of the whole."""
+        assert self.voters is not None, "wide ballots have the sources of their layout"
+        places = find_ids(self.sources, sources)
+        if (places < 0).any():
+            raise InputError(f"{listing(self.sources[places < 0])} is not among the sources.")
+        return replace(self, sources=sources, voters=places[self.voters])
+
+
+def from_votes(votes: Votes) -> Ballots:
+    """Finished votes, opened again to take other gold or classes."""
+    table, gold = votes.table, votes.gold
+    answers = Answers(
+        CodedColumn(gold.answers, votes.classes).take(slice(None)),
+        "the votes' own gold",
+        rows=gold.rows,
+        purposes=gold.purposes,
+    )
+    ballots = Ballots(
+        votes.items,
+        votes.sources,
+        (),
+        answers=(answers,) if len(gold) else (),
+        known=tuple(as_values(votes.classes)),
+        minus_one_abstains=True,
+        details=votes.details,
+        notes=votes.notes,
+        library=votes.library,
+    )
+    if isinstance(table, DenseTable):
+        return replace(
+            ballots, columns=(CodedColumn(table.codes, votes.classes).take(slice(None)),)
+        )
+    cast = table.hot.tocoo()
+    voters, codes = np.divmod(cast.col, max(table.n_classes, 1))
+    column = CodedColumn(codes, votes.classes).take(slice(None))
+    return replace(ballots, columns=(column,), rows=cast.row, voters=voters, weights=cast.data)
+
+
+def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
+    """The votes of a table, or of part of one, and the item of each row that was read."""
+    if layout.question is not None:
+        name, wanted = layout.question
+        asked = (class_key(value) == class_key(wanted) for value in as_values(sheet[name].distinct))
+        sheet = sheet.take(sheet[name].where(asked))
+    sheet, ids = _identified(sheet, layout)
+    items, rows = ids.distinct, ids.codes
+    notes = [*sheet.notes, *layout.notes]
+    answers = []
+    if layout.gold is not None:
+        purposes = None if layout.purpose is None else purposes_of(sheet, layout.purpose)
+        origin = f"the column {quoted(layout.gold)}"
+        answers.append(Answers(sheet[layout.gold], origin, rows=rows, purposes=purposes))
+    ballots = Ballots(
+        items,
+        typed(layout.sources),
+        tuple(sheet[name] for name in layout.sources),
+        answers=tuple(answers),
+        textual=sheet.textual,
+        details=_details(sheet, layout, ids),
+        notes=tuple(notes),
+        library=sheet.library,
+    )
+    if layout.is_long:
+        who = tidy_ids(sheet[layout.source], trim=sheet.textual)
+        _refuse_unsigned(
+            sheet, (who.codes < 0) & _filled(sheet[layout.label]), "source", layout.source
+        )
+        columns = (sheet[layout.label],)
+        return replace(
+            ballots, sources=who.distinct, columns=columns, rows=rows, voters=who.codes
+        ), rows
+    return (
+        ballots if len(items) == len(sheet) or not layout.sources else _stacked(ballots, rows)
+    ), rows
+
+
+def _identified(sheet: Sheet, layout: Layout) -> tuple[Sheet, Column]:
+    """The rows that belong to an item, and their ids."""
+    if not layout.item:
+        items = np.arange(len(sheet)) if sheet.index is None else sheet.index
+        if sheet.index is not None and len(Column(items).distinct) < len(items):
+            raise InputError(
+                "The frame's index has repeats or gaps, so it cannot identify the items. Call "
+                "reset_index(drop=True), or name the column of ids as `item`."
+            )
+        return sheet, CodedColumn(np.arange(len(sheet)), items)
+    ids = tidy_ids(joint_ids([sheet[name] for name in layout.item]), trim=sheet.textual)
+    blank = ids.codes < 0
+    if not blank.any():
+        return sheet, ids
+    for name in (layout.label,) if layout.is_long else layout.sources:
+        _refuse_unsigned(sheet, blank & _filled(sheet[name]), "item", layout.item[0])
+    note = f"Left out {counted(int(blank.sum()), 'row')} with neither an item nor a vote."
+    return sheet.take(~blank, note), ids.take(~blank)
+
+
+def _filled(column: Column) -> NDArray[np.bool_]:
+    return column.where(class_key(value) not in NULLS for value in as_values(column.distinct))
+
+
+def _refuse_unsigned(sheet: Sheet, unsigned: NDArray[np.bool_], role: str, name: Any) -> None:
+    if unsigned.any():
+        raise InputError(
+            f"There is a vote in {sheet.place(int(unsigned.argmax()))}, but no {role} under "
+            f"{quoted(name)}. Fill it in, remove the row, or name another column as `{role}`."
+        )
+
+
+def _details(sheet: Sheet, layout: Layout, ids: Column) -> dict[str, NDArray[Any]]:
+    """The other columns that have one value per item."""
+    if len(ids.distinct) == len(sheet):
+        return {str(name): sheet[name].cells for name in layout.details}
+    first, details = first_rows(ids.codes, len(ids.distinct)), {}
+    probe = slice(0, 1_000)
+    for name in layout.details:
+        # Most columns that belong to the vote give themselves away in the first rows.
+        if _per_item(sheet[name].take(probe), first, ids.codes[probe]) and _per_item(
+            sheet[name], first, ids.codes
+        ):
+            details[str(name)] = sheet[name].cells[first]
+    return details
+
+
+def _per_item(column: Column, first: NDArray[np.intp], rows: Codes) -> bool:
+    return bool(((column.codes == column.codes[first[rows]]) | (column.codes < 0)).all())
+
+
+def _stacked(wide: Ballots, rows: Codes) -> Ballots:
+    """Wide ballots as long ones, since some item has several rows."""
+    voters = np.repeat(np.arange(len(wide.columns)), len(rows))
+    column = concatenated(wide.columns)
+    return replace(wide, columns=(column,), rows=np.tile(rows, len(wide.columns)), voters=voters)
+
+
+def concatenated(columns: tuple[Column, ...]) -> Column:
+    """Columns end to end."""
+    starts = np.cumsum([0, *(len(column.distinct) for column in columns)])
+    codes = [
+        column.recoded(np.arange(len(column.distinct)) + start)
+        for column, start in zip(columns, starts, strict=False)
+    ]
+    values = [value for column in columns for value in as_values(column.distinct)]
+    return CodedColumn(np.concatenate(codes), typed(values)).mapped(values)

@@ -1,0 +1,237 @@
+"""From the distinct values of votes and gold to a list of classes, and from values to codes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.votes.column import Column, as_values, typed
+from adjudge.votes.limits import MAX_CLASSES, MAX_LABEL_LENGTH
+from adjudge.votes.options import as_list
+from adjudge.votes.spelling import (
+    DOUBTFUL,
+    FAILURES,
+    NULLS,
+    SPECIAL,
+    as_number,
+    class_key,
+    is_prose,
+)
+from adjudge.votes.wording import counted, listing, quoted
+
+ABSTAINS, UNLISTED = -1, -2
+
+
+class Codebook:
+    """The classes in order, and the code of any spelling of one.
+
+    >>> Codebook(["ham", "spam"], abstain="?").lookup(["SPAM", "?", "n/a", "eggs"]).tolist()
+    [1, -1, -1, -2]
+    """
+
+    def __init__(self, classes: Iterable[Any], abstain: Any = None) -> None:
+        values = as_list(classes)
+        if isinstance(classes, str):
+            raise InputError(f"`classes` is the one text {quoted(classes)}. Give a list of them.")
+        check_class_count(len(values))
+        keys = [class_key(value) for value in values]
+        if not all(isinstance(key, Hashable) and key != "" for key in keys):
+            raise InputError("`classes` holds a blank or a list. Give each a name or a number.")
+        if twice := [value for value, count in Counter(values).items() if count > 1]:
+            raise InputError(f"`classes` lists {listing(twice)} twice. List each class once.")
+        self._abstain = {class_key(value) for value in as_list(abstain)}
+        if both := [value for value, key in zip(values, keys, strict=True) if key in self._abstain]:
+            raise InputError(f"{listing(both)} is in both `classes` and `abstain`. Choose one.")
+        self.classes = typed(values)
+        # Listing both "a" and "A" keeps them apart: then only the exact spelling matches.
+        shared = Counter(keys)
+        self._exact = {value: code for code, value in enumerate(values)}
+        self._loose = {key: code for code, key in enumerate(keys) if shared[key] == 1}
+
+    def lookup(self, values: Iterable[Any]) -> NDArray[np.intp]:
+        """For each value its class code, or ABSTAINS, or UNLISTED."""
+        return np.array([self._code(value) for value in values], np.intp)
+
+    def _code(self, value: Any) -> int:
+        if value in self._exact:
+            return self._exact[value]
+        key = class_key(value)
+        return self._loose.get(
+            key, ABSTAINS if key in SPECIAL or key in self._abstain else UNLISTED
+        )
+
+
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"There are {count:,} different labels, and the limit is {MAX_CLASSES:,} classes. If "
+            "they are text, ids or scores, name the columns of votes with `sources` or `label`."
+        )
+
+
+def tally(columns: Iterable[Column]) -> Counter[Any]:
+    """How often each value occurs. Tallies of the parts of a table add up."""
+    counts: Counter[Any] = Counter()
+    for column in columns:
+        check_class_count(len(column.distinct))
+        values = as_values(column.distinct)
+        # Counts only settle spellings and expose stray text, so numbers are spared the pass.
+        numeric = column.distinct.dtype.kind in "biuf"
+        weights = [1] * len(values) if numeric else column.counts.tolist()
+        for value, weight in zip(values, weights, strict=True):
+            if type(value) is int and value in counts:
+                weight += counts.pop(value)  # an integer is the better name for 1.0
+            counts[value] += weight
+    return counts
+
+
+def find_classes(
+    votes: Mapping[Any, int],
+    gold: Mapping[Any, int] | None = None,
+    *,
+    abstain: Any = None,
+    known: Sequence[Any] = (),
+    vouched: Collection[Hashable] = (),
+    textual: bool = False,
+) -> tuple[Codebook, list[str]]:
+    """The classes that the tallied values name, in sorted order, with notes.
+
+    Args:
+        votes: How often each value occurs in the votes.
+        gold: The same for the gold.
+        abstain: Values that are no class.
+        known: Classes that stand whether or not they occur, in their order.
+        vouched: Keys of doubtful values, such as "none", that the gold shows to be classes.
+        textual: The votes come from text, where numbers have no type.
+
+    >>> find_classes({"10": 3, "9.0": 1, "9": 4}, textual=True)[0].classes
+    array([ 9, 10])
+    """
+    gold, settled = gold or {}, Codebook(known)
+    silent = NULLS | FAILURES | {class_key(value) for value in as_list(abstain)}
+    voted, answered = (_by_key(counts, silent, settled) for counts in (votes, gold))
+    found = answered | voted
+    check_class_count(len(found) + len(known))
+    notes = _settle_doubts(found, vouched, [*found, *map(class_key, known)])
+    _refuse_non_labels(found, voted.keys() & answered.keys())
+    names = {key: _commonest(spellings) for key, spellings in found.items()}
+    n_voted = len(voted) + len(known)
+    if min(n_voted, len(answered)) > 1 and len(found) == len(voted) + len(answered):
+        _refuse_foreign_gold([*known, *(names[key] for key in voted)], gold, settled, silent)
+    if respelt := [names[key] for key, spellings in voted.items() if _respelt(spellings)]:
+        notes.append(f"Spellings that differ in case or spacing were merged: {listing(respelt)}.")
+    if voted and (extra := [names[key] for key in answered if key not in voted]):
+        notes.append(f"Only the gold, and no source, names {listing(extra)}.")
+    values = [names[key] for key in voted]
+    values = _as_numbers(values) if textual else values
+    values = [*values, *_like([*known, *values], [names[k] for k in answered if k not in voted])]
+    in_order = list(known) == _sorted(known)
+    classes = _sorted([*known, *values]) if in_order else [*known, *_sorted(values)]
+    kept = {class_key(value) for value in classes}
+    return Codebook(classes, [v for v in as_list(abstain) if class_key(v) not in kept]), notes
+
+
+def _by_key(
+    counts: Mapping[Any, int], silent: Collection[Hashable], settled: Codebook
+) -> dict[Hashable, Counter[Any]]:
+    groups: dict[Hashable, Counter[Any]] = defaultdict(Counter)
+    for (value, count), code in zip(counts.items(), settled.lookup(counts), strict=True):
+        if code < 0 and (key := class_key(value)) not in silent:
+            groups[key][value.strip() if isinstance(value, str) else value] += count
+    return dict(groups)
+
+
+def _commonest(spellings: Counter[Any]) -> Any:
+    return spellings.most_common(1)[0][0]
+
+
+def _respelt(spellings: Counter[Any]) -> bool:
+    return len(spellings) > 1 and as_number(_commonest(spellings)) is None
+
+
+def _settle_doubts(
+    found: Mapping[Hashable, Counter[Any]], vouched: Collection[Hashable], keys: list[Hashable]
+) -> list[str]:
+    notes = []
+    for key in (key for key in found if key in DOUBTFUL):
+        shown = quoted(_commonest(found[key]))
+        other_negatives = any(isinstance(k, int | float) and k < 0 and k != -1 for k in keys)
+        if key in vouched:
+            notes.append(f"{shown} was read as a class, because the gold uses it.")
+        elif key == -1 and (other_negatives or set(keys) == {-1, 1}):
+            notes.append(f"{shown} was read as a class. If it means no vote, give it as `abstain`.")
+        else:
+            values = _sorted([_commonest(spellings) for spellings in found.values()])
+            raise InputError(
+                f"{shown} could be a class or could mean no answer; the values are "
+                f"{listing(values, 10)}. If it means no answer, give it as `abstain`. "
+                "If it is a class, list all the classes in `classes`."
+            )
+    return notes
+
+
+def _refuse_non_labels(found: Mapping[Hashable, Counter[Any]], confirmed: set[Hashable]) -> None:
+    remedy = (
+        "Name the columns of votes with `sources` or `label`; or, to leave such votes out, list "
+        "the `classes` and set `unlisted` to 'abstain'."
+    )
+    for key, spellings in found.items():
+        value = _commonest(spellings)
+        if isinstance(value, tuple):
+            raise InputError(f"A label holds several choices: {quoted(value)}. {remedy}")
+        once = spellings.total() == 1 and key not in confirmed
+        if is_prose(value) and (once or len(value) > MAX_LABEL_LENGTH):
+            raise InputError(f"{quoted(value)} is free text, not a class. {remedy}")
+    fractions = sum(isinstance(key, float) for key in found)
+    if fractions > 100 or (fractions > 2 and any(_is_fine(key) for key in found)):
+        raise InputError(
+            f"The votes hold {counted(fractions, 'different fraction')}, so they are scores, not "
+            "classes. Round them, list the `classes`, or give probabilities as an array of "
+            "items × sources × classes."
+        )
+
+
+def _is_fine(key: Hashable) -> bool:
+    return isinstance(key, float) and abs(key - round(key, 2)) > 1e-6
+
+
+def _refuse_foreign_gold(
+    voted: list[Any], gold: Mapping[Any, int], settled: Codebook, silent: Collection[Hashable]
+) -> None:
+    if (settled.lookup(gold) < 0).all():
+        answers = [value for value in gold if class_key(value) not in silent]
+        raise InputError(
+            f"The gold says {listing(answers)}, but the votes say {listing(voted)}. Use the same "
+            "names in both; if all of them are classes, list them in `classes`."
+        )
+
+
+def _as_numbers(values: list[Any]) -> list[Any]:
+    numbers = [as_number(value) for value in values]
+    if None in numbers:
+        return values
+    return [float(n or 0) for n in numbers] if float in map(type, numbers) else numbers
+
+
+def _like(classes: list[Any], extra: list[Any]) -> list[Any]:
+    """Classes from the gold alone, in the type of the others where they can take it."""
+    kinds = set(map(type, classes))
+    if kinds == {bool} and all(class_key(value) in (0, 1) for value in extra):
+        return [bool(class_key(value)) for value in extra]
+    if kinds and kinds <= {int, float}:
+        numbers = _as_numbers(extra)
+        return [float(n) if kinds == {float} and type(n) is int else n for n in numbers]
+    return [str(value) for value in extra] if kinds == {str} else extra
+
+
+def _sorted(values: Iterable[Any]) -> list[Any]:
+    def order(value: Any) -> tuple[bool, float, str]:
+        number = as_number(value)
+        if isinstance(value, str) and value.isdecimal():
+            number = float(value)
+        return number is None, number or 0, str(value)
+
+    return sorted(values, key=order)

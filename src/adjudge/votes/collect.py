@@ -1,0 +1,205 @@
+"""Run rules and classifiers over items, and gather what they say."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adjudge.errors import InputError
+from adjudge.votes import arrays, frames
+from adjudge.votes.ballots import Ballots, concatenated, from_sheet
+from adjudge.votes.column import Column, as_values, objects, typed
+from adjudge.votes.door import finish, listed_classes
+from adjudge.votes.layout import Layout, item_columns
+from adjudge.votes.model import Votes
+from adjudge.votes.options import as_list
+from adjudge.votes.spelling import class_key
+from adjudge.votes.wording import quoted
+
+
+class Row(dict[Any, Any]):
+    """A row of a frame, as a rule sees it: both row["text"] and row.text work."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"the row has no column {name!r}") from None
+
+
+def collect_votes(
+    items: Any,
+    sources: Mapping[Any, Any] | Iterable[Any],
+    *,
+    classes: Iterable[Any] | None = None,
+    abstain: Any = None,
+) -> Votes:
+    """Ask each source about each item.
+
+    Args:
+        items: A list, an array or a frame. Ids are positions, or a frame's id column or index.
+        sources: Functions and fitted classifiers, in a list or by name. A function gets one item
+            at a time, and returns a class, or None or -1 to abstain. A classifier gets all the
+            items, and casts soft votes if it has `predict_proba`.
+        classes: The classes, in order. By default, all that occur, sorted.
+        abstain: Other values that mean no vote.
+
+    >>> rules = {"link": lambda text: "spam" if "http" in text else None, "all": lambda _: "ham"}
+    >>> collect_votes(["see http://example.org", "hello"], rules)
+    Votes(2 items, 2 sources, 3 votes, 2 classes, 0 gold)
+    """
+    named, listed = _named(sources), listed_classes(classes)
+    if isinstance(items, str | Mapping) or not (
+        isinstance(items, Iterable) or frames.is_frame(items)
+    ):
+        raise InputError(f"The items are a {type(items).__name__}. Give a list, array or frame.")
+    items = items if hasattr(items, "shape") else list(items)
+    blank, each = _described(items)
+    rules = [name for name, source in named.items() if not _is_classifier(source)]
+    inputs = each() if rules else []
+    parts = [
+        _apply(name, source, inputs, blank, listed)
+        if name in rules
+        else _predict(name, source, items, blank)
+        for name, source in named.items()
+    ]
+    known = [value for part in parts for value in part.known]
+    if listed is None and -1 in map(class_key, known) and any(p.minus_one_abstains for p in parts):
+        raise InputError(
+            "-1 is a class of a classifier, and a rule returns it too, perhaps to abstain. Return "
+            "None to abstain, and list the `classes`."
+        )
+    distinct = {class_key(value): value for value in reversed(known)}
+    ballots = replace(
+        blank,
+        sources=typed(list(named)),
+        columns=tuple(part.columns[0] for part in parts),
+        known=tuple(sorted(distinct.values(), key=lambda value: (isinstance(value, str), value))),
+    )
+    if any(part.weights is not None for part in parts):
+        rows = [np.arange(len(blank.items)) if p.rows is None else p.rows for p in parts]
+        weights = [np.ones(len(blank.items)) if p.weights is None else p.weights for p in parts]
+        ballots = replace(
+            ballots,
+            columns=(concatenated(ballots.columns),),
+            rows=np.concatenate(rows),
+            voters=np.repeat(np.arange(len(parts)), [len(cast) for cast in rows]),
+            weights=np.concatenate(weights),
+        )
+    return finish(ballots, (), listed, {"abstain": abstain})
+
+
+def _is_classifier(source: Any) -> bool:
+    return hasattr(source, "predict_proba") or hasattr(source, "predict")
+
+
+def _named(sources: Any) -> dict[Any, Any]:
+    if not isinstance(sources, Mapping):
+        several = isinstance(sources, Iterable) and not _is_classifier(sources)
+        listed, sources = list(sources) if several else [sources], {}
+        for place, source in enumerate(listed):
+            name = getattr(source, "__name__", None) or getattr(
+                source, "name", type(source).__name__
+            )
+            name = f"rule {place}" if name == "<lambda>" else str(name)
+            sources[f"{name} {place}" if name in sources else name] = source
+    if not sources:
+        raise InputError("There are no sources. Give at least one function or classifier.")
+    for name, source in sources.items():
+        if not callable(source) and not _is_classifier(source):
+            raise InputError(
+                f"The source {quoted(name)} is a {type(source).__name__}. Give a function or a "
+                "fitted classifier."
+            )
+    return dict(sources)
+
+
+def _described(items: Any) -> tuple[Ballots, Callable[[], Sequence[Any]]]:
+    """The items' ids and details, and a way to list them one by one."""
+    count = items.shape[0] if hasattr(items, "shape") else len(items)
+    if not count:
+        raise InputError("There are no items. Give at least one.")
+    if frames.is_frame(items):
+        sheet = frames.from_frame(items)
+        item = item_columns(sheet, list(sheet.columns))
+        details = tuple(name for name in sheet.columns if name not in item)
+        blank = from_sheet(sheet, Layout(item, details=details))[0]
+        if len(blank.items) != count:
+            raise InputError(
+                f"The ids under {quoted(item[0])} repeat or are blank. Give each row its own."
+            )
+        cells = (as_values(column.cells) for column in sheet.columns.values())
+        return blank, lambda: [
+            Row(zip(sheet.columns, row, strict=True)) for row in zip(*cells, strict=True)
+        ]
+    ids = frames.index_ids(items.index) if frames.is_pandas_series(items) else np.arange(count)
+    if frames.library_of(items):
+        items = frames.series_column(items).cells
+    textual = isinstance(next(iter(items)), str)
+    texts = {"text": objects(items)} if textual else {}
+    return Ballots(ids, objects([]), (), details=texts), lambda: list(items)
+
+
+def _apply(
+    name: Any, rule: Any, inputs: Sequence[Any], blank: Ballots, classes: list[Any] | None
+) -> Ballots:
+    said: list[Any] = []
+    try:
+        said.extend(map(rule, inputs))
+    except Exception as error:
+        raise InputError(
+            f"The source {quoted(name)} failed on the item {quoted(blank.items[len(said)])} "
+            f"({type(error).__name__}: {error}). Make it return None where it cannot tell."
+        ) from error
+    column = arrays.snorkel_column(objects(said), classes)[0]
+    return replace(
+        blank, columns=(column,), minus_one_abstains=-1 in Column(objects(said)).distinct.tolist()
+    )
+
+
+def _predict(name: Any, classifier: Any, items: Any, blank: Ballots) -> Ballots:
+    soft = hasattr(classifier, "predict_proba")
+    method = classifier.predict_proba if soft else classifier.predict
+    try:
+        said = np.asarray(method(items))
+    except Exception as error:
+        culprit = _culprit(method, items, len(blank.items))
+        where = "these items" if culprit is None else f"the item {quoted(blank.items[culprit])}"
+        raise InputError(
+            f"The source {quoted(name)} failed on {where} ({type(error).__name__}: {error}). "
+            "Check that it is fitted, and on items of this kind."
+        ) from error
+    known = as_list(getattr(classifier, "classes_", None))
+    if said.ndim != 1 + soft or len(said) != len(blank.items):
+        raise InputError(
+            f"The source {quoted(name)} gave answers of the shape {said.shape} for "
+            f"{len(blank.items):,} items. It must choose among one set of classes for each."
+        )
+    if not soft:
+        return replace(
+            blank, columns=(arrays.snorkel_column(said, known or None)[0],), known=tuple(known)
+        )
+    try:
+        return replace(
+            arrays.from_probabilities(said[:, None], known or None), minus_one_abstains=False
+        )
+    except InputError as error:
+        raise InputError(f"The source {quoted(name)} gave no probabilities. {error}") from error
+
+
+def _culprit(method: Any, items: Any, count: int) -> int | None:
+    """By bisection, the first item that a classifier fails on, unless it fails on the last too."""
+
+    def fails(start: int, stop: int) -> bool:
+        try:
+            method(getattr(items, "iloc", items)[start:stop])
+        except Exception:
+            return True
+        return False
+
+    low, high = 0, count
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if fails(low, middle) else (middle, high)
+    return None if not fails(low, high) or (low == 0 and fails(count - 1, count)) else low

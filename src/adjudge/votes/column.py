@@ -1,0 +1,230 @@
+"""A column as its distinct values plus a code per cell, so that Python never loops over cells."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.signedinteger]
+_CHUNK = 1 << 18
+
+
+class Column:
+    """Cells of any type. Each view of them is worked out when first asked for.
+
+    >>> column = Column(objects(["b", None, "a", "b"]))
+    >>> column.codes.tolist(), column.distinct.tolist()
+    ([0, -1, 1, 0], ['b', 'a'])
+    """
+
+    def __init__(self, cells: NDArray[Any]) -> None:
+        self._cells = cells
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    @property
+    def cells(self) -> NDArray[Any]:
+        return self._cells
+
+    @cached_property
+    def _coded(self) -> tuple[Codes, NDArray[Any]]:
+        return factorize(self.cells)
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether the codes are at hand already."""
+        return "_coded" in vars(self)
+
+    @property
+    def codes(self) -> Codes:
+        """Where each cell's value stands in `distinct`, or -1 for a missing value."""
+        return self._coded[0]
+
+    @property
+    def distinct(self) -> NDArray[Any]:
+        return self._coded[1]
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """How many cells hold each distinct value."""
+        counts = np.zeros(len(self.distinct) + 1, np.intp)
+        for chunk in _chunks(self.codes):
+            counts += np.bincount(chunk.astype(np.intp) + 1, minlength=len(counts))
+        return counts[1:]
+
+    def take(self, rows: NDArray[Any] | slice) -> "Column":
+        """Some of the cells."""
+        if self.is_coded:
+            return CodedColumn(*_without_unused(self.codes[rows], self.distinct))
+        return Column(self.cells[rows])
+
+    def recoded(self, lookup: Sequence[int] | Codes) -> Codes:
+        """A new code for each cell, given one for each distinct value. Missing stays -1."""
+        return recode(self.codes, lookup)
+
+    def mapped(self, values: Iterable[Any]) -> "Column":
+        """The column with each distinct value replaced by its counterpart in `values`."""
+        lookup, distinct = factorize(objects(values))
+        return CodedColumn(self.recoded(lookup), distinct)
+
+    def where(self, chosen: Iterable[bool]) -> NDArray[np.bool_]:
+        """Which cells hold one of the chosen distinct values."""
+        return np.array([*chosen, False], bool)[self.codes]
+
+
+class CodedColumn(Column):
+    """A column that starts from its codes."""
+
+    def __init__(self, codes: Codes, distinct: NDArray[Any]) -> None:
+        self._coded = codes, distinct
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @cached_property
+    def cells(self) -> NDArray[Any]:
+        if self.codes.min(initial=0) >= 0:
+            return self.distinct[self.codes]
+        return objects([*as_values(self.distinct), None])[self.codes]
+
+
+def objects(values: Iterable[Any]) -> NDArray[np.object_]:
+    """A flat array of the values themselves, even where they are tuples or lists."""
+    return np.fromiter(values, object)
+
+
+def as_values(array: NDArray[Any]) -> list[Any]:
+    """An array's values as Python values, without turning times into bare integers."""
+    return list(array) if array.dtype.kind in "mM" else array.tolist()
+
+
+def typed(values: Sequence[Any]) -> NDArray[Any]:
+    """An array of numbers or booleans where all the values are of one such type, else objects."""
+    if set(map(type, values)) in ({int}, {float}, {bool}):
+        array = np.array(values)
+        if array.tolist() == list(values):  # huge integers would turn into floats
+            return array
+    return objects(values)
+
+
+def code_type(n_codes: int) -> np.dtype[np.signedinteger]:
+    """The smallest signed type that holds so many codes."""
+    return np.min_scalar_type(-max(n_codes, 0) - 1)
+
+
+def recode(codes: Codes, lookup: Sequence[int] | Codes) -> Codes:
+    """`lookup[codes]`, where -1 stays -1, and without a copy where nothing changes."""
+    table = np.append(np.asarray(lookup, np.intp), -1)
+    if np.array_equal(table[:-1], np.arange(len(lookup))):
+        return codes
+    return table.astype(code_type(int(table.max())))[codes]
+
+
+def first_rows(codes: Codes, n_codes: int) -> NDArray[np.intp]:
+    """The first row that holds each code."""
+    first = np.full(n_codes + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first[:-1]
+
+
+def factorize(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+    """A code for each cell, and the distinct values. None, NaN and "" get the code -1."""
+    if cells.size == 0:
+        return np.empty(cells.shape, np.int8), cells.ravel()
+    if cells.dtype.kind == "b":
+        return _without_unused(cells.view(np.int8), np.array([False, True]))
+    if cells.dtype.kind in "iu":
+        return factorize_integers(cells)
+    if cells.dtype.kind not in "fmM":
+        return _factorize_objects(cells)
+    filled = cells == cells
+    values = cells[filled]
+    if values.dtype.kind == "f" and values.size and -(2**15) < values.min() <= values.max() < 2**15:
+        whole = values.astype(np.int16)
+        values = whole if np.array_equal(whole, values) else values
+    inner, distinct = factorize_integers(values) if values.dtype.kind == "i" else _sort(values)
+    codes = np.full(cells.shape, -1, code_type(len(distinct)))
+    codes[filled] = inner
+    return codes, distinct.astype(cells.dtype)
+
+
+def factorize_integers(
+    cells: NDArray[np.integer], *, minus_one_is_missing: bool = False
+) -> tuple[Codes, NDArray[Any]]:
+    """Integers that are codes already pass without a copy."""
+    low, high = int(cells.min()), int(cells.max())
+    compact = max(1 << 16, min(cells.size, 1 << 24))
+    if low >= -minus_one_is_missing and high < compact:
+        codes: Any = cells if cells.dtype.kind == "i" else cells.astype(code_type(high))
+        return _without_unused(codes, np.arange(high + 1))
+    if high - low < compact and high < 2**63:
+        codes, distinct = _without_unused(cells.astype(np.int64) - low, np.arange(low, high + 1))
+    else:
+        codes, distinct = _sort(cells)
+    return without(codes, distinct, distinct == -1) if minus_one_is_missing else (codes, distinct)
+
+
+def without(
+    codes: Codes, distinct: NDArray[Any], dropped: NDArray[np.bool_]
+) -> tuple[Codes, NDArray[Any]]:
+    """Make some of the distinct values missing."""
+    if not dropped.any():
+        return codes, distinct
+    return recode(codes, np.where(dropped, -1, np.cumsum(~dropped) - 1)), distinct[~dropped]
+
+
+def _sort(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+    distinct, codes = np.unique(cells, return_inverse=True)
+    return codes.reshape(cells.shape), distinct
+
+
+def _chunks(codes: Codes) -> Iterable[Codes]:
+    flat = codes.ravel(order="K")
+    return (flat[start : start + _CHUNK] for start in range(0, len(flat), _CHUNK))
+
+
+def _without_unused(codes: Codes, distinct: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+    unseen = np.arange(len(distinct) + 1) < len(distinct)
+    for chunk in _chunks(codes):
+        n_unseen = np.count_nonzero(unseen)
+        if n_unseen == 0:
+            break
+        if n_unseen > 16:
+            unseen[chunk] = False
+        else:  # a few comparisons cost far less than a scatter
+            for code in np.flatnonzero(unseen).tolist():
+                unseen[code] = not (chunk == code).any()
+    return without(codes, distinct, unseen[:-1])
+
+
+def _factorize_objects(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+    values = cells.ravel().tolist()
+    try:
+        places = dict.fromkeys(values, -1)
+    except TypeError:
+        values = list(map(_hashable, values))
+        places = dict.fromkeys(values, -1)
+    present = [value for value in places if (value if type(value) is str else not _missing(value))]
+    places.update(zip(present, range(len(present)), strict=True))
+    codes = np.fromiter(map(places.__getitem__, values), code_type(len(present)), len(values))
+    plain = (value.item() if isinstance(value, np.generic) else value for value in present)
+    return codes.reshape(cells.shape), objects(plain)
+
+
+def _missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _hashable(value: Any) -> Any:
+    """A list of one choice is that choice; other collections become tuples."""
+    if isinstance(value, dict):
+        return tuple((key, _hashable(inner)) for key, inner in value.items()) or None
+    if isinstance(value, list | set | tuple | np.ndarray):
+        inner = tuple(
+            map(_hashable, as_values(value.ravel()) if hasattr(value, "ravel") else value)
+        )
+        return inner if len(inner) > 1 else next(iter(inner), None)
+    return value

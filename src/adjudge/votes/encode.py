@@ -1,0 +1,140 @@
+"""Raw votes to a table of class codes, against a given list of classes."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from adjudge.errors import InputError
+from adjudge.votes.ballots import Ballots
+from adjudge.votes.classes import UNLISTED, Codebook, check_class_count
+from adjudge.votes.column import Codes, Column, as_values, code_type
+from adjudge.votes.options import ReadOptions
+from adjudge.votes.spelling import FAILURES, NULLS, class_key
+from adjudge.votes.table import DenseTable, SparseTable, Table
+from adjudge.votes.wording import counted, joined, listing, quoted
+
+
+def encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, list[str]]:
+    """The table of votes, with notes on what was left out."""
+    left_out = _LeftOut(ballots)
+    coded = []
+    for place, column in enumerate(ballots.columns):
+        check_class_count(len(column.distinct))
+        lookup = codebook.lookup(as_values(column.distinct))
+        if (lookup == UNLISTED).any() and options.get("unlisted") != "abstain":
+            _refuse_unlisted(ballots, place, lookup == UNLISTED, codebook)
+        left_out.add(place, column, lookup < 0)
+        coded.append(column.recoded(np.maximum(lookup, -1)))
+    n_classes, notes = len(codebook.classes), left_out.notes()
+    if ballots.rows is not None and n_classes:
+        return _sparse(ballots, coded[0], codebook, options, notes), notes
+    if ballots.rows is None and coded[0].ndim == 2:
+        fits = np.iinfo(coded[0].dtype).max >= n_classes - 1
+        return DenseTable(
+            coded[0] if fits else coded[0].astype(code_type(n_classes)), n_classes
+        ), notes
+    codes = np.full((len(ballots.items), len(ballots.sources)), -1, code_type(n_classes))
+    for place, cells in enumerate(coded if ballots.rows is None else ()):
+        codes[:, place] = cells
+    return DenseTable(codes, n_classes), notes
+
+
+def _cast_by(ballots: Ballots, place: int, cells: NDArray[np.bool_]) -> tuple[Codes, Codes]:
+    """The item and the source of some cells of a column."""
+    if ballots.rows is not None and ballots.voters is not None:
+        return ballots.rows[cells], ballots.voters[cells]
+    found = np.nonzero(cells)
+    return found[0], found[1] if cells.ndim == 2 else np.full(len(found[0]), place)
+
+
+def _refuse_unlisted(
+    ballots: Ballots, place: int, unlisted: NDArray[np.bool_], codebook: Codebook
+) -> None:
+    column, first = ballots.columns[place], int(unlisted.argmax())
+    rows, voters = _cast_by(ballots, place, column.codes == first)
+    raise InputError(
+        f"The source {quoted(ballots.sources[voters[0]])} says {quoted(column.distinct[first])} "
+        f"of the item {quoted(ballots.items[rows[0]])}, but the classes are "
+        f"{listing(codebook.classes, 10)}. Add it to `classes`, give it as `abstain`, or set "
+        "`unlisted` to 'abstain'."
+    )
+
+
+class _LeftOut:
+    """A count of the cells that held something, but no vote."""
+
+    def __init__(self, ballots: Ballots) -> None:
+        self.ballots = ballots
+        self.values: Counter[Any] = Counter()
+        self.failures = np.zeros(len(ballots.sources), np.intp)
+
+    def add(self, place: int, column: Column, dropped: NDArray[np.bool_]) -> None:
+        failed = np.zeros_like(dropped)
+        for code in np.flatnonzero(dropped):
+            key = class_key(column.distinct[code])
+            failed[code] = key in FAILURES
+            if key not in NULLS | FAILURES:
+                self.values[column.distinct[code]] += int(column.counts[code])
+        if failed.any():
+            voters = _cast_by(self.ballots, place, column.where(failed))[1]
+            self.failures += np.bincount(voters, minlength=len(self.failures))
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.values:
+            cells = counted(self.values.total(), "cell")
+            notes.append(f"Read as no vote: {listing(self.values)}, in {cells}.")
+        if self.failures.any():
+            worst = np.argsort(-self.failures, kind="stable")[: np.count_nonzero(self.failures)]
+            each = [
+                f"{self.failures[s]:,} from {quoted(self.ballots.sources[s])}" for s in worst[:8]
+            ]
+            failures = counted(int(self.failures.sum()), "failed answer")
+            notes.append(f"Left out {failures}: {joined(each, len(worst))}.")
+        if self.ballots.rows is not None and self.ballots.weights is None:
+            blanks = np.count_nonzero(self.ballots.columns[0].codes < 0)
+            notes += [f"Left out {counted(int(blanks), 'blank vote')}."] if blanks else []
+        return notes
+
+
+def _sparse(
+    ballots: Ballots, codes: Codes, codebook: Codebook, options: ReadOptions, notes: list[str]
+) -> SparseTable:
+    assert ballots.rows is not None and ballots.voters is not None
+    n_classes, n_sources, cast = len(codebook.classes), len(ballots.sources), codes >= 0
+    columns = ballots.voters[cast].astype(np.int64) * n_classes + codes[cast]
+    weights = np.ones(len(columns)) if ballots.weights is None else ballots.weights[cast]
+    shape = (len(ballots.items), n_sources * n_classes)
+    index = np.int32 if max(*shape, len(columns)) < 2**31 else np.int64
+    hot = csr_array(
+        (weights, (ballots.rows[cast].astype(index), columns.astype(index))), shape=shape
+    )
+    hot.sum_duplicates()
+    # Sorted columns put the entries of one vote side by side.
+    voters = hot.indices // n_classes
+    opens = np.append(True, voters[1:] != voters[:-1])[: hot.nnz]
+    opens[hot.indptr[:-1][hot.indptr[:-1] < hot.nnz]] = True
+    starts = np.flatnonzero(opens)
+    if ballots.weights is None and len(starts) < len(columns):
+        if options.get("repeats") != "average" and len(starts) < hot.nnz:
+            _refuse_conflict(ballots, hot, int(opens.argmin()), codebook)
+        repeats = counted(len(columns) - len(starts), "repeated vote")
+        same = len(starts) == hot.nnz
+        notes.append(f"Left out {repeats}." if same else f"Averaged in {repeats}.")
+    if hot.nnz:
+        hot.data /= np.add.reduceat(hot.data, starts)[np.cumsum(opens) - 1]
+    return SparseTable(hot, n_classes)
+
+
+def _refuse_conflict(ballots: Ballots, hot: csr_array, entry: int, codebook: Codebook) -> None:
+    row = np.searchsorted(hot.indptr, entry, side="right") - 1
+    voters, codes = np.divmod(hot.indices[entry - 1 : entry + 1], len(codebook.classes))
+    raise InputError(
+        f"The source {quoted(ballots.sources[voters[0]])} says both "
+        f"{listing(codebook.classes[codes])} of the item {quoted(ballots.items[row])}. Remove one, "
+        "or set `repeats` to 'average' to make them one soft vote. If they are about different "
+        "things, name all the columns that identify an item in `item`."
+    )

@@ -1,0 +1,129 @@
+"""Ids are text: 7 and "7" are one id, and "007" is another."""
+
+import re
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, objects, typed
+
+Hashes = NDArray[np.uint64]
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+
+
+def id_text(value: Any) -> str:
+    """The text by which an id is matched."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return (
+        value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value).strip()
+    )
+
+
+def id_texts(ids: NDArray[Any]) -> list[str]:
+    values = as_values(ids)
+    try:
+        return list(map(str.strip, values))
+    except TypeError:
+        return list(map(str if ids.dtype.kind in "iu" else id_text, values))
+
+
+def find_ids(wanted: NDArray[Any], among: NDArray[Any]) -> NDArray[np.intp]:
+    """The place of each wanted id among the others, or -1.
+
+    >>> find_ids(objects(["7", "007"]), np.array([5, 7]))
+    array([ 1, -1])
+    """
+    texts = id_texts(wanted)
+    if among.dtype.kind == "i" and len(among):
+        valid = np.array([_INTEGER.fullmatch(text) is not None for text in texts], bool)
+        if valid.all():
+            numbers = np.array(list(map(int, texts)), np.int64)
+            order = np.argsort(among, kind="stable")
+            found = order[np.searchsorted(among, numbers, sorter=order) % len(among)]
+            return np.where(among[found] == numbers, found, -1)
+    # Gold is small and the items are many, so the table holds the gold.
+    slots = dict(zip(texts, range(len(texts)), strict=True))
+    hits = np.fromiter(map(slots.get, id_texts(among), repeat(-1)), np.intp, len(among))
+    places = np.full(len(texts) + 1, -1)
+    places[hits] = np.arange(len(among))
+    return places[list(map(slots.__getitem__, texts))]
+
+
+def tidy_ids(column: Column, *, trim: bool) -> Column:
+    """The ids in order of first appearance, with the spellings of one id merged.
+
+    With `trim`, as for a file, the spaces around an id are no part of it.
+    """
+    if column.distinct.dtype.kind in "OU":
+        values, texts = column.distinct.tolist(), id_texts(column.distinct)
+        if texts != values:
+            spelling: dict[str, Any] = {"": None}
+            for text, value in zip(texts, values, strict=True):
+                spelling.setdefault(text, text if trim and isinstance(value, str) else value)
+            column = column.mapped(map(spelling.__getitem__, texts))
+            column = CodedColumn(column.codes, typed(column.distinct.tolist()))
+    order = np.argsort(first_rows(column.codes, len(column.distinct)), kind="stable")
+    return CodedColumn(column.recoded(np.argsort(order, kind="stable")), column.distinct[order])
+
+
+def joint_ids(columns: list[Column]) -> Column:
+    """One id from several columns, such as a question and a model."""
+    if len(columns) == 1:
+        return columns[0]
+    parts = [
+        objects([*(text.replace("|", "||") for text in id_texts(column.distinct)), ""])[
+            column.codes
+        ]
+        for column in columns
+    ]
+    return Column(objects(map(" | ".join, zip(*parts, strict=True))))
+
+
+def hash_ids(items: Any, seed: int = 0) -> Hashes:
+    """A well-mixed hash of each id, the same on every machine and in every version.
+
+    >>> bool(hash_ids([7], seed=1) == hash_ids(["7"], seed=1))
+    True
+    """
+    ids = items if isinstance(items, np.ndarray) else objects(items)
+    salt = _mix(np.array([(int(seed) + 1) * _GOLDEN_RATIO % 2**64], np.uint64))
+    if ids.dtype.kind in "iu" and -(10**18) < ids.min(initial=0) <= ids.max(initial=0) < 10**18:
+        state = ids.astype(np.int64).view(np.uint64)
+    else:
+        state = _digest(id_texts(ids))
+    state *= np.uint64(_GOLDEN_RATIO)
+    state += salt
+    return _mix(state)
+
+
+def _mix(state: Hashes) -> Hashes:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014), in place."""
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(factor)
+    state ^= state >> np.uint64(31)
+    return state
+
+
+def _digest(texts: list[str]) -> Hashes:
+    """An integer's own value, and for other text a hash of its bytes, taken eight at a time."""
+    encoded = list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
+    lengths = np.fromiter(map(len, encoded), np.int64, len(texts))
+    starts, data = np.cumsum(lengths) - lengths, b"".join(encoded) + bytes(8)
+    words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+    masks = np.array([(1 << 8 * n_bytes) - 1 for n_bytes in range(9)], np.uint64)
+    state, active = _mix(lengths.astype(np.uint64) + np.uint64(1)), np.arange(len(texts))
+    for offset in range(0, lengths.max(initial=0), 8):
+        active = active[lengths[active] > offset]
+        word = words[starts[active] + offset] & masks[np.minimum(lengths[active] - offset, 8)]
+        state[active] = _mix(state[active] ^ word)
+    leading = np.frombuffer(data, np.uint8)[starts]
+    maybe = np.flatnonzero((leading <= ord("9")) & (lengths < 20))
+    candidates = objects(texts)[maybe]
+    whole = np.fromiter(map(_INTEGER.fullmatch, candidates), bool, len(maybe))
+    state[maybe[whole]] = candidates[whole].astype(np.int64).view(np.uint64)
+    return state

@@ -1,0 +1,9 @@
+"""How much input is too much. Each limit is well above what real tables hold."""
+
+MAX_CLASSES = 25_000
+MAX_SOURCES = 1_000_000
+MAX_COLUMNS = 50_000
+MAX_LABEL_LENGTH = 300
+MAX_CELL_LENGTH = 10_000_000
+MAX_NESTING = 64
+MAX_UNPACKED_BYTES = 2_000_000_000

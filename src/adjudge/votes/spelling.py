@@ -1,0 +1,72 @@
+"""When two labels are the same label, and which labels may mean "no vote"."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Hashable
+from numbers import Number
+from typing import Any
+
+_NUMBER = re.compile(
+    r"[+-]?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*|,0)?|\.[0-9]+)(?:e[+-][0-9]{1,2})?"
+)
+_FULL_STOP = re.compile(r"(?<=\w)\.$")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff")) | {ord("−"): "-"}
+_TRUTHS = {"true": 1, "false": 0}
+
+NULLS = frozenset({"", "nan", "null", "<na>"})
+# What judges' harnesses and spreadsheets write when they fail.
+FAILURES = frozenset(
+    {"$error$", "__invalid__", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+    | {"#error!", "inf", "-inf", "infinity", "-infinity"}
+)
+# A class in some tables and an abstention in others.
+DOUBTFUL = frozenset({-1, "na", "n/a", "none", "error", "abstain"})
+SPECIAL = NULLS | FAILURES | DOUBTFUL
+
+
+def class_key(value: Any) -> Hashable:
+    """What all spellings of a class have in common.
+
+    >>> class_key(" Spam.") == class_key("spam"), class_key("1.0") == class_key(1)
+    (True, True)
+    """
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        text = _folded(value)
+        number = _parse(text)
+        return _TRUTHS.get(text, text) if number is None else number
+    if isinstance(value, Number) and not isinstance(value, int | complex):
+        number = float(value)  # type: ignore[arg-type]
+        return _simplest(number) if math.isfinite(number) else str(number)
+    return "" if value is None else value
+
+
+def as_number(value: Any) -> int | float | None:
+    """The number that a value is or spells. "007" is a code, and spells none."""
+    if isinstance(value, str):
+        return _parse(_folded(value))
+    key = class_key(value)
+    return key if isinstance(key, int | float) else None
+
+
+def is_prose(value: Any) -> bool:
+    """Whether a value reads like a sentence."""
+    return isinstance(value, str) and (len(value) > 80 or len(value.split()) > 5)
+
+
+def _folded(text: str) -> str:
+    if not text.isascii() or "\0" in text:
+        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+    return _FULL_STOP.sub("", " ".join(text.split()).casefold())
+
+
+def _parse(text: str) -> int | float | None:
+    if not _NUMBER.fullmatch(text):
+        return None
+    return int(text) if text.lstrip("+-").isdigit() else _simplest(float(text.replace(",", ".")))
+
+
+def _simplest(number: float) -> int | float:
+    return int(number) if number.is_integer() else number
