@@ -13,12 +13,14 @@ from adjudge.io.files import open_table
 from adjudge.losses import Costs
 from adjudge.votes.classes import Codebook, find_classes
 from adjudge.votes.column import as_values
+from adjudge.votes.names import is_aside
 from adjudge.votes.options import as_list
 from adjudge.votes.sheet import Sheet
-from adjudge.votes.spelling import class_key
+from adjudge.votes.spelling import as_number, class_key
 from adjudge.votes.wording import listing, quoted
 
-_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3}|\.[0-9]{2}0)")
+_THREE_PLACES = re.compile(r"[+-]?0[.,][0-9]{2}0")
 
 
 def read_costs(
@@ -48,7 +50,11 @@ def read_costs(
     row_of, column_of = (
         _places(book, names, kind, sheet) for names, kind in [(rows, "row"), (decisions, "column")]
     )
-    actions = [at for at in range(len(decisions)) if at not in column_of]
+    actions = [
+        at
+        for at in range(len(decisions))
+        if at not in column_of and not _is_remark(sheet, decisions[at])
+    ]
     matrix = [[_cost(sheet, row, decisions[at]) for at in (*column_of, *actions)] for row in row_of]
     return Costs(matrix, classes=as_values(book.classes), actions=[decisions[at] for at in actions])
 
@@ -69,8 +75,8 @@ def _open(path: PathLike, encoding: str | None) -> tuple[Sheet, Any, list[Any]]:
     first = next(iter(sheet.columns))
 
     def names_rows(name: Any) -> bool:
-        keys = [class_key(value) for value in as_values(sheet[name].cells)]
-        return len(set(keys)) == len(keys) and set(keys) <= header - {class_key(name)}
+        keys = {class_key(value) for value in as_values(sheet[name].distinct)}
+        return len(keys) == len(sheet) and keys <= header - {class_key(name)}
 
     corner = next((name for name in sheet.columns if names_rows(name)), first)
     rows = [v.strip() if isinstance(v, str) else v for v in as_values(sheet[corner].cells)]
@@ -95,12 +101,26 @@ def _places(book: Codebook, names: list[Any], kind: str, sheet: Sheet) -> list[i
     return places
 
 
+def _has_three_places(sheet: Sheet) -> bool:
+    """A cost such as 0.000 shows that 2.500 is a fraction too."""
+    cells = (cell for column in sheet.columns.values() for cell in column.distinct)
+    return any(_THREE_PLACES.fullmatch(str(cell).strip()) for cell in cells)
+
+
+def _is_remark(sheet: Sheet, name: Any) -> bool:
+    return is_aside(name) and all(as_number(cell) is None for cell in sheet[name].distinct)
+
+
 def _cost(sheet: Sheet, row: int, decision: Any) -> float:
     cell = sheet[decision].cells[row]
     text = unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-")
+    text = re.sub(r"(?<=[0-9]) (?=[0-9]{3}\b)", "", text)
     place = f"The cost under {quoted(decision)} in {sheet.place(row)}"
-    if _THOUSANDS.fullmatch(text):
-        raise InputError(f"{place} is {quoted(cell)}, which is read two ways. Leave out the comma.")
+    if _THOUSANDS.fullmatch(text) and not _has_three_places(sheet):
+        raise InputError(
+            f"{place} is {quoted(cell)}, which could be thousands or a fraction. "
+            "Write it like 2500 or 2.5."
+        )
     try:
         cost = float(text.replace(",", "."))
     except ValueError:

@@ -19,6 +19,7 @@ from adjudge.votes.sheet import Sheet, check_width
 _SEPARATORS = "\t,;|"
 _DECLARED = re.compile(r'\s*"?sep=([\t,;|])"?[^\r\n]*', re.IGNORECASE)
 _GUARD = re.compile(r"'[\s=+@-]")
+_TYPED = re.compile("true|false|inf|nan", re.IGNORECASE)
 _SNIFFED = 1 << 20
 
 
@@ -39,35 +40,42 @@ def read_delimited(text: str, origin: str, *, is_matrix: bool = False) -> Sheet:
     header, sample = head[at], head[at + 1 :]
     width = max(map(len, head[at:]))
     check_width(width, origin)
-    # Text that repeats is coded as it is read, and never becomes a million Python strings.
-    seen = [{row[place] for row in sample if place < len(row)} for place in range(width)]
-    kinds = {
-        p: "category" if 10 * len(cells) < len(sample) else object for p, cells in enumerate(seen)
-    }
-    # A first row of the full width fixes the number of columns.
-    body = (f'""{separator * (width - 1)}\n' + text[ends[at] :]).encode(errors="replace")
+    kinds = {p: _kind([row[p] for row in sample if p < len(row)]) for p in range(width)}
+    data, start = text.encode(errors="replace"), len(text[: ends[at]].encode(errors="replace"))
+    body = BytesIO(data)
+    body.seek(start)
     try:
         frame = pd.read_csv(
-            BytesIO(body),
+            body,
             sep=separator,
             header=None,
+            names=range(width),
             dtype=kinds,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            low_memory=False,
         )
     except pd.errors.ParserError:
         _refuse_broken(text, separator, at, len(header), origin)
     has_guards = "'" in text and _GUARD.search(text) is not None
-    columns = [_column(series.iloc[1:], has_guards=has_guards) for _, series in frame.items()]
+    columns = [_column(series, has_guards=has_guards) for _, series in frame.items()]
     too_long = any(value.strip() for column in columns[len(header) :] for value in column.distinct)
     if too_long:
         _refuse_broken(text, separator, at, len(header), origin)
-    if len(frame) < body.count(b"\n") + (not body.endswith(b"\n")):
+    if '"' in text and len(frame) < data.count(b"\n", start) + (not data.endswith(b"\n")):
         # A cell spans lines, and so would a quote that was left open.
         _check_rows(text, separator, at, len(header), origin)
     return to_sheet(list(map(unguarded, header)), columns, at + 2, origin, is_matrix=is_matrix)
+
+
+def _kind(sample: list[str]) -> Any:
+    """Words that repeat are coded as they are read, and never become a million Python strings.
+
+    It takes a word to keep pandas from making numbers of the categories, and 7 of "007".
+    """
+    distinct = set(sample)
+    has_word = any(cell[:1].isalpha() and not _TYPED.match(cell) for cell in distinct)
+    return "category" if has_word and 10 * len(distinct) < len(sample) else object
 
 
 def _column(series: Any, *, has_guards: bool) -> Column:

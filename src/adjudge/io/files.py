@@ -64,6 +64,7 @@ def _open(
     if data.startswith(b"\x93NUMPY"):
         return _array(data, origin)
     text = decode(data, origin, options.get("encoding"))
+    del data
     if path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text):
         return parse_json(text, origin)
     return read_delimited(text, origin, is_matrix=is_matrix)

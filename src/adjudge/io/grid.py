@@ -114,16 +114,10 @@ def _ends_in_totals(sheet: Sheet) -> bool:
         return False
     last = [_text(column.take(slice(-1, None)).cells[0]) for column in sheet.columns.values()]
     cells = [cell for cell in last if cell]
-    is_total = names.name_key(cells[0]) in ("total", "totals", "grandtotal", "sum")
-    return (
-        is_total
-        and len(cells) > 1
-        and all(as_number(cell) is not None for cell in cells[1:])
-        and not _counts_as_data(sheet, last)
+    if len(cells) < 2 or names.name_key(cells[0]) not in ("total", "totals", "grandtotal", "sum"):
+        return False
+    # An item may be called "total" too; its votes are then like the others'.
+    sums = [(c, cell) for c, cell in zip(sheet.columns.values(), last, strict=True) if cell][1:]
+    return all(as_number(cell) is not None for _, cell in sums) and not all(
+        cell in map(_text, as_values(column.take(slice(0, -1)).distinct)) for column, cell in sums
     )
-
-
-def _counts_as_data(sheet: Sheet, last: list[str]) -> bool:
-    """An item may be called "total": then its votes are like the others'."""
-    pairs = [(c, cell) for c, cell in zip(sheet.columns.values(), last, strict=True) if cell][1:]
-    return all(cell in map(_text, as_values(c.take(slice(0, -1)).distinct)) for c, cell in pairs)

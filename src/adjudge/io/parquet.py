@@ -18,6 +18,8 @@ from adjudge.votes.gold import as_array
 from adjudge.votes.sheet import Sheet, check_width
 
 _PLAIN = ("tinyint", "smallint", "integer", "bigint", "float", "double", "boolean", "varchar")
+_NESTED = ("list", "struct", "map", "array")
+_FEW_WORDS, _MANY_ROWS, _MANY_COLUMNS = 30, 2_000, 100
 
 
 def connect() -> Any:
@@ -54,23 +56,38 @@ def read_parquet(path: Path) -> Sheet:
 
 def fetch_columns(table: Any) -> dict[str, Column]:
     """The columns of a DuckDB relation, with their types kept and nulls blank."""
-    kinds = [kind.id.removeprefix("u") for kind in table.types]
-    nested = ("list", "struct", "map", "array")
-    picks = [
-        f"#{at + 1}"
-        if kind in _PLAIN + nested
-        else f"#{at + 1}::{'DOUBLE' if kind == 'decimal' else 'VARCHAR'}"
-        for at, kind in enumerate(kinds)
-    ]
-    flat = [f"{pick} AS c{at}" for at, pick in enumerate(picks) if kinds[at] not in nested]
-    arrays = table.project(", ".join(flat)).fetchnumpy() if flat else {}
-    columns = {}
+    picks, vocabularies = {}, {}
+    narrow = len(table.columns) <= _MANY_COLUMNS  # each query reads the metadata of them all
+    for at, kind in enumerate(kind.id.removeprefix("u") for kind in table.types):
+        column = f"#{at + 1}"
+        if kind == "varchar" and narrow and (words := _few_words(table, column)) is not None:
+            vocabularies[at] = words
+            cases = "".join(f"WHEN {_quote(word)} THEN {code} " for code, word in enumerate(words))
+            picks[at] = f"(CASE {column} {cases}ELSE -1 END)::TINYINT"
+        elif kind not in _NESTED:
+            cast = "" if kind in _PLAIN else "::DOUBLE" if kind == "decimal" else "::VARCHAR"
+            picks[at] = column + cast
+    query = ", ".join(f"{pick} AS c{at}" for at, pick in picks.items())
+    arrays = table.project(query).fetchnumpy() if picks else {}
+    columns: dict[str, Column] = {}
     for at, name in enumerate(table.columns):
-        if kinds[at] in nested:
-            columns[name] = Column(objects(row[0] for row in table.project(picks[at]).fetchall()))
-        else:
+        if at in vocabularies:
+            columns[name] = CodedColumn(arrays[f"c{at}"], objects(vocabularies[at]))
+        elif at in picks:
             columns[name] = _column(arrays[f"c{at}"])
+        else:
+            rows = table.project(f"#{at + 1}").fetchall()
+            columns[name] = Column(objects(row[0] for row in rows))
     return columns
+
+
+def _few_words(table: Any, column: str) -> list[str] | None:
+    """The values of a long column that has few, so that DuckDB can code it and make no strings."""
+    cells = table.project(f"{column} AS cell")
+    if len(cells.limit(_MANY_ROWS).distinct().fetchall()) > _FEW_WORDS:
+        return None
+    words = sorted(row[0] for row in cells.distinct().fetchall() if row[0])
+    return words if 0 < len(words) <= _FEW_WORDS and "\0" not in "".join(words) else None
 
 
 def _column(cells: Any) -> Column:
@@ -124,20 +141,17 @@ def _write_part(database: Any, batch: Mapping[str, NDArray[Any]], path: Path) ->
     for at, (name, cells) in enumerate(batch.items()):
         cells = one_type(cells.astype(object) if cells.dtype.kind in "UT" else cells)
         columns[f"c{at}"] = pd.Series(cells, dtype=cells.dtype, copy=False)
-        first = (
-            next((cell for cell in cells if cell is not None), None) if cells.dtype == object else 0
-        )
-        cast = (
-            "::VARCHAR"
-            if isinstance(first, str)
-            else "::BIGINT"
-            if type(first) is int and cells.dtype == object
-            else ""
-        )
-        picks.append(f"c{at}{cast} AS {_quote(name, chr(34))}")
+        picks.append(f"c{at}{_cast(cells)} AS {_quote(name, chr(34))}")
     database.register("batch", pd.DataFrame(columns, copy=False))
     database.execute(f"COPY (SELECT {', '.join(picks)} FROM batch) TO {_target(path)}")
     database.unregister("batch")
+
+
+def _cast(cells: NDArray[Any]) -> str:
+    """DuckDB guesses the type of objects from a sample, which may hold only small or no values."""
+    filled = (cell for cell in cells if cell is not None) if cells.dtype == object else ()
+    kind = type(next(iter(filled), None))
+    return "::VARCHAR" if issubclass(kind, str) else "::BIGINT" if kind is int else ""
 
 
 def _target(path: Path) -> str:

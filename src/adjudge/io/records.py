@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,7 +34,7 @@ class Document:
         if all(isinstance(record, list) for record in records):
             return records
         for number, record in enumerate(records, 1):
-            if not isinstance(record, dict):
+            if type(record) is not dict:
                 raise InputError(
                     f"Record {number} of {self.origin} is no JSON object. Give an object per "
                     'vote, such as {"item": 1, "source": "a", "label": "yes"}, or per item.'
@@ -71,13 +72,17 @@ class Document:
 
 def parse_json(text: str, origin: str) -> Document:
     """Any number of JSON values, one after the other."""
+    if text.startswith("{"):
+        # Tidy lines are parsed as one list, which is several times as fast.
+        with suppress(ValueError, RecursionError):
+            return Document(json.loads("[" + text.replace("\n{", ",\n{") + "]"), origin)
     decoder, values = json.JSONDecoder(strict=False), []
     position = _skip(text, 0)
     try:
         while position < len(text):
             value, position = decoder.raw_decode(text, position)
             values.append(value)
-            position = position + 1 if text.startswith("\n{", position) else _skip(text, position)
+            position = _skip(text, position)
     except json.JSONDecodeError as error:
         raise InputError(
             f"Line {error.lineno} of {origin} is not valid JSON at column {error.colno} "

@@ -11,16 +11,7 @@ _FENCE = re.compile(r"\s*```\w*[ \t]*(?=[\r\n])")
 
 def decode(data: bytes, origin: str, encoding: str | None) -> str:
     """The text of a file, without the code fence that comes with a copy from a chat."""
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if match is None:
-            raise InputError(
-                f"{origin} is not text in UTF-8, UTF-16 or Windows-1252, nor a table of a known "
-                "kind. Save it as CSV in UTF-8, or name its `encoding`."
-            )
-        encoding = match.encoding
+    encoding = encoding or _encoding(data, origin)
     try:
         text = data.decode(encoding).lstrip("\ufeff")
     except LookupError as error:
@@ -32,6 +23,21 @@ def decode(data: bytes, origin: str, encoding: str | None) -> str:
     if not text or text.isspace():
         raise InputError(f"{origin} is empty. Export it again.")
     return text
+
+
+def _encoding(data: bytes, origin: str) -> str:
+    # Given the choice, the detector takes short UTF-8 with a rare sign in it for Windows-1252.
+    if data.isascii() or data.decode(errors="ignore").encode() == data:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(
+            f"{origin} is not text in UTF-8, UTF-16 or Windows-1252, nor a table of a known "
+            "kind. Save it as CSV in UTF-8, or name its `encoding`."
+        )
+    return match.encoding
 
 
 def guarded(text: str) -> str:

@@ -1,5 +1,6 @@
 """Spreadsheets: find the one sheet that holds a table."""
 
+import re
 import zipfile
 from io import BytesIO
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 from adjudge.errors import InputError
 from adjudge.io.grid import HEAD, find_header, to_sheet
 from adjudge.votes.column import Column, objects
-from adjudge.votes.limits import MAX_UNPACKED_BYTES
+from adjudge.votes.limits import MAX_UNPACKED_BYTES, MAX_WORKSHEET_CELLS
 from adjudge.votes.names import name_key
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.wording import listing, quoted
 
 Rows = list[list[Any]]
+_EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"')
 
 
 def read_workbook(
@@ -49,15 +51,11 @@ def _grids(data: bytes, origin: str) -> dict[str, Rows]:
     try:
         if zipfile.is_zipfile(BytesIO(data)):
             with zipfile.ZipFile(BytesIO(data)) as archive:
-                size = sum(entry.file_size for entry in archive.infolist())
-            if size > MAX_UNPACKED_BYTES:
-                raise InputError(f"{origin} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Use CSV.")
+                _check_size(archive, origin)
         with CalamineWorkbook.from_filelike(BytesIO(data)) as book:
-            return {
-                sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-                for sheet in book.sheets_metadata
-                if sheet.typ == SheetTypeEnum.WorkSheet
-            }
+            titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
+            return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except (InputError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in the Rust reader is no Exception
@@ -65,6 +63,22 @@ def _grids(data: bytes, origin: str) -> dict[str, Rows]:
             f"{origin} is no workbook that can be read ({error}). If it is an archive, unpack "
             "it; if it has a password or is damaged, save it again as xlsx or CSV."
         ) from error
+
+
+def _check_size(archive: zipfile.ZipFile, origin: str) -> None:
+    """The reader fills in the whole rectangle around a sheet's cells, however few they are."""
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{origin} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Save it as CSV.")
+    for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+        with archive.open(name) as file:
+            extent = _EXTENT.search(file.read(4096))
+        if extent:
+            width = sum((letter - 64) * 26**at for at, letter in enumerate(extent[1][::-1]))
+            if width * int(extent[2]) > MAX_WORKSHEET_CELLS:
+                raise InputError(
+                    f"A sheet of {origin} reaches {(extent[1] + extent[2]).decode()}, past the "
+                    f"limit of {MAX_WORKSHEET_CELLS:,} cells. Delete the stray cells there."
+                )
 
 
 def _holds_table(rows: Rows) -> bool:

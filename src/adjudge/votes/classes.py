@@ -122,7 +122,12 @@ def find_classes(
     if min(n_voted, len(answered)) > 1 and len(found) == len(voted) + len(answered):
         _refuse_foreign_gold([*known, *(names[key] for key in voted)], gold, settled, silent)
     if respelt := [names[key] for key, spellings in voted.items() if _respelt(spellings)]:
-        notes.append(f"Spellings that differ in case or spacing were merged: {listing(respelt)}.")
+        notes.append(f"Merged the spellings of {listing(respelt)} that differ only in form.")
+    if rare := _rare(voted, answered):
+        notes.append(
+            f"Only one vote says {listing(names[key] for key in rare)}. If that is no class, "
+            "correct it or give it as `abstain`."
+        )
     if voted and (extra := [names[key] for key in answered if key not in voted]):
         notes.append(f"Only the gold, and no source, names {listing(extra)}.")
     values = [names[key] for key in voted]
@@ -148,6 +153,14 @@ def _commonest(spellings: Counter[Any]) -> Any:
     return spellings.most_common(1)[0][0]
 
 
+def _rare(voted: Mapping[Hashable, Counter[Any]], answered: Collection[Hashable]) -> list[Hashable]:
+    """Words that stand once where the usual class has many votes, and may be slips."""
+    totals = {key: counts.total() for key, counts in voted.items() if isinstance(key, str)}
+    if sum(totals.values()) < 10 * len(totals):
+        return []
+    return [key for key, total in totals.items() if total == 1 and key not in answered]
+
+
 def _respelt(spellings: Counter[Any]) -> bool:
     return len(spellings) > 1 and as_number(_commonest(spellings)) is None
 
@@ -161,6 +174,8 @@ def _settle_doubts(
         other_negatives = any(isinstance(k, int | float) and k < 0 and k != -1 for k in keys)
         if key in vouched:
             notes.append(f"{shown} was read as a class, because the gold uses it.")
+        elif key == "-" and "+" in keys:
+            continue
         elif key == -1 and (other_negatives or set(keys) == {-1, 1}):
             notes.append(f"{shown} was read as a class. If it means no vote, give it as `abstain`.")
         else:
@@ -185,6 +200,13 @@ def _refuse_non_labels(found: Mapping[Hashable, Counter[Any]], confirmed: set[Ha
         once = spellings.total() == 1 and key not in confirmed
         if is_prose(value) and (once or len(value) > MAX_LABEL_LENGTH):
             raise InputError(f"{quoted(value)} is free text, not a class. {remedy}")
+    words = [key for key in found if isinstance(key, str)]
+    odd = [key for key in words if found[key].total() == 1 and key not in confirmed | DOUBTFUL]
+    if odd and odd == words and len(found) - len(words) > max(len(words), 1):
+        raise InputError(
+            f"{quoted(_commonest(found[odd[0]]))} stands once among labels that are numbers. "
+            "Correct it, give it as `abstain`, or list it in `classes`."
+        )
     fractions = sum(isinstance(key, float) for key in found)
     if fractions > 100 or (fractions > 2 and any(_is_fine(key) for key in found)):
         raise InputError(

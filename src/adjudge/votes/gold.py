@@ -29,6 +29,7 @@ class Answers:
     ids: Column | None = None
     rows: Codes | None = None
     purposes: NDArray[np.int8] | None = None
+    heading: Any = None  # above the ids; if it is an id itself, the file has no header
 
     @property
     def is_aligned(self) -> bool:
@@ -141,7 +142,9 @@ def _from_sheet(sheet: Sheet, item: Sequence[Any]) -> Answers:
         place = sheet.place(int(unsigned.argmax()))
         raise InputError(f"There is a label in {place}, but no item. Fill it in or remove the row.")
     purposes = None if purpose is None else purposes_of(sheet, purpose)
-    return Answers(sheet[label], sheet.origin, column, purposes=purposes)
+    unnamed = sheet.textual and len(ids) == 1 and names.name_key(ids[0]) not in names.ITEM
+    heading = ids[0] if unnamed else None
+    return Answers(sheet[label], sheet.origin, column, purposes=purposes, heading=heading)
 
 
 def purposes_of(sheet: Sheet, name: Any) -> NDArray[np.int8]:
@@ -165,6 +168,11 @@ def locate(answers: Answers, items: NDArray[Any]) -> tuple[Answers, list[str]]:
             f"{answers.origin}. Give one per item, with None where it is unknown, or a mapping "
             "from item to label."
         )
+    if answers.heading is not None and find_ids(objects([answers.heading]), items)[0] >= 0:
+        raise InputError(
+            f"The first row of {answers.origin} names an item, {quoted(answers.heading)}. Add a "
+            "header above it, such as item,label."
+        )
     notes, filled = [], answers.labels.codes >= 0
     if answers.purposes is not None and (
         skipped := np.count_nonzero(~filled & (answers.purposes == Purpose.AUDIT))
@@ -174,6 +182,8 @@ def locate(answers: Answers, items: NDArray[Any]) -> tuple[Answers, list[str]]:
             "The audit stays a random sample only if they were not skipped for being hard."
         )
     given = np.flatnonzero(filled)
+    if answers.ids is not None and not len(given):
+        notes.append(f"There are no known answers in {answers.origin}.")
     kept = answers.take(given)
     if kept.ids is None:
         return (replace(kept, rows=given) if answers.is_aligned else kept), notes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -102,5 +103,5 @@ def from_records(records: list[Mapping[str, Any]], origin: str = "the table") ->
     """A row per record. A key that a record lacks is a blank."""
     names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, records)) for name in keys)
     check_width(len(names), origin)
-    columns = {name: Column(objects(row.get(name) for row in records)) for name in names}
+    columns = {name: Column(objects(map(methodcaller("get", name), records))) for name in names}
     return Sheet(columns, origin)

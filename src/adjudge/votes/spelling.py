@@ -10,7 +10,8 @@ from typing import Any
 _NUMBER = re.compile(
     r"[+-]?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*|,0)?|\.[0-9]+)(?:e[+-][0-9]{1,2})?"
 )
-_FULL_STOP = re.compile(r"(?<=\w)\.$")
+_FULL_STOP = re.compile(r"(?<=[\w*`'\"])\.$")
+_EMPHASIS = re.compile(r"(\*\*|[`'\"])(\w.*)\1")  # as language models dress their answers
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff")) | {ord("−"): "-"}
 _TRUTHS = {"true": 1, "false": 0}
 
@@ -21,7 +22,7 @@ FAILURES = frozenset(
     | {"#error!", "inf", "-inf", "infinity", "-infinity"}
 )
 # A class in some tables and an abstention in others.
-DOUBTFUL = frozenset({-1, "na", "n/a", "none", "error", "abstain"})
+DOUBTFUL = frozenset({-1, "na", "n/a", "none", "error", "abstain", "-", "?"})
 SPECIAL = NULLS | FAILURES | DOUBTFUL
 
 
@@ -59,7 +60,8 @@ def is_prose(value: Any) -> bool:
 def _folded(text: str) -> str:
     if not text.isascii() or "\0" in text:
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
-    return _FULL_STOP.sub("", " ".join(text.split()).casefold())
+    text = _FULL_STOP.sub("", " ".join(text.split()).casefold())
+    return _FULL_STOP.sub("", bare[2]) if (bare := _EMPHASIS.fullmatch(text)) else text
 
 
 def _parse(text: str) -> int | float | None:

@@ -88,7 +88,7 @@ class Gathered:
         self.left_out: Counter[str] = Counter()
 
     def item(self, item: Any, data: Mapping[str, Any]) -> None:
-        if item is None:
+        if item is None or item != item or item == "":
             raise KeyError("an item has no id")
         self.items.setdefault(
             item, {k: v for k, v in data.items() if isinstance(v, str | int | float)}
@@ -103,12 +103,18 @@ class Gathered:
         # A blank vote for each item keeps them all, in order.
         rows = [*((item, None, None) for item in self.items), *cast]
         columns = dict(
-            zip("isl", (Column(objects(c)) for c in zip(*rows, strict=True)), strict=True)
+            zip(
+                ("item", "source", "label"),
+                (Column(objects(c)) for c in zip(*rows, strict=True)),
+                strict=True,
+            )
         )
         for item, source, label in cast:
             if source is None and label is not None:
                 raise KeyError(f"a vote on {quoted(item)} has no annotator")
-        ballots = from_sheet(Sheet(columns, self.origin), Layout(("i",), source="s", label="l"))[0]
+        ballots = from_sheet(
+            Sheet(columns, self.origin), Layout(("item",), source="source", label="label")
+        )[0]
         assert ballots.rows is not None and ballots.voters is not None
         real = slice(len(self.items), None)
         places = find_ids(ballots.items, objects(self.items))

@@ -1,0 +1,105 @@
+import csv
+import errno
+import os
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from adjudge import InputError
+from adjudge.io import (
+    atomic_write,
+    check_table_destination,
+    load_labels,
+    write_batches,
+    write_table,
+)
+
+SUFFIXES = [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"]
+AWKWARD = ["007", "=1+1", "'=x", "-3", "@a", "+b", "a,b", 'q"q', "l\nm", "é;=2", "<r>x</r>", "NA"]
+ONE_ROW = {"item": np.array([1]), "label": np.array(["a"])}
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("classes", [[-2, 3], ["=no", "yes"], [0.5, 1.5]])
+def test_ids_and_classes_come_back(tmp_path, suffix, classes):
+    labels, confidence = np.resize(classes, len(AWKWARD)), np.linspace(0, 1, len(AWKWARD))
+    columns = {"item": np.array(AWKWARD, object), "label": labels, "confidence": confidence}
+    halves = [{n: c[rows] for n, c in columns.items()} for rows in (slice(5), slice(5, None))]
+    write_batches(path := tmp_path / f"it's [1]{suffix}", iter(halves))
+    back = load_labels(path)
+    assert back.items.tolist() == AWKWARD
+    assert back.classes[back.table.codes[:, 0]].tolist() == labels.tolist()
+    np.testing.assert_allclose(back.details["confidence"], confidence)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_large_ids_blanks_and_mixed_labels(tmp_path, suffix):
+    labels = np.array([1, "ask", None], object)
+    write_table(path := tmp_path / f"t{suffix}", {"item": np.arange(3) + 2**62, "label": labels})
+    back = load_labels(path, classes=[1, "ask"])
+    assert list(map(int, back.items)) == [2**62, 2**62 + 1, 2**62 + 2]
+    assert back.table.codes.tolist() == [[0], [1], [-1]]
+
+
+@settings(
+    derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(st.lists(st.text("=+-@'\",;\t\r\n 1aé", min_size=1, max_size=6), min_size=1, max_size=5))
+def test_any_text_stays_text_and_comes_back(tmp_path, texts):
+    count = len(texts)
+    columns = {"item": np.arange(count), "label": np.ones(count, int), "=text": texts}
+    write_table(path := tmp_path / "t.csv", columns)
+    assert load_labels(path).details["=text"].tolist() == texts
+    with path.open(newline="", encoding="utf-8") as file:
+        for cell in (cell.lstrip() for row in csv.reader(file) for cell in row):
+            assert not cell.startswith(tuple("=+-@")) or cell[1:].isdigit()
+
+
+def test_a_workbook_holds_no_formula(tmp_path):
+    write_table(
+        path := tmp_path / "t.xlsx", {"item": [*AWKWARD, "<r></r></is><f>1</f><is><r></r>"]}
+    )
+    with zipfile.ZipFile(path) as archive:
+        assert b"<f>" not in archive.read("xl/worksheets/sheet1.xml")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, suffix, fault):
+    def batches():
+        yield ONE_ROW
+        raise fault
+
+    (path := tmp_path / f"t{suffix}").write_text("old")
+    with pytest.raises(InputError if isinstance(fault, OSError) else KeyboardInterrupt):
+        write_batches(path, batches())
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_an_input_is_never_overwritten(tmp_path, link):
+    (votes := tmp_path / "votes.csv").write_text("old")
+    link(votes, other := tmp_path / "other.csv")
+    for path, source in (votes, votes), (other, votes), (votes, other):
+        with pytest.raises(InputError, match="input"):
+            write_table(path, ONE_ROW, inputs=[None, source])
+    assert votes.read_text() == "old"
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (path := tmp_path / "model").touch(mode=0o600)
+    with atomic_write(path) as draft:
+        draft.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("t.doc", "format"), ("no/t.csv", "folder"), ("t.xlsx", "at most")]
+)
+def test_destinations_are_refused_before_the_work(tmp_path, name, cause):
+    with pytest.raises(InputError, match=cause):
+        check_table_destination(tmp_path / name, n_rows=2_000_000)
