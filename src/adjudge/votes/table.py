@@ -4,6 +4,7 @@ Both read as a sparse matrix `hot` with a row per item and a column per (source,
 `source * n_classes + class`. A hard vote is a 1; a soft vote is a few weights that sum to 1.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 Rows = NDArray[np.intp] | slice
+_BLOCK_CELLS = 1 << 17  # work through a table in blocks that stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +32,56 @@ class DenseTable:
 
     @cached_property
     def n_votes(self) -> int:
-        return int(np.count_nonzero(self.codes >= 0))
+        return sum(int(np.count_nonzero(block >= 0)) for block in self._blocks())
 
     def take(self, rows: Rows) -> "DenseTable":
         """The table of some of the items."""
         return DenseTable(self.codes[rows], self.n_classes)
 
+    @property
+    def repeats(self) -> bool:
+        """Whether there are so few possible rows that merging them is bound to pay."""
+        return self.n_sources * np.log2(self.n_classes + 1) <= np.log2(
+            min(4 * len(self) + 1, 2**22)
+        )
+
+    def distinct(self) -> tuple["Table", NDArray[np.intp]]:
+        """The distinct rows, and which of them each item has."""
+        if not self.repeats:
+            return _distinct_by_fingerprint(SparseTable(self.hot, self.n_classes))
+        # Each row is a number in base k + 1, small enough for single precision and for a lookup.
+        base = self.n_classes + 1
+        places = base ** np.arange(self.n_sources)
+        digits = places.astype(np.float32)
+        keys = np.concatenate(
+            [block.astype(np.float32) @ digits for block in self._blocks()],
+            dtype=np.intp,
+            casting="unsafe",
+        )
+        keys += places.sum()
+        seen = np.zeros(base**self.n_sources, dtype=bool)
+        seen[keys] = True
+        codes = (np.flatnonzero(seen)[:, None] // places % base - 1).astype(self.codes.dtype)
+        return DenseTable(codes, self.n_classes), (np.cumsum(seen) - 1).take(keys)
+
     @cached_property
     def hot(self) -> csr_array:
-        flat = self.codes.ravel()
-        cast = np.flatnonzero(flat >= 0)
-        starts = np.searchsorted(cast, np.arange(len(self) + 1) * self.n_sources)
-        columns = cast % self.n_sources * self.n_classes + flat[cast]
-        shape = (len(self), self.n_sources * self.n_classes)
-        return csr_array((np.ones(len(cast)), columns, starts), shape=shape)
+        index = np.int32 if self.codes.size * self.n_classes < 2**31 else np.int64
+        firsts = np.arange(self.n_sources, dtype=index) * index(self.n_classes)
+        columns, ends, total = [], [np.zeros(1, index)], 0
+        for block in self._blocks():
+            cast = np.flatnonzero(block >= 0).astype(index)
+            rows = cast // index(self.n_sources)
+            sources = cast - rows * index(self.n_sources)
+            columns.append(firsts.take(sources) + block.ravel().take(cast).astype(index))
+            ends.append(np.bincount(rows, minlength=len(block)).cumsum().astype(index) + total)
+            total += len(cast)
+        parts = np.ones(total, np.float32), np.concatenate(columns), np.concatenate(ends)
+        return csr_array(parts, shape=(len(self), self.n_sources * self.n_classes))
+
+    def _blocks(self) -> Iterator[NDArray[np.signedinteger]]:
+        step = _BLOCK_CELLS // max(self.n_sources, 1) + 1
+        return (self.codes[start : start + step] for start in range(0, max(len(self), 1), step))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,5 +106,25 @@ class SparseTable:
         """The table of some of the items."""
         return SparseTable(self.hot[rows], self.n_classes)
 
+    @property
+    def repeats(self) -> bool:
+        """Whether there are so few possible rows that merging them is bound to pay."""
+        return False
+
+    def distinct(self) -> tuple["Table", NDArray[np.intp]]:
+        """The distinct rows, and which of them each item has."""
+        return _distinct_by_fingerprint(self)
+
 
 Table = DenseTable | SparseTable
+
+
+def _distinct_by_fingerprint(table: SparseTable) -> tuple[Table, NDArray[np.intp]]:
+    """Rows with the same random projection are the same, but for a chance of about n² / 2⁵³."""
+    fingerprints = table.hot @ np.random.default_rng(0).random(table.hot.shape[1])
+    keys, row_of_item = np.unique(fingerprints, return_inverse=True)
+    if len(keys) == len(table):
+        return table, np.arange(len(table))
+    examples = np.empty(len(keys), dtype=np.intp)
+    examples[row_of_item] = np.arange(len(table))
+    return table.take(examples), row_of_item

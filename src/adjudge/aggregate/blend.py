@@ -1,0 +1,56 @@
+"""The default model once it is fitted: a weighted blend of experts, and a correction."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from adjudge.aggregate.arrays import Floats, softmax
+from adjudge.aggregate.experts import Expert
+from adjudge.votes import Table
+
+_DOUBT = 0.03  # the share of each expert's belief that is spread over all classes
+_GRID = 2.0**14
+
+
+def opinion(belief: Floats) -> Floats:
+    """Log-probabilities with a floor, so that no one expert can veto a class."""
+    return np.log(belief + belief.dtype.type(_DOUBT / len(belief)))
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """Log-odds are the experts' weighted opinions, plus what `correction` adds for each vote."""
+
+    experts: tuple[Expert, ...]
+    weights: Floats
+    correction: Expert
+
+    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+        """Items × classes probabilities."""
+        return settle(self.logits(table))
+
+    def logits(self, table: Table) -> Floats:
+        """Classes × items, in single precision, whose exp and log are several times faster."""
+        hot, shape = table.hot, (len(self.experts) + 1, table.n_classes, len(table))
+        weights = hot.data.astype(np.float32, copy=False)
+        single = csr_array((weights, hot.indices, hot.indptr), shape=hot.shape)
+        *scores, logits = np.ascontiguousarray((single @ self._tables).T).reshape(shape)
+        logits += self.correction.offset[:, None].astype(np.float32)
+        for expert, weight, score in zip(self.experts, self.weights, scores, strict=True):
+            logits += np.float32(weight) * opinion(expert.link(score))
+        return logits
+
+    @cached_property
+    def _tables(self) -> Floats:
+        """Every table side by side, so that one sparse product serves them all."""
+        tables = [part.tables for part in (*self.experts, self.correction)]
+        joined = np.concatenate(tables, axis=2, dtype=np.float32)
+        return joined.reshape(-1, joined.shape[2])
+
+
+def settle(logits: Floats) -> Floats:
+    """Items × classes probabilities, in which classes that differ by rounding alone are tied."""
+    steps = np.round((logits - logits.max(axis=0)) * np.float32(_GRID))
+    return softmax(steps.astype(float) / _GRID).T

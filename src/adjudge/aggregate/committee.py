@@ -1,0 +1,42 @@
+"""Which experts the default model consults, and how far it trusts each before any gold is seen.
+
+No one assumption about the sources holds on every table, and the votes cannot check any in full.
+"""
+
+import numpy as np
+
+from adjudge.aggregate.arrays import Floats, normalised
+from adjudge.aggregate.dependence import Agreement
+from adjudge.aggregate.experts import Expert, ExpertFitter
+from adjudge.aggregate.sample import Sample
+
+_HUMILITY = 0.7  # the weights' sum: sources share more mistakes than their votes can show
+_CLOSE_FIT = 0.03  # a correlation between mistakes that is too small to matter
+
+
+def convene(sample: Sample) -> tuple[list[Expert], Floats, Floats]:
+    """The experts, their weights, and each source's independence of the others."""
+    agreement = Agreement(sample)
+    # Sources that look alike may be copies or may all be good; only a belief can say which.
+    cautious = ExpertFitter(sample, agreement.weights_before_belief())
+    belief = cautious.by_confusion(cautious.start, 3)[1]
+    fitter = ExpertFitter(sample, agreement.weights_given_belief(belief))
+
+    once, belief = fitter.by_confusion(fitter.start, 1)
+    anchored, belief = fitter.by_confusion(belief, 4, anchor=0.3)
+    precise, sharp = fitter.by_precision(5)
+    alike = fitter.by_confusion(sharp, 6, own_tables=False)[0]
+    others = 1 - sample.rule_share
+    trusted = [(fitter.shares, others), (precise, 4 * others), (once, 1), (anchored, 2), (alike, 1)]
+    if fitter.rules is not None:
+        trusted.append((fitter.rules, 8 * sample.rule_share))
+    experts = [expert for expert, _ in trusted]
+    weights = _HUMILITY * normalised(np.array([weight for _, weight in trusted], dtype=float))
+
+    # Where independent mistakes explain the votes, that one model is right, and is run to its end.
+    if others > 0.01 and agreement.misfit(belief) < 5 * _CLOSE_FIT:
+        free, belief = fitter.to_convergence(belief)
+        trust = others * np.exp(-((agreement.misfit(belief) / _CLOSE_FIT) ** 2))
+        if trust > 0.01:
+            experts, weights = [*experts, free], np.append((1 - trust) * weights, trust)
+    return experts, weights, fitter.weights

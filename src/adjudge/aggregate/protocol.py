@@ -1,0 +1,58 @@
+"""What every way of turning votes into beliefs offers to the main job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.losses import ClassLoss
+from adjudge.votes import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What is known about some items besides their answers: their votes, and any features."""
+
+    table: Table
+    features: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, rows: NDArray[np.intp] | slice) -> "Evidence":
+        features = None if self.features is None else self.features[rows]
+        return Evidence(self.table.take(rows), features)
+
+
+class Believer(Protocol):
+    """A fitted model. An item's belief never depends on which other items come with it."""
+
+    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+        """Items × classes probabilities."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A fitted model, with what its learner can tell of it.
+
+    Attributes:
+        believer: The model.
+        outlook: Under a loss, estimates of the mean loss and of the part of it that unlimited
+            gold would remove. None where more gold would change little.
+        by_class: Whether the gold looked like so many items of each class, and was treated so.
+    """
+
+    believer: Believer
+    outlook: Callable[[ClassLoss], tuple[float, float]] | None = None
+    by_class: bool = False
+
+
+class Learner(Protocol):
+    """A method that has seen a sample of the items, and can now be given gold, more than once."""
+
+    uses_gold: bool
+
+    def learn(self, known: Evidence, answers: NDArray[Any]) -> Lesson: ...

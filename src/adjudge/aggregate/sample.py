@@ -1,0 +1,57 @@
+"""The rows that a model is fitted on, with identical rows merged."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.votes import Table
+
+_DENSE_CELLS = 60_000  # below this, BLAS beats the overhead of a sparse product
+_RULE_VOTES = 10  # fewer votes than this may all be for one class by chance
+
+
+def rows_needed(n_items: int, n_votes: int, n_sources: int, n_classes: int) -> int:
+    """How many items a model needs to see: about a hundred votes per source and class."""
+    votes = np.clip(100 * n_sources * n_classes, 150_000, 4_000_000)
+    if n_sources * np.log2(n_classes + 1) <= 14:
+        votes *= 8  # few distinct rows are possible, so more cost little and show rarer classes
+    return min(n_items, max(int(votes * n_items / max(n_votes, 1)), 5_000))
+
+
+class Sample:
+    """Distinct rows of votes, and how many items cast each."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, row_of_item = table.distinct()
+        self.n_items, self.n_sources, self.n_classes = len(table), table.n_sources, table.n_classes
+        self.counts = np.bincount(row_of_item, minlength=len(self.table)).astype(float)
+        self.hot: csr_array = self.table.hot
+        small = self.hot.shape[0] * self.hot.shape[1] <= _DENSE_CELLS
+        self._forward = np.asfortranarray(self.hot.toarray()) if small else self.hot
+        self._backward = self._forward.T
+
+        self.used: Floats = (self._backward @ self.counts).reshape(-1, self.n_classes)
+        self.cast: Floats = self.used.sum(axis=1)
+        self.votes_per_item = max(float(self.cast.sum()) / self.n_items, 1.0)
+        # A rule names one class or stays silent, so it speaks through when it fires.
+        one_sided = ((self.used > 0).sum(axis=1) == 1) & (self.cast < self.n_items)
+        busy = self.cast >= _RULE_VOTES
+        among_rules = self.cast[one_sided & busy].sum() > self.cast.sum() / 2
+        self.is_rule: NDArray[np.bool_] = one_sided & (busy | among_rules)
+        self.rule_share = float(self.cast[self.is_rule].sum() / max(self.cast.sum(), 1))
+
+    def score(self, tables: Floats) -> Floats:
+        """Classes × rows: the sum of what each vote adds, by sources × votes × classes tables."""
+        return np.ascontiguousarray((self._forward @ tables.reshape(-1, tables.shape[-1])).T)
+
+    def count(self, belief: Floats) -> Floats:
+        """Sources × votes × classes: how often each vote was cast on items of each class."""
+        totals = self._backward @ (belief * self.counts).T
+        return totals.reshape(self.n_sources, self.n_classes, -1)
+
+    @cached_property
+    def row_of_vote(self) -> NDArray[np.intp]:
+        return np.repeat(np.arange(len(self.counts)), np.diff(self.hot.indptr))

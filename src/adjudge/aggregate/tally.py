@@ -1,0 +1,183 @@
+"""Models in which a vote speaks only for the class that it names.
+
+Their cost follows the votes cast and not the number of classes, so they serve as majority vote,
+and as the default model where there are too many classes to learn which is confused with which.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from adjudge.aggregate import laplace
+from adjudge.aggregate.arrays import Floats, largest, normalised
+from adjudge.aggregate.dependence import Agreement
+from adjudge.aggregate.protocol import Evidence, Lesson
+from adjudge.aggregate.sample import Sample
+from adjudge.votes import Table
+
+_STEPS = 10
+_PRIOR_VOTES = 5  # how many votes' worth of the usual skill each source starts with
+_REWEIGHED = 40  # the gold adjusts the weights of this many of the busiest sources
+_MAX_CELLS = 200_000  # of gold items × candidate classes
+_LEAST = 1e-6  # keeps every named class among an item's candidates
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """A class's mass is its `base`, plus the weights of its votes or times their exponential."""
+
+    weights: Floats  # sources × classes, all positive
+    base: Floats
+    log_odds: bool
+
+    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+        """Items × classes probabilities."""
+        named, rest, _ = self._named(table)
+        proba = np.outer(rest, self.base)
+        proba[_rows(named), named.indices] = named.data
+        return proba
+
+    def likeliest(self, table: Table) -> tuple[NDArray[np.intp], Floats]:
+        """Each item's likeliest class and its probability, without a column for every class."""
+        named, rest, top = self._named(table)
+        rows, k = _rows(named), len(self.base)
+        codes = np.full(len(table), k)
+        leads = np.flatnonzero(named.data >= top[rows] * (1 - 1e-12))
+        np.minimum.at(codes, rows[leads], named.indices[leads].astype(np.intp))
+        unnamed = rest * self.base.max()
+        return np.where(unnamed > top, self.base.argmax(), codes), np.maximum(unnamed, top)
+
+    def _named(self, table: Table) -> tuple[csr_array, Floats, Floats]:
+        """The probabilities of the named classes, the factor on `base` for others, and the top."""
+        named = table.hot @ self._spread
+        rows, base = _rows(named), self.base[named.indices]
+        if self.log_odds:
+            peak = _row_maxima(named)
+            named.data, rest = base * np.exp(named.data - peak[rows]), np.exp(-peak)
+        else:
+            named.data, rest = base + named.data, np.ones(len(table))
+        total = rest * self.base.sum()
+        total += np.bincount(rows, named.data - base * rest[rows], len(table))
+        named.data /= total[rows]
+        return named, rest / total, _row_maxima(named)
+
+    @cached_property
+    def _spread(self) -> csr_array:
+        size, k = self.weights.size, len(self.base)
+        parts = (
+            self.weights.ravel(),
+            np.arange(size, dtype=np.int32) % k,
+            np.arange(size + 1, dtype=np.int32),
+        )
+        return csr_array(parts, shape=(size, k))
+
+
+def majority(n_sources: int, n_classes: int) -> Tally:
+    """Beliefs are shares of the vote, and even where there is none."""
+    return Tally(np.ones((n_sources, n_classes)), np.full(n_classes, 1e-9), log_odds=False)
+
+
+class TallyLearner:
+    """Each source knows the answer with its own probability, and else guesses by its own habit.
+
+    This is the model of Hovy et al. (2013). A vote for a source's favourite guess counts for less.
+    """
+
+    uses_gold = True
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        hot, k = sample.hot, sample.n_classes
+        cells = sample.row_of_vote * k + hot.indices % k
+        candidates, self._candidate_of_vote = np.unique(cells, return_inverse=True)
+        self._row, self._class = np.divmod(candidates, k)
+        self._cast = hot.data * sample.counts[sample.row_of_vote]
+
+        agreement = Agreement(sample)
+        cautious = self._fit(agreement.weights_before_belief())
+        self.tally = self._fit(agreement.weights_given_accuracy(self._accuracy(cautious)))
+
+    def _fit(self, independence: Floats) -> Tally:
+        sample, k = self.sample, self.sample.n_classes
+        pooled = normalised(independence @ sample.used + 1)
+        tally = Tally(np.outer(independence, np.ones(k)), pooled * 0.01, log_odds=False)
+        for _ in range(_STEPS):
+            hits, sizes = self._hits(tally)
+            balance = normalised(sizes + 1)
+            usual = (hits.sum() + 1) / (sample.cast.sum() + 2)
+            accuracy = (hits.sum(axis=1) + _PRIOR_VOTES * usual) / (sample.cast + _PRIOR_VOTES)
+            # A rule has one class to name, which is no habit of guessing.
+            misses = (sample.used - hits) * ~sample.is_rule[:, None]
+            habits = normalised(misses + 2 * k * balance, axis=1)
+            luck = habits @ balance
+            knows = np.clip((accuracy - luck) / (1 - luck), 0.01, 0.99)
+            weights = independence[:, None] * np.log1p((knows / (1 - knows))[:, None] / habits)
+            tally = Tally(weights, balance, log_odds=True)
+        return tally
+
+    def _hits(self, tally: Tally) -> tuple[Floats, Floats]:
+        """The expected number of right votes by source and class, and of items by class."""
+        sample, hot, n = self.sample, self.sample.hot, len(self.sample.counts)
+        scores = np.bincount(self._candidate_of_vote, hot.data * tally.weights.ravel()[hot.indices])
+        base = tally.base[self._class]
+        mass = base * np.exp(np.minimum(scores, 500)) if tally.log_odds else base + scores
+        total = tally.base.sum() + np.bincount(self._row, mass - base, n)
+        proba = mass / total[self._row]
+        hits = np.bincount(hot.indices, self._cast * proba[self._candidate_of_vote], hot.shape[1])
+        sizes = np.bincount(self._class, proba * sample.counts[self._row], sample.n_classes)
+        return hits.reshape(sample.used.shape), sizes
+
+    def _accuracy(self, tally: Tally) -> Floats:
+        return self._hits(tally)[0].sum(axis=1) / np.maximum(self.sample.cast, 1)
+
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+        """Rescale all the weights, and those of the busiest sources, to fit the gold."""
+        tally, k = self.tally, self.sample.n_classes
+        if not len(answers):
+            return Lesson(tally)
+        width = int(np.diff(known.table.hot.indptr).max()) + 1
+        answers = answers[: _MAX_CELLS // width]
+        votes = known.table.take(slice(len(answers))).hot.tocoo()
+        n, source = len(answers), votes.col // k
+        busy = largest(np.bincount(source, votes.data, len(tally.weights)), _REWEIGHED)
+
+        # Each named class takes a slot of its item, and the last slot stands for all the others.
+        cells, cell_of_vote = np.unique(
+            votes.row.astype(np.intp) * k + votes.col % k, return_inverse=True
+        )
+        row, named = np.divmod(cells, k)
+        slot = np.arange(len(cells)) - np.searchsorted(row, row)
+        mass, truth = np.full((slot.max(initial=0) + 2, n), 1e-200), np.full(n, -1)
+        mass[slot, row] = tally.base[named]
+        mass[-1] = np.maximum(1 - mass.sum(axis=0), 1e-12)
+        truth[row[named == answers[row]]] = slot[named == answers[row]]
+        counts = np.zeros_like(mass)
+        counts[truth, np.arange(n)] = 1
+
+        column = np.full(len(tally.weights), len(busy))
+        column[busy] = np.arange(len(busy))
+        design = np.zeros((*mass.shape, len(busy) + 1))
+        strength = votes.data * tally.weights.ravel()[votes.col]
+        np.add.at(design, (slot[cell_of_vote], votes.row, column[source]), strength)
+        design[:, :, -1] = design.sum(axis=2)
+        spreads = [np.append(np.full(len(busy), own), 0.3) for own in (0.05, 0.4)]
+        change = laplace.average(design, np.log(mass) + design[:, :, -1], counts, spreads)[0]
+
+        factors = np.full(len(tally.weights), 1 + change[-1])
+        factors[busy] += change[:-1]
+        weights = np.maximum(tally.weights * factors[:, None], _LEAST)
+        return Lesson(Tally(weights, tally.base, log_odds=True))
+
+
+def _rows(matrix: csr_array) -> NDArray[np.intp]:
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def _row_maxima(matrix: csr_array) -> Floats:
+    maxima = np.zeros(matrix.shape[0])
+    filled = np.flatnonzero(np.diff(matrix.indptr))
+    maxima[filled] = np.maximum.reduceat(matrix.data, matrix.indptr[filled])
+    return maxima
