@@ -1,0 +1,73 @@
+"""Between the user's classes and integer codes, for estimators that learn from features."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from adjudge.errors import InputError
+from adjudge.losses import ClassLoss
+from adjudge.losses.base import Floats
+
+Codes = NDArray[np.intp]
+
+
+def encode(y: ArrayLike, remedy: str = "Add rows of another class.") -> tuple[NDArray[Any], Codes]:
+    """The sorted classes, and each row's position among them."""
+    y = column_or_1d(y, warn=True)
+    if (missing := pd.isna(y)).any():
+        raise InputError(f"Row {missing.argmax()} has no class. Give it one, or leave it out.")
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"The rows have at most one class: {classes.tolist()}. {remedy}")
+    return classes, codes
+
+
+def split_unlabelled(
+    estimator: Any, X: Any, y: ArrayLike, **checks: Any
+) -> tuple[Any, Codes, Any, NDArray[Any]]:
+    """Labelled rows, their codes, the rows whose class is -1, None or NaN, and the classes."""
+    if isinstance(y, list):  # NumPy would turn a -1 or NaN among words into a word
+        y = np.array(y, dtype=object)
+    y = column_or_1d(y, warn=True)
+    X = validate_data(estimator, X, **checks)
+    if X.shape[0] != len(y):
+        raise InputError(f"X has {X.shape[0]} rows and y has {len(y)}. Give y a value for each.")
+    unknown = pd.isna(y) | pd.Series(y).isin([-1, "-1"]).to_numpy()
+    known = np.array(y[~unknown].tolist()) if y.dtype == object else y[~unknown]
+    classes, codes = encode(known, "Label rows of a second class; -1 means unlabelled.")
+    return X[~unknown], codes, X[unknown], classes
+
+
+def as_probabilities(proba: ArrayLike, what: str) -> Floats:
+    """A matrix whose rows are distributions."""
+    proba = np.asarray(proba, dtype=float)
+    if proba.ndim != 2:
+        raise InputError(f"{what} have the shape {proba.shape}. Give rows × classes.")
+    valid = (proba >= 0).all(axis=1) & np.isclose(proba.sum(axis=1), 1, atol=0.02)
+    if not valid.all():
+        raise InputError(
+            f"{what} in row {valid.argmin()} are {proba[valid.argmin()].tolist()}. "
+            "Give each row non-negative numbers that sum to 1."
+        )
+    return proba / proba.sum(axis=1, keepdims=True)
+
+
+def decision_values(loss: ClassLoss, classes: NDArray[Any]) -> NDArray[Any]:
+    """What `predict` returns for each decision code; in the classes' own dtype if possible."""
+    return np.array(loss.decisions, dtype=object) if loss.actions else classes
+
+
+def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in list(choices):
+        raise InputError(f"No {name} is named {value!r}. Use one of {list(choices)}.")
+
+
+def rank_within_class(codes: Codes) -> Codes:
+    """How many earlier rows have the same class as each row."""
+    return pd.Series(codes).groupby(codes).cumcount().to_numpy()

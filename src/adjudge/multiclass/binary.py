@@ -1,0 +1,103 @@
+"""One binary classifier for each column of a code: fitting them, and reading their outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils.parallel import Parallel, delayed
+
+from adjudge.learners.targets import Codes, rank_within_class
+from adjudge.losses.base import Floats
+
+Splits = Sequence[tuple[Codes, Codes]]
+
+
+def block_splits(y: Codes, n_folds: int) -> Splits:
+    """Stratified folds that keep neighbouring rows together, and allow classes of any size.
+
+    Neighbours often share a speaker, a site or a day. Shuffling them apart would flatter the
+    classifiers, and so make the decoder overconfident.
+    """
+    fold = rank_within_class(y) * n_folds // np.bincount(y)[y]
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+
+
+def fit_columns(estimator: Any, X: Any, y: Codes, code: Floats, n_jobs: int | None) -> list[Any]:
+    return Parallel(n_jobs)(
+        delayed(_fit)(estimator, X, column[y], np.arange(len(y))) for column in code.T
+    )
+
+
+def out_of_fold(
+    estimator: Any, X: Any, y: Codes, code: Floats, splits: Splits, n_jobs: int | None
+) -> tuple[Floats, Codes]:
+    """Every column's response to the held-out rows of every split, and those rows' classes.
+
+    A row whose class is missing from its training fold is left out: it shows nothing about
+    the final classifiers, which do see that class.
+    """
+    splits = [(train, test[np.isin(y[test], y[train])]) for train, test in splits]
+    splits = [(train, test) for train, test in splits if len(test)]
+    if not splits:
+        return np.empty((0, code.shape[1])), y[:0]
+    columns = Parallel(n_jobs)(
+        delayed(_held_out)(estimator, X, column[y], splits) for column in code.T
+    )
+    return np.column_stack(columns), y[np.concatenate([test for _, test in splits])]
+
+
+def respond(models: Sequence[Any], X: Any) -> Floats:
+    """Rows × models: the probability of +1, or a margin from models that have none."""
+    if all(type(model) is LogisticRegression for model in models):
+        # One product, in place of a validated call for each model.
+        coef = np.vstack([model.coef_ for model in models], dtype=float)
+        margins = check_array(X, accept_sparse="csr", input_name="X") @ coef.T
+        return expit(margins + np.hstack([model.intercept_ for model in models]))
+    return np.column_stack([_response(model, X) for model in models])
+
+
+def fit_sigmoids(margins: Floats, signs: Floats) -> Floats:
+    """Platt's slope and intercept for each column, from the rows that have a side in it."""
+    sigmoids = np.tile([[1.0], [0.0]], signs.shape[1])
+    for j, (margin, sign) in enumerate(zip(margins.T, signs.T, strict=True)):
+        margin, plus = margin[sign != 0], sign[sign != 0] > 0
+        if 0 < plus.sum() < len(plus) and (scale := margin.std()):
+            # Softened targets keep the slope finite when the margins separate the sides.
+            target = np.where(plus, 1 - 1 / (plus.sum() + 2), 1 / ((~plus).sum() + 2))
+            model = LogisticRegression(C=1e4).fit(
+                np.tile(margin / scale, 2)[:, None],
+                np.repeat([1, 0], len(plus)),
+                np.r_[target, 1 - target],
+            )
+            sigmoids[:, j] = model.coef_.item() / scale, model.intercept_.item()
+    return sigmoids
+
+
+def _fit(estimator: Any, X: Any, signs: Floats, rows: Codes) -> Any:
+    rows = rows[signs[rows] != 0]
+    return clone(estimator).fit(_safe_indexing(X, rows), (signs[rows] > 0).astype(int))
+
+
+def _held_out(estimator: Any, X: Any, signs: Floats, splits: Splits) -> Floats:
+    parts = []
+    for train, test in splits:
+        n_plus, n_minus = (signs[train] > 0).sum(), (signs[train] < 0).sum()
+        if n_plus and n_minus:
+            parts.append(_response(_fit(estimator, X, signs, train), _safe_indexing(X, test)))
+        else:
+            share = (n_plus + 1) / (n_plus + n_minus + 2)
+            constant = share if hasattr(estimator, "predict_proba") else 2 * share - 1
+            parts.append(np.full(len(test), constant))
+    return np.concatenate(parts, dtype=float)
+
+
+def _response(model: Any, X: Any) -> Floats:
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X)[:, 1]
+    if hasattr(model, "decision_function"):
+        return model.decision_function(X)
+    return 2.0 * model.predict(X) - 1

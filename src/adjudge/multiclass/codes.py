@@ -1,0 +1,109 @@
+"""Codes: classes × classifiers matrices saying which side, +1, -1 or none, each class is on."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from adjudge.errors import InputError
+from adjudge.learners.targets import require_choice
+from adjudge.losses.base import Floats
+
+CODES = ("all-pairs", "one-vs-all", "complete", "dense", "sparse")
+_MOST_CLASSES_COMPLETE = 12
+_DRAWS = 200
+
+
+def make_code(code: str | ArrayLike, n_classes: int, *, random_state: Any = 0) -> Floats:
+    """The named code, or the user's own after checking it.
+
+    >>> make_code("all-pairs", 3).astype(int).tolist()
+    [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
+    """
+    if not isinstance(code, str):
+        matrix = check_code(code)
+        if len(matrix) != n_classes:
+            raise InputError(
+                f"The code has {len(matrix)} rows, but there are {n_classes} classes. "
+                "Give it a row for each class, in sorted order."
+            )
+        return matrix
+    require_choice("code", code, CODES)
+    if n_classes < 2:
+        raise InputError(f"n_classes is {n_classes}. A code needs at least two classes.")
+    identity = np.eye(n_classes)
+    if code == "all-pairs" or n_classes == 2:
+        first, second = np.triu_indices(n_classes, 1)
+        return identity[:, first] - identity[:, second]
+    if code == "one-vs-all":
+        return 2 * identity - 1
+    if code == "complete":
+        return _complete(n_classes)
+    rng = check_random_state(random_state)
+    draws = (_random(n_classes, code == "sparse", rng) for _ in range(_DRAWS))
+    best = max(draws, key=lambda drawn: (not _unopposed(drawn).size, least_distance(drawn)))
+    # Among hundreds of classes, every draw leaves some pairs that no column sets apart.
+    first, second = _unopposed(best).T
+    return np.hstack([best, identity[:, first] - identity[:, second]])
+
+
+def least_distance(code: ArrayLike) -> float:
+    """The distance between the two closest rows; a zero on either side counts a half."""
+    code = np.asarray(code, dtype=float)
+    agreement = (code @ code.T)[np.triu_indices(len(code), 1)]
+    return float(code.shape[1] - agreement.max()) / 2
+
+
+def check_code(code: ArrayLike) -> Floats:
+    matrix = np.asarray(code)
+    if matrix.ndim != 2 or not matrix.size or not np.isin(matrix, (-1, 0, 1)).all():
+        raise InputError(
+            "The code must be a classes × classifiers matrix of +1, -1 and 0. "
+            "`make_code` builds the named ones."
+        )
+    matrix = matrix.astype(float)
+    if not (two_sided := _two_sided(matrix)).all():
+        raise InputError(
+            f"Column {two_sided.argmin()} of the code has only one side. Give it a +1 and a -1; "
+            "a 0 leaves a class out."
+        )
+    if (pairs := _unopposed(matrix)).size:
+        raise InputError(
+            f"No column of the code sets row {pairs[0, 0]} against row {pairs[0, 1]}. "
+            "Add one where their signs are opposite."
+        )
+    return matrix
+
+
+def _two_sided(code: Floats) -> Any:
+    return (code > 0).any(axis=0) & (code < 0).any(axis=0)
+
+
+def _unopposed(code: Floats) -> Any:
+    opposed = np.maximum(code, 0) @ np.minimum(code, 0).T
+    return np.argwhere(np.triu(opposed + opposed.T == 0, 1))
+
+
+def _complete(n_classes: int) -> Floats:
+    if n_classes > _MOST_CLASSES_COMPLETE:
+        raise InputError(
+            f"The complete code doubles with each class, and stops at {_MOST_CLASSES_COMPLETE} "
+            f'classes; there are {n_classes}. Use "dense", a random part of it.'
+        )
+    splits = np.arange(1, 2 ** (n_classes - 1))
+    return 1.0 - 2 * (splits >> np.arange(n_classes)[::-1, None] & 1)
+
+
+def _random(n_classes: int, sparse: bool, rng: np.random.RandomState) -> Floats:
+    """Random two-sided columns, no two of them equal or opposite."""
+    possible = (3**n_classes + 1) // 2 - 2**n_classes if sparse else 2 ** (n_classes - 1) - 1
+    wanted = min(math.ceil((15 if sparse else 10) * math.log2(n_classes)), possible)
+    columns: dict[tuple[int, ...], None] = {}
+    while len(columns) < wanted:
+        drawn = rng.choice([-1, 0, 0, 1] if sparse else [-1, 1], (n_classes, 2 * wanted))
+        drawn = drawn[:, _two_sided(drawn)]
+        drawn *= drawn[(drawn != 0).argmax(axis=0), np.arange(drawn.shape[1])]
+        columns |= dict.fromkeys(map(tuple, drawn.T.tolist()))
+    return np.array(list(columns)[:wanted], dtype=float).T

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+from sklearn.datasets import load_iris, make_blobs
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics import log_loss
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import check_estimator
+
+from adjudge import InputError
+from adjudge.losses import Costs
+from adjudge.multiclass import CodeClassifier
+from adjudge.multiclass.classifier import DECODERS
+
+X, y = load_iris(return_X_y=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_follows_scikit_learn():
+    check_estimator(CodeClassifier(cv=2))
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_every_decoder_classifies_named_classes(decoder):
+    names = np.array(["c", "a", "b"])[y]
+    model = CodeClassifier(GaussianNB(), "sparse", decoder, cv=2).fit(X[::2], names[::2])
+    assert model.score(X[1::2], names[1::2]) > 0.9
+    assert hasattr(model, "predict_proba") == (decoder != "hard")
+
+
+@pytest.mark.parametrize("base", [RidgeClassifier(), DecisionTreeClassifier(random_state=0)])
+def test_margins_and_certainties_become_calibrated_probabilities(base):
+    points, classes = make_blobs(4000, centers=[[0, 0], [2, 0], [0, 2]], random_state=0)
+    model = CodeClassifier(base).fit(points[:1000], classes[:1000])
+    proba = model.predict_proba(points[1000:])
+    right = proba.argmax(axis=1) == classes[1000:]
+    assert proba.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.03)
+    assert log_loss(classes[1000:], proba) < 0.85
+
+
+def test_the_single_product_equals_asking_each_model():
+    model = CodeClassifier(decoder="loss-based").fit(X, y)
+    asked = np.column_stack([each.predict_proba(X)[:, 1] for each in model.estimators_])
+    for rows in (X, csr_array(X), X.tolist()):
+        np.testing.assert_allclose(model.binary_outputs(rows), asked)
+
+
+def test_costs_move_decisions_and_may_add_an_action():
+    cautious = CodeClassifier(GaussianNB(), loss=[[0, 1, 1], [1, 0, 1], [99, 99, 0]]).fit(X, y)
+    assert (cautious.predict(X)[y == 2] == 2).all()
+    assert (cautious.predict(X) == 2).sum() > 55
+    asking = Costs(np.column_stack([1 - np.eye(3), [0.1] * 3]), actions=["ask"])
+    model = CodeClassifier(GaussianNB(), loss=asking).fit(X, y)
+    assert ((model.predict(X) == "ask") == (model.predict_proba(X).max(axis=1) < 0.9)).all()
+
+
+@pytest.mark.parametrize("decoder", ["learned", "park-choi"])
+def test_classifiers_without_weight_are_not_fitted(decoder):
+    model = CodeClassifier(GaussianNB(), "sparse", decoder, penalty=0.1, shrinkage=1).fit(X, y)
+    assert 0 < len(model.estimators_) == np.count_nonzero(model.weights_) < 6
+    assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("counts", [(1, 1, 1), (2, 2, 2), (50, 3, 1)])
+def test_classes_may_be_smaller_than_the_folds(counts):
+    rows = np.concatenate([50 * k + np.arange(count) for k, count in enumerate(counts)])
+    model = CodeClassifier().fit(X[rows], y[rows])
+    assert model.score(X[rows], y[rows]) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore:Every classifier")
+def test_groups_stay_in_one_fold():
+    # Each row appears twice. A tree remembers its twin, though the classes are pure noise.
+    rng = np.random.default_rng(0)
+    points, classes = np.tile(rng.normal(size=(150, 2)), (2, 1)), np.tile(y, 2)
+    model = CodeClassifier(DecisionTreeClassifier(random_state=0))
+    assert model.fit(points, classes).predict_proba(points).max(axis=1).mean() > 0.9
+    model.fit(points, classes, groups=np.tile(np.arange(150), 2))
+    assert model.predict_proba(points).max(axis=1).mean() < 0.5
+
+
+def test_texts_and_frames_reach_the_estimator_unchanged():
+    texts, topics = ["goal match", "vote law", "rain wind"] * 5, ["sport", "state", "sky"] * 5
+    reader = make_pipeline(CountVectorizer(), MultinomialNB())
+    for rows in (texts, pd.Series(texts), np.array(texts)):
+        assert CodeClassifier(reader).fit(rows, topics).predict(rows[:3]).tolist() == topics[:3]
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = CodeClassifier(LogisticRegression(), decoder="loss-based").fit(frame, y)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame[list("dcba")])
+
+
+def test_parallel_fit_gives_the_same_model():
+    from joblib import parallel_config
+
+    with parallel_config(backend="threading"):
+        parallel = CodeClassifier(GaussianNB(), n_jobs=2).fit(X, y)
+    serial = CodeClassifier(GaussianNB()).fit(X, y)
+    np.testing.assert_allclose(parallel.predict_proba(X), serial.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("options", "classes", "message"),
+    [
+        ({}, 0 * y, "one class"),
+        ({"decoder": "best"}, y, "No decoder"),
+        ({"decoder": "hard", "loss": "absolute"}, y, "no probabilities"),
+        ({"cv": 1}, y, "2 folds"),
+    ],
+)
+def test_bad_input_is_named(options, classes, message):
+    with pytest.raises(InputError, match=message):
+        CodeClassifier(**options).fit(X, classes)
