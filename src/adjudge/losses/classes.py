@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Loss
+from adjudge.losses.checks import finite, plain
 
 Codes = NDArray[np.intp]
 _TIE = 1e-10  # expected losses this close, relative to the span, differ only by rounding
@@ -49,7 +50,7 @@ class ClassLoss(Loss):
         return (truth[:, None] == np.arange(len(self.classes))).astype(float)
 
     def decode(self, belief: Floats) -> Codes:
-        return self.decide(_finite(belief))
+        return self.decide(finite(belief))
 
     def expected(self, decisions: Codes, belief: Floats) -> Floats:
         return self.risks(belief)[np.arange(len(decisions)), decisions]
@@ -66,7 +67,7 @@ class ZeroOne(ClassLoss):
     classes: tuple[Any, ...] = ()
 
     def over(self, classes: Iterable[Any]) -> Self:
-        return replace(self, classes=_plain(classes))
+        return replace(self, classes=plain(classes))
 
     def risks(self, proba: Floats) -> Floats:
         return 1 - proba
@@ -76,7 +77,7 @@ class ZeroOne(ClassLoss):
         return 0.0, 1.0
 
     def __call__(self, decisions: Codes, truth: Codes) -> Floats:
-        return (decisions != truth).astype(float)
+        return (np.asarray(decisions) != np.asarray(truth)).astype(float)
 
 
 class Costs(ClassLoss):
@@ -106,9 +107,9 @@ class Costs(ClassLoss):
         self.matrix = _cost_matrix(matrix)
         n_classes, n_decisions = self.matrix.shape
         n_extra = n_decisions - n_classes
-        self.classes = () if classes is None else _plain(classes)
+        self.classes = () if classes is None else plain(classes)
         unnamed = (f"action {number + 1}" for number in range(n_extra))
-        self.actions = _plain(unnamed if actions is None else actions)
+        self.actions = plain(unnamed if actions is None else actions)
         if len(self.classes) not in (0, n_classes) or len(self.actions) != n_extra:
             raise InputError(
                 f"The cost matrix has {n_classes} rows and {n_extra} extra columns, but "
@@ -119,7 +120,7 @@ class Costs(ClassLoss):
             raise InputError(f"The costs name a decision twice: {self.decisions}. Rename one.")
 
     def over(self, classes: Iterable[Any]) -> Self:
-        wanted, n_rows = _plain(classes), len(self.matrix)
+        wanted, n_rows = plain(classes), len(self.matrix)
         if self.classes and set(wanted) != set(self.classes):
             raise InputError(
                 f"The costs are for the classes {list(self.classes)}, but the classes here are "
@@ -165,7 +166,7 @@ class Absolute(ClassLoss):
     classes: tuple[Any, ...] = ()
 
     def over(self, classes: Iterable[Any]) -> Self:
-        return replace(self, classes=_plain(classes))
+        return replace(self, classes=plain(classes))
 
     @property
     def levels(self) -> Floats:
@@ -180,12 +181,12 @@ class Absolute(ClassLoss):
         return (self.levels[truth, None] > np.sort(self.levels)[:-1]).astype(float)
 
     def decode(self, belief: Floats) -> Codes:
-        return self.decide(self._masses(_finite(belief)))
+        return self.decide(self.masses(finite(belief)))
 
     def expected(self, decisions: Codes, belief: Floats) -> Floats:
-        return super().expected(decisions, self._masses(belief))
+        return super().expected(decisions, self.masses(belief))
 
-    def _masses(self, belief: Floats) -> Floats:
+    def masses(self, belief: Floats) -> Floats:
         """The weights on the classes, negative if need be, whose mean embedding is the belief."""
         by_rank = -np.diff(belief, axis=1, prepend=1.0, append=0.0)
         return by_rank[:, self.levels.argsort().argsort()]
@@ -212,17 +213,6 @@ def as_loss(loss: ClassLoss | str | ArrayLike | None) -> ClassLoss:
     if loss not in _NAMED:
         raise InputError(f"No loss is named {loss!r}. Use one of {list(_NAMED)}, or give costs.")
     return _NAMED[loss]()
-
-
-def _plain(values: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
-
-
-def _finite(belief: Floats) -> Floats:
-    if not np.isfinite(belief).all():
-        row = np.flatnonzero(~np.isfinite(belief).all(axis=1))[0]
-        raise InputError(f"The belief in row {row} is not finite. Replace its NaN or infinity.")
-    return belief
 
 
 def _cost_matrix(matrix: ArrayLike) -> Floats:
