@@ -72,7 +72,7 @@ def test_categories_that_are_never_used_are_no_classes():
     [
         ({"region": ["eu", "us", "eu", "us"]}, False),
         ({"language": ["en", None, "en", "en"]}, False),
-        ({"corpus": ["web"] * 4}, False),
+        ({"corpus": ["web"] * 4, "site": ["web"] * 4}, False),
         ({"notes": [None, "check", None, None]}, False),
         ({"words": [12, 40, 7, 12]}, False),
         ({"rule": ["spam", None, None, "spam"]}, True),
@@ -117,11 +117,21 @@ def test_the_index_identifies_items():
     assert load_votes(pd.DataFrame(LONG).set_index(["task", "worker"])).n_votes == 3
 
 
+def test_dates_and_tuples_are_ids():
+    for index in pd.date_range("2020", periods=4), pd.MultiIndex.from_product([[1, 2], ["x", "y"]]):
+        frame = pd.DataFrame(WIDE).drop(columns="id").set_index(index)
+        assert load_votes(frame, {index[2]: "ham"}).gold.rows.tolist() == [2]
+
+
 def test_a_series_cut_from_the_frame_follows_its_rows_and_does_not_vote():
     frame = pd.DataFrame(WIDE | {"id": [1, 2, 3, 4], "expert": [None, "ham", "spam", None]})
     for gold in (frame["expert"], frame["expert"].dropna()):
         votes = load_votes(frame, gold)
         assert (votes.sources.tolist(), votes.gold.rows.tolist()) == (["a", "b"], [1, 2])
+
+
+def test_a_series_that_only_shares_a_name_takes_no_source_away():
+    assert load_votes(pd.DataFrame([[0, 1], [1, 1]]), pd.Series([0], [1], name=0)).n_sources == 2
 
 
 def test_gold_frames_carry_purposes(library):
@@ -171,6 +181,7 @@ def test_one_question_of_several():
         ({"id": [1, 2], "p": [0.13, 0.71]}, {}, "No column"),
         (WIDE | {"id": ["001", "002", "010", "100"]}, {"gold": {1: "ham", 100: "ham"}}, "zeros"),
         (WIDE | {"id": [1, None, 2, 3]}, {}, "row 1 of the table, but no item"),
+        ({"pic": np.arange(18) // 3, "by": np.arange(18) % 3, "y": [0, 0, 1] * 6}, {}, "row per"),
         (WIDE, {"sources": ["a", "c"]}, "'c'"),
         (WIDE, {"gold": "answer"}, "'answer'"),
         (WIDE, {"gold": pd.DataFrame({"id": [10, 10], "y": ["ham", "spam"]})}, "two known"),

@@ -18,6 +18,7 @@ from adjudge.io.atomic import PathLike, atomic_write, check_destination
 from adjudge.io.parquet import write_parquet
 from adjudge.io.text import guarded
 from adjudge.votes.column import as_values, factorize, objects
+from adjudge.votes.ids import id_text
 from adjudge.votes.wording import listing, quoted
 
 Batch = Mapping[str, NDArray[Any]]
@@ -103,7 +104,7 @@ def _plain(value: Any) -> Any:
         return None if math.isnan(value) else str(value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    return value if value is None or isinstance(value, str | int | float) else id_text(value)
 
 
 def _csv_cell(value: Any) -> str:

@@ -13,7 +13,7 @@ from adjudge.votes.classes import Codebook, find_classes, tally
 from adjudge.votes.column import Codes, Column, as_values, objects
 from adjudge.votes.encode import encode
 from adjudge.votes.gold import Answers, answer_columns, as_answers, as_array, encode_gold, locate
-from adjudge.votes.ids import find_ids
+from adjudge.votes.ids import find_ids, id_texts
 from adjudge.votes.layout import Layout, decide_layout, gold_column, item_columns
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, as_list
@@ -69,7 +69,11 @@ def admit_labels(
 
 
 def listed_classes(classes: Iterable[Any] | None) -> list[Any] | None:
-    return None if classes is None else as_values(Codebook(classes).classes)
+    if classes is None:
+        return None
+    if not isinstance(classes, Iterable) or not (listed := as_values(Codebook(classes).classes)):
+        raise InputError(f"`classes` is {quoted(classes)}. List them, such as [0, 1] or range(5).")
+    return listed
 
 
 def as_sheet(votes: Any) -> Sheet | None:
@@ -198,8 +202,7 @@ def _admit_sheet(
 ) -> Votes:
     parts = [part for part in gold if not isinstance(part, str)]
     # A series that was cut from this very frame must not vote as well.
-    series = (part for part in parts if frames.library_of(part) and not frames.is_frame(part))
-    withheld = [name for part in series if (name := getattr(part, "name", None)) is not None]
+    withheld = [part.name for part in parts if _is_cut_from(part, sheet)]
     layout = decide_layout(
         sheet,
         options,
@@ -213,6 +216,24 @@ def _admit_sheet(
     if layout.gold in withheld:
         ballots = replace(ballots, answers=())
     return finish(ballots, given, classes, options)
+
+
+def _is_cut_from(gold: Any, sheet: Sheet) -> bool:
+    """Whether the gold is a series with the name and the values of one of the columns."""
+    if not frames.library_of(gold) or frames.is_frame(gold):
+        return False
+    if (name := getattr(gold, "name", None)) is None or name not in sheet.columns:
+        return False
+    given, own = frames.series_column(gold), sheet[name]
+    if frames.is_pandas_series(gold) and sheet.index is not None:
+        index = frames.index_ids(gold.index)
+        if not np.array_equal(index, sheet.index):
+            rows = find_ids(index, sheet.index)
+            own = own.take(rows[rows >= 0])
+    if len(own) != len(given):
+        return False
+    filled = given.codes >= 0
+    return id_texts(given.cells[filled]) == id_texts(own.cells[filled])
 
 
 def _glimpse(gold: Any) -> list[Any]:
@@ -236,7 +257,7 @@ def _for_sheet(gold: Any, sheet: Sheet, layout: Layout, ballots: Ballots, rows: 
     by_id = find_ids(ids, ballots.items)
     if (places < 0).any() or np.array_equal(rows[places], by_id):
         return answers
-    if gold.name in sheet.columns or (by_id < 0).all() or (same_index and (by_id < 0).any()):
+    if _is_cut_from(gold, sheet) or (by_id < 0).all() or (same_index and (by_id < 0).any()):
         return replace(answers, ids=None, rows=rows[places])
     if same_index:
         raise InputError(

@@ -66,19 +66,14 @@ def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") ->
     if isinstance(gold, Mapping):
         return Answers(Column(objects(gold.values())), origin, Column(objects(gold)))
     if frames.is_pandas_series(gold):
-        levels = [gold.index.get_level_values(level) for level in range(gold.index.nlevels)]
-        together = len(levels) > 1 and any(name is not None for name in gold.index.names)
-        ids = joint_ids([frames.PandasColumn(level) for level in levels]) if together else None
-        return Answers(
-            frames.PandasColumn(gold), origin, ids or Column(frames.index_ids(gold.index))
-        )
+        return Answers(frames.PandasColumn(gold), origin, Column(frames.index_ids(gold.index)))
     if frames.library_of(gold):
         return Answers(frames.series_column(gold), origin)
     cells = objects(gold) if isinstance(gold, list | tuple | range) else as_array(gold)
     cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
     if cells.ndim != 1:
         raise InputError(
-            f"{origin.capitalize()} cannot be a {type(gold).__name__} of the shape {cells.shape}. "
+            f"The shape of {origin} is {cells.shape}, and its type is {type(gold).__name__}. "
             "Give one label per item, a mapping from item to label, or a table of the two."
         )
     return Answers(Column(cells), origin)

@@ -16,6 +16,10 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 def id_text(value: Any) -> str:
     """The text by which an id is matched."""
+    if isinstance(value, tuple):
+        return " | ".join(id_text(part).replace("|", "||") for part in value)
+    if isinstance(value, np.datetime64):
+        return str(value.astype("M8[us]").item())  # as pandas and Python spell it
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return (

@@ -1,7 +1,9 @@
 """Whether a table has a column per source or a row per vote, and what each column is for."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -121,8 +123,25 @@ def decide_layout(
             f"text or measurements. {_NAME_THEM}"
         )
     details = rest(*item, *sources)
+    if options.get("sources") is None and label is None:
+        _refuse_disguised_long(sheet, sources, item or (*details, *sources))
     notes = _wide_notes(sheet, sources, details, gold, guessed=options.get("sources") is None)
     return Layout(item, sources, gold=gold, purpose=purpose, details=details, notes=notes)
+
+
+def _refuse_disguised_long(sheet: Sheet, sources: tuple[Any, ...], others: tuple[Any, ...]) -> None:
+    """Numbered workers look like votes; but they never repeat within an item, and votes do."""
+    if len(sources) > 3 or len(sheet) < 12:
+        return
+    head = slice(0, 2_000)
+    for item, source in product(others[:20], sources):
+        items, voters = sheet[item].take(head).codes, sheet[source].take(head).codes
+        repeating = min(items.min(), voters.min()) >= 0 and 3 * len(set(items)) <= 2 * len(items)
+        if repeating and len(set(zip(items, voters, strict=True))) == len(items):
+            raise InputError(
+                f"It looks as if {sheet.origin} has a row per vote, with {quoted(item)} for the "
+                f"item and {quoted(source)} for who voted. {_NAME_THEM}"
+            )
 
 
 def gold_column(sheet: Sheet, named: Any, taken: Collection[Any] = ()) -> Any:
@@ -204,15 +223,16 @@ def _long_roles(
     if source is None:
         return None
     free = [name for name in free if name != source]
-    if not told and label is None and _votes_like_others(sheet, source, free):
+    if not told and label is None and _is_wide_after_all(sheet, source, free):
         return None
     item = item or _long_item(sheet, free)
     free = [name for name in free if name not in item]
+    has_label = label is not None or any(name in free for name in sheet.named(names.LABEL))
     if not item:
-        if told or sheet.named(names.LABEL):
+        if told or has_label:
             raise InputError(
-                f"{sheet.origin} seems to have a row per vote, but no column says which item "
-                f"each is for. Its columns are {listing(sheet.columns, 12)}. {_NAME_THEM}"
+                f"There seems to be a row per vote in {sheet.origin}, but no column says which "
+                f"item each is for. Its columns are {listing(sheet.columns, 12)}. {_NAME_THEM}"
             )
         return None
     if label is None and options.get("question") is not None:
@@ -222,7 +242,7 @@ def _long_roles(
     usable = [name for name in free if not names.is_bookkeeping(name)]
     voting = [name for name in usable if not names.is_aside(name) and vocabulary(sheet[name])]
     one_row_each = len(item) == 1 and _is_unique(sheet[item[0]])
-    if not told and one_row_each and (len(voting) > 1 or not sheet.named(names.LABEL)):
+    if not told and one_row_each and not has_label:
         return None
     voting = [name for name in voting if names.name_key(name) not in names.QUESTION]
     strong = [name for name in sheet.named(names.LABEL) if name in usable]
@@ -231,21 +251,28 @@ def _long_roles(
     if len(labels) != 1:
         raise InputError(
             f"It is unclear which column of {sheet.origin} holds the votes. Name one of "
-            f"{listing(labels or free or sheet.columns, 12, 'or')} as `label`."
+            f"{listing(labels or free or sheet.columns, 12, 'or')} as `label`. "
+            "If each is a source, list them in `sources`, and the ids in `item`."
         )
     return item, source, labels[0]
 
 
-def _votes_like_others(sheet: Sheet, name: Any, free: list[Any]) -> bool:
-    """Whether a column called "judge" or "model" is itself one of several sources."""
-    words = vocabulary(sheet[name])
-    if not words:
-        return False
-    ids = [other for other in sheet.named(names.ITEM) if other in free]
+def _is_wide_after_all(sheet: Sheet, source: Any, free: list[Any]) -> bool:
+    """Whether a column called "model" or "label" is just one of several that vote alike."""
+    ids = [name for name in sheet.named(names.ITEM) if name in free]
     if ids and not _is_unique(sheet[ids[0]]):
         return False
-    others = (vocabulary(sheet[other]) for other in free if not names.is_bookkeeping(other))
-    return any(other and len(words.keys() - other.keys()) * 2 < len(words) for other in others)
+    found = {
+        name: words.keys()
+        for name in (source, *free)
+        if not names.is_bookkeeping(name) and (words := vocabulary(sheet[name]))
+    }
+    return any(
+        other != name and 2 * len(found[name] - keys) < len(found[name])
+        for name in (source, *sheet.named(names.LABEL))
+        if name in found
+        for other, keys in found.items()
+    )
 
 
 def _long_item(sheet: Sheet, free: list[Any]) -> tuple[Any, ...]:
@@ -274,7 +301,7 @@ def _question(
         first = np.append(first_rows(items.codes, len(items.distinct)), 0)
         if (column.codes != column.codes[first[items.codes]]).any():
             raise InputError(
-                f"{sheet.origin} holds votes on several questions, in the column {quoted(name)}. "
+                f"The column {quoted(name)} of {sheet.origin} holds several questions. "
                 f"Choose {listing(values, 12, 'or')} as `question`."
             )
     if wanted is not None and sheet.find(wanted) != label:
@@ -291,6 +318,19 @@ def _wide_notes(
     if details and guessed:
         notes.append(
             f"Not read as votes: {listing(details, 8)}. To change that, list the `sources`."
+        )
+    spoken = Counter(
+        key for name in sources for key in _keys(as_values(sheet[name].distinct[:100]))
+    )
+    lone = [
+        name
+        for name in sources
+        if len(values := as_values(sheet[name].distinct)) == 1 and spoken[class_key(values[0])] == 1
+    ]
+    if lone and guessed and len(sources) > 1:
+        notes.append(
+            f"Read as rules, though each holds one value that no other source gives: "
+            f"{listing(lone)}. If that is wrong, list the `sources`."
         )
     suspects = [name for name in sheet.named(["label", "target", "y"]) if name in sources]
     if suspects and gold is None and guessed and len(sources) > 1:

@@ -79,7 +79,7 @@ _BOOKKEEPING = re.compile(
 # Votes only if they hold nothing but classes: a rule may well be called "short_comment".
 _ASIDE = re.compile(
     r".*(text|notes?|comments?|remarks?|reasons?|reasoning|rationale|explanation|description"
-    r"|title|url|date|time|timestamp|tokens|latency|length|count|flag|status|dataset)"
+    r"|title|url|date|time|timestamp|tokens|latency|length|count|flag|status|dataset|edby)"
 )
 
 

@@ -132,7 +132,7 @@ def _one_question(
     for group in _groups(found):
         if any(len(found[name]) > 1 for name in group):
             questions.append(group)
-        elif len(group) > 1 or _is_one_sided(found[group[0]], len(sheet)):
+        elif any(_is_one_sided(found[name], len(sheet)) for name in group):
             rules += group
         else:
             constants += group
