@@ -32,15 +32,23 @@ class Blend:
         return settle(self.logits(table))
 
     def logits(self, table: Table) -> Floats:
-        """Classes × items, in single precision, whose exp and log are several times faster."""
-        hot, shape = table.hot, (len(self.experts) + 1, table.n_classes, len(table))
-        weights = hot.data.astype(np.float32, copy=False)
-        single = csr_array((weights, hot.indices, hot.indptr), shape=hot.shape)
-        *scores, logits = np.ascontiguousarray((single @ self._tables).T).reshape(shape)
-        logits += self.correction.offset[:, None].astype(np.float32)
-        for expert, weight, score in zip(self.experts, self.weights, scores, strict=True):
-            logits += np.float32(weight) * opinion(expert.link(score))
+        """Classes × items log-odds."""
+        beliefs, logits = self.beliefs(table)
+        for weight, belief in zip(self.weights, beliefs, strict=True):
+            logits += np.float32(weight) * opinion(belief)
         return logits
+
+    def beliefs(self, table: Table) -> tuple[list[Floats], Floats]:
+        """Each expert's belief, and the correction's log-odds.
+
+        They are in single precision, whose exp and log are several times faster.
+        """
+        hot, shape = table.hot, (len(self.experts) + 1, table.n_classes, len(table))
+        if hot.dtype != np.float32:
+            hot = csr_array((hot.data.astype(np.float32), hot.indices, hot.indptr), shape=hot.shape)
+        *scores, change = np.ascontiguousarray((hot @ self._tables).T).reshape(shape)
+        change += self.correction.offset[:, None].astype(np.float32)
+        return list(map(Expert.link, self.experts, scores)), change
 
     @cached_property
     def _tables(self) -> Floats:

@@ -37,22 +37,7 @@ def for_each_class(inputs: Floats, n_classes: int) -> Floats:
     return design.reshape(n_classes, len(inputs), inputs.shape[1] * (n_classes - 1))
 
 
-def class_scale(sample: Sample) -> Floats:
-    """Even places for the classes on a line, such that those confused with each other lie close.
-
-    Read from the votes, this finds the order of "low", "medium" and "high" as well as of numbers.
-    """
-    k = sample.n_classes
-    tallies = sample.score(np.broadcast_to(np.eye(k), (sample.n_sources, k, k)))
-    together = (tallies * sample.counts) @ tallies.T + 1e-6
-    size = np.sqrt(together.sum(axis=0))
-    places = np.linalg.eigh(together / np.outer(size, size))[1][:, -2] / size
-    gaps = np.round(places[:, None] - places, 9)
-    ranks = np.sign(gaps).sum(axis=1)
-    return ranks / max(float(ranks.std()), 1)
-
-
-def vote_terms(sample: Sample, hot: csr_array, counts: Floats, scale: Floats | None) -> list[Term]:
+def vote_terms(sample: Sample, hot: csr_array, counts: Floats) -> list[Term]:
     """The terms for the rows of `hot`, of which the first are gold, `counts` times each."""
     k, m, n, n_gold = sample.n_classes, sample.n_sources, hot.shape[0], len(counts)
     rank = int(np.clip(counts.sum() / 6, 20, 120))
@@ -88,7 +73,8 @@ def vote_terms(sample: Sample, hot: csr_array, counts: Floats, scale: Floats | N
         per_source("sources", np.eye(k), rank),
         Term("confusions", for_each_class(flat @ basis, k), confusions),
     ]
-    if scale is not None:
+    if k > 2:
+        scale = sample.class_scale
         gap = np.abs(scale[:, None] - scale)
         patterns = np.stack([np.outer(scale, scale), -gap]) / sample.votes_per_item
         tallies = np.bincount(row * k + vote, hot.data, n * k).reshape(n, k)

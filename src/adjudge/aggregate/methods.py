@@ -5,6 +5,7 @@ from typing import Any
 
 from adjudge.aggregate.classics import DawidSkeneLearner, MajorityLearner, StackerLearner
 from adjudge.aggregate.default import BlendLearner
+from adjudge.aggregate.features import FeatureLearner
 from adjudge.aggregate.protocol import Evidence, Learner
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import TallyLearner
@@ -15,6 +16,11 @@ _MAX_CLASSES, _MAX_TABLE_CELLS = 64, 1_000_000
 
 
 def _default(seen: Evidence) -> Learner:
+    by_votes = _by_votes(seen)
+    return by_votes if seen.features is None else FeatureLearner(by_votes, seen)
+
+
+def _by_votes(seen: Evidence) -> BlendLearner | TallyLearner:
     m, k = seen.table.n_sources, seen.table.n_classes
     if k > _MAX_CLASSES or (k > 8 and m * k * k > _MAX_TABLE_CELLS):
         return TallyLearner(Sample(seen.table))

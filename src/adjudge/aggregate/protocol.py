@@ -42,12 +42,12 @@ class Lesson:
         believer: The model.
         outlook: Under a loss, estimates of the mean loss and of the part of it that unlimited
             gold would remove. None where more gold would change little.
-        by_class: Whether the gold looked like so many items of each class, and was treated so.
+        lift: Where the gold seems chosen by class, how much commoner each class is in it.
     """
 
     believer: Believer
     outlook: Callable[[ClassLoss], tuple[float, float]] | None = None
-    by_class: bool = False
+    lift: Floats | None = None
 
 
 class Learner(Protocol):

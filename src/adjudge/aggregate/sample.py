@@ -55,3 +55,18 @@ class Sample:
     @cached_property
     def row_of_vote(self) -> NDArray[np.intp]:
         return np.repeat(np.arange(len(self.counts)), np.diff(self.hot.indptr))
+
+    @cached_property
+    def class_scale(self) -> Floats:
+        """Even places for the classes on a line, where those confused with each other lie close.
+
+        Read from the votes, this orders "low", "medium" and "high" as well as numbers.
+        """
+        k = self.n_classes
+        tallies = self.score(np.broadcast_to(np.eye(k), (self.n_sources, k, k)))
+        together = (tallies * self.counts) @ tallies.T + 1e-6
+        size = np.sqrt(together.sum(axis=0))
+        places = np.linalg.eigh(together / np.outer(size, size))[1][:, -2] / size
+        gaps = np.round(places[:, None] - places, 9)
+        ranks = np.sign(gaps).sum(axis=1)
+        return ranks / max(float(ranks.std()), 1)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats, normalised
+from adjudge.aggregate.sample import Sample
 
 _BANDS = 3
 
@@ -55,14 +56,15 @@ def gain_if_chosen_by_class(gold: Floats, n_gold: Floats, lift: Floats) -> float
     return float(-n_gold @ np.log(gold.T @ (1 / lift))) - _penalty(len(lift), n_gold.sum())
 
 
-def class_lift(belief: Floats, counts: Floats, balance: Floats) -> Floats:
+def class_lift(belief: Floats, sample: Sample, answers: Floats) -> Floats:
     """How much commoner each class is in the gold than among all items (Saerens et al., 2002).
 
-    `belief` is what a model fitted to the gold, whose class shares are `balance`, makes of them.
+    `belief` is what a model fitted to the gold's `answers` (classes × rows) makes of the sample.
     """
+    balance = normalised(answers.sum(axis=1) + 0.5)
     lift = np.ones(len(balance))
     for _ in range(100):
-        shares = normalised(normalised(belief / lift[:, None]) @ counts + 0.5)
+        shares = normalised(normalised(belief / lift[:, None]) @ sample.counts + 0.5)
         before, lift = lift, balance / shares
         if np.allclose(before, lift, rtol=1e-3):
             break

@@ -48,7 +48,7 @@ class DenseTable:
     def distinct(self) -> tuple["Table", NDArray[np.intp]]:
         """The distinct rows, and which of them each item has."""
         if not self.repeats:
-            return _distinct_by_fingerprint(SparseTable(self.hot, self.n_classes))
+            return self.sparse().distinct()
         # Each row is a number in base k + 1, small enough for single precision and for a lookup.
         base = self.n_classes + 1
         places = base ** np.arange(self.n_sources)
@@ -78,6 +78,18 @@ class DenseTable:
             total += len(cast)
         parts = np.ones(total, np.float32), np.concatenate(columns), np.concatenate(ends)
         return csr_array(parts, shape=(len(self), self.n_sources * self.n_classes))
+
+    def sparse(self) -> "SparseTable":
+        return SparseTable(self.hot, self.n_classes)
+
+    def voted_for(self) -> NDArray[np.bool_]:
+        """Which classes get any vote."""
+        seen = np.zeros(self.n_classes + 1, dtype=bool)
+        for block in self._blocks():
+            seen[block] = True
+            if seen[:-1].all():
+                break
+        return seen[:-1]
 
     def _blocks(self) -> Iterator[NDArray[np.signedinteger]]:
         step = _BLOCK_CELLS // max(self.n_sources, 1) + 1
@@ -113,18 +125,21 @@ class SparseTable:
 
     def distinct(self) -> tuple["Table", NDArray[np.intp]]:
         """The distinct rows, and which of them each item has."""
-        return _distinct_by_fingerprint(self)
+        # Rows with the same random projection are the same, but for a chance of about n² / 2⁵³.
+        fingerprints = self.hot @ np.random.default_rng(0).random(self.hot.shape[1])
+        keys, row_of_item = np.unique(fingerprints, return_inverse=True)
+        if len(keys) == len(self):
+            return self, np.arange(len(self))
+        examples = np.empty(len(keys), dtype=np.intp)
+        examples[row_of_item] = np.arange(len(self))
+        return self.take(examples), row_of_item
+
+    def sparse(self) -> "SparseTable":
+        return self
+
+    def voted_for(self) -> NDArray[np.bool_]:
+        """Which classes get any vote."""
+        return np.bincount(self.hot.indices % self.n_classes, minlength=self.n_classes) > 0
 
 
 Table = DenseTable | SparseTable
-
-
-def _distinct_by_fingerprint(table: SparseTable) -> tuple[Table, NDArray[np.intp]]:
-    """Rows with the same random projection are the same, but for a chance of about n² / 2⁵³."""
-    fingerprints = table.hot @ np.random.default_rng(0).random(table.hot.shape[1])
-    keys, row_of_item = np.unique(fingerprints, return_inverse=True)
-    if len(keys) == len(table):
-        return table, np.arange(len(table))
-    examples = np.empty(len(keys), dtype=np.intp)
-    examples[row_of_item] = np.arange(len(table))
-    return table.take(examples), row_of_item

@@ -1,0 +1,148 @@
+"""Item features in any form, as a matrix with a row for each item."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from adjudge.errors import InputError
+from adjudge.io.files import open_table
+from adjudge.votes import Sheet, Votes, find_ids, from_frame
+from adjudge.votes.column import as_values
+from adjudge.votes.names import ITEM, name_key
+from adjudge.votes.spelling import as_number
+from adjudge.votes.wording import counted, listing, quoted
+
+Matrix = NDArray[np.floating[Any]]
+MAX_FEATURES = 20_000
+_MAX_SPARSE_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Text:
+    """Features made by embedding a column of the votes' table with sentence-transformers.
+
+    Attributes:
+        column: The column of text.
+        model: The name of a model on the Hugging Face hub, or a folder that holds one.
+    """
+
+    column: str
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def load_features(features: Any, votes: Votes) -> Matrix:
+    """Rows are matched by id where the features have ids, and else by position."""
+    if isinstance(features, Text):
+        return _embed(features, votes)
+    if isinstance(features, str | os.PathLike):
+        features = open_table(Path(features), {})
+    elif hasattr(features, "columns"):
+        features = from_frame(features)
+    matrix = _from_sheet(features, votes) if isinstance(features, Sheet) else _from_array(features)
+    if len(matrix) != votes.n_items:
+        raise InputError(
+            f"`features` has {counted(len(matrix), 'row')}, but there are "
+            f"{counted(votes.n_items, 'item')}. Give a row for each, or a column of item ids."
+        )
+    if not np.isfinite(matrix.sum(dtype=float)):
+        row, column = np.unravel_index(np.argmin(np.isfinite(matrix)), matrix.shape)
+        raise InputError(
+            f"Feature {column + 1} of item {quoted(votes.items[row])} is missing or infinite. "
+            "Fill it in, with the column's mean for instance."
+        )
+    return matrix
+
+
+def _from_array(features: Any) -> Matrix:
+    if issparse(features):
+        if np.prod(features.shape) > _MAX_SPARSE_CELLS:
+            raise InputError(_too_wide(features.shape[1]))
+        features = features.astype(np.float32).toarray()
+    try:
+        matrix = np.asarray(features)
+        matrix = matrix if matrix.dtype in (np.float32, float) else matrix.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "`features` is no matrix of numbers. Give a row of equal length for each item; "
+            "text can be embedded with `text`."
+        ) from error
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise InputError(f"`features` has the shape {matrix.shape}. Give it as items × features.")
+    if matrix.shape[1] > MAX_FEATURES:
+        raise InputError(_too_wide(matrix.shape[1]))
+    return matrix
+
+
+def _too_wide(width: int) -> str:
+    return (
+        f"{width:,} `features` for each of these items are too many. Reduce them to a few "
+        "hundred first, with scikit-learn's TruncatedSVD for instance."
+    )
+
+
+def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
+    id_columns = [name for name in sheet.named(ITEM) if isinstance(name, str)]
+    columns = [_numbers(sheet, name) for name in sheet.columns if name not in id_columns]
+    if not columns:
+        raise InputError(f"{sheet.origin} has ids but no features. Add columns of numbers.")
+    matrix = _from_array(np.column_stack(columns))
+    ids = sheet[id_columns[0]].cells if id_columns else sheet.index
+    if ids is None or (not id_columns and np.array_equal(ids, np.arange(len(sheet)))):
+        return matrix
+    rows = find_ids(votes.items, ids)
+    if (rows < 0).any():
+        raise InputError(
+            f"The features in {sheet.origin} have no row for the items "
+            f"{listing(votes.items[rows < 0])}; their ids begin {listing(ids[:3])}. "
+            "Give a row for each item, with its id spelt as in the votes."
+        )
+    if len(np.unique(places := find_ids(ids, ids))) < len(ids):
+        twice = ids[np.flatnonzero(places != np.arange(len(ids)))[0]]
+        raise InputError(f"{sheet.origin} has two rows for item {quoted(twice)}. Remove one.")
+    return matrix[rows]
+
+
+def _numbers(sheet: Sheet, name: Any) -> Matrix:
+    """A column of numbers, or of lists of them as Parquet files hold embeddings."""
+    cells = sheet[name].cells
+    try:
+        return np.array(as_values(cells), dtype=float) if cells.dtype == object else cells * 1.0
+    except (TypeError, ValueError):
+        numbers = [as_number(str(cell).replace(",", ".")) for cell in cells]
+    if None in numbers:
+        row = numbers.index(None)
+        raise InputError(
+            f"The feature {quoted(name)} is {quoted(cells[row])} in {sheet.place(row)}. "
+            "Give only numbers, beside a column of ids named 'item' or 'id'."
+        )
+    return np.array(numbers, dtype=float)
+
+
+def _embed(text: Text, votes: Votes) -> Matrix:
+    found = [name for name in votes.details if name_key(name) == name_key(text.column)]
+    if not found:
+        raise InputError(
+            f"`text` names the column {quoted(text.column)}, but beside its votes the table has "
+            f"{listing(votes.details, 20) or 'no other column'}. Name a column of text."
+        )
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError as error:
+        raise InputError(
+            "Embedding text needs sentence-transformers. Install adjudge with its extra 'text'."
+        ) from error
+    try:
+        model = SentenceTransformer(text.model, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The embedding model {quoted(text.model)} could not be loaded "
+            f"({str(error).splitlines()[0]}). Check its name and the connection, or give a folder."
+        ) from error
+    texts = ["" if cell is None else str(cell) for cell in as_values(votes.details[found[0]])]
+    return np.asarray(model.encode(texts, normalize_embeddings=True), dtype=np.float32)

@@ -1,0 +1,62 @@
+"""A fitted model on new items."""
+
+from dataclasses import replace
+from typing import Any
+
+from adjudge.aggregate.protocol import Evidence
+from adjudge.audit import randomness
+from adjudge.errors import InputError
+from adjudge.io import ReadOptions, load_votes
+from adjudge.io.features import load_features
+from adjudge.labelling.fitted import Fitted
+from adjudge.votes import Gold, Votes, align
+from adjudge.votes.wording import counted
+
+NO_TRANSFER = (
+    "No certificate covers these labels: one made for other items does not carry over. "
+    "For a new one, check a random sample of these items and run `adjudge certify`."
+)
+
+
+def admit_new(
+    fitted: Fitted, votes: Any, features: Any, options: ReadOptions
+) -> tuple[Votes, Evidence]:
+    """New votes in the model's terms, with sources matched by name. Any gold is left out."""
+    table = load_votes(votes, classes=fitted.classes, **options)
+    unnamed = table.sources.tolist() == list(range(table.n_sources)) and not hasattr(
+        votes, "columns"
+    )
+    if unnamed and not isinstance(votes, Votes):
+        if table.n_sources != len(fitted.sources):
+            raise InputError(
+                f"The votes have {counted(table.n_sources, 'unnamed column')}, but the model has "
+                f"{counted(len(fitted.sources), 'source')}. Give a column for each, or name them."
+            )
+        table = replace(table, sources=fitted.sources)
+    table = align(replace(table, gold=Gold()), fitted.sources, fitted.classes)
+    if not fitted.n_features:
+        if features is not None:
+            raise InputError("The model was fitted without `features`. Leave them out.")
+        return table, Evidence(table.table)
+    features = fitted.text if features is None else features
+    matrix = None if features is None else load_features(features, table)
+    if matrix is None or matrix.shape[1] != fitted.n_features:
+        raise InputError(
+            f"The model was fitted with {counted(fitted.n_features, 'feature')} for each item, and "
+            f"got {0 if matrix is None else matrix.shape[1]}. Give the same `features`."
+        )
+    return table, Evidence(table.table, matrix)
+
+
+def drift(fitted: Fitted, votes: Votes) -> str | None:
+    """A sentence on how the new votes differ from the old, if a test at the 1% level says so."""
+    test = randomness(votes.table, fitted.witness, sources=fitted.sources, classes=fitted.classes)
+    if test.passed:
+        return None
+    difference = test.difference.replace("the gold items", "the new items").replace(
+        "the rest", "the old"
+    )
+    return (
+        "The votes have drifted since the model was fitted: "
+        f"{difference.replace('of the gold', 'of the new items')}. Consider fitting it again."
+    )

@@ -1,0 +1,103 @@
+"""The label model as a scikit-learn estimator."""
+
+from collections.abc import Iterable
+from typing import Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.io import ReadOptions, load_votes
+from adjudge.io.atomic import PathLike
+from adjudge.labelling import storage
+from adjudge.labelling.apply import admit_new, drift
+from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.job import fit
+
+
+class LabelModel(ClassifierMixin, BaseEstimator):
+    """Learns what votes mean, and labels new items from theirs.
+
+    The parameters are those of `adjudge.label`, and X is votes in any form that it takes. The
+    model learns from all the gold and gives no certificate.
+
+    >>> votes = [[0, 0, 1], [1, 1, -1], [-1, 0, 0], [1, 1, 1]]
+    >>> LabelModel().fit(votes).predict([[1, 1, 0], [0, -1, -1]])
+    array([1, 0])
+    """
+
+    def __init__(
+        self,
+        *,
+        method: Any = "auto",
+        loss: Any = None,
+        classes: Iterable[Any] | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.method = method
+        self.loss = loss
+        self.classes = classes
+        self.seed = seed
+
+    @classmethod
+    def holding(cls, fitted: Fitted) -> Self:
+        """The estimator for a model that is fitted already."""
+        model = cls(method=fitted.method, loss=fitted.loss, classes=fitted.classes.tolist())
+        return model._hold(fitted)
+
+    def _hold(self, fitted: Fitted) -> Self:
+        self.fitted_, self.classes_, self.sources_ = fitted, fitted.classes, fitted.sources
+        self.n_features_in_ = len(fitted.sources)
+        return self
+
+    def fit(
+        self, X: Any, y: Any = None, *, features: Any = None, **options: Unpack[ReadOptions]
+    ) -> Self:
+        """Fit to the votes X and any gold y."""
+        parameters = self.get_params(deep=False)
+        return self._hold(fit(X, y, features=features, options=options, **parameters))
+
+    def predict(
+        self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]
+    ) -> NDArray[Any]:
+        """The decision with the least expected loss for each item. Sources are matched by name."""
+        check_is_fitted(self)
+        evidence = admit_new(self.fitted_, X, features, options)[1]
+        return self.fitted_.names.take(self.fitted_.decide(evidence).codes)
+
+    def predict_proba(
+        self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]
+    ) -> Floats:
+        """Items × classes probabilities, in the order of `classes_`."""
+        check_is_fitted(self)
+        return self.fitted_.believe(admit_new(self.fitted_, X, features, options)[1])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
+        """The accuracy on the items whose answer y gives."""
+        gold = load_votes(X, y, classes=self.classes_).gold
+        right = self.predict(X, features=features)[gold.rows] == self.classes_[gold.answers]
+        weights = None if sample_weight is None else np.asarray(sample_weight)[gold.rows]
+        return float(np.average(right, weights=weights))
+
+    def drift(self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]) -> str | None:
+        """A sentence on how these votes differ from those it was fitted on; None if they do not."""
+        check_is_fitted(self)
+        return drift(self.fitted_, admit_new(self.fitted_, X, features, options)[0])
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a file of arrays and JSON, which `adjudge.load` opens."""
+        check_is_fitted(self)
+        storage.save(self.fitted_, path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+
+def load(path: PathLike) -> LabelModel:
+    """Open a saved model. Nothing in the file is run as code."""
+    return LabelModel.holding(storage.load(path))

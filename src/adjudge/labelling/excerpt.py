@@ -1,0 +1,74 @@
+"""The few items that fitting and auditing look at: a seeded sample, and the gold.
+
+Both are picked item by item, so a table in parts gives the same excerpt as the whole.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.geometry import MAX_REFERENCES
+from adjudge.aggregate.protocol import Evidence
+from adjudge.aggregate.sample import rows_needed
+from adjudge.votes import Votes, hash_ids
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some items of a table, among them all its gold.
+
+    Attributes:
+        votes: The items, with their gold.
+        evidence: Their votes and features.
+        sampled: Which rows belong to the sample.
+        lots: The lot of each of those rows. The lowest lots are a smaller random sample.
+        n_items: How many items the whole table has.
+        voted_for: Tells which classes get a vote anywhere in the whole table.
+    """
+
+    votes: Votes
+    evidence: Evidence
+    sampled: NDArray[np.intp]
+    lots: NDArray[np.uint64]
+    n_items: int
+    voted_for: Callable[[], NDArray[np.bool_]]
+
+    def sample(self, at_most: int | None = None, *, with_gold: bool = True) -> Evidence:
+        """The sample or, in an order that is random too, a part of it."""
+        rows, lots = self.sampled, self.lots
+        if not with_gold:
+            unknown = np.ones(len(self.evidence), dtype=bool)
+            unknown[self.votes.gold.rows] = False
+            rows, lots = rows[unknown[rows]], lots[unknown[rows]]
+        if at_most is None:
+            return self.evidence if len(rows) == len(self.evidence) else self.evidence.take(rows)
+        first = np.argpartition(lots, at_most)[:at_most] if len(lots) > at_most else slice(None)
+        return self.evidence.take(rows[first][np.argsort(lots[first])])
+
+
+def draw_lots(items: NDArray[Any], seed: int) -> NDArray[np.uint64]:
+    """A random number for each item, independent of the order in which gold is learned from."""
+    return hash_ids(items, ~seed)
+
+
+def last_lot(n_items: int, n_votes: int, n_sources: int, n_classes: int, features: bool) -> int:
+    """The highest lot that is still in the sample."""
+    wanted = rows_needed(n_items, n_votes, n_sources, n_classes)
+    wanted = max(wanted, MAX_REFERENCES * features)
+    return min(2**64 * wanted // max(n_items, 1), 2**64 - 1)
+
+
+def whole(votes: Votes, features: Floats | None, seed: int) -> Excerpt:
+    """The excerpt of a table in memory, which need not copy anything out of it."""
+    shape = votes.n_items, votes.n_votes, votes.n_sources, len(votes.classes)
+    lots = draw_lots(votes.items, seed)
+    sampled = np.flatnonzero(lots <= np.uint64(last_lot(*shape, features is not None)))
+    table = votes.table
+    if len(sampled) == len(table) and not table.repeats:
+        table = table.sparse()  # every step would otherwise scan the abstentions again
+    evidence = Evidence(table, features)
+    return Excerpt(votes, evidence, sampled, lots[sampled], len(table), votes.table.voted_for)

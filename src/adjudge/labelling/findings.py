@@ -1,0 +1,121 @@
+"""What can be said of a labelling from its excerpt alone, computed when it is asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.tally import majority
+from adjudge.audit import Acceptance, labels_needed
+from adjudge.labelling.excerpt import Excerpt
+from adjudge.labelling.sources import source_columns
+from adjudge.labelling.verdict import Settings, Verdict, is_two_valued
+from adjudge.votes.wording import counted, listing
+
+_ROWS = 20_000  # enough for any share that is shown in whole percent
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The model beside majority vote. Losses are means over the audit, and None without one."""
+
+    n_audit: int
+    model_loss: float | None
+    majority_loss: float | None
+    share_changed: float
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    excerpt: Excerpt
+    settings: Settings
+    verdict: Verdict
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """How majority vote would have done."""
+        model, audit, seen = self.verdict.model, self.verdict.audit, self.excerpt.sample(_ROWS)
+        plain = majority(len(model.sources), len(model.classes))
+        changed = float(np.mean(plain.likeliest(seen.table)[0] != model.decide(seen).codes))
+        if audit is None:
+            return Comparison(0, None, None, changed)
+        theirs = plain.likeliest(self.excerpt.evidence.table.take(audit.gold.rows))[0]
+        their_loss = float(model.loss(theirs, audit.gold.answers).mean())
+        return Comparison(len(audit.gold), float(audit.losses.mean()), their_loss, changed)
+
+    @cached_property
+    def sources(self) -> dict[str, NDArray[Any]]:
+        """A row for each source, column by column."""
+        return source_columns(self.excerpt, self.verdict.model)
+
+    def labels_needed(self, bound: float) -> int | None:
+        """About how many more audited items would bring the certificate down to `bound`.
+
+        None where checking more will not do, because the labels themselves are not that good.
+        """
+        audit, loss, settings = self.verdict.audit, self.verdict.model.loss, self.settings
+        return labels_needed(
+            np.empty(0) if audit is None else audit.losses,
+            self.excerpt.n_items - self.excerpt.votes.n_gold,
+            bound,
+            loss.span,
+            settings.confidence,
+            two_valued=is_two_valued(loss),
+            anytime=settings.anytime,
+        )
+
+    def notes(self, acceptance: Acceptance | None = None) -> tuple[str, ...]:
+        return (
+            *self.excerpt.votes.notes,
+            *self.verdict.notes,
+            *self._on_votes,
+            *self._on(acceptance),
+        )
+
+    @cached_property
+    def _on_votes(self) -> list[str]:
+        notes, hot = [], self.excerpt.sample().table.hot
+        if silent := np.count_nonzero(np.diff(hot.indptr) == 0):
+            whole = hot.shape[0] == self.excerpt.n_items
+            some = (
+                counted(silent, "item")
+                if whole
+                else f"About {silent / hot.shape[0]:.1%} of the items"
+            )
+            basis = (
+                "their features" if self.verdict.model.n_features else "how common each class is"
+            )
+            notes.append(f"{some} had no vote; such labels rest on {basis}.")
+        if len(barred := self.verdict.model.barred):
+            notes.append(
+                f"No source names {listing(self.verdict.model.classes[barred], last='or')} and only "
+                "the audit holds it, so it is never predicted. More gold would let the model learn it."
+            )
+        return notes
+
+    def _on(self, acceptance: Acceptance | None) -> list[str]:
+        if acceptance is None:
+            return []
+        if acceptance.certificate is None:
+            return [f"No label without gold is accepted. {acceptance.reason}"]
+        joint = max(2 * self.settings.confidence - 1, 0)
+        return [
+            f"The bound on the accepted labels and that on all labels each hold with "
+            f"{100 * self.settings.confidence:.12g}% confidence, and together with at least {100 * joint:.12g}%."
+        ]
+
+    def describe(self, acceptance: Acceptance | None = None) -> str:
+        """A few lines of plain text."""
+        votes, certificate = self.excerpt.votes, self.verdict.certificate
+        lines = [
+            f"Labelled {counted(self.excerpt.n_items, 'item')} from {counted(votes.n_sources, 'source')} "
+            f"and {counted(votes.n_gold, 'known answer')}."
+        ]
+        if certificate is not None:
+            lines += [str(certificate), certificate.assumption]
+        if acceptance is not None and acceptance.certificate is not None:
+            lines.append(str(acceptance.certificate))
+        return "\n".join(fill(line, 88) for line in (*lines, *self.notes(acceptance)))

@@ -1,0 +1,115 @@
+"""A fitted model with its loss: from votes to beliefs, and from beliefs to decisions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.arrays import Floats, normalised
+from adjudge.aggregate.protocol import Believer, Evidence
+from adjudge.aggregate.tally import Tally
+from adjudge.io.features import Text
+from adjudge.losses import ClassLoss, ZeroOne
+from adjudge.votes import Table
+from adjudge.votes.column import objects
+
+_CHUNK_CELLS = 1 << 16  # items × classes at a time, which stays in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """For each item: the code decided, its probability and its expected loss.
+
+    The probability of an extra action is that of the likeliest class.
+    """
+
+    codes: NDArray[np.intp]
+    confidence: Floats
+    risk: Floats
+
+    def take(self, rows: NDArray[np.intp]) -> "Decisions":
+        return Decisions(self.codes.take(rows), self.confidence.take(rows), self.risk.take(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that is needed to label new items.
+
+    Attributes:
+        sources: The name of each source.
+        classes: The user's value for each class code.
+        loss: The loss, over those classes.
+        believer: The model.
+        witness: The votes on some of the items that it was fitted on, against which drift shows.
+        barred: The codes of classes that only the audit knows of, which are never predicted.
+        method: The name of the method.
+        n_features: How many features each item must come with.
+        text: The column and the embedding model that the features came from, if any.
+    """
+
+    sources: NDArray[Any]
+    classes: NDArray[Any]
+    loss: ClassLoss
+    believer: Believer
+    witness: Table
+    barred: NDArray[np.intp]
+    method: str
+    n_features: int = 0
+    text: Text | None = None
+
+    @cached_property
+    def names(self) -> NDArray[Any]:
+        """The user's value for each decision code."""
+        return objects(self.loss.decisions) if self.loss.actions else self.classes
+
+    def believe(self, evidence: Evidence) -> Floats:
+        """Items × classes probabilities."""
+        rows, row_of_item = _merged(evidence)
+        proba = np.empty((len(rows), len(self.classes)))
+        for where, chunk in _chunks(rows, len(self.classes)):
+            proba[where] = self._believe(chunk)
+        return proba if row_of_item is None else proba.take(row_of_item, axis=0)
+
+    def decide(self, evidence: Evidence) -> Decisions:
+        """The decision with the least expected loss for each item."""
+        rows, row_of_item = _merged(evidence)
+        made = Decisions(np.empty(len(rows), np.intp), np.empty(len(rows)), np.empty(len(rows)))
+        believer, k = self.believer, len(self.classes)
+        if isinstance(believer, Tally) and isinstance(self.loss, ZeroOne) and not len(self.barred):
+            for where, chunk in _chunks(rows, min(k, 8)):
+                made.codes[where], made.confidence[where] = believer.likeliest(chunk.table)
+            np.subtract(1, made.confidence, out=made.risk)
+        else:
+            for where, chunk in _chunks(rows, k):
+                proba, each = self._believe(chunk), np.arange(len(chunk))
+                made.codes[where] = codes = self.loss.decide(proba)
+                made.risk[where] = self.loss.expected(codes, proba)
+                if self.loss.actions:
+                    codes = np.where(codes < k, codes, proba.argmax(axis=1))
+                made.confidence[where] = proba[each, codes]
+        return made if row_of_item is None else made.take(row_of_item)
+
+    def _believe(self, chunk: Evidence) -> Floats:
+        proba = self.believer.believe(chunk.table, chunk.features)
+        if len(self.barred):
+            proba = proba + 1e-300
+            proba[:, self.barred] = 0
+            proba = normalised(proba, axis=1)
+        return proba
+
+
+def _merged(evidence: Evidence) -> tuple[Evidence, NDArray[np.intp] | None]:
+    if evidence.features is not None or not evidence.table.repeats:
+        return evidence, None
+    rows, row_of_item = evidence.table.distinct()
+    return Evidence(rows), row_of_item
+
+
+def _chunks(evidence: Evidence, width: int) -> Iterator[tuple[slice, Evidence]]:
+    step = max(_CHUNK_CELLS // width, 256)
+    for start in range(0, len(evidence), step):
+        where = slice(start, start + step)
+        yield where, evidence if len(evidence) <= step else evidence.take(where)

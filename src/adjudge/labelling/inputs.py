@@ -1,0 +1,62 @@
+"""The arguments that the public functions share, turned into votes, a loss and features."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.errors import InputError
+from adjudge.io import ReadOptions, load_votes, read_costs
+from adjudge.io.features import Text, load_features
+from adjudge.losses import ClassLoss, Costs, as_loss
+from adjudge.votes import Votes, align
+from adjudge.votes.wording import listing
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    votes: Votes
+    loss: ClassLoss
+    features: Floats | None
+    text: Text | None
+    classes_given: bool
+
+
+def gather(
+    votes: Any,
+    gold: Any,
+    loss: Any,
+    classes: Iterable[Any] | None,
+    features: Any,
+    options: ReadOptions,
+) -> Inputs:
+    """Read everything, and check that there is something to decide."""
+    table = load_votes(votes, gold, classes=classes, **options)
+    if not table.n_items:
+        raise InputError("The votes have no items. Give a row for each item to label.")
+    table, over_classes = with_loss(table, loss, options)
+    matrix = None if features is None else load_features(features, table)
+    text = features if isinstance(features, Text) else None
+    return Inputs(table, over_classes, matrix, text, classes_given=classes is not None)
+
+
+def is_cost_file(loss: Any) -> bool:
+    return isinstance(loss, os.PathLike) or (isinstance(loss, str) and "." in loss)
+
+
+def with_loss(votes: Votes, loss: Any, options: ReadOptions) -> tuple[Votes, ClassLoss]:
+    """The loss over the votes' classes, which grow by any that only named costs know of."""
+    if is_cost_file(loss):
+        loss = read_costs(loss, votes.classes, encoding=options.get("encoding"))
+    loss, known = as_loss(loss), votes.classes.tolist()
+    if isinstance(loss, Costs) and set(loss.classes) > set(known):
+        others = [name for name in loss.classes if name not in known]
+        votes = align(votes, votes.sources, known + others)
+    if len(votes.classes) < 2:
+        found = f"only the class {listing(known)}" if known else "no class at all"
+        raise InputError(
+            f"The votes and gold show {found}, and labelling needs at least two classes. "
+            "Add gold of another class, or list them in `classes`."
+        )
+    return votes, loss.over(votes.classes)

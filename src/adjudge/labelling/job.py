@@ -1,0 +1,106 @@
+"""The main job."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from adjudge.audit import Acceptance, accept
+from adjudge.io import ReadOptions
+from adjudge.labelling.excerpt import Excerpt, draw_lots, whole
+from adjudge.labelling.findings import Findings
+from adjudge.labelling.fitted import Decisions, Fitted
+from adjudge.labelling.inputs import gather
+from adjudge.labelling.result import Result
+from adjudge.labelling.verdict import Settings, Verdict, is_two_valued, judge
+
+
+def label(
+    votes: Any,
+    gold: Any = None,
+    *,
+    loss: Any = None,
+    classes: Iterable[Any] | None = None,
+    features: Any = None,
+    method: Any = "auto",
+    certify: bool = True,
+    confidence: float = 0.95,
+    max_error: float | None = None,
+    anytime: bool = False,
+    seed: int = 0,
+    **options: Unpack[ReadOptions],
+) -> Result:
+    """Give each item the label with the least expected loss, and bound how many are wrong.
+
+    Args:
+        votes: A matrix of items × sources (in an integer array -1 abstains), probabilities as
+            items × sources × classes, a wide or long frame, a path, or `Votes`.
+        gold: The known answers: an array aligned with the items (-1, None or NaN where unknown),
+            a mapping or Series by item, a frame, a path, or the name of a column.
+        loss: What mistakes cost: a matrix indexed [true, decided], a file of costs, "absolute",
+            or a `Loss`. By default every mistake costs the same.
+        classes: The classes, in the order of `proba` and of a cost matrix. By default, sorted.
+        features: Numbers that describe each item, such as embeddings: an array, frame or path,
+            or `adjudge.Text` to embed a column of text.
+        method: "auto", "majority", "dawid-skene", or a scikit-learn classifier to fit to the gold.
+        certify: Whether to keep some gold back for the certificate, or learn from all of it.
+        confidence: The chance with which the certificate must hold.
+        max_error: Accept as many labels as can be certified at this error, or mean cost.
+        anytime: Keep the certificate valid however often the audit is enlarged and looked at.
+        seed: Fixes how the gold is split and which items the model is fitted on.
+        options: How to read the votes; see `ReadOptions`.
+
+    >>> votes = [["cat", "cat", "dog"], ["dog", "dog", None], [None, "cat", "cat"]]
+    >>> label(votes).labels.tolist()
+    ['cat', 'dog', 'cat']
+    """
+    if hasattr(method, "holding"):  # a LabelModel, whose import would cost half a second
+        loss = method.loss if loss is None else loss
+        classes, method = method.classes if classes is None else classes, method.method
+    settings = Settings(method, certify, confidence, max_error, anytime, seed)
+    inputs = gather(votes, gold, loss, classes, features, options)
+    excerpt = whole(inputs.votes, inputs.features, seed)
+    verdict = judge(excerpt, inputs, settings)
+    decisions = verdict.model.decide(excerpt.evidence)
+    acceptance = None if max_error is None else _accept(excerpt, verdict, decisions, settings)
+    findings = Findings(excerpt, settings, verdict)
+    return Result(inputs.votes, excerpt.evidence, verdict.model, decisions, findings, acceptance)
+
+
+def fit(
+    votes: Any,
+    gold: Any,
+    *,
+    loss: Any,
+    classes: Iterable[Any] | None,
+    features: Any,
+    method: Any,
+    seed: int,
+    options: ReadOptions,
+) -> Fitted:
+    """The model alone, learned from all the gold."""
+    settings = Settings(method, certify=False, seed=seed)
+    inputs = gather(votes, gold, loss, classes, features, options)
+    return judge(whole(inputs.votes, inputs.features, seed), inputs, settings).model
+
+
+def _accept(
+    excerpt: Excerpt, verdict: Verdict, decisions: Decisions, settings: Settings
+) -> Acceptance:
+    accepted, loss = np.zeros(excerpt.n_items, dtype=bool), verdict.model.loss
+    if verdict.audit is None or settings.max_error is None:
+        return Acceptance(accepted, None, "That takes an audit, and there is none.")
+    rows = np.delete(np.arange(excerpt.n_items), verdict.learning.rows)
+    acceptance = accept(
+        decisions.risk[rows],
+        np.searchsorted(rows, verdict.audit.gold.rows),
+        verdict.audit.losses,
+        settings.max_error,
+        loss.span,
+        settings.confidence,
+        two_valued=is_two_valued(loss),
+        tiebreak=draw_lots(excerpt.votes.items[rows], settings.seed),
+    )
+    accepted[rows] = acceptance.accepted
+    return replace(acceptance, accepted=accepted)

@@ -1,0 +1,127 @@
+"""What `label` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.protocol import Evidence
+from adjudge.audit import Acceptance, Certificate
+from adjudge.io import to_frame
+from adjudge.labelling.findings import Findings
+from adjudge.labelling.fitted import Decisions, Fitted
+from adjudge.votes import Votes
+from adjudge.votes.column import objects
+
+if TYPE_CHECKING:
+    from adjudge.labelling.estimator import LabelModel
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A label for each item, in input order. An item with gold keeps its gold label."""
+
+    votes: Votes
+    evidence: Evidence
+    fitted: Fitted
+    decisions: Decisions
+
+    @classmethod
+    def of(cls, votes: Votes, evidence: Evidence, fitted: Fitted) -> "Labels":
+        return cls(votes, evidence, fitted, fitted.decide(evidence))
+
+    @property
+    def items(self) -> NDArray[Any]:
+        return self.votes.items
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        labels, gold = self.fitted.names.take(self.decisions.codes), self.votes.gold
+        labels[gold.rows] = self.fitted.names[gold.answers]
+        return labels
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """The estimated chance that each label is right."""
+        confidence = self.decisions.confidence.copy()
+        confidence[self.votes.gold.rows] = 1
+        return confidence
+
+    @cached_property
+    def is_gold(self) -> NDArray[np.bool_]:
+        is_gold = np.zeros(len(self.items), dtype=bool)
+        is_gold[self.votes.gold.rows] = True
+        return is_gold
+
+    @cached_property
+    def proba(self) -> Floats:
+        """Items × classes probabilities, computed on first use."""
+        proba, gold = self.fitted.believe(self.evidence), self.votes.gold
+        proba[gold.rows] = 0
+        proba[gold.rows, gold.answers] = 1
+        return proba
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The table of labels, column by column."""
+        return {
+            "item": self.items,
+            "label": self.labels,
+            "confidence": self.confidence,
+            "origin": objects(["model", "gold"]).take(self.is_gold.view(np.int8)),
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Labels):
+    """The labels, with what is known of how good they are."""
+
+    findings: Findings
+    acceptance: Acceptance | None = None
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The classes, in the order of the columns of `proba`."""
+        return self.votes.classes
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """The bound on the loss of all the labels without gold; `notes` says why there is none."""
+        return self.findings.verdict.certificate
+
+    @cached_property
+    def accepted(self) -> NDArray[np.bool_]:
+        """Which labels can go out unchecked under `max_error`. Gold always can."""
+        if self.acceptance is None:
+            return np.ones(len(self.items), dtype=bool)
+        return self.acceptance.accepted | self.is_gold
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Plain sentences on what matters about these labels."""
+        return self.findings.notes(self.acceptance)
+
+    @cached_property
+    def sources(self) -> Any:
+        """A frame with a row for each source."""
+        return to_frame(self.findings.sources, self.votes.library)
+
+    @cached_property
+    def model(self) -> "LabelModel":
+        """The fitted model, which can label new items and be saved."""
+        from adjudge.labelling.estimator import LabelModel
+
+        return LabelModel.holding(self.fitted)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        accepted = {} if self.acceptance is None else {"accepted": self.accepted}
+        return super().columns() | accepted
+
+    def to_frame(self) -> Any:
+        """The columns item, label, confidence and origin, in the frame library of the votes."""
+        return to_frame(self.columns(), self.votes.library)
+
+    def __repr__(self) -> str:
+        return self.findings.describe(self.acceptance)

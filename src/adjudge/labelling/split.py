@@ -1,0 +1,87 @@
+"""Which gold teaches the model, and which audits it.
+
+Gold is taken in the order of a seeded hash of the item ids. Where learning stops depends only on
+the answers already learned, so the rest is still a uniform sample of the other items.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from adjudge.aggregate.protocol import Lesson
+from adjudge.losses import ClassLoss
+from adjudge.votes import Gold, Purpose, Votes, hash_ids
+
+_STAGES = (0.15, 0.3, 0.5)  # shares of the unmarked gold at which learning may stop
+_STEERING_HASH = np.uint64(2**64 // 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Pools:
+    """The gold by what it may be used for, each part in hash order."""
+
+    learning: Gold
+    unmarked: Gold
+    audit: Gold
+
+    @classmethod
+    def of(cls, votes: Votes, seed: int, *, steered: bool = False) -> "Pools":
+        """Sort the gold into its pools.
+
+        Answers that helped to choose the items to learn from can no longer audit. So once such
+        items exist, or are being chosen (`steered`), a fixed part of the unmarked gold learns:
+        a part that keeps its members as gold is added.
+        """
+        hashes = hash_ids(votes.items[votes.gold.rows], seed)
+        order = np.argsort(hashes, kind="stable")
+        gold, hashes = votes.gold.take(order), hashes[order]
+        learns, audits = gold.purposes == Purpose.LEARN, gold.purposes == Purpose.AUDIT
+        if steered or learns.any():
+            learns |= ~audits & (hashes < _STEERING_HASH)
+            audits = ~learns
+        return cls(gold.take(learns), gold.take(~learns & ~audits), gold.take(audits))
+
+    def cut(self, n: int) -> tuple[Gold, Gold]:
+        """The gold to learn from and to audit with, when the first `n` unmarked answers learn."""
+        first, rest = self.unmarked.take(slice(n)), self.unmarked.take(slice(n, None))
+        return joined(self.learning, first), joined(self.audit, rest)
+
+
+def joined(first: Gold, second: Gold) -> Gold:
+    fields = ("rows", "answers", "purposes")
+    return Gold(*(np.concatenate([getattr(first, f), getattr(second, f)]) for f in fields))
+
+
+def learn_while_it_pays(
+    pools: Pools, learn: Callable[[Gold], Lesson], loss: ClassLoss, confidence: float
+) -> tuple[Lesson, Gold, Gold]:
+    """The lesson, the gold that taught it and the gold that is left for the audit."""
+    n_unmarked = len(pools.unmarked)
+    sizes = sorted({math.floor(share * n_unmarked + 0.49) for share in _STAGES})
+    for size, larger in zip(sizes, [*sizes[1:], None], strict=True):
+        learning, audit = pools.cut(size)
+        lesson = learn(learning)
+        if larger is None or not _pays(lesson, loss, confidence, learning, audit, larger - size):
+            break
+    return lesson, learning, audit
+
+
+def _pays(
+    lesson: Lesson, loss: ClassLoss, confidence: float, learning: Gold, audit: Gold, more: int
+) -> bool:
+    """Whether `more` answers would improve the labels and the bound by more than they widen it."""
+    if lesson.outlook is None:
+        return False
+    (risk, avoidable), (low, high) = lesson.outlook(loss), loss.span
+    z = float(ndtri(max(confidence, 0.5)))
+
+    def margin(n_audit: int) -> float:
+        n = max(n_audit, 1)
+        return z * math.sqrt(max((risk - low) * (high - risk), 0) / n) + z * (high - low) / n
+
+    # The avoidable loss falls in inverse proportion to the gold, and counts once in each.
+    gain = 2 * avoidable * more / (len(learning) + more)
+    return gain > margin(len(audit) - more) - margin(len(audit))
