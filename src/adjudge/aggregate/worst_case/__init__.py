@@ -1,0 +1,1 @@
+"""Rules that are safe however the mistakes of the sources are correlated."""

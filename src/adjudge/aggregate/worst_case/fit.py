@@ -1,0 +1,266 @@
+"""From votes and gold to a worst-case rule, its labels and their certificate."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from adjudge.aggregate.worst_case import amcl, pgmv
+from adjudge.aggregate.worst_case.adversary import Adversary, Reply
+from adjudge.aggregate.worst_case.games import is_zero_one
+from adjudge.aggregate.worst_case.intervals import measure, with_stated
+from adjudge.aggregate.worst_case.minimax import safest_weights
+from adjudge.aggregate.worst_case.options import AMCL, NAMED, PGMV, WorstCase, as_worst_case
+from adjudge.aggregate.worst_case.rules import Rule, WeightedVote, sound_decisions, weighted_votes
+from adjudge.aggregate.worst_case.smooth import vaguest_trust
+from adjudge.audit import Certificate, randomness
+from adjudge.audit.certificate import limit_text
+from adjudge.audit.inputs import risk_of
+from adjudge.errors import InputError
+from adjudge.io import load_votes
+from adjudge.losses import ClassLoss, as_loss
+from adjudge.losses.base import Floats
+from adjudge.losses.classes import Codes
+from adjudge.votes import Gold, Purpose, Table
+from adjudge.votes.wording import counted, listing, quoted
+
+MAX_SOURCES, MAX_CLASSES, MAX_CELLS = 2_000, 100, 50_000_000
+
+_RANDOM_GOLD = (
+    "the gold items are a random sample of all the items, their answers are right, and the "
+    "sources were made without those answers"
+)
+_STATED = "the stated error intervals are true of the unchecked items"
+
+
+@dataclass(frozen=True, eq=False)
+class WorstCaseFit:
+    """A rule, and what is guaranteed of it however the sources' mistakes are correlated.
+
+    Attributes:
+        rule: The fitted rule.
+        decisions: Its decision code for every item, those with gold included.
+        loss: The loss, whose `decisions` name those codes.
+        certificate: The bound on the decisions for the items without gold. None where the gold
+            does not look like a random sample.
+        adversary: The feasible labellings of the items without gold, with their `intervals`.
+        randomised: For minimax, the least worst-case expected loss of any rule, even a random one.
+        score: For AMCL, the bound on its probabilities.
+        notes: Plain sentences on what matters.
+    """
+
+    rule: Rule
+    decisions: Codes
+    loss: ClassLoss
+    certificate: Certificate | None
+    adversary: Adversary = field(repr=False)
+    randomised: float | None = None
+    score: amcl.ScoreBound | None = None
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return "\n".join([str(self.certificate or "There is no certificate."), *self.notes])
+
+
+def worst_case(
+    votes: Any,
+    gold: Any = None,
+    *,
+    method: str | WorstCase = "minimax",
+    loss: Any = None,
+    classes: Iterable[Any] | None = None,
+    features: Any = None,
+    confidence: float = 0.95,
+) -> WorstCaseFit:
+    """Fit a worst-case method and keep its workings. The arguments are those of `label`.
+
+    >>> from adjudge import Minimax
+    >>> votes = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]])
+    >>> fit = worst_case(votes, method=Minimax(intervals=dict.fromkeys(range(3), (0, 0.3))))
+    >>> round(fit.certificate.bound, 6)
+    0.3
+    """
+    if isinstance(loss, ClassLoss) and classes is None and loss.classes:
+        classes = loss.classes
+    read = load_votes(votes, gold, classes=classes)
+    return fit_worst_case(
+        method,
+        read.table,
+        read.gold,
+        as_loss(loss).over(read.classes),
+        sources=read.sources.tolist(),
+        features=_checked_features(features, read.n_items),
+        confidence=confidence,
+    )
+
+
+def fit_worst_case(
+    method: str | WorstCase,
+    table: Table,
+    gold: Gold,
+    loss: ClassLoss,
+    *,
+    sources: Sequence[Any] | None = None,
+    features: Floats | None = None,
+    confidence: float = 0.95,
+) -> WorstCaseFit:
+    """Fit `method` to all the items. The gold needs no split: the bound holds for every rule.
+
+    Gold whose purpose is to learn was not drawn at random, so it sets no interval.
+    """
+    options, risk = as_worst_case(method), risk_of(confidence)
+    if options is None:
+        raise InputError(f"`method` is {quoted(method)}. Use {listing(NAMED, last='or')}.")
+    names = list(range(table.n_sources) if sources is None else sources)
+    audit = gold.take(gold.purposes != Purpose.LEARN)
+    rows = np.delete(np.arange(len(table)), gold.rows)
+    audited, rest = table.take(audit.rows), table.take(rows)
+    _check_fit_for(options, rest, len(audit))
+    stated = options.intervals or {}
+    intervals = with_stated(measure(audited, audit.answers, rest, risk), stated, names)
+    measured = len(audit) > 0 and len({str(name) for name in stated}) < len(names)
+    adversary = Adversary(rest, intervals, sources=names)
+    costs = loss.risks(np.eye(table.n_classes))
+    judge = _Judge(adversary, loss, None if features is None else features[rows])
+
+    rule: Rule
+    randomised, score = None, None
+    if isinstance(options, AMCL):
+        rule, score = amcl.fit(adversary, options, judge.features, 1 - risk * measured, risk)
+    else:
+        sound, anchors = sound_decisions(costs)
+        vote = partial(WeightedVote, trust=vaguest_trust(adversary), costs=sound, anchors=anchors)
+        span = float(np.ptp(costs))
+        if isinstance(options, PGMV):
+            rule = vote(span * pgmv.choose(adversary)[0])
+        else:
+            game = adversary.minimax(costs)
+            rule = vote(safest_weights(adversary, game, span, lambda weights: judge(vote(weights))))
+            randomised = game.bound
+
+    decisions = decide(rule, table, loss, features)
+    paid = loss(decisions[audit.rows], audit.answers)
+    bound = judge.reply(decisions[rows]).bound
+    assumptions = [_RANDOM_GOLD] * measured + [_STATED] * bool(stated)
+    certificate = Certificate(
+        bound=_tidy(bound, len(rows)) if is_zero_one(costs) else bound,
+        estimate=float(paid.mean()) if len(paid) else None,
+        confidence=float(confidence) if measured else 1.0,
+        n_audit=len(audit) if measured else 0,
+        method=options.name,
+        n_covered=len(rows),
+        counts_errors=is_zero_one(costs),
+        assumption=f"This holds if {'; and if '.join(assumptions)}.",
+    )
+    notes = _rule_notes(rule, names)
+    test = randomness(audited, rest, sources=names, classes=loss.classes)
+    if measured and not test.passed:
+        notes.append(
+            f"There is no certificate, as the gold is no random sample: {test.difference}. Draw "
+            "the gold at random, or state the sources' intervals."
+        )
+        return WorstCaseFit(rule, decisions, loss, None, adversary, notes=tuple(notes))
+    notes += _bound_notes(certificate, costs, randomised, score)
+    return WorstCaseFit(
+        rule, decisions, loss, certificate, adversary, randomised, score, tuple(notes)
+    )
+
+
+def decide(rule: Rule, table: Table, loss: ClassLoss, features: Floats | None = None) -> Codes:
+    """The best decisions for the rule's beliefs, with ties going to the raw majority."""
+    majority = weighted_votes(table, np.ones(table.n_sources))
+    return loss.decide(rule.believe(table, features), majority)
+
+
+class _Judge:
+    """The adversary's reply to a rule's labels, worked out once for any labels."""
+
+    def __init__(self, adversary: Adversary, loss: ClassLoss, features: Floats | None) -> None:
+        self.adversary, self.loss, self.features = adversary, loss, features
+        self._replies: dict[bytes, Reply] = {}
+
+    def __call__(self, rule: Rule) -> Reply:
+        return self.reply(decide(rule, self.adversary.table, self.loss, self.features))
+
+    def reply(self, decisions: Codes) -> Reply:
+        if (key := decisions.tobytes()) not in self._replies:
+            costs = self.loss.risks(np.eye(self.adversary.shape[1]))
+            self._replies[key] = self.adversary.worst(costs.T[decisions])
+        return self._replies[key]
+
+
+def _tidy(share: float, n_items: int) -> float:
+    """A share of errors without the solver's dust. Errors are whole, so this loses no promise."""
+    return max(round(share, 6), math.floor(share * n_items + 1e-6) / n_items)
+
+
+def _check_fit_for(options: WorstCase, rest: Table, n_audit: int) -> None:
+    name, m, k = options.name, rest.n_sources, rest.n_classes
+    if not len(rest):
+        raise InputError(f"Every item has gold, so {name!r} has no label to bound. Use 'auto'.")
+    if not n_audit and not options.intervals:
+        raise InputError(
+            f"{name!r} needs to know how often the sources err. Give gold that was drawn at "
+            f"random, or state it: {type(options).__name__}(intervals={{source: (low, high)}})."
+        )
+    if m > MAX_SOURCES or k > MAX_CLASSES or len(rest) * k > MAX_CELLS:
+        raise InputError(
+            f"{name!r} takes up to {MAX_SOURCES:,} sources, {MAX_CLASSES} classes and "
+            f"{MAX_CELLS:,} items × classes, and here are {m:,}, {k:,} and {len(rest) * k:,}. "
+            "Use method 'auto'."
+        )
+    if isinstance(options, PGMV) and (found := pgmv.obstacle(rest)):
+        raise InputError(
+            f"'pgmv' needs two classes and a hard vote from every source on every item, and these "
+            f"votes have {found}. Use method 'minimax', which takes them."
+        )
+
+
+def _checked_features(features: Any, n_items: int) -> Floats | None:
+    if features is None:
+        return None
+    try:
+        rows = np.asarray(features, dtype=float)
+    except (TypeError, ValueError):
+        rows = np.empty(0)
+    if rows.ndim != 2 or len(rows) != n_items or not np.isfinite(rows).all():
+        raise InputError(
+            f"Give `features` as a row of finite numbers for each of {n_items:,} items."
+        )
+    return rows
+
+
+def _rule_notes(rule: Rule, names: Sequence[Any]) -> list[str]:
+    if (weights := getattr(rule, "weights", None)) is None:
+        return []
+    size = np.abs(weights)
+    used = [i for i in np.argsort(-size.round(6), kind="stable") if size[i] > 1e-4 * size.max()]
+    if size.max() < 1e-6:
+        return []
+    notes = [
+        f"The rule rests on {counted(len(used), 'source')}: {listing(names[i] for i in used)}."
+    ]
+    if reverse := [names[i] for i in used if weights[i] < 0]:
+        notes.append(f"A vote by {listing(reverse, last='or')} counts against the class it names.")
+    return notes
+
+
+def _bound_notes(
+    certificate: Certificate, costs: Floats, randomised: float | None, score: amcl.ScoreBound | None
+) -> list[str]:
+    notes, span = [], np.ptp(costs)
+    if certificate.bound >= costs.mean(axis=0).min() - 1e-6 * span:
+        notes.append(
+            "The intervals are too wide, or the votes too few, to promise more than a guess. "
+            "Method 'auto' audits the labels themselves, which usually needs less gold."
+        )
+    elif randomised is not None and randomised < certificate.bound - 1e-3 * span:
+        limit = limit_text(randomised, certificate.counts_errors)
+        notes.append(f"A rule that picked some labels at random could expect at most {limit}.")
+    if score is not None:
+        name = "halved Brier score" if score.score == "brier" else score.score
+        notes.append(f"The probabilities' mean {name} is at most {limit_text(score.bound, False)}.")
+    return notes

@@ -1,0 +1,91 @@
+"""How wrong each source can be on the items without gold: all that the worst-case methods assume.
+
+A vote's error is half its Brier score, ½‖vote − truth‖², which for a hard vote is 0 or 1.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.worst_case.options import Stated
+from adjudge.audit.exact import fewest_hidden, most_hidden
+from adjudge.errors import InputError
+from adjudge.losses.base import Floats
+from adjudge.votes import Table
+from adjudge.votes.wording import listing, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """For each source, limits on the mean error of the votes that it casts."""
+
+    low: Floats
+    high: Floats
+
+    def take(self, sources: Sequence[int]) -> "Intervals":
+        return Intervals(self.low[list(sources)], self.high[list(sources)])
+
+
+def vote_sums(table: Table, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """For each source, its number of votes, and their summed error if every one missed."""
+    weights = np.ones(len(table)) if weights is None else weights
+    cast, squares = (
+        (weights @ part).reshape(-1, table.n_classes).sum(axis=1)
+        for part in (table.hot, table.hot.power(2))
+    )
+    return cast, (cast + squares) / 2
+
+
+def soft_sources(table: Table) -> NDArray[np.bool_]:
+    """Which sources ever spread a vote over several classes."""
+    spread = table.hot.indices[table.hot.data != 1] // table.n_classes
+    return np.bincount(spread, minlength=table.n_sources) > 0
+
+
+def measure(audit: Table, answers: NDArray[np.intp], rest: Table, risk: float) -> Intervals:
+    """Intervals on `rest` that all hold but for a chance of `risk`, if `audit` is a random sample.
+
+    Hard votes get the exact hypergeometric interval, and soft ones Hoeffding and Serfling's.
+    """
+    (drawn, ceiling), unseen = vote_sums(audit), vote_sums(rest)[0]
+    votes = audit.hot.tocoo()
+    hits = votes.data * (votes.col % audit.n_classes == answers[votes.row])
+    errors = ceiling - np.bincount(votes.col // audit.n_classes, hits, audit.n_sources)
+    soft = soft_sources(audit) | soft_sources(rest)
+    tail = risk / (2 * max(1, int(np.count_nonzero(drawn + unseen))))
+
+    @cache
+    def exact(found: int, g: int, n: int) -> tuple[float, float]:
+        return fewest_hidden(found, g, n, tail) / n, most_hidden(found, g, n, tail) / n
+
+    limits = np.tile([0.0, 1.0], (rest.n_sources, 1))
+    for source in np.flatnonzero((drawn > 0) & (unseen > 0)):
+        g, n = round(drawn[source]), round(unseen[source])
+        if soft[source]:
+            reach = math.sqrt((1 / g + 1 / n) * (1 + 1 / n) * math.log(1 / tail) / 2)
+            limits[source] = np.clip(errors[source] / g + np.array([-reach, reach]), 0, 1)
+        else:
+            limits[source] = exact(round(errors[source]), g, n)
+    return Intervals(*limits.T)
+
+
+def with_stated(measured: Intervals, stated: Stated, names: Sequence[Any]) -> Intervals:
+    """The intervals, with the user's own in place of those of the sources that they name."""
+    low, high = measured.low.copy(), measured.high.copy()
+    for name, limits in stated.items():
+        source = find_source(name, names)
+        low[source], high[source] = limits
+    return Intervals(low, high)
+
+
+def find_source(name: Any, names: Sequence[Any]) -> int:
+    """Where a source stands. A number and its text are one name, as they are in a file."""
+    for source, known in enumerate(names):
+        if str(known) == str(name):
+            return source
+    raise InputError(f"No source is named {quoted(name)}. Use {listing(names, last='or')}.")

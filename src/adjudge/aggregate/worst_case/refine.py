@@ -1,0 +1,197 @@
+"""Solving the programme exactly on many items by solving it on a few groups of them.
+
+An adversary who must treat a group's items alike is weaker than the real one, so the grouped
+programme bounds the value from below, while its prices, applied item by item, bound it from above.
+Each round splits off the items that most want another reply than their group's, and merges the
+groups whose reply is beyond doubt, until the two bounds meet. Some hundreds of groups do for any
+number of items.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from adjudge.aggregate.worst_case.games import play
+from adjudge.aggregate.worst_case.interior import Prices, Programme, solve
+from adjudge.losses.base import Floats
+
+Groups = NDArray[np.intp]
+
+MANY_ITEMS = 20_000
+
+_GAP = 1e-7
+_ROUGH_GAP = 2e-4  # of the value, beyond MANY_ITEMS: the last digits would take half of the time
+_EXACT = 1e-10
+_FEW_CELLS = 3000  # groups × classes that are solved outright sooner than refined
+_MANY_SOURCES = 100  # beyond this, averaging sparse votes costs more than it saves
+_MOST_ENTRIES = 10**7  # in all the groups' classes × classes blocks
+_SPLITS_A_ROUND = 150
+_DOUBT = 0.03
+_MERGING_ROUNDS = 60  # after these the groups only split, which cannot cycle
+_MOST_ROUNDS = 200  # the bound is valid after any round
+_CAPS = (4.0, 1e2, 1e4, 1e6)
+
+
+class UnboundedError(Exception):
+    """No labelling fits the intervals. `weights` marks the sources that prove it."""
+
+    def __init__(self, weights: Floats) -> None:
+        self.weights = weights
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`value` is the objective at `x`, worked out item by item, so it is never too low."""
+
+    value: float
+    x: Floats
+    labelling: Floats
+
+
+def minimise(
+    votes: csr_array, weights: Floats, prices: Prices, fixed: Floats, costs: Floats | None = None
+) -> Solution:
+    """Solve `interior`'s programme for costs between 0 and 1."""
+    used, source = np.unique(prices.source, return_inverse=True)
+    n_sources = votes.shape[1]
+    if len(used) < n_sources:
+        votes, prices = votes[:, used], replace(prices, source=source)
+    caps = iter(_CAPS)
+    whole = Programme(votes, weights, fixed, costs, prices, next(caps))
+    groups, complete = _first_groups(whole)
+    grouped = _means(whole, *_sums(whole, groups, np.arange(len(groups)), weights))
+    tolerance, best, rounds = _EXACT if complete else 0.1, (np.inf, np.empty(0)), count()
+    while True:
+        x, labelling, unsolved = solve(grouped, tolerance)
+        capped = x.max(initial=0) > 0.9 * whole.cap
+        if capped and (proof := _proof_of_conflict(whole, x)) is not None:
+            raise UnboundedError(np.bincount(used, proof, n_sources).astype(float))
+        scores, values, replies = _play(whole, x)
+        _, group_values, group_replies = _play(grouped, x)
+        best = min(best, (prices.charge(x) + float(weights @ values), x), key=lambda pair: pair[0])
+        gap = best[0] - prices.charge(x) - float(grouped.weights @ group_values) + unsolved
+        wanted = max(_GAP, _ROUGH_GAP * abs(best[0]) * (len(weights) > MANY_ITEMS))
+        if gap > wanted and not complete and (finished := next(rounds)) < _MOST_ROUNDS:
+            # Rough solutions are central ones, which keeps the prices from leaping about.
+            tolerance = 0.2 * gap
+            earned = np.einsum("tc,tc->t", scores, labelling[groups])
+            if costs is not None:
+                earned += (labelling @ costs).min(axis=1)[groups]
+            settled = np.abs(labelling - group_replies).max(axis=1) < _DOUBT
+            settled &= finished < _MERGING_ROUNDS
+            merged = np.where(settled, len(settled) + _kinds(group_replies), range(len(settled)))
+            leavers = _leavers(groups, weights * (values - earned), replies)
+            groups, grouped = _moved(whole, grouped, groups, merged, leavers)
+        elif capped and _breaks_an_interval(grouped, labelling) and (cap := next(caps, None)):
+            whole, grouped = replace(whole, cap=cap), replace(grouped, cap=cap)
+        else:
+            return Solution(*best, labelling[groups])
+
+
+def _play(programme: Programme, x: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each row's scores at these prices, its value, and the adversary's best reply."""
+    scores = programme.fixed + programme.scores(x)
+    if programme.costs is not None:
+        return scores, *play(scores, programme.costs)
+    replies, best = np.zeros_like(scores), (np.arange(len(scores)), scores.argmax(axis=1))
+    replies[best] = 1
+    return scores, scores[best], replies
+
+
+def _marks(size: int) -> Floats:
+    """Numbers whose weighted sums differ when the weights do. A clash loosens, never voids."""
+    return np.random.default_rng(size).random(size)
+
+
+def _kinds(replies: Floats) -> Groups:
+    return _numbered((replies @ _marks(replies.shape[1])).round(9))
+
+
+def _numbered(keys: NDArray[Any]) -> Groups:
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def _first_groups(whole: Programme) -> tuple[Groups, bool]:
+    """Items that are alike in every way (True) or, if that leaves many, in their favourite."""
+    (n_items, n_classes), n_sources = whole.fixed.shape, whole.votes.shape[1]
+    marks = _marks(n_sources + n_classes)
+    marked = (whole.votes @ marks[n_classes:]).reshape(n_items, n_classes)
+    alike = _numbered((marked + whole.fixed) @ marks[:n_classes])
+    cells = alike.max() * n_classes
+    if cells < _FEW_CELLS or (n_sources > _MANY_SOURCES and cells * n_classes < _MOST_ENTRIES):
+        return alike, True
+    return _numbered(marked.argmax(axis=1)), False
+
+
+def _leavers(groups: Groups, regrets: Floats, replies: Floats) -> tuple[Groups, Groups]:
+    """The items that get new groups, and those groups: members of one old group with one reply."""
+    rows = np.flatnonzero(regrets > 1e-3 * _GAP / len(regrets))
+    pieces = _numbered(_kinds(replies[rows]) * len(groups) + groups[rows])
+    worst = np.argsort(-np.bincount(pieces, regrets[rows]))[:_SPLITS_A_ROUND]
+    leaving = np.isin(pieces, worst)
+    return rows[leaving], pieces[leaving]
+
+
+def _moved(
+    whole: Programme,
+    grouped: Programme,
+    groups: Groups,
+    merged: Groups,
+    leavers: tuple[Groups, Groups],
+) -> tuple[Groups, Programme]:
+    """The groups after a round, with means updated from only the items that left."""
+    rows, pieces = leavers
+    names = merged[groups]
+    names[rows] = merged.max() + 1 + pieces
+    alive = np.bincount(names, minlength=merged.max() + 1) > 0
+    numbers = alive.cumsum() - 1
+    new = numbers[names]
+    old = np.flatnonzero(alive[merged])
+    owing = rows[alive[merged[groups[rows]]]]
+    kept = _sums(grouped, numbers[merged[old]], old, grouped.weights[old], alive.sum())
+    change = _sums(
+        whole,
+        np.concatenate([new[rows], numbers[merged[groups[owing]]]]),
+        np.concatenate([rows, owing]),
+        np.concatenate([whole.weights[rows], -whole.weights[owing]]),
+        alive.sum(),
+    )
+    return new, _means(whole, *(a + b for a, b in zip(kept, change, strict=True)))
+
+
+def _sums(
+    programme: Programme, groups: Groups, rows: Groups, weights: Floats, n_groups: int = 0
+) -> tuple[Any, Floats, Floats]:
+    """The votes, weights and fixed costs of the groups, to which each row adds with a weight."""
+    n_rows, n_classes = programme.fixed.shape
+    totals = np.bincount(groups, weights, n_groups).astype(float)
+    cells = [(part[:, None] * n_classes + np.arange(n_classes)).ravel() for part in (groups, rows)]
+    shape = (len(totals) * n_classes, n_rows * n_classes)
+    adder = csr_array((np.repeat(weights, n_classes), tuple(cells)), shape=shape)
+    return adder @ programme.votes, totals, (adder @ programme.fixed.ravel()).reshape(-1, n_classes)
+
+
+def _means(whole: Programme, votes: Any, weights: Floats, fixed: Floats) -> Programme:
+    if not isinstance(votes, np.ndarray) and votes.shape[1] <= _MANY_SOURCES:
+        votes = votes.toarray()
+    votes = votes * np.repeat(1 / weights, fixed.shape[1])[:, None]
+    votes = votes if isinstance(votes, np.ndarray) else votes.tocsr()
+    return replace(whole, votes=votes, weights=weights, fixed=fixed / weights[:, None])
+
+
+def _breaks_an_interval(grouped: Programme, labelling: Floats) -> bool:
+    """Whether a price above the cap would pay."""
+    spare = grouped.prices.linear + grouped.pull(labelling * grouped.weights[:, None])
+    return bool(spare[: grouped.prices.mixture.start].min(initial=0) < -_EXACT)
+
+
+def _proof_of_conflict(whole: Programme, x: Floats) -> Floats | None:
+    """The weights of these prices, if raising them all in proportion pays without limit."""
+    ray = x / whole.cap
+    ray[whole.prices.mixture] = 0
+    slope = whole.prices.linear @ ray + whole.weights @ whole.scores(ray).max(axis=1)
+    return whole.prices.weights(ray, whole.votes.shape[1]) if slope < -1e-11 else None

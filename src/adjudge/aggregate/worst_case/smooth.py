@@ -1,0 +1,131 @@
+"""Training against the adversary with gradients: smoothed for our models, plain for anyone's."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import Bounds, minimize
+
+from adjudge.aggregate.worst_case.adversary import Adversary
+from adjudge.errors import InputError
+from adjudge.losses.base import Floats
+
+# Parameters give items × classes costs, and the gradient of Σ mass × costs for any mass.
+Model = Callable[[Floats], tuple[Floats, Callable[[Floats], Floats]]]
+
+_TEMPERATURES = (1e-1, 1e-2, 1e-3, 1e-4)
+_MOST_PRICE = 1000.0
+_SUREST = 20.0  # in log-odds; intervals that leave no doubt would ask for infinity
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The best parameters that were met, and the worst-case mean cost of the model there."""
+
+    parameters: Floats
+    bound: float
+
+
+def train(
+    adversary: Adversary,
+    start: ArrayLike,
+    costs: Callable[[Floats], Floats],
+    gradient: Callable[[Floats, Floats], Floats],
+    *,
+    steps: int = 100,
+    rate: float = 1.0,
+    project: Callable[[Floats], Floats] | None = None,
+) -> Trained:
+    """Train any differentiable model against the adversary, by projected subgradients.
+
+    The bound holds for any model. It nears the best possible where the costs are convex.
+
+    Args:
+        adversary: The feasible labellings.
+        start: The first parameters, in an array of any shape.
+        costs: From parameters to items × classes losses: what is paid if that is the truth.
+        gradient: From parameters and soft labels to the gradient of the mean loss on them.
+        steps: How many times the adversary replies.
+        rate: Step t moves by the gradient times `rate / √t`.
+        project: Brings parameters back to those that are allowed.
+    """
+    if steps < 1:
+        raise InputError(f"`steps` is {steps}. Give 1 or more.")
+    parameters = np.array(start, dtype=float)
+    best = Trained(parameters, math.inf)
+    for step in range(1, steps + 1):
+        parameters = project(parameters) if project else parameters
+        reply = adversary.worst(costs(parameters))
+        if reply.bound < best.bound:
+            best = Trained(parameters, reply.bound)
+        parameters = parameters - rate / math.sqrt(step) * gradient(parameters, reply.labelling)
+    return best
+
+
+def anneal(
+    adversary: Adversary,
+    model: Model,
+    start: Floats,
+    *,
+    steps: int,
+    penalty: float = 0.0,
+    lowest: Floats | float = -np.inf,
+) -> Floats:
+    """The model's best parameters, found together with the prices as a soft maximum hardens."""
+    return _descend(adversary, model, start, lowest, penalty, _TEMPERATURES, _MOST_PRICE, steps)[0]
+
+
+def vaguest_trust(adversary: Adversary) -> Floats:
+    """The weights for which softmax(weighted vote) is the feasible labelling of most entropy."""
+    free = np.zeros(adversary.shape)
+
+    def nothing(parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        return free, lambda mass: parameters
+
+    if not len(adversary.prices.source):
+        return np.zeros(adversary.table.n_sources)
+    return _descend(adversary, nothing, np.empty(0), 0.0, 0.0, [1.0], _SUREST, steps=40)[1]
+
+
+def _descend(
+    adversary: Adversary,
+    model: Model,
+    start: Floats,
+    lowest: Floats | float,
+    penalty: float,
+    temperatures: Sequence[float],
+    most_price: float,
+    steps: int,
+) -> tuple[Floats, Floats]:
+    """The parameters and the sources' weights that minimise the smoothed bound."""
+    prices, shares, cut = adversary.prices, adversary.shares, len(start)
+    # The price of a source that seldom votes has little curvature, so it takes longer strides.
+    stride = 1 / np.sqrt(adversary.cast[prices.source])
+
+    def objective(point: Floats, temperature: float) -> tuple[float, Floats]:
+        parameters, x = point[:cut], point[cut:] * stride
+        costs, pull_back = model(parameters)
+        scores = costs + adversary.scores(prices.weights(x, adversary.table.n_sources))
+        scores = np.ascontiguousarray(scores.T)
+        top = scores.max(axis=0)
+        odds = np.exp(np.maximum((scores - top) / temperature, -50))
+        total = odds.sum(axis=0)
+        value = shares @ (top + temperature * np.log(total)) + prices.linear @ x
+        mass = (odds * (shares / total)).T
+        pull = prices.linear + prices.sign * (mass.ravel() @ adversary.votes)[prices.source]
+        slope = np.concatenate([pull_back(mass) + penalty * parameters, pull * stride])
+        return value + penalty / 2 * parameters @ parameters, slope
+
+    point = np.concatenate([start, np.zeros(len(stride))])
+    bounds = Bounds(
+        np.concatenate([np.broadcast_to(lowest, cut), np.zeros(len(stride))]),
+        np.concatenate([np.full(cut, np.inf), most_price / stride]),
+    )
+    options = {"maxfun": steps, "ftol": 1e-10, "gtol": 1e-6}
+    for temperature in temperatures:
+        point = minimize(
+            objective, point, (temperature,), "L-BFGS-B", True, bounds=bounds, options=options
+        ).x
+    return point[:cut], prices.weights(point[cut:] * stride, adversary.table.n_sources)
