@@ -12,6 +12,7 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
@@ -118,13 +119,23 @@ def table(sets):
     show(["code", "sets", *scores], rows)
 
 
-def geometric_programme(outputs, y, code, penalty=1e-3):
-    """The programme after taking logs, which is cvxpy's fastest form of it, and J(w)."""
-    import cvxpy as cp
-
+def exponents(outputs, y, code):
     outputs = np.clip(outputs, 1e-12, 1 - 1e-12)[:, None]
     gaps = -np.log(outputs) * (code > 0) - np.log1p(-outputs) * (code < 0)
-    gaps = gaps[np.arange(len(y)), y][:, None] - gaps
+    return gaps[np.arange(len(y)), y][:, None] - gaps
+
+
+def geometric_programme(outputs, y, code, penalty=1e-3):
+    u, t = cp.Variable(code.shape[1], pos=True), cp.Variable(len(y), pos=True)
+    rows = [cp.sum(cp.gmatmul(a, u)) <= t[i] for i, a in enumerate(exponents(outputs, y, code))]
+    objective = cp.prod(t) ** (1 / len(y)) * cp.prod(u) ** penalty
+    cp.Problem(cp.Minimize(objective), [*rows, u >= 1]).solve(gp=True)
+    return np.log(u.value)
+
+
+def log_programme(outputs, y, code, penalty=1e-3):
+    """The same after taking logs, which cvxpy solves much faster: the optimum, and J(w)."""
+    gaps = exponents(outputs, y, code)
     weights = cp.Variable(code.shape[1], nonneg=True)
     scores = cp.reshape(gaps.reshape(-1, code.shape[1]) @ weights, gaps.shape[:2], order="C")
     objective = cp.mean(cp.log_sum_exp(scores, axis=1)) + penalty * cp.sum(weights)
@@ -142,8 +153,6 @@ def geometric_programme(outputs, y, code, penalty=1e-3):
 
 
 def speed(sets):
-    import cvxpy  # noqa: F401  (so that importing it is not timed)
-
     rows = []
     for name, (X, y, X_test, _) in sets.items():
         ours, theirs = mc.CodeClassifier(LOGISTIC), OneVsOneClassifier(LOGISTIC)
@@ -151,12 +160,20 @@ def speed(sets):
         predicts = [seconds(partial(model.predict, X_test))[0] for model in (theirs, ours)]
         seen = (*held_out(X, y, ours.code_), ours.code_)
         fast, weights = seconds(partial(mc.park_choi_weights, *seen))
-        slow, (optimum, value) = seconds(partial(geometric_programme, *seen), 1)
+        slow, (optimum, value) = seconds(partial(log_programme, *seen), 1)
         solved = [f"{slow / fast:.0f}×", f"{value(weights) - optimum:.0e}"]
         solved = ["cvxpy failed", ""] if np.isnan(optimum) else solved
         against = [f"{fits[0] / fits[1]:.2f}×", f"{predicts[0] / predicts[1]:.0f}×"]
         rows.append([name, *against, f"{1000 * fast:.0f} ms", *solved])
     show(["set", "fit", "predict", "weights", "against cvxpy", "excess objective"], rows)
+
+    name = min(sets, key=lambda name: len(sets[name][1]))
+    code = mc.make_code("all-pairs", sets[name][1].max() + 1)
+    seen = (*held_out(*sets[name][:2], code), code)
+    fast, weights = seconds(partial(mc.park_choi_weights, *seen))
+    slow, solved = seconds(partial(geometric_programme, *seen), 1)
+    gap = np.abs(weights - solved).max()
+    print(f"\nOn {name}, against gp=True: {slow / fast:.0f}×, with weights within {gap:.0e}.")
 
 
 def constants(sets):
@@ -205,6 +222,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"any of {list(parts)}; all by default")
     arguments = parser.parse_args()
-    warnings.filterwarnings("ignore", module="cvxpy")
+    warnings.filterwarnings("ignore", "Solution may be inaccurate")
     for part in arguments.parts or parts:
         parts[part](load(arguments.data))

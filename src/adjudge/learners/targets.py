@@ -29,15 +29,14 @@ def encode(y: ArrayLike, remedy: str = "Add rows of another class.") -> tuple[ND
 
 
 def split_unlabelled(
-    estimator: Any, X: Any, y: ArrayLike, **checks: Any
+    estimator: Any, X: Any, y: Any, **checks: Any
 ) -> tuple[Any, Codes, Any, NDArray[Any]]:
     """Labelled rows, their codes, the rows whose class is -1, None or NaN, and the classes."""
     if isinstance(y, list):  # NumPy would turn a -1 or NaN among words into a word
         y = np.array(y, dtype=object)
     y = column_or_1d(y, warn=True)
     X = validate_data(estimator, X, **checks)
-    if X.shape[0] != len(y):
-        raise InputError(f"X has {X.shape[0]} rows and y has {len(y)}. Give y a value for each.")
+    require_rows(X.shape[0], len(y))
     unknown = pd.isna(y) | pd.Series(y).isin([-1, "-1"]).to_numpy()
     known = np.array(y[~unknown].tolist()) if y.dtype == object else y[~unknown]
     classes, codes = encode(known, "Label rows of a second class; -1 means unlabelled.")
@@ -71,3 +70,25 @@ def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 def rank_within_class(codes: Codes) -> Codes:
     """How many earlier rows have the same class as each row."""
     return pd.Series(codes).groupby(codes).cumcount().to_numpy()
+
+
+def codes_in(y: Any, classes: NDArray[Any]) -> Codes:
+    """Each row's position among the given classes."""
+    y = column_or_1d(y)
+    codes = pd.Index(classes).get_indexer(y)
+    if (codes < 0).any():
+        raise InputError(
+            f"Row {codes.argmin()} has the class {y.tolist()[codes.argmin()]!r}, which is not "
+            f"among {classes.tolist()}. Correct it, or list it as a class."
+        )
+    return codes
+
+
+def require_rows(n_rows: int, n_targets: int) -> None:
+    if n_rows != n_targets:
+        raise InputError(f"X has {n_rows} rows and y has {n_targets}. Give y a value for each.")
+
+
+def require_non_negative(name: str, value: float) -> None:
+    if not 0 <= value < np.inf:
+        raise InputError(f"{name} is {value}. Give a finite number, zero or more.")

@@ -1,0 +1,126 @@
+"""Repeated random splits of one data set: drawing them, running them, and their noise."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from rich.console import Console
+from rich.progress import track
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.parallel import Parallel, delayed
+
+from adjudge.errors import InputError
+from adjudge.learners.targets import Codes, codes_in, encode, rank_within_class
+from adjudge.losses import ClassLoss, as_loss
+from adjudge.losses.base import Floats
+
+T = TypeVar("T")
+_MOST_TEST_ROWS = 5000  # per repeat; the repeats together still visit many more
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One split. Every prefix of `pool` has nearly the data's class shares."""
+
+    pool: Codes
+    test: Codes
+    seed: int
+
+
+class Experiment:
+    """A data set and a loss, and the splits that every model shares."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: ArrayLike,
+        loss: ClassLoss | str | ArrayLike | None,
+        repeats: int,
+        seed: int,
+    ) -> None:
+        if repeats < 5:
+            raise InputError(f"repeats is {repeats}. Measuring the noise takes at least 5.")
+        self.classes, self.codes = encode(y)
+        self.X, _ = indexable(X, self.codes)
+        self.loss, self.has_costs = as_loss(loss).over(self.classes), loss is not None
+        n_test = min(len(self.codes) // 5, _MOST_TEST_ROWS)
+        self.n_pool = len(self.codes) - n_test
+        if n_test < 4 or self.n_pool < 2 * len(self.classes):
+            raise InputError(
+                f"There are {len(self.codes)} rows and {len(self.classes)} classes. A curve takes "
+                "at least 20 rows, and several for each class. Is this the right column of classes?"
+            )
+        rng = np.random.default_rng(seed)
+        self.trials = [self._draw(rng) for _ in range(repeats)]
+
+    def rows(self, rows: Codes) -> Any:
+        return _safe_indexing(self.X, rows)
+
+    def fit(self, estimator: Any, rows: Codes, seed: int) -> Any:
+        """A fitted copy, seeded wherever the user has left the seed open."""
+        model = clone(estimator)
+        settings = model.get_params().items()
+        unseeded = [k for k, value in settings if k.endswith("random_state") and value is None]
+        model.set_params(**dict.fromkeys(unseeded, seed))
+        return model.fit(self.rows(rows), self.classes[self.codes[rows]])
+
+    def losses(self, model: Any, rows: Codes) -> Floats:
+        """What each row costs. Under costs, a model with probabilities decides by those costs."""
+        if self.has_costs and hasattr(model, "predict_proba"):
+            decisions = self.loss.decide(model.predict_proba(self.rows(rows)))
+        else:
+            names = np.array(self.loss.decisions, dtype=object)
+            decisions = codes_in(model.predict(self.rows(rows)), names)
+        return self.loss(decisions, self.codes[rows])
+
+    def run(self, task: Callable[[Trial], T], n_jobs: int | None, progress: bool) -> list[T]:
+        jobs = (delayed(task)(trial) for trial in self.trials)
+        results: Iterator[T] = Parallel(n_jobs, return_as="generator")(jobs)
+        console = Console(stderr=True)
+        hidden = not (progress and (console.is_terminal or console.is_jupyter))
+        total = len(self.trials)
+        return list(
+            track(results, "Fitting", total, console=console, transient=True, disable=hidden)
+        )
+
+    def noise(self) -> "Noise":
+        tests = np.array([trial.test for trial in self.trials])
+        return Noise(np.unique(tests, return_inverse=True)[1].reshape(tests.shape), len(self.codes))
+
+    def _draw(self, rng: np.random.Generator) -> Trial:
+        order = rng.permutation(len(self.codes))
+        codes = self.codes[order]
+        rank = rank_within_class(codes)
+        place = (rank + rng.random(len(self.classes))[codes]) / np.bincount(codes)[codes]
+        # One row of each class leads, so that every model knows every class.
+        order = order[np.argsort(np.where(rank == 0, -1, place), kind="stable")]
+        return Trial(order[: self.n_pool], order[self.n_pool :], int(rng.integers(2**31)))
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How far a mean over repeated splits may be from its value on fresh data."""
+
+    tests: NDArray[np.intp]
+    n_rows: int
+
+    def standard_error(self, losses: Floats, size: int) -> float:
+        """From repeats × test rows losses, or differences of them, after training on `size` rows.
+
+        More repeats shrink only the variance from the choice of splits. The rest comes from having
+        one data set, whose rows both test and train. Their part in training is at most size / n of
+        a fresh training set's variance (Hoeffding's bound for U-statistics), of which splits of
+        one data set show only 1 - size / n. This is an estimate, checked by simulation.
+        """
+        (n_repeats, n_test), tests = losses.shape, self.tests.ravel()
+        between = losses.mean(axis=1).var(ddof=1)
+        by_row = np.bincount(tests, losses.ravel()) / np.bincount(tests)
+        from_tests = losses.var(axis=1, ddof=1).mean() * (1 / n_test - 1 / self.n_rows)
+        # Where a row's loss hangs on a few training rows, theirs hang on it, and errors pair up.
+        unstable = ((losses - by_row[self.tests]) ** 2).sum() / max(len(tests) - len(by_row), 1)
+        training = max(between - from_tests, 0) + unstable / self.n_rows
+        variance = between / n_repeats + by_row.var(ddof=1) / len(by_row)
+        return float(np.sqrt(variance + training * size / (self.n_rows - size)))

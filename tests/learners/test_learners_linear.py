@@ -1,0 +1,149 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.sparse import csr_array
+from sklearn.datasets import load_iris
+from sklearn.linear_model import Lasso, LogisticRegression, RidgeClassifier
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from adjudge import InputError, learners
+from adjudge.learners import LinearClassifier, PocketPerceptron, uncertainty
+from adjudge.learners.surrogates import MARGINS, ranking
+from adjudge.losses import Costs
+
+X, y = load_iris(return_X_y=True)
+X2, y2 = X[50:], y[50:] - 1
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LinearClassifier(),
+        PocketPerceptron(max_updates=20),
+        learners.SafeLeastSquares(),
+        learners.SafeLDA(),
+        learners.CovariateShiftClassifier(RidgeClassifier()),
+        learners.LabelShiftClassifier(learners.SafeLDA()),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_follows_scikit_learn(estimator):
+    takes_unlabelled = not isinstance(estimator, LinearClassifier | PocketPerceptron)
+    excused = {"check_classifiers_classes": "-1 means unlabelled"} if takes_unlabelled else {}
+    check_estimator(estimator, expected_failed_checks=excused)
+
+
+def test_uncertainty_scores_load_without_scikit_learn():
+    code = "import sys, adjudge.learners.uncertainty; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_cost_that_no_answer_can_avoid_is_no_uncertainty():
+    costs = Costs([[5, 6], [10, 0]]).over([0, 1])
+    proba = np.array([[1, 0], [0.9, 0.1], [0.5, 0.5]])
+    np.testing.assert_allclose(uncertainty.expected_loss(proba, costs), [0, 0.9, 0.5])
+    assert uncertainty.closeness(proba, costs).argmax() == 1
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "data", "tolerance"),
+    [
+        (LinearClassifier(), LogisticRegression(solver="newton-cg", tol=1e-8), (X, y), 2e-3),
+        (LinearClassifier(alpha=4), LogisticRegression(C=0.25, tol=1e-8), (X2, y2), 1e-3),
+        (LinearClassifier("squared", alpha=2), RidgeClassifier(alpha=1), (X2, y2), 1e-3),
+        (LinearClassifier("hinge"), SVC(kernel="linear", tol=1e-6), (X2, y2), 0.05),
+    ],
+)
+def test_matches_scikit_learn(ours, theirs, data, tolerance):
+    wanted = theirs.fit(*data).coef_.ravel()
+    np.testing.assert_allclose(ours.fit(*data).coef_.ravel(), wanted, atol=tolerance)
+    sparse = ours.fit(csr_array(data[0]), data[1])
+    np.testing.assert_allclose(sparse.coef_.ravel(), wanted, atol=tolerance)
+
+
+def test_l1_matches_the_lasso_and_its_zeros():
+    wanted = Lasso(alpha=20 / 200, tol=1e-10).fit(X2, 2 * y2 - 1).coef_
+    found = LinearClassifier("squared", "l1", alpha=20).fit(X2, y2).coef_[0]
+    np.testing.assert_allclose(found, wanted, atol=1e-3)
+    assert (found == 0).sum() == (wanted == 0).sum() > 0
+
+
+def test_own_surrogate_and_regulariser():
+    def logistic(margin):
+        return np.logaddexp(0, -margin), -np.exp(-np.logaddexp(0, margin))
+
+    own = LinearClassifier(logistic, lambda w: (w**2, 2 * w)).fit(X2, y2)
+    np.testing.assert_allclose(own.coef_, LinearClassifier(alpha=2).fit(X2, y2).coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize("margin", MARGINS.values())
+def test_slopes_match_finite_differences(margin):
+    rng = np.random.default_rng(0)
+    scores, belief, costs = rng.normal(size=12), rng.dirichlet([1] * 3, 3), rng.random((3, 4))
+    total = lambda flat: ranking(flat.reshape(3, 4), belief, margin, costs)[0].sum()  # noqa: E731
+    slopes = ranking(scores.reshape(3, 4), belief, margin, costs)[1]
+    np.testing.assert_allclose(slopes.ravel(), approx_fprime(scores, total), atol=1e-5)
+
+
+@pytest.mark.parametrize("surrogate", ["logistic", "squared-hinge"])
+def test_soft_labels_equal_weighted_copies(surrogate):
+    soft = 0.7 * np.eye(3)[y] + 0.3 * np.random.default_rng(0).dirichlet([1] * 3, len(y))
+    copies = LinearClassifier(surrogate).fit(X.repeat(3, axis=0), [0, 1, 2] * 150, soft.ravel())
+    model = LinearClassifier(surrogate).fit(X, soft)
+    np.testing.assert_allclose(model.coef_, copies.coef_, atol=1e-3)
+
+
+def test_soft_labels_in_a_frame_are_matched_by_name():
+    soft = pd.DataFrame(np.eye(2)[y2], columns=["b", "a"])
+    for classes in (None, ["a", "b"]):
+        model = LinearClassifier(classes=classes).fit(X2, soft)
+        assert model.score(X2, np.array(["b", "a"])[y2]) > 0.9
+
+
+@pytest.mark.parametrize("surrogate", ["logistic", "hinge", "exponential"])
+def test_costs_put_the_threshold_where_theory_does(surrogate):
+    # With P(1 | x) = expit(x), accepting pays once P > 1/11, that is x > -log 10.
+    x = np.linspace(-6, 6, 601)
+    soft = np.column_stack([1 / (1 + np.exp(x)), 1 / (1 + np.exp(-x))])
+    model = LinearClassifier(surrogate, alpha=0.01, loss=[[0, 1], [10, 0]]).fit(x[:, None], soft)
+    assert x[model.predict(x[:, None]).argmax()] == pytest.approx(-np.log(10), abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("options", "labels", "message"),
+    [
+        ({"surrogate": "ramp"}, y, "No surrogate"),
+        ({"alpha": -1}, y, "alpha"),
+        ({"classes": [0, 1]}, y, "Row 100"),
+        ({"classes": [0, 1]}, np.eye(3)[y], "3 columns"),
+        ({}, np.ones((150, 2)), "sum to 1"),
+    ],
+)
+def test_bad_input_is_named(options, labels, message):
+    with pytest.raises(InputError, match=message):
+        LinearClassifier(**options).fit(X, labels)
+
+
+def test_pocket_reaches_the_best_error_on_xor():
+    corners, parity = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    model = PocketPerceptron(start="zero", max_updates=200).fit(corners, parity)
+    assert model.training_error_ == 1 - model.score(corners, parity) == 0.25
+
+
+def test_pocket_keeps_the_perceptron_mistake_bound():
+    points = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    points = points[np.abs(points[:, 0]) > 0.2]
+    model = PocketPerceptron(start="zero").fit(points, points[:, 0] > 0)
+    assert model.training_error_ == 0
+    assert model.n_updates_ <= ((points**2).sum(axis=1).max() + 1) / 0.2**2
+
+
+def test_pocket_improves_on_its_regression_start():
+    errors = [PocketPerceptron(max_updates=n).fit(X, y).training_error_ for n in (0, 1000)]
+    assert errors[1] < errors[0] / 2
