@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from adjudge.labelling.estimator import load as load
     from adjudge.labelling.job import label as label
     from adjudge.labelling.result import Result as Result
+    from adjudge.labelling.shares import prevalence as prevalence
+    from adjudge.labelling.todo import next_items as next_items
     from adjudge.votes import Votes as Votes
     from adjudge.votes import collect_votes as collect_votes
 
@@ -37,6 +39,8 @@ _HOMES = {
     "collect_votes": "adjudge.votes",
     "label": "adjudge.labelling.job",
     "load": "adjudge.labelling.estimator",
+    "next_items": "adjudge.labelling.todo",
+    "prevalence": "adjudge.labelling.shares",
     "read": "adjudge.io",
     "translate": "adjudge.aggregate.worst_case.maps",
     "worst_case": "adjudge.aggregate.worst_case.fit",

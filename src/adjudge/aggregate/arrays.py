@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+Floats = NDArray[Any]  # in double or single precision
 
 
 def normalised(weights: Floats, axis: int = 0) -> Floats:

@@ -29,7 +29,7 @@ class Space:
         centre, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
         varies = spread > 1e-7 * np.abs(centre)
         scale = np.where(varies, 1.0, 0.0)
-        # An embedding's columns share a unit, and their sizes mean something. Age and income do not.
+        # An embedding's columns share a unit, so their sizes matter. Age and income do not.
         if varies.any() and spread.max() > 5 * np.exp(np.log(spread[varies]).mean()):
             scale[varies] = 1 / spread[varies]
         points = ((features - centre) * scale).astype(np.float32)

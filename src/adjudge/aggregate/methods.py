@@ -9,7 +9,9 @@ from adjudge.aggregate.features import FeatureLearner
 from adjudge.aggregate.protocol import Evidence, Learner
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import TallyLearner
+from adjudge.aggregate.worst_case.options import NAMED
 from adjudge.errors import InputError
+from adjudge.votes.wording import listing, quoted
 
 # Beyond these, confusion tables cost more than the votes do and there is little to fill them with.
 _MAX_CLASSES, _MAX_TABLE_CELLS = 64, 1_000_000
@@ -41,6 +43,6 @@ def find_method(method: Any) -> Callable[[Evidence], Learner]:
     if hasattr(method, "fit") and hasattr(method, "predict_proba"):
         return lambda seen: StackerLearner(method)
     raise InputError(
-        f"`method` is {method!r}. Use one of {', '.join(map(repr, _METHODS))}, or a scikit-learn "
-        "classifier with predict_proba."
+        f"`method` is {quoted(method)}. Use {listing([*_METHODS, *NAMED], last='or')}, or in "
+        "Python a scikit-learn classifier with predict_proba."
     )

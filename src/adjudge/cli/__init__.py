@@ -1,1 +1,37 @@
-"""Arguments in, library call, text out."""
+"""Arguments in, library call, text out.
+
+A command imports the library inside its body, so that `--help` loads nothing heavy.
+"""
+
+import sys
+
+import typer
+
+from adjudge.cli import apply, certify, demo, label, next_items, prevalence
+from adjudge.cli.options import as_flags
+from adjudge.errors import InputError
+
+app = typer.Typer(
+    help="Labels you can trust from sources you can't. Start with: adjudge demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("label")(label.command)
+app.command("demo")(demo.command)
+app.command("next")(next_items.command)
+app.command("certify")(certify.command)
+app.command("prevalence")(prevalence.command)
+app.command("apply")(apply.command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="adjudge")
+    except InputError as error:
+        print(f"Error: {as_flags(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("Error: out of memory. Give the votes as a folder of Parquet files.", file=sys.stderr)
+        sys.exit(1)

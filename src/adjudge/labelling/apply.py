@@ -1,7 +1,7 @@
 """A fitted model on new items."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import randomness
@@ -9,10 +9,11 @@ from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_votes
 from adjudge.io.features import load_features
 from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.result import Labels
 from adjudge.votes import Gold, Votes, align
 from adjudge.votes.wording import counted
 
-NO_TRANSFER = (
+_NO_TRANSFER = (
     "No certificate covers these labels: one made for other items does not carry over. "
     "For a new one, check a random sample of these items and run `adjudge certify`."
 )
@@ -46,6 +47,15 @@ def admit_new(
             f"got {0 if matrix is None else matrix.shape[1]}. Give the same `features`."
         )
     return table, Evidence(table.table, matrix)
+
+
+def apply(
+    fitted: Fitted, votes: Any, features: Any = None, **options: Unpack[ReadOptions]
+) -> tuple[Labels, list[str]]:
+    """Labels for new items, and the notes that should go with them."""
+    table, evidence = admit_new(fitted, votes, features, options)
+    change = drift(fitted, table)
+    return Labels.of(table, evidence, fitted), [*table.notes, *filter(None, [change]), _NO_TRANSFER]
 
 
 def drift(fitted: Fitted, votes: Votes) -> str | None:

@@ -15,7 +15,7 @@ from adjudge.losses import ClassLoss, as_loss
 from adjudge.votes import Codebook, Purpose, Votes, hash_ids
 from adjudge.votes.column import Column
 from adjudge.votes.names import name_key
-from adjudge.votes.wording import counted, listing
+from adjudge.votes.wording import listing
 
 # A refusal here is an error and no note, so a random sample must all but never cause one.
 _PLAINLY_NOT_RANDOM = 1e-6
@@ -60,9 +60,9 @@ def certify(
     copied = _copied_from_gold(votes)
     if copied[audit.rows].any():
         raise InputError(
-            f"{counted(int(copied[audit.rows].sum()), 'label')} that the gold would check came from "
-            f"gold ({listing(votes.items[audit.rows[copied[audit.rows]]], 3)}), and would pass "
-            "for free. Check a fresh random sample of the rows whose origin is 'model'."
+            f"The labels of {listing(votes.items[audit.rows[copied[audit.rows]]], 3)} have the "
+            "origin 'gold', and would pass an audit for free. "
+            "Check a fresh random sample of the rows whose origin is 'model'."
         )
     audit = audit.take(said[audit.rows] >= 0)
     if not len(audit):

@@ -27,6 +27,7 @@ class Excerpt:
         sampled: Which rows belong to the sample.
         lots: The lot of each of those rows. The lowest lots are a smaller random sample.
         n_items: How many items the whole table has.
+        n_votes: How many votes it has.
         voted_for: Tells which classes get a vote anywhere in the whole table.
     """
 
@@ -35,19 +36,25 @@ class Excerpt:
     sampled: NDArray[np.intp]
     lots: NDArray[np.uint64]
     n_items: int
+    n_votes: int
     voted_for: Callable[[], NDArray[np.bool_]]
 
-    def sample(self, at_most: int | None = None, *, with_gold: bool = True) -> Evidence:
-        """The sample or, in an order that is random too, a part of it."""
+    def sample_rows(self, at_most: int, *, with_gold: bool = True) -> NDArray[np.intp]:
+        """A random sample of the rows, in a random order."""
         rows, lots = self.sampled, self.lots
         if not with_gold:
             unknown = np.ones(len(self.evidence), dtype=bool)
             unknown[self.votes.gold.rows] = False
             rows, lots = rows[unknown[rows]], lots[unknown[rows]]
-        if at_most is None:
-            return self.evidence if len(rows) == len(self.evidence) else self.evidence.take(rows)
         first = np.argpartition(lots, at_most)[:at_most] if len(lots) > at_most else slice(None)
-        return self.evidence.take(rows[first][np.argsort(lots[first])])
+        return rows[first][np.argsort(lots[first])]
+
+    def sample(self, at_most: int | None = None) -> Evidence:
+        """The whole sample in input order, or a part of it in a random order."""
+        if at_most is not None:
+            return self.evidence.take(self.sample_rows(at_most))
+        is_all = len(self.sampled) == len(self.evidence)
+        return self.evidence if is_all else self.evidence.take(self.sampled)
 
 
 def draw_lots(items: NDArray[Any], seed: int) -> NDArray[np.uint64]:
@@ -71,4 +78,4 @@ def whole(votes: Votes, features: Floats | None, seed: int) -> Excerpt:
     if len(sampled) == len(table) and not table.repeats:
         table = table.sparse()  # every step would otherwise scan the abstentions again
     evidence = Evidence(table, features)
-    return Excerpt(votes, evidence, sampled, lots[sampled], len(table), votes.table.voted_for)
+    return Excerpt(votes, evidence, sampled, lots[sampled], *shape[:2], votes.table.voted_for)

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.tally import majority
-from adjudge.audit import Acceptance, labels_needed
+from adjudge.audit import Acceptance, class_bounds, labels_needed
+from adjudge.errors import InputError
 from adjudge.labelling.excerpt import Excerpt
+from adjudge.labelling.settings import Settings
 from adjudge.labelling.sources import source_columns
-from adjudge.labelling.verdict import Settings, Verdict, is_two_valued
+from adjudge.labelling.verdict import Verdict, is_two_valued
 from adjudge.votes.wording import counted, listing
 
 _ROWS = 20_000  # enough for any share that is shown in whole percent
@@ -51,11 +53,20 @@ class Findings:
         """A row for each source, column by column."""
         return source_columns(self.excerpt, self.verdict.model)
 
-    def labels_needed(self, bound: float) -> int | None:
-        """About how many more audited items would bring the certificate down to `bound`.
+    def class_bounds(self, n_unaudited: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
+        """A row for each class, given how many items without gold got each decision."""
+        audit, classes = self.verdict.audit, self.verdict.model.classes
+        if audit is None:
+            raise InputError(
+                "Bounds for each class need an audit. See `notes` for why there is none."
+            )
+        found = class_bounds(
+            audit.decisions.codes, audit.gold.answers, n_unaudited, self.settings.confidence
+        )
+        names = ("precision", "precision_low", "recall", "recall_low")
+        return {"class": classes} | {name: getattr(found, name)[: len(classes)] for name in names}
 
-        None where checking more will not do, because the labels themselves are not that good.
-        """
+    def labels_needed(self, bound: float) -> int | None:
         audit, loss, settings = self.verdict.audit, self.verdict.model.loss, self.settings
         return labels_needed(
             np.empty(0) if audit is None else audit.losses,
@@ -77,22 +88,16 @@ class Findings:
 
     @cached_property
     def _on_votes(self) -> list[str]:
-        notes, hot = [], self.excerpt.sample().table.hot
-        if silent := np.count_nonzero(np.diff(hot.indptr) == 0):
-            whole = hot.shape[0] == self.excerpt.n_items
-            some = (
-                counted(silent, "item")
-                if whole
-                else f"About {silent / hot.shape[0]:.1%} of the items"
-            )
-            basis = (
-                "their features" if self.verdict.model.n_features else "how common each class is"
-            )
-            notes.append(f"{some} had no vote; such labels rest on {basis}.")
-        if len(barred := self.verdict.model.barred):
+        notes, model, hot = [], self.verdict.model, self.excerpt.sample().table.hot
+        if silent := int(np.count_nonzero(np.diff(hot.indptr) == 0)):
+            about = f"About {silent / hot.shape[0]:.1%} of the items"
+            some = counted(silent, "item") if hot.shape[0] == self.excerpt.n_items else about
+            basis = "features" if model.n_features else "what such items tend to be"
+            notes.append(f"{some} had no vote; their labels rest on {basis}.")
+        if len(model.barred):
             notes.append(
-                f"No source names {listing(self.verdict.model.classes[barred], last='or')} and only "
-                "the audit holds it, so it is never predicted. More gold would let the model learn it."
+                f"No source names {listing(model.classes[model.barred], last='or')} and only the "
+                "audit holds it, so it is never predicted. More gold would let the model learn it."
             )
         return notes
 
@@ -101,18 +106,18 @@ class Findings:
             return []
         if acceptance.certificate is None:
             return [f"No label without gold is accepted. {acceptance.reason}"]
-        joint = max(2 * self.settings.confidence - 1, 0)
+        each = 100 * self.settings.confidence
         return [
-            f"The bound on the accepted labels and that on all labels each hold with "
-            f"{100 * self.settings.confidence:.12g}% confidence, and together with at least {100 * joint:.12g}%."
+            f"The bound on the accepted labels and that on all labels each hold with {each:.12g}% "
+            f"confidence, and together with at least {max(2 * each - 100, 0):.12g}%."
         ]
 
     def describe(self, acceptance: Acceptance | None = None) -> str:
         """A few lines of plain text."""
         votes, certificate = self.excerpt.votes, self.verdict.certificate
         lines = [
-            f"Labelled {counted(self.excerpt.n_items, 'item')} from {counted(votes.n_sources, 'source')} "
-            f"and {counted(votes.n_gold, 'known answer')}."
+            f"Labelled {counted(self.excerpt.n_items, 'item')} from "
+            f"{counted(votes.n_sources, 'source')} and {counted(votes.n_gold, 'known answer')}."
         ]
         if certificate is not None:
             lines += [str(certificate), certificate.assumption]

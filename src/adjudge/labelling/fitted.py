@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.protocol import Believer, Evidence
-from adjudge.aggregate.tally import Tally
+from adjudge.aggregate.tally import Tally, majority
+from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.io.features import Text
 from adjudge.losses import ClassLoss, ZeroOne
 from adjudge.votes import Table
@@ -85,12 +86,18 @@ class Fitted:
         else:
             for where, chunk in _chunks(rows, k):
                 proba, each = self._believe(chunk), np.arange(len(chunk))
-                made.codes[where] = codes = self.loss.decide(proba)
+                made.codes[where] = codes = self.loss.decide(proba, self._preference(chunk.table))
                 made.risk[where] = self.loss.expected(codes, proba)
                 if self.loss.actions:
                     codes = np.where(codes < k, codes, proba.argmax(axis=1))
                 made.confidence[where] = proba[each, codes]
         return made if row_of_item is None else made.take(row_of_item)
+
+    def _preference(self, table: Table) -> Floats | None:
+        """The raw majority, to break ties for models whose beliefs do not lean towards it."""
+        if self.method not in WORST_CASE:
+            return None
+        return majority(table.n_sources, table.n_classes).believe(table)
 
     def _believe(self, chunk: Evidence) -> Floats:
         proba = self.believer.believe(chunk.table, chunk.features)

@@ -38,7 +38,8 @@ def gather(
     table, over_classes = with_loss(table, loss, options)
     matrix = None if features is None else load_features(features, table)
     text = features if isinstance(features, Text) else None
-    return Inputs(table, over_classes, matrix, text, classes_given=classes is not None)
+    classes_given = classes is not None or isinstance(over_classes, Costs)
+    return Inputs(table, over_classes, matrix, text, classes_given)
 
 
 def is_cost_file(loss: Any) -> bool:

@@ -7,13 +7,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from adjudge.audit import Acceptance, accept
+from adjudge.errors import InputError
 from adjudge.io import ReadOptions
 from adjudge.labelling.excerpt import Excerpt, draw_lots, whole
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.inputs import gather
 from adjudge.labelling.result import Result
-from adjudge.labelling.verdict import Settings, Verdict, is_two_valued, judge
+from adjudge.labelling.settings import Settings
+from adjudge.labelling.verdict import Verdict, is_two_valued, judge
 
 
 def label(
@@ -43,7 +45,8 @@ def label(
         classes: The classes, in the order of `proba` and of a cost matrix. By default, sorted.
         features: Numbers that describe each item, such as embeddings: an array, frame or path,
             or `adjudge.Text` to embed a column of text.
-        method: "auto", "majority", "dawid-skene", or a scikit-learn classifier to fit to the gold.
+        method: "auto", "majority", "dawid-skene", the worst-case methods "pgmv", "minimax" and
+            "amcl", or a scikit-learn classifier to fit to the gold.
         certify: Whether to keep some gold back for the certificate, or learn from all of it.
         confidence: The chance with which the certificate must hold.
         max_error: Accept as many labels as can be certified at this error, or mean cost.
@@ -60,9 +63,13 @@ def label(
         classes, method = method.classes if classes is None else classes, method.method
     settings = Settings(method, certify, confidence, max_error, anytime, seed)
     inputs = gather(votes, gold, loss, classes, features, options)
+    if max_error is not None and inputs.loss.span == (0, 1) and not 0 <= max_error <= 1:
+        raise InputError(f"`max_error` is {max_error:g}. Give a fraction, such as 0.05 for 5%.")
     excerpt = whole(inputs.votes, inputs.features, seed)
     verdict = judge(excerpt, inputs, settings)
     decisions = verdict.model.decide(excerpt.evidence)
+    if verdict.codes is not None:
+        decisions = replace(decisions, codes=verdict.codes)
     acceptance = None if max_error is None else _accept(excerpt, verdict, decisions, settings)
     findings = Findings(excerpt, settings, verdict)
     return Result(inputs.votes, excerpt.evidence, verdict.model, decisions, findings, acceptance)

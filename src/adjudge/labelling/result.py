@@ -123,5 +123,17 @@ class Result(Labels):
         """The columns item, label, confidence and origin, in the frame library of the votes."""
         return to_frame(self.columns(), self.votes.library)
 
+    def class_bounds(self) -> Any:
+        """A frame of each class's precision and recall, with lower limits from the audit."""
+        counts = np.bincount(self.decisions.codes[~self.is_gold], minlength=len(self.fitted.names))
+        return to_frame(self.findings.class_bounds(counts), self.votes.library)
+
+    def labels_needed(self, bound: float) -> int | None:
+        """About how many more audited items would bring the certificate down to `bound`.
+
+        None where checking more will not do, because the labels themselves are not that good.
+        """
+        return self.findings.labels_needed(bound)
+
     def __repr__(self) -> str:
         return self.findings.describe(self.acceptance)

@@ -28,18 +28,21 @@ class Pools:
     audit: Gold
 
     @classmethod
-    def of(cls, votes: Votes, seed: int, *, steered: bool = False) -> "Pools":
+    def of(cls, votes: Votes, seed: int, *, steered: bool = False, frozen: bool = False) -> "Pools":
         """Sort the gold into its pools.
 
         Answers that helped to choose the items to learn from can no longer audit. So once such
         items exist, or are being chosen (`steered`), a fixed part of the unmarked gold learns:
-        a part that keeps its members as gold is added.
+        a part that keeps its members as gold is added. Where the model must stay `frozen` while
+        the audit grows, all the unmarked gold learns.
         """
         hashes = hash_ids(votes.items[votes.gold.rows], seed)
         order = np.argsort(hashes, kind="stable")
         gold, hashes = votes.gold.take(order), hashes[order]
         learns, audits = gold.purposes == Purpose.LEARN, gold.purposes == Purpose.AUDIT
-        if steered or learns.any():
+        if frozen:
+            learns = ~audits
+        elif steered or learns.any():
             learns |= ~audits & (hashes < _STEERING_HASH)
             audits = ~learns
         return cls(gold.take(learns), gold.take(~learns & ~audits), gold.take(audits))

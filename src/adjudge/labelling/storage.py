@@ -22,6 +22,7 @@ from adjudge.aggregate.features import Errors, FeatureModel, Field
 from adjudge.aggregate.geometry import Space
 from adjudge.aggregate.protocol import Evidence
 from adjudge.aggregate.tally import Tally
+from adjudge.aggregate.worst_case.rules import Mixture, Softmax, WeightedVote
 from adjudge.errors import InputError
 from adjudge.io import atomic_write
 from adjudge.io.atomic import PathLike
@@ -41,6 +42,9 @@ _PARTS: dict[str, type] = {
     "space": Space,
     "field": Field,
     "errors": Errors,
+    "weighted vote": WeightedVote,
+    "mixture": Mixture,
+    "softmax": Softmax,
     "text": Text,
     "dense table": DenseTable,
     "sparse table": SparseTable,

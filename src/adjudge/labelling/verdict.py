@@ -8,43 +8,24 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
-from adjudge.aggregate.protocol import Lesson
+from adjudge.aggregate.protocol import Believer, Lesson
+from adjudge.aggregate.worst_case.options import WorstCase, as_worst_case
 from adjudge.audit import Certificate, certify_losses, randomness
-from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.inputs import Inputs
-from adjudge.labelling.split import Pools, learn_while_it_pays
+from adjudge.labelling.settings import Settings
+from adjudge.labelling.split import Pools, joined, learn_while_it_pays
 from adjudge.losses import ClassLoss, ZeroOne
 from adjudge.votes import Gold
 
 _WITNESS_ROWS = 1_000
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The options of `adjudge.label`."""
-
-    method: Any = "auto"
-    certify: bool = True
-    confidence: float = 0.95
-    max_error: float | None = None
-    anytime: bool = False
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        risk_of(self.confidence)
-        find_method(self.method)
-        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise InputError(f"`seed` is {self.seed!r}. Give a whole number, 0 or more.")
-        if self.max_error is not None and not self.certify:
-            raise InputError("`max_error` needs an audit. Leave it out, or leave `certify` on.")
-        if self.max_error is not None and self.anytime:
-            raise InputError(
-                "`max_error` is certified for one look only, so it cannot go with `anytime`. "
-                "Leave one of them out."
-            )
+_REMEDY = "check a random sample of about 100 items (`adjudge next --purpose audit` draws one)"
+_BY_CLASS = (
+    "The gold seems to have been chosen by class, so its class balance was not taken for that of "
+    "all the items."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +39,24 @@ class Audit:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """The model, the gold that taught it, and what the other gold says of it."""
+    """The model, the gold that taught it, and what the other gold says of it.
+
+    Attributes:
+        codes: Every item's decision, where the certificate was computed from those very codes.
+    """
 
     model: Fitted
     learning: Gold
-    audit: Audit | None
-    certificate: Certificate | None
-    notes: tuple[str, ...]
+    audit: Audit | None = None
+    certificate: Certificate | None = None
+    notes: tuple[str, ...] = ()
+    codes: NDArray[np.intp] | None = None
 
 
 def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
     """Fit the model on the sample and some of the gold, and audit it on the rest."""
+    if worst_case := as_worst_case(settings.method):
+        return _judge_worst_case(worst_case, excerpt, inputs, settings)
     votes, evidence, loss = excerpt.votes, excerpt.evidence, inputs.loss
     # Features are studied on the first rows of the sample, so those must come in a random order.
     seen = excerpt.sample(None if evidence.features is None else len(evidence))
@@ -77,37 +65,21 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
     def learn(gold: Gold) -> Lesson:
         return learner.learn(evidence.take(gold.rows), gold.answers)
 
-    pools = Pools.of(votes, settings.seed)
-    learning, checks = pools.cut(len(pools.unmarked) if settings.anytime else 0)
-    notes = why_not_audit(excerpt, checks, settings)
+    pools = Pools.of(votes, settings.seed, steered=settings.steering, frozen=settings.anytime)
+    learning, checks = pools.cut(0)
+    notes = _why_not_audit(excerpt, checks, settings.anytime) if settings.certify else []
     if notes or not settings.certify:
-        learning, checks = Pools(*pools.cut(0), Gold()).cut(votes.n_gold)
+        learning, checks = joined(learning, checks), Gold()
         lesson = learn(learning)
-    elif settings.anytime or not learner.uses_gold:
+    elif settings.audit_all or not learner.uses_gold:
         lesson = learn(learning)
     else:
         lesson, learning, checks = learn_while_it_pays(pools, learn, loss, settings.confidence)
-    if lesson.lift is not None:
-        notes.append(
-            "The gold seems to have been chosen by class, so its class balance was not taken for "
-            "that of all the items."
-        )
+    notes += [] if lesson.lift is None else [_BY_CLASS]
 
-    model = Fitted(
-        votes.sources,
-        votes.classes,
-        loss,
-        lesson.believer,
-        witness=excerpt.sample(_WITNESS_ROWS).table,
-        barred=_known_to_the_audit_alone(excerpt, learning, inputs),
-        method=settings.method
-        if isinstance(settings.method, str)
-        else type(settings.method).__name__,
-        n_features=0 if evidence.features is None else evidence.features.shape[1],
-        text=inputs.text,
-    )
+    model = _fitted(lesson.believer, settings.method, excerpt, inputs, learning)
     if not len(checks):
-        return Verdict(model, learning, None, None, tuple(notes))
+        return Verdict(model, learning, notes=tuple(notes))
     decisions = model.decide(evidence.take(checks.rows))
     audit = Audit(checks, decisions, loss(decisions.codes, checks.answers))
     certificate = certify_losses(
@@ -121,27 +93,72 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
     return Verdict(model, learning, audit, certificate, tuple(notes))
 
 
-def why_not_audit(excerpt: Excerpt, checks: Gold, settings: Settings) -> list[str]:
-    """A note on why there can be no certificate, if one is wanted and there cannot."""
-    votes = excerpt.votes
-    if not settings.certify:
-        return []
-    remedy = "check a random sample of about 100 items (`adjudge next --purpose audit` draws one)"
-    if not votes.n_gold:
-        return [
-            f"Without gold there is no certificate, and every figure is a guess. For one, {remedy}."
-        ]
-    if not len(checks):
-        return [f"All the gold is for learning, so there is no certificate. For one, {remedy}."]
-    rest = excerpt.sample(max(1_000, 5 * len(checks)), with_gold=False).table
-    test = randomness(
-        excerpt.evidence.table.take(checks.rows), rest, sources=votes.sources, classes=votes.classes
+def _judge_worst_case(
+    method: WorstCase, excerpt: Excerpt, inputs: Inputs, settings: Settings
+) -> Verdict:
+    from adjudge.aggregate.worst_case.fit import fit_worst_case  # its solvers load slowly
+
+    votes, evidence = excerpt.votes, excerpt.evidence
+    if len(evidence) < excerpt.n_items:
+        raise InputError(
+            f"{method.name!r} needs all the votes in memory. Give it one table, or use the "
+            "default `method`."
+        )
+    fit = fit_worst_case(
+        method,
+        votes.table,
+        votes.gold,
+        inputs.loss,
+        sources=votes.sources.tolist(),
+        features=evidence.features,
+        confidence=settings.confidence,
     )
+    model = _fitted(fit.rule, method, excerpt, inputs, votes.gold)
+    certificate = fit.certificate if settings.certify else None
+    return Verdict(model, votes.gold, None, certificate, fit.notes, fit.decisions)
+
+
+def _fitted(
+    believer: Believer, method: Any, excerpt: Excerpt, inputs: Inputs, learning: Gold
+) -> Fitted:
+    votes, features = excerpt.votes, excerpt.evidence.features
+    known = np.full(len(votes.classes), inputs.classes_given or len(learning) == votes.n_gold)
+    known[learning.answers] = True
+    return Fitted(
+        votes.sources,
+        votes.classes,
+        inputs.loss,
+        believer,
+        witness=excerpt.sample(_WITNESS_ROWS).table,
+        barred=np.flatnonzero(~(known if known.all() else known | excerpt.voted_for())),
+        method=method
+        if isinstance(method, str)
+        else getattr(method, "name", type(method).__name__),
+        n_features=0 if features is None else features.shape[1],
+        text=inputs.text,
+    )
+
+
+def _why_not_audit(excerpt: Excerpt, checks: Gold, anytime: bool) -> list[str]:
+    """A note on why there can be no certificate, or none."""
+    votes, table = excerpt.votes, excerpt.evidence.table
+    if not votes.n_gold:
+        return [f"Without gold, all figures are estimates. For a certificate, {_REMEDY}."]
+    if not len(checks):
+        why = (
+            "With `anytime`, only gold whose purpose is 'audit' can audit"
+            if anytime
+            else "All the gold is for learning"
+        )
+        return [f"{why}, so there is no certificate. For one, {_REMEDY}."]
+    rest = table.take(excerpt.sample_rows(max(1_000, 5 * len(checks)), with_gold=False))
+    test = randomness(table.take(checks.rows), rest, sources=votes.sources, classes=votes.classes)
     if test.passed:
         return []
     return [
-        f"There is no certificate, because the gold is no random sample: {test.difference}. "
-        f"The model learned from all of it. For a certificate, give this gold the purpose 'learn' and {remedy}."
+        f"There is no certificate, because the gold is no random sample: {test.difference}. The "
+        f"model learned from all of it. For a certificate, give this gold the purpose 'learn' and "
+        f"{_REMEDY}."
     ]
 
 
@@ -150,11 +167,3 @@ def is_two_valued(loss: ClassLoss) -> bool:
     if isinstance(loss, ZeroOne):
         return True
     return bool(np.isin(loss.risks(np.eye(len(loss.classes))), loss.span).all())
-
-
-def _known_to_the_audit_alone(excerpt: Excerpt, learning: Gold, inputs: Inputs) -> NDArray[np.intp]:
-    known = np.zeros(len(excerpt.votes.classes), dtype=bool)
-    known[learning.answers] = True
-    if inputs.classes_given or len(learning) == excerpt.votes.n_gold or known.all():
-        return np.empty(0, np.intp)
-    return np.flatnonzero(~known & ~excerpt.voted_for())

@@ -1,0 +1,40 @@
+"""adjudge apply"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from adjudge.cli import options as flags
+from adjudge.cli import show
+
+
+@flags.shares("features", "reading")
+def command(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file from adjudge label --save.")],
+    votes: flags.VotesPath,
+    *,
+    out: flags.Out = None,
+    as_json: flags.AsJson = False,
+    shared: dict[str, Any],
+) -> None:
+    """Label new items with a saved model."""
+    from adjudge.io import check_table_destination, write_table
+    from adjudge.labelling import storage
+    from adjudge.labelling.apply import apply
+    from adjudge.votes.wording import counted
+
+    inputs = [model, *flags.files_read(votes, None, shared)]
+    if out:
+        check_table_destination(out, inputs)
+    labels, notes = apply(storage.load(model), votes, shared.pop("features", None), **shared)
+    if out:
+        write_table(out, labels.columns(), inputs=inputs)
+    n_items, n_votes = labels.votes.n_items, labels.votes.n_votes
+    if as_json:
+        data = {"n_items": n_items, "n_votes": n_votes, "certificate": None, "notes": notes}
+        show.as_json(data | {"written": [out] if out else []})
+        return
+    last = ("Wrote", str(out)) if out else ("Next", "Write the labels with --out labels.csv.")
+    read = f"{counted(n_items, 'item')} with {counted(n_votes, 'vote')}."
+    show.sections([("Labelled", read), ("Notes", notes), last])

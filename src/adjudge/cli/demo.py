@@ -1,0 +1,37 @@
+"""adjudge demo"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from adjudge.cli import show
+
+
+def command(
+    files: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Write votes.csv and gold.csv to this new folder, to try."),
+    ] = None,
+) -> None:
+    """Run the whole job, offline, on handwritten digits."""
+    from adjudge.cli import summary
+    from adjudge.labelling.demo import DESCRIPTION, digits_panel
+    from adjudge.labelling.job import label
+
+    panel = digits_panel()
+    if files:
+        panel.write(files)
+    result = label(panel.votes, panel.gold)
+    ours, theirs = map(panel.error, (result, label(panel.votes, method="majority")))
+    truth = (
+        f"The demo knows every answer: {ours:.1%} of these labels are wrong, against "
+        f"{theirs:.1%} for majority vote."
+    )
+    step = (
+        f"adjudge label {files / 'votes.csv'} --gold {files / 'gold.csv'} --out labels.csv"
+        if files
+        else "Get this data as files to try the commands on: adjudge demo --files demo"
+    )
+    body = [part for part in summary.as_sections(result, []) if part[0] != "Next"]
+    show.sections([("Demo", DESCRIPTION), *body, ("Truth", truth), ("Next", step)])

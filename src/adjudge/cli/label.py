@@ -1,0 +1,62 @@
+"""adjudge label"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from adjudge.cli import options as flags
+from adjudge.cli import show
+
+
+@flags.shares("loss", "features", "classes", "reading")
+def command(
+    votes: flags.VotesPath,
+    *,
+    gold: flags.GoldPaths = None,
+    out: flags.Out = None,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the model, for adjudge apply.")
+    ] = None,
+    max_error: Annotated[
+        float | None, Option(help="Accept the labels that can be certified at this error.")
+    ] = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="auto, majority, dawid-skene, pgmv, minimax or amcl.")
+    ] = "auto",
+    certify: Annotated[bool, Option(help="Keep some gold back for a certificate.")] = True,
+    confidence: flags.Confidence = 0.95,
+    anytime: flags.Anytime = False,
+    seed: flags.Seed = 0,
+    as_json: flags.AsJson = False,
+    shared: dict[str, Any],
+) -> None:
+    """Label the items, and bound how many labels are wrong."""
+    from adjudge.cli import summary
+    from adjudge.io import check_destination, check_table_destination, write_table
+    from adjudge.labelling import storage
+    from adjudge.labelling.job import label
+
+    inputs = flags.files_read(votes, gold, shared)
+    written = flags.distinct_outputs(out, save)
+    for path in written:
+        (check_table_destination if path == out else check_destination)(path, inputs)
+    result = label(
+        votes,
+        flags.one_or_all(gold),
+        method=method,
+        certify=certify,
+        confidence=confidence,
+        max_error=max_error,
+        anytime=anytime,
+        seed=seed,
+        **shared,
+    )
+    if out:
+        write_table(out, result.columns(), inputs=inputs)
+    if save:
+        storage.save(result.fitted, save, inputs=inputs)
+    if as_json:
+        show.as_json(summary.as_data(result, written))
+    else:
+        show.sections(summary.as_sections(result, written))

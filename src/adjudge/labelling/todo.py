@@ -1,0 +1,137 @@
+"""Which items a person should check next, and the sheet on which to do it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.inquiry import most_instructive
+from adjudge.aggregate.protocol import Evidence
+from adjudge.errors import InputError
+from adjudge.io import ReadOptions, check_table_destination, write_table
+from adjudge.io.atomic import PathLike
+from adjudge.labelling.excerpt import whole
+from adjudge.labelling.inputs import Inputs, gather
+from adjudge.labelling.settings import Settings
+from adjudge.labelling.verdict import judge
+from adjudge.votes import Votes, hash_ids
+from adjudge.votes.names import GOLD, LABEL, WEAK_LABEL, name_key
+
+# Columns that could give an answer away, or be mistaken for the sheet's own.
+_HIDDEN = {*GOLD, *LABEL, "item", "purpose", "origin", "confidence", "accepted"}
+
+
+@dataclass(frozen=True, eq=False)
+class Todo:
+    """Items to check, in the order in which to check them."""
+
+    votes: Votes
+    rows: NDArray[np.intp]
+    purpose: str
+
+    @property
+    def items(self) -> NDArray[Any]:
+        return self.votes.items[self.rows]
+
+    def write(self, path: PathLike) -> None:
+        """A sheet with each item's text and a blank for its label, but no vote and no guess."""
+        check_sheet_destination(path)
+        details = {
+            f"shown {name}" if name_key(name) in WEAK_LABEL else name: cells[self.rows]
+            for name, cells in self.votes.details.items()
+            if name_key(name) not in _HIDDEN
+        }
+        blank, purpose = (np.full(len(self.rows), v, dtype=object) for v in (None, self.purpose))
+        write_table(path, {"item": self.items, **details, "label": blank, "purpose": purpose})
+
+
+def check_sheet_destination(path: PathLike, inputs: Iterable[Any] = ()) -> None:
+    """A sheet is filled in by hand, so one that exists is never replaced."""
+    check_table_destination(path, inputs)
+    if Path(path).exists():
+        raise InputError(
+            f"{str(path)!r} exists, and may hold answers. Name a new sheet with `out`."
+        )
+
+
+def next_items(
+    votes: Any,
+    gold: Any = None,
+    *,
+    n: int,
+    purpose: str = "learn",
+    loss: Any = None,
+    classes: Iterable[Any] | None = None,
+    features: Any = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    **options: Unpack[ReadOptions],
+) -> NDArray[Any]:
+    """The ids of up to `n` items without gold that are most worth checking.
+
+    Args:
+        purpose: "learn" picks a diverse batch whose answers would improve the labels most.
+            "audit" draws a random sample, for the certificate.
+        out: Where to write a to-do sheet, which is read back as gold and carries the purpose.
+
+    The other arguments are those of `label`. Give `label` the same `seed`.
+    """
+    todo = plan(
+        votes,
+        gold,
+        n=n,
+        purpose=purpose,
+        loss=loss,
+        classes=classes,
+        features=features,
+        seed=seed,
+        **options,
+    )
+    if out is not None:
+        todo.write(out)
+    return todo.items
+
+
+def plan(
+    votes: Any,
+    gold: Any,
+    *,
+    n: int,
+    purpose: str,
+    seed: int,
+    loss: Any = None,
+    classes: Iterable[Any] | None = None,
+    features: Any = None,
+    **options: Unpack[ReadOptions],
+) -> Todo:
+    if purpose not in ("learn", "audit"):
+        raise InputError(f"`purpose` is {purpose!r}. Use 'learn' or 'audit'.")
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise InputError(f"`n` is {n!r}. Give the number of items to check, 1 or more.")
+    settings = Settings(seed=seed, steering=True)
+    inputs = gather(votes, gold, loss, classes, features if purpose == "learn" else None, options)
+    table = inputs.votes
+    unknown = np.delete(np.arange(table.n_items), table.gold.rows)
+    if purpose == "learn":
+        return Todo(table, _to_learn_from(inputs, unknown, n, settings), purpose)
+    # The order of `label`'s own audit, so that each new batch continues the last.
+    return Todo(table, unknown[np.argsort(hash_ids(table.items[unknown], seed))[:n]], purpose)
+
+
+def _to_learn_from(
+    inputs: Inputs, unknown: NDArray[np.intp], n: int, settings: Settings
+) -> NDArray[np.intp]:
+    excerpt = whole(inputs.votes, inputs.features, settings.seed)
+    verdict = judge(excerpt, inputs, settings)
+    pool = excerpt.sample_rows(max(20_000, 2 * n), with_gold=False)
+    if len(pool) < min(n, len(unknown)):
+        pool = unknown
+    rows = np.concatenate([verdict.learning.rows, pool])
+    evidence: Evidence = excerpt.evidence.take(rows)
+    picks = most_instructive(
+        evidence, verdict.model.believe, inputs.loss, len(verdict.learning), n, len(unknown)
+    )
+    return rows[picks]
