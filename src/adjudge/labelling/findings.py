@@ -51,7 +51,7 @@ class Findings:
     @cached_property
     def sources(self) -> dict[str, NDArray[Any]]:
         """A row for each source, column by column."""
-        return source_columns(self.excerpt, self.verdict.model)
+        return source_columns(self.excerpt, self.settings, self.verdict)
 
     def class_bounds(self, n_unaudited: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
         """A row for each class, given how many items without gold got each decision."""

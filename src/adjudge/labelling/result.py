@@ -13,6 +13,7 @@ from adjudge.audit import Acceptance, Certificate
 from adjudge.io import to_frame
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Decisions, Fitted
+from adjudge.labelling.insight.questions import Questions
 from adjudge.votes import Votes
 from adjudge.votes.column import objects
 
@@ -75,7 +76,7 @@ class Labels:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Labels):
+class Result(Labels, Questions):
     """The labels, with what is known of how good they are."""
 
     findings: Findings

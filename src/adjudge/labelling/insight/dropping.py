@@ -1,0 +1,182 @@
+"""What would change without one source, and how few sources would do. All are estimates."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.protocol import Evidence
+from adjudge.errors import InputError
+from adjudge.labelling.insight.cast import Cast, Places, only, without
+from adjudge.labelling.insight.trial import Items, Trial
+from adjudge.labelling.sources import Columns
+from adjudge.losses import ZeroOne
+from adjudge.votes.wording import counted, listing
+
+NEW_AUDIT = (
+    "These figures use all the gold. If you drop sources because of them, the certificate needs a "
+    "new audit: give this gold the purpose 'learn', and check a new random sample."
+)
+ONE_BY_ONE = 12  # up to this many sources, the model is refitted without each
+_MAX_WORK = 4_000_000  # votes and classes, over all the items that are tried without a vote
+_GROWTH = 0.4  # a large set grows by this share of itself between refits
+_FAINT = 0.01
+# By default the loss may rise by a hundredth of its span, and a tenth of what the votes gain.
+_OF_SPAN, _OF_GAIN = 0.01, 0.1
+
+
+@dataclass(frozen=True)
+class FewestSources:
+    """A small set of sources that is estimated to label about as well as all of them.
+
+    Attributes:
+        sources: Their names.
+        n_all: How many sources there are in all.
+        share_of_votes: The share of all the votes that they cast.
+        labels_changed: The share of the labels that would change.
+        loss_change: The estimated rise in the share of wrong labels, or in the mean cost.
+        tolerance: The most by which that was allowed to rise.
+        counts_errors: Whether the loss is the share of wrong labels.
+        caution: What choosing sources this way means for the certificate, or for the estimate.
+    """
+
+    sources: tuple[Any, ...]
+    n_all: int
+    share_of_votes: float
+    labels_changed: float
+    loss_change: float
+    tolerance: float
+    counts_errors: bool
+    caution: str
+
+    @property
+    def statement(self) -> str:
+        if len(self.sources) == self.n_all:
+            return "No smaller set of sources was found that does about as well."
+        change = (
+            f"error would change by about {100 * self.loss_change:+.1f} points"
+            if self.counts_errors
+            else f"mean cost would change by about {self.loss_change:+.2g}"
+        )
+        return (
+            f"{len(self.sources):,} of the {counted(self.n_all, 'source')}, with "
+            f"{self.share_of_votes:.0%} of the votes, should do about as well: "
+            f"{listing(self.sources, 12)}. The {change}."
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join(fill(line, 88) for line in (self.statement, self.caution))
+
+
+def caution(n_gold: int) -> str:
+    """What to know before choosing sources by these figures."""
+    return NEW_AUDIT if n_gold else "Without gold, this rests on the sources' agreement alone."
+
+
+def effects(trial: Trial) -> Columns:
+    """For each source, the share of labels that would change without it, and the rise in loss."""
+    names = trial.findings.excerpt.votes.sources
+    changed, rise = _by_refitting(trial) if 1 < len(names) <= ONE_BY_ONE else _by_silencing(trial)
+    return {"source": names, "labels_changed": changed, "loss_change": rise}
+
+
+def _by_refitting(trial: Trial) -> tuple[Floats, Floats]:
+    everyone = np.arange(trial.findings.excerpt.votes.n_sources)
+    made = [trial.decide(np.delete(everyone, source)) for source in everyone]
+    risks = np.array([trial.risk(decisions) for decisions in made])
+    return (np.array(made) != trial.with_all).mean(axis=1), risks - trial.risk(trial.with_all)
+
+
+def _by_silencing(trial: Trial) -> tuple[Floats, Floats]:
+    """Take votes away from the model as it is: all of them, or a sample that favours close calls."""
+    model, items = trial.findings.verdict.model, trial.everything
+    votes, before = Cast.of(items.table), model.decide(items.evidence)
+    work = np.bincount(votes.row)[votes.row] + len(model.classes) + model.n_features
+    chance = np.ones(len(votes))
+    if work.sum() > _MAX_WORK:
+        chance = 1.01 - before.confidence[votes.row]
+        chance = np.minimum(chance * _MAX_WORK / (chance @ work), 1)
+    drawn = np.random.default_rng(trial.findings.settings.seed).random(len(votes)) < chance
+    votes, chance = votes.take(drawn), chance[drawn]
+
+    after = model.decide(without(items.evidence, votes)).codes
+    moved = after != before.codes[votes.row]
+    votes, weight = votes.take(moved), 1 / (chance[moved] * len(items.belief))
+    risks = model.loss.risks(items.belief)
+    rise = risks[votes.row, after[moved]] - risks[votes.row, before.codes[votes.row]]
+    return votes.by_source(weight).astype(float), votes.by_source(weight * rise).astype(float)
+
+
+def fewest(trial: Trial, tolerance: float | None = None) -> FewestSources:
+    """Add the sources that explain most of what is missing until they do, then shed any spare."""
+    votes, loss = trial.findings.excerpt.votes, trial.findings.verdict.model.loss
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < math.inf):
+        raise InputError(f"`tolerance` is {tolerance!r}. Give a number, such as 0.01 for a point.")
+    base = trial.risk(trial.with_all)
+    if tolerance is None:
+        gain = max(trial.risk_without_votes - base, 0)
+        tolerance = min(_OF_SPAN * (loss.span[1] - loss.span[0]), _OF_GAIN * gain)
+    chosen, decisions = _grow(trial, base + tolerance)
+    cast = Cast.of(trial.everything.table).by_source()
+    return FewestSources(
+        tuple(votes.sources[chosen].tolist()),
+        votes.n_sources,
+        share_of_votes=float(cast[chosen].sum() / max(cast.sum(), 1)),
+        labels_changed=float(np.mean(decisions != trial.with_all)),
+        loss_change=trial.risk(decisions) - base,
+        tolerance=float(tolerance),
+        counts_errors=isinstance(loss, ZeroOne),
+        caution=caution(votes.n_gold),
+    )
+
+
+def _grow(trial: Trial, limit: float) -> tuple[Places, Places]:
+    """Sources, in rising order, whose decisions have at most this risk, and those decisions."""
+    items, limit = trial.fitting, limit + 1e-12
+    cast = Cast.of(trial.findings.excerpt.sample().table).by_source()
+    order, belief = np.empty(0, np.intp), items.belief.mean(axis=0)
+    while True:
+        n_failed, promise = len(order), _explained(items, items.belief - belief)
+        promise[order] = -np.inf
+        step = min(
+            max(int(_GROWTH * n_failed) * (n_failed >= ONE_BY_ONE // 2), 1), len(cast) - n_failed
+        )
+        order = np.append(order, np.lexsort((-cast, -promise))[:step])
+        chosen = np.sort(order)
+        if len(order) == len(cast):
+            decisions = trial.with_all
+            break
+        model = trial.refit(chosen)
+        if trial.risk(decisions := trial.decide(chosen, model)) <= limit:
+            break
+        belief = model.believe(Evidence(only(items.table, chosen)))
+
+    def attempt(fewer: Places) -> bool:
+        nonlocal order, decisions
+        if passed := trial.risk(made := trial.decide(np.sort(fewer))) <= limit:
+            order, decisions = fewer, made
+        return passed
+
+    # The last step may have overshot; halve it until what is left of it hardly matters.
+    while len(order) - n_failed > max(len(order) // 25, 1):
+        if not attempt(order[: (middle := (n_failed + len(order)) // 2)]):
+            n_failed = middle
+    for source in order[::-1] if len(order) <= ONE_BY_ONE else ():
+        if len(order) > 1:
+            attempt(order[order != source])
+    return np.sort(order), decisions
+
+
+def _explained(items: Items, missing: Floats) -> Floats:
+    """For each source, the sum of squares of `missing` that its votes account for."""
+    hot = items.table.hot
+    cells, cell_of_vote = np.unique(hot.indices, return_inverse=True)
+    used = csr_array((hot.data, cell_of_vote, hot.indptr), shape=(hot.shape[0], len(cells)))
+    sums = used.T @ csr_array(np.where(np.abs(missing) > _FAINT, missing, 0))
+    squares = sums.power(2).sum(axis=1) / (used.sum(axis=0) + 1)
+    return np.bincount(cells // items.table.n_classes, squares, items.table.n_sources).astype(float)

@@ -1,0 +1,83 @@
+"""Which classes each source confuses, and which sources err together. All are estimates."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from adjudge.aggregate.arrays import Floats, largest
+from adjudge.aggregate.dependence import Agreement
+from adjudge.aggregate.sample import Sample
+from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.insight.cast import Cast, Places, only
+from adjudge.labelling.insight.trial import Items
+from adjudge.labelling.sources import Columns
+from adjudge.votes import SparseTable
+
+_FAINT = 0.005  # beliefs below this are left out, which keeps many classes sparse
+_FEWEST_MISTAKES = 2.0  # a confusion that is expected less often is no habit
+_PAIRED_SOURCES, _PAIRED_CLASSES = 250, 64
+ALIKE = 0.2  # the least correlation worth a mention
+_FEWEST_SHARED = 20
+
+
+def confusions(items: Items, model: Fitted, per_source: int) -> Columns:
+    """Each source's commonest mistakes, as a share of its votes and of those on the true class."""
+    k, votes = len(model.classes), Cast.of(items.table)
+    belief = csr_array(np.where(items.belief > _FAINT, items.belief, 0))
+    cells, cell_of_vote = np.unique(votes.source * k + votes.vote, return_inverse=True)
+    shape = len(cells), len(items.belief)
+    counts = (csr_array((np.ones(len(votes)), (cell_of_vote, votes.row)), shape) @ belief).tocoo()
+    (source, vote), truth, found = np.divmod(cells[counts.row], k), counts.col, counts.data
+    group = np.unique(source * k + truth, return_inverse=True)[1]
+    on_class = np.bincount(group, found)[group]
+
+    kept = np.flatnonzero((vote != truth) & (found >= _FEWEST_MISTAKES))
+    kept = kept[np.lexsort((-found[kept], source[kept]))]
+    kept = kept[np.arange(len(kept)) - np.searchsorted(source[kept], source[kept]) < per_source]
+    return {
+        "source": model.sources[source[kept]],
+        "true": model.classes[truth[kept]],
+        "vote": model.classes[vote[kept]],
+        "share": found[kept] / votes.by_source()[source[kept]],
+        "rate": found[kept] / on_class[kept],
+    }
+
+
+def look_alikes(items: Items, model: Fitted) -> Columns:
+    """The pairs, among the busiest sources, whose mistakes go together by more than chance."""
+    busy = np.sort(np.argsort(-Cast.of(items.table).by_source(), kind="stable")[:_PAIRED_SOURCES])
+    agreement, correlation = _correlations(only(items.table, busy), items.belief)
+    sources, cast = busy[agreement.sources], agreement.sample.cast[agreement.sources]
+    first, second = np.nonzero(np.triu(agreement.both >= _FEWEST_SHARED - 0.5, 1))
+    both = agreement.both[first, second]
+    # Those correlations are diluted by the items on which only one of the two voted.
+    dilution = both / np.sqrt(cast[first] * cast[second])
+    are_rules = agreement.sample.is_rule[agreement.sources]
+    dilution[are_rules[first] & are_rules[second]] = 1  # what rules share is when they fire
+    strength = np.minimum(correlation[first, second] / dilution, 1)
+    noise = (np.sqrt(2 * np.log(len(both) + 1)) + 1) / np.sqrt(both)
+    kept = largest(np.where(strength > np.maximum(noise, ALIKE), strength, 0), len(both))
+    kept = kept[np.argsort(-strength[kept], kind="stable")]
+    return {
+        "source": model.sources[sources[first[kept]]],
+        "other": model.sources[sources[second[kept]]],
+        "correlation": strength[kept],
+        "agreement": agreement.same[first, second][kept] / both[kept],
+    }
+
+
+def _correlations(table: SparseTable, belief: Floats) -> tuple[Agreement, Floats]:
+    sample = Sample(table)
+    agreement = Agreement(sample)
+    if table.n_classes <= _PAIRED_CLASSES:
+        return agreement, agreement.shared_mistakes(_merged(belief, table.distinct()[1]))
+    # Among so many classes, independent sources agree only where both are right.
+    votes = Cast.of(table)
+    right = votes.by_source(belief[votes.row, votes.vote]) / np.maximum(votes.by_source(), 1)
+    excess = agreement.same - agreement.both * np.outer(*[right[agreement.sources]] * 2)
+    spread = np.sqrt(np.maximum(excess.diagonal(), 0) + 1)
+    return agreement, excess / np.outer(spread, spread)
+
+
+def _merged(belief: Floats, row_of_item: Places) -> Floats:
+    """Classes × distinct rows: the mean belief about the items that have each row."""
+    return np.array([np.bincount(row_of_item, one) for one in belief.T]) / np.bincount(row_of_item)

@@ -1,0 +1,88 @@
+"""The follow-up questions that any result can answer. Each is worked out when it is asked."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adjudge.audit import Acceptance
+from adjudge.errors import InputError
+from adjudge.io import to_frame
+from adjudge.io.atomic import PathLike
+from adjudge.labelling.findings import Findings
+from adjudge.labelling.insight import dropping, mistakes
+from adjudge.labelling.insight.explanation import Explanation, explain
+from adjudge.labelling.insight.suspects import suspect_gold
+from adjudge.labelling.insight.trial import Trial
+from adjudge.labelling.sources import Columns
+
+
+class Questions:
+    """Methods for a result that has `findings` and an `acceptance`."""
+
+    findings: Findings
+    acceptance: Acceptance | None
+
+    @cached_property
+    def trial(self) -> Trial:
+        """The sample of the items that the questions about sources share."""
+        return Trial(self.findings)
+
+    def confusions(self, per_source: int = 3) -> Any:
+        """A frame of each source's commonest mistakes, as estimated.
+
+        `source` gives `vote` where the answer is `true` in this `share` of all its votes, and at
+        this `rate` among its votes on that class.
+        """
+        if not isinstance(per_source, int | np.integer) or per_source < 1:
+            raise InputError(f"`per_source` is {per_source!r}. Give a whole number, 1 or more.")
+        model = self.findings.verdict.model
+        return self._frame(mistakes.confusions(self.trial.everything, model, per_source))
+
+    def look_alikes(self) -> Any:
+        """A frame of the pairs of sources that err together, the most alike first.
+
+        `correlation` is that of their votes among items of one class: 0 for independent sources
+        and 1 for copies. `agreement` is how often they vote alike.
+        """
+        return self._frame(mistakes.look_alikes(self.trial.everything, self.findings.verdict.model))
+
+    def drop_each(self) -> Any:
+        """A frame of what would change without each source, the others being kept, as estimated.
+
+        It uses all the gold: to drop sources because of it, you need a new audit.
+        """
+        return self._frame(dropping.effects(self.trial))
+
+    def fewest_sources(self, tolerance: float | None = None) -> dropping.FewestSources:
+        """Search for the smallest set of sources that is estimated to do about as well as all.
+
+        It uses all the gold: to certify the labels from those sources, you need a new audit.
+
+        Args:
+            tolerance: How far the share of wrong labels, or the mean cost, may rise. By default a
+                hundredth of the span of the costs, or a tenth of what the votes gain if less.
+        """
+        return dropping.fewest(self.trial, tolerance)
+
+    def explain(self, item: Any) -> Explanation:
+        """Why this item got its label: each vote, and what would happen without it."""
+        return explain(self.findings, item)
+
+    def suspect_gold(self) -> Any:
+        """A frame of the learning gold that looks wrong to models that have not seen it.
+
+        Audit gold is never listed, and its answers play no part: to correct only where the model
+        disagrees would bias the certificate.
+        """
+        return self._frame(suspect_gold(self.findings))
+
+    def report(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
+        """Write one self-contained HTML page on the labels, never over one of the `inputs`."""
+        from adjudge.labelling.insight.reporting import write_report
+
+        write_report(path, self.trial, self.acceptance, getattr(self, "decisions", None), inputs)
+
+    def _frame(self, columns: Columns) -> Any:
+        return to_frame(columns, self.findings.excerpt.votes.library)

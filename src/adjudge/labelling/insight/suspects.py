@@ -1,0 +1,70 @@
+"""Learning gold that looks wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.labelling.findings import Findings
+from adjudge.labelling.insight.cast import Places
+from adjudge.labelling.insight.yardstick import belief_in, rows_within, teacher
+from adjudge.labelling.sources import Columns, random_gold
+from adjudge.losses import ZeroOne
+from adjudge.votes import Gold, Purpose, hash_ids
+
+RECHECK = (
+    "Look at these again, and change an answer only if it is wrong; delete none. Audit gold is "
+    "never listed, since correcting only where the model disagrees would bias the certificate."
+)
+_FOLDS = 5
+_ODDS = 9  # how many times likelier than the known answer another class must be
+_MAX_VOTES, _MAX_WITH_FEATURES = 100_000, 3_000
+
+
+def learning_gold(findings: Findings) -> Gold:
+    """The gold that taught the model, and on which no certificate rests or is meant to."""
+    verdict = findings.verdict
+    gold = verdict.learning.take(verdict.learning.purposes != Purpose.AUDIT)
+    if verdict.audit is None:  # a worst-case method certifies with the gold that it learns from
+        certifying = random_gold(findings.excerpt, findings.settings, verdict)
+        gold = gold.take(~np.isin(gold.rows, certifying.rows))
+    return gold
+
+
+def suspect_gold(findings: Findings) -> Columns:
+    """The answers that models fitted without them find unlikely, least likely first.
+
+    The model itself has seen each of them, and leans towards it even where it is wrong.
+    """
+    excerpt, gold = findings.excerpt, learning_gold(findings)
+    classes, items = excerpt.votes.classes, excerpt.votes.items[gold.rows]
+    instead, belief, chance = _from_the_others(findings, gold)
+    kept = np.flatnonzero((belief > _ODDS * chance) & (belief > 0.5))
+    kept = kept[np.argsort(chance[kept] / belief[kept], kind="stable")]
+    return {
+        "item": items[kept],
+        "gold": classes[gold.answers[kept]],
+        "likely": classes[instead[kept]],
+        "confidence": belief[kept],
+        "gold_chance": chance[kept],
+    }
+
+
+def _from_the_others(findings: Findings, gold: Gold) -> tuple[Places, Floats, Floats]:
+    """Out of fold, each item's likeliest class, its probability and that of the known answer."""
+    excerpt, n = findings.excerpt, len(gold)
+    instead, belief, chance = gold.answers.copy(), np.ones(n), np.ones(n)
+    if not n:
+        return instead, belief, chance
+    model, n_seen = findings.verdict.model, rows_within(excerpt, _MAX_VOTES, 1 << 30)
+    seen = excerpt.sample(min(n_seen, _MAX_WITH_FEATURES) if model.n_features else n_seen)
+    learn = teacher(replace(model, loss=ZeroOne().over(model.classes)), seen)
+    known, folds = excerpt.evidence.take(gold.rows), np.empty(n, np.intp)
+    folds[np.argsort(hash_ids(excerpt.votes.items[gold.rows]))] = np.arange(n) % _FOLDS
+    for fold in range(min(n, _FOLDS)):
+        held, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        blind, unseen = learn(known.take(others), gold.answers[others]), known.take(held)
+        made = blind.decide(unseen)
+        instead[held], belief[held] = made.codes, made.confidence
+        chance[held] = belief_in(blind, unseen, np.arange(len(held)), gold.answers[held])
+    return instead, belief, chance

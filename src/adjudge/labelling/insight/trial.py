@@ -1,0 +1,112 @@
+"""A sample of the items on which to see what other sets of sources would do."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.protocol import Evidence
+from adjudge.labelling.findings import Findings
+from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.insight.cast import Places, only
+from adjudge.labelling.insight.yardstick import answers_at, rows_within, teacher
+from adjudge.votes import Table
+
+_MAX_VOTES, _MAX_CELLS = 160_000, 4_000_000
+_MAX_GOLD = 500  # for each refit
+_REFITTED_AS_THEY_ARE = ("majority", "dawid-skene")  # the default model stands in for the others
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """Some items, and the best belief about them as items × classes."""
+
+    evidence: Evidence
+    belief: Floats
+
+    @property
+    def table(self) -> Table:
+        return self.evidence.table
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Models are fitted to some items and judged on others, unless those are the whole table.
+
+    The belief that judges them has learned from all the gold, the audit's included.
+    """
+
+    findings: Findings
+
+    @cached_property
+    def fitting(self) -> Items:
+        return self._items(self._rows if self._is_whole else self._rows[::2])
+
+    @cached_property
+    def judging(self) -> Items:
+        return self.fitting if self._is_whole else self._items(self._rows[1::2])
+
+    @cached_property
+    def everything(self) -> Items:
+        return self.fitting if self._is_whole else self._items(self._rows)
+
+    @cached_property
+    def with_all(self) -> Places:
+        """The decisions on the items for judging, when every source is kept."""
+        return self.decide(np.arange(self.findings.excerpt.votes.n_sources))
+
+    def refit(self, sources: Places) -> Fitted:
+        """The model that the votes of these sources, in rising order, would give."""
+        excerpt, model = self.findings.excerpt, self.findings.verdict.model
+        gold = excerpt.votes.gold
+        gold = gold.take(slice(None, None, len(gold) // (_MAX_GOLD + 1) + 1))
+        method = model.method if model.method in _REFITTED_AS_THEY_ARE else "auto"
+        learn = teacher(model, Evidence(only(self.fitting.table, sources)), method)
+        return learn(Evidence(only(excerpt.evidence.table.take(gold.rows), sources)), gold.answers)
+
+    def decide(self, sources: Places, model: Fitted | None = None) -> Places:
+        """The decisions on the items for judging, from these sources alone."""
+        votes = Evidence(only(self.judging.table, sources))
+        return (model or self.refit(sources)).decide(votes).codes
+
+    def risk(self, decisions: Places) -> float:
+        """The estimated mean loss of decisions on the items for judging."""
+        return float(self._risks[np.arange(len(decisions)), decisions].mean())
+
+    @cached_property
+    def risk_without_votes(self) -> float:
+        return float(self._risks.mean(axis=0).min())
+
+    @cached_property
+    def _risks(self) -> Floats:
+        return self.findings.verdict.model.loss.risks(self.judging.belief)
+
+    @cached_property
+    def _rows(self) -> Places:
+        excerpt = self.findings.excerpt
+        return excerpt.sample_rows(rows_within(excerpt, _MAX_VOTES, _MAX_CELLS))
+
+    @property
+    def _is_whole(self) -> bool:
+        return len(self._rows) == self.findings.excerpt.n_items
+
+    @cached_property
+    def _best_model(self) -> Fitted:
+        excerpt, verdict = self.findings.excerpt, self.findings.verdict
+        model, gold = verdict.model, excerpt.votes.gold
+        if model.method == "auto" and (model.n_features or len(verdict.learning) == len(gold)):
+            return model
+        seen = excerpt.sample(rows_within(excerpt, 2 * _MAX_VOTES, 1 << 30))
+        known = Evidence(excerpt.evidence.table.take(gold.rows))
+        return teacher(model, Evidence(seen.table))(known, gold.answers)
+
+    def _items(self, rows: Places) -> Items:
+        excerpt = self.findings.excerpt
+        evidence = excerpt.evidence.take(rows)
+        evidence = replace(evidence, table=evidence.table.sparse())
+        belief, answers = self._best_model.believe(evidence), answers_at(excerpt.votes.gold, rows)
+        known = np.flatnonzero(answers >= 0)
+        belief[known] = 0
+        belief[known, answers[known]] = 1
+        return Items(evidence, belief)

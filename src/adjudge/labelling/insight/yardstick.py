@@ -1,0 +1,69 @@
+"""The belief against which sources and gold are judged.
+
+It is always the default model's. Vote shares, or a worst-case rule's vague beliefs, would say more
+about the method than about the sources.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.methods import find_method
+from adjudge.aggregate.protocol import Evidence
+from adjudge.labelling.excerpt import Excerpt
+from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.insight.cast import Places
+from adjudge.votes import Gold
+
+_CHUNK_CELLS = 1 << 20  # of items × classes
+_FITTED_VOTES = 100_000
+
+
+def rows_within(excerpt: Excerpt, n_votes: int, n_cells: int) -> int:
+    """How many items hold about `n_votes`, and have at most `n_cells` of items × classes."""
+    by_votes = n_votes * excerpt.n_items // max(excerpt.n_votes, 1)
+    return max(min(by_votes, n_votes, n_cells // len(excerpt.votes.classes)), 200)
+
+
+def teacher(
+    like: Fitted, seen: Evidence, method: str = "auto"
+) -> Callable[[Evidence, Places], Fitted]:
+    """Start a method on some items. What comes back fits a model to any gold that it is given."""
+    learner = find_method(method)(seen)
+
+    def learn(known: Evidence, answers: Places) -> Fitted:
+        believer = learner.learn(known, answers).believer
+        return replace(like, believer=believer, method=method, barred=np.empty(0, np.intp))
+
+    return learn
+
+
+def yardstick(excerpt: Excerpt, model: Fitted) -> Fitted:
+    """The model itself where it is the default one; otherwise that, fitted to votes and gold."""
+    if model.method == "auto":
+        return model
+    seen = excerpt.sample(rows_within(excerpt, _FITTED_VOTES, 1 << 30))
+    gold = excerpt.votes.gold
+    known = Evidence(excerpt.evidence.table.take(gold.rows))
+    return teacher(model, Evidence(seen.table))(known, gold.answers)
+
+
+def belief_in(model: Fitted, evidence: Evidence, rows: Places, classes: Places) -> Floats:
+    """The probability of one class for each of the rows, which must be in rising order."""
+    step, chances = _CHUNK_CELLS // len(model.classes) + 1, np.empty(len(rows))
+    for start in range(0, len(evidence), step):
+        part = slice(*np.searchsorted(rows, [start, start + step]))
+        chunk = evidence if len(evidence) <= step else evidence.take(slice(start, start + step))
+        chances[part] = model.believe(chunk)[rows[part] - start, classes[part]]
+    return chances
+
+
+def answers_at(gold: Gold, rows: Places) -> Places:
+    """The known answer for each of the rows, or -1."""
+    if not len(gold):
+        return np.full(len(rows), -1)
+    order = np.argsort(gold.rows)
+    found = order[np.searchsorted(gold.rows, rows, sorter=order) % len(gold)]
+    return np.where(gold.rows[found] == rows, gold.answers[found], -1)
