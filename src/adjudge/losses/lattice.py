@@ -80,9 +80,10 @@ class Lattice:
 
     def marginals(self, scores: Floats, links: Floats, *, by_position: bool = False) -> Marginals:
         """Forward–backward, in the precision of the scores if their size allows."""
-        packed: Any = scores.take(self._order, axis=0)
+        packed = scores.take(self._order, axis=0)
         size = _largest(packed) + _largest(links)
-        for dtype in dict.fromkeys([packed.dtype, np.dtype(float)]):
+        precisions: list[Any] = [packed.dtype, np.dtype(float)]
+        for dtype in dict.fromkeys(precisions):
             if size < 0.45 * np.log(np.finfo(dtype).max):
                 found = self._rescaled(np.exp(packed, dtype=dtype), links, by_position)
                 if found:

@@ -41,7 +41,11 @@ class Kendall(Share, Factored):
         return np.where(ranks[:, first] < ranks[:, second], 1.0, -1.0)
 
     def factor(self, decisions: Batch) -> tuple[float, Floats]:
-        signs = self.embed(decisions)
+        return self.factor_of(self.embed(decisions))
+
+    @staticmethod
+    def factor_of(signs: Floats) -> tuple[float, Floats]:
+        """`factor`, from the decisions' own embedding."""
         n_pairs = signs.shape[1]
         return (0.5, -signs / (2 * n_pairs)) if n_pairs else (0.0, signs)
 
@@ -72,7 +76,11 @@ class Spearman(Share, Factored):
         return as_rankings(truth).astype(float)
 
     def factor(self, decisions: Batch) -> tuple[float, Floats]:
-        ranks = self.embed(decisions)
+        return self.factor_of(self.embed(decisions))
+
+    @staticmethod
+    def factor_of(ranks: Floats) -> tuple[float, Floats]:
+        """`factor`, from the decisions' own embedding."""
         m = ranks.shape[1]
         return ((2 * m - 1) / (m + 1), -6 * ranks / (m**3 - m)) if m > 1 else (0.0, ranks)
 

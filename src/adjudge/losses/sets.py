@@ -113,9 +113,13 @@ class Hamming(SetLoss):
     """
 
     def factor(self, decisions: Batch) -> tuple[Floats, Floats]:
-        decided = self.indicators(decisions)
-        n_labels = max(decided.shape[1], 1)
-        return decided.sum(axis=1) / n_labels, (1 - 2 * decided) / n_labels
+        return self.factor_of(self.indicators(decisions))
+
+    @staticmethod
+    def factor_of(embedded: Floats) -> tuple[Floats, Floats]:
+        """`factor`, from the decisions' own embedding."""
+        n_labels = max(embedded.shape[1], 1)
+        return embedded.sum(axis=1) / n_labels, (1 - 2 * embedded) / n_labels
 
     def decode(self, belief: Floats) -> Batch:
         return self.present(finite(belief) > 0.5)
@@ -220,7 +224,7 @@ class F1(SetLoss):
     def factor(self, decisions: Batch) -> tuple[float, Floats]:
         decided = self.indicators(decisions)
         size = decided.sum(axis=1, keepdims=True)
-        return 1.0, -_with_empty(decided, self._worth(size, self.true_sizes(decided.shape[1])))
+        return 1.0, -_with_empty(decided, self.worth(size, self.true_sizes(decided.shape[1])))
 
     def decode(self, belief: Floats) -> Batch:
         belief = finite(belief)
@@ -231,17 +235,17 @@ class F1(SetLoss):
         joint = self.by_label_and_size(belief)
         n_labels = joint.shape[1]
         sizes = np.arange(1, n_labels + 1)
-        worth = self._worth(sizes[:, None], self.true_sizes(n_labels))
+        worth = self.worth(sizes[:, None], self.true_sizes(n_labels))
         return best_set(belief[:, :1], worth @ joint.transpose(0, 2, 1), sizes)
 
-    def _worth(self, decided_size: Batch, true_size: Batch) -> Floats:
+    def worth(self, decided_size: Batch, true_size: Batch) -> Floats:
         """What each label in both sets adds to the F-measure."""
         total = self.beta**2 * true_size + decided_size
         return (1 + self.beta**2) / np.where(total > 0, total, 1)
 
     def _costs(self, decided: Floats, true: Floats) -> Floats:
         n_decided, n_true = decided.sum(axis=1), true.sum(axis=1)
-        measure = (decided * true).sum(axis=1) * self._worth(n_decided, n_true)
+        measure = (decided * true).sum(axis=1) * self.worth(n_decided, n_true)
         return np.where((decided == true).all(axis=1), 0, 1 - measure)
 
 

@@ -1,0 +1,113 @@
+"""Which learner suits a surrogate and a set of features, and the function that it fits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import get_tags
+
+from adjudge.errors import InputError
+from adjudge.losses.base import Floats
+from adjudge.losses.batches import owners
+from adjudge.structured.frank_wolfe import fit_margin
+from adjudge.structured.kernels import Kernel
+from adjudge.structured.layout import Layout, Point, Truth
+from adjudge.structured.linear import fit_smooth
+from adjudge.structured.margin import Margin
+from adjudge.structured.ridge import KernelBlend, KernelFeatures, fit_ridge
+from adjudge.structured.smooth import Surrogate
+
+
+@dataclass(frozen=True)
+class Settings:
+    kernel: str | Kernel
+    alpha: float | None
+    n_landmarks: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores from features, after an optional first stage."""
+
+    last: Callable[[Any], Point]
+    first: KernelFeatures | KernelBlend | None = None
+
+    def __call__(self, features: Any, layout: Layout) -> Point:
+        if isinstance(self.first, KernelBlend):
+            return self.last(_with_neighbours(self.first(features).table, layout))
+        return self.last(self.first(features) if self.first else features)
+
+
+def fit_quadratic(
+    features: Any, truth: Truth, surrogate: Surrogate, settings: Settings, guide: Floats | None
+) -> Scorer:
+    if settings.kernel == "linear" or (
+        # Landmarks summarise words poorly, and sparse features seldom need a kernel.
+        settings.kernel == "auto"
+        and sparse.issparse(features)
+        and len(truth.table) > settings.n_landmarks
+    ):
+        return Scorer(fit_smooth(features, truth, surrogate, settings.alpha, settings.seed))
+    return Scorer(fit_ridge(features, truth.table, **vars(settings), guide=guide).blend)
+
+
+def fit_by_descent(features: Any, truth: Truth, surrogate: Surrogate, settings: Settings) -> Scorer:
+    lift = None
+    if settings.kernel not in ("auto", "linear"):
+        lift = KernelFeatures.fit(
+            features, truth.table, settings.kernel, settings.n_landmarks, settings.seed
+        )
+        features = lift(features)
+    fit: Any = fit_margin if isinstance(surrogate, Margin) else fit_smooth
+    return Scorer(fit(features, truth, surrogate, settings.alpha, settings.seed), lift)
+
+
+def fit_stacked(features: Any, truth: Truth, surrogate: Surrogate, settings: Settings) -> Scorer:
+    """Kernel ridge reads each position alone; a random field then weighs it with its neighbours.
+
+    The field learns from leave-one-out beliefs, which are as unsure as those on new data will be.
+    """
+    shares = truth.table / truth.table.sum(axis=1, keepdims=True)  # partial labels allow several
+    ridge = fit_ridge(features, shares, **vars(settings), measure_all=True)
+    beliefs = _with_neighbours(ridge.left_out, truth.layout)
+    return Scorer(fit_smooth(beliefs, truth, surrogate, None, settings.seed), ridge.blend)
+
+
+def _with_neighbours(rows: Floats, layout: Layout) -> Floats:
+    joined = (np.diff(owners(layout.lengths)) == 0)[:, None]
+    previous, following = np.zeros_like(rows), np.zeros_like(rows)
+    previous[1:], following[:-1] = rows[:-1] * joined, rows[1:] * joined
+    return np.hstack([previous, rows, following])
+
+
+@dataclass(frozen=True)
+class Regression:
+    regressor: Any
+    width: int
+
+    def __call__(self, features: Any) -> Point:
+        n_rows = features.shape[0]
+        predicted = self.regressor.predict(features) if n_rows and self.width else []
+        return Point.of(np.reshape(predicted, (n_rows, self.width)).astype(float))
+
+
+def fit_regressor(features: Any, targets: Floats, regressor: Any) -> Scorer:
+    if get_tags(regressor).estimator_type != "regressor":
+        raise InputError(f"{regressor!r} is not a regressor. Give one, such as a forest's.")
+    for name, value in regressor.get_params().items():
+        if isinstance(value, str) and value in ("absolute_error", "quantile"):
+            raise InputError(
+                f"With {name}={value!r} the regressor estimates a quantile, but a belief is a "
+                "mean. Fit it by squared error."
+            )
+    width, model = targets.shape[1], clone(regressor)
+    if width > 1 and not get_tags(model).target_tags.multi_output:
+        model = MultiOutputRegressor(model)
+    if width:
+        model.fit(features, targets if width > 1 else targets[:, 0])
+    return Scorer(Regression(model, width))
