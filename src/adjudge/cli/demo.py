@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from adjudge.cli import options as flags
 from adjudge.cli import show
 
 
@@ -13,16 +14,23 @@ def command(
         Path | None,
         Option(metavar="FOLDER", help="Write votes.csv and gold.csv to this new folder, to try."),
     ] = None,
+    report: flags.Report = None,
 ) -> None:
     """Run the whole job, offline, on handwritten digits."""
     from adjudge.cli import summary
     from adjudge.labelling.demo import DESCRIPTION, digits_panel
+    from adjudge.labelling.insight.reporting import check_report_destination
     from adjudge.labelling.job import label
 
+    # The report may be meant for the folder that is about to be made.
+    if report and report.parent != files:
+        check_report_destination(report)
     panel = digits_panel()
     if files:
         panel.write(files)
     result = label(panel.votes, panel.gold)
+    if report:
+        result.report(report)
     ours, theirs = map(panel.error, (result, label(panel.votes, method="majority")))
     truth = (
         f"The demo knows every answer: {ours:.1%} of these labels are wrong, against "
@@ -33,5 +41,9 @@ def command(
         if files
         else "Get this data as files to try the commands on: adjudge demo --files demo"
     )
-    body = [part for part in summary.as_sections(result, []) if part[0] != "Next"]
+    body = [
+        part
+        for part in summary.as_sections(result, [report] if report else [])
+        if part[0] != "Next"
+    ]
     show.sections([("Demo", DESCRIPTION), *body, ("Truth", truth), ("Next", step)])

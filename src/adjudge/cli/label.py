@@ -15,6 +15,7 @@ def command(
     *,
     gold: flags.GoldPaths = None,
     out: flags.Out = None,
+    report: flags.Report = None,
     save: Annotated[
         Path | None, Option(metavar="FILE", help="Save the model, for adjudge apply.")
     ] = None,
@@ -33,14 +34,18 @@ def command(
 ) -> None:
     """Label the items, and bound how many labels are wrong."""
     from adjudge.cli import summary
-    from adjudge.io import check_destination, check_table_destination, write_table
+    from adjudge.io import check_destination, check_table_destination
     from adjudge.labelling import storage
     from adjudge.labelling.job import label
 
     inputs = flags.files_read(votes, gold, shared)
-    written = flags.distinct_outputs(out, save)
+    written = flags.distinct_outputs(out, save, report)
     for path in written:
         (check_table_destination if path == out else check_destination)(path, inputs)
+    if report:
+        from adjudge.labelling.insight.reporting import check_report_destination
+
+        check_report_destination(report)
     result = label(
         votes,
         flags.one_or_all(gold),
@@ -53,9 +58,11 @@ def command(
         **shared,
     )
     if out:
-        write_table(out, result.columns(), inputs=inputs)
+        result.write(out, inputs=inputs)
     if save:
         storage.save(result.fitted, save, inputs=inputs)
+    if report:
+        result.report(report, inputs=inputs)
     if as_json:
         show.as_json(summary.as_data(result, written))
     else:

@@ -30,6 +30,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a summary.
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Where to write: .csv .tsv .parquet .jsonl .xlsx.")
 ]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one .html page.")]
 
 
 def _text(help: str, metavar: str) -> Any:
@@ -66,6 +67,7 @@ _GROUPS: dict[str, dict[str, Any]] = {
 }
 _FLAGS = {name for group in _GROUPS.values() for name in group}
 _FLAGS |= {"gold", "out", "method", "confidence", "max_error", "anytime", "seed", "purpose", "n"}
+_FLAGS |= {"tolerance"}
 
 
 def shares(*groups: str) -> Callable[[Command], Command]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from adjudge.cli import show
 from adjudge.labelling.result import Result
+from adjudge.labelling.sources import Columns, ranked
 from adjudge.votes.wording import counted, joined, listing
 
 _SOURCES_AT_EACH_END = 3
@@ -80,24 +81,29 @@ def _majority(result: Result) -> str:
 
 
 def _sources(result: Result) -> list[Any]:
-    columns = result.findings.sources
-    accuracy, coverage = columns["accuracy"], columns["coverage"]
-    if not coverage.any():
-        return []
-    # Among many sources, the extremes would otherwise be those that hardly voted.
-    ranked = np.flatnonzero(coverage > 0)
-    if len(ranked) > 20:
-        ranked = ranked[coverage[ranked] >= np.median(coverage[ranked])]
-    ranked = ranked[np.argsort(-accuracy[ranked], kind="stable")]
-    n_voting, n = np.count_nonzero(coverage), _SOURCES_AT_EACH_END
-    shown = ranked if n_voting <= 2 * n + 2 else [*ranked[:n], *ranked[-n:]]
-    rows = [
-        [columns["source"][j], show.percent(accuracy[j], 0), show.percent(coverage[j], 0)]
-        for j in shown
-    ]
-    if len(shown) < n_voting:
-        rows.insert(n, [f"… {n_voting - len(shown):,} more", "", ""])
-    return [show.table(["best to worst", "estimated accuracy", "coverage"], rows)]
+    return source_table(result.findings.sources, _SOURCES_AT_EACH_END, {})
+
+
+def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str]]) -> list[Any]:
+    """The best sources and the worst, with any further columns. A ~ marks an estimated interval."""
+
+    def row(j: int) -> list[Any]:
+        rough = "" if columns["interval"][j] == "exact" else "~"
+        low, high = np.floor(100 * columns["low"][j]), np.ceil(100 * columns["high"][j])
+        accuracy, coverage = (show.percent(columns[c][j], 0) for c in ("accuracy", "coverage"))
+        interval = f"{rough}{low:.0f}–{high:.0f}%"
+        return [
+            columns["source"][j],
+            accuracy,
+            interval,
+            coverage,
+            *(c[j] for c in further.values()),
+        ]
+
+    best, worst, n_between = ranked(columns, at_each_end)
+    gap = [[f"… {n_between:,} more"]] if n_between else []
+    header = ["best to worst", "est. accuracy", "interval", "coverage", *further]
+    return [show.table(header, [*map(row, best), *gap, *map(row, worst)])] if len(best) else []
 
 
 def _next(result: Result, written: list[Path]) -> list[str]:

@@ -93,7 +93,7 @@ def _by_refitting(trial: Trial) -> tuple[Floats, Floats]:
 
 
 def _by_silencing(trial: Trial) -> tuple[Floats, Floats]:
-    """Take votes away from the model as it is: all of them, or a sample that favours close calls."""
+    """Take votes away from the model as it is: each, or a sample that favours close calls."""
     model, items = trial.findings.verdict.model, trial.everything
     votes, before = Cast.of(items.table), model.decide(items.evidence)
     work = np.bincount(votes.row)[votes.row] + len(model.classes) + model.n_features

@@ -1,0 +1,119 @@
+"""What is said of sources and gold, against the truth on real panels.
+
+Run: python benchmarks/sources.py FOLDER [accuracy|fewest|suspects ...]
+
+FOLDER holds .npz panels with the arrays item, source, vote and gold (-1 where unknown) and the
+numbers n_sources and n_classes. Only the items with known answers are used, so that a random
+sample of the gold is one of the items. Figures are means over the panels.
+"""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+import adjudge
+
+DRAWS = 3
+FLIPPED = 0.05
+
+
+def panels(folder):
+    for path in sorted(folder.glob("*.npz")):
+        data = np.load(path)
+        votes = np.full((len(data["gold"]), int(data["n_sources"])), -1, np.int16)
+        votes[data["item"], data["source"]] = data["vote"]
+        known = data["gold"] >= 0
+        yield votes[known], data["gold"][known].astype(int), range(int(data["n_classes"]))
+
+
+def runs(folder, budgets):
+    for votes, truth, classes in panels(folder):
+        for budget in (budget for budget in budgets if 2 * budget <= len(truth)):
+            for draw in range(DRAWS):
+                shown = np.random.default_rng([budget, draw]).permutation(len(truth))[:budget]
+                gold = np.full_like(truth, -1)
+                gold[shown] = truth[shown]
+                yield budget, votes, truth, gold, classes
+
+
+def show(header, figures):
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for key, rows in sorted(figures.items()):
+        means = (f"{mean_of(column):.1%}" for column in np.array(rows, float).T)
+        print(f"| {' | '.join([*map(str, key), *means])} |", flush=True)
+
+
+def mean_of(values):
+    return np.nanmean(values) if np.isfinite(values).any() else np.nan
+
+
+def accuracy(folder):
+    """For the sources with ten votes or more."""
+    figures = defaultdict(list)
+    for budget, votes, truth, gold, classes in runs(folder, (0, 30, 100, 300)):
+        cast = (votes >= 0).sum(axis=0)
+        true = (votes == truth[:, None]).sum(axis=0) / np.maximum(cast, 1)
+        for method in ("auto", "majority"):
+            found = adjudge.label(votes, gold, classes=classes, method=method).sources
+            found = found.assign(true=true)[cast >= 10]
+            covers = (found.low <= found.true + 1e-9) & (found.true - 1e-9 <= found.high)
+            exact = found.interval == "exact"
+            figures[method, budget].append(
+                [
+                    (found.accuracy - found.true).abs().mean(),
+                    (found.gold_accuracy - found.true).abs().mean(),
+                    covers[exact].mean(),
+                    covers[~exact].mean(),
+                ]
+            )
+    header = ["method", "gold", "off by", "gold alone", "exact covers", "estimate covers"]
+    show(header, figures)
+
+
+def fewest(folder):
+    """The chosen sources label again with the same gold, beside as many of the most accurate."""
+    figures = defaultdict(list)
+    for budget, votes, truth, gold, classes in runs(folder, (0, 100, 300)):
+        result = adjudge.label(votes, gold, classes=classes)
+        found = result.fewest_sources()
+        best = np.argsort(-result.sources.accuracy.to_numpy())[: len(found.sources)]
+        errors = []
+        for kept in (slice(None), list(found.sources), best):
+            again = adjudge.label(votes[:, kept], gold, classes=classes, certify=False)
+            errors.append(np.mean((again.labels != truth)[gold < 0]))
+        rise, their_rise = np.subtract(errors[1:], errors[0])
+        kept = len(found.sources) / found.n_all
+        figures[budget,].append(
+            [kept, found.share_of_votes, found.loss_change, rise, rise <= 0.02, their_rise]
+        )
+    header = ["sources kept", "votes kept", "foretold rise", "true rise", "within 2 points"]
+    show(["gold", *header, "rise for the most accurate"], figures)
+
+
+def suspects(folder):
+    """Some answers are changed at random to another class."""
+    totals = np.zeros(5)
+    for _, votes, truth, gold, classes in runs(folder, (100,)):
+        rng = np.random.default_rng(int(gold.sum()))
+        wrong = (gold >= 0) & (rng.random(len(gold)) < FLIPPED)
+        gold[wrong] = (truth[wrong] + rng.integers(1, len(classes), wrong.sum())) % len(classes)
+        result = adjudge.label(votes, gold, classes=classes, certify=False)
+        listed = result.suspect_gold()["item"].to_numpy()
+        belief = result.fitted.believe(result.evidence)
+        top, own = belief.max(axis=1), belief[np.arange(len(gold)), gold]
+        in_sample = (top > 9 * own) & (top > 0.5)
+        totals += wrong.sum(), wrong[listed].sum(), len(listed), in_sample[wrong].sum(), 100
+    planted, caught, n_listed, caught_in_sample, n_gold = totals
+    print(
+        f"\nOf {planted:.0f} wrong answers in {n_gold:.0f}, {caught / planted:.0%} are listed "
+        f"({caught_in_sample / planted:.0%} by the model that saw them), and they make up "
+        f"{caught / n_listed:.0%} of the list."
+    )
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (accuracy, fewest, suspects)}
+    for name in sys.argv[2:] or jobs:
+        jobs[name](Path(sys.argv[1]))

@@ -1,0 +1,66 @@
+"""adjudge explain"""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from adjudge.cli import options as flags
+from adjudge.cli import show
+
+_LONGEST_TEXT = 1_000
+
+
+@flags.shares("loss", "features", "classes", "reading")
+def command(
+    votes: flags.VotesPath,
+    item_id: Annotated[str, Argument(metavar="ITEM", help="The id of the item.")],
+    *,
+    gold: flags.GoldPaths = None,
+    method: Annotated[str, Option(metavar="NAME", help="As for adjudge label.")] = "auto",
+    certify: Annotated[bool, Option(help="As for adjudge label.")] = True,
+    confidence: flags.Confidence = 0.95,
+    anytime: flags.Anytime = False,
+    seed: flags.Seed = 0,
+    as_json: flags.AsJson = False,
+    shared: dict[str, Any],
+) -> None:
+    """Show why an item got its label. Give it the options that adjudge label had."""
+    from adjudge.labelling.insight.explanation import VOTES_SHOWN
+    from adjudge.labelling.job import label
+
+    found = label(
+        votes,
+        flags.one_or_all(gold),
+        method=method,
+        certify=certify,
+        confidence=confidence,
+        anytime=anytime,
+        seed=seed,
+        **shared,
+    ).explain(item_id)
+    if as_json:
+        show.as_json(asdict(found))
+        return
+    rows = [
+        [
+            one.source,
+            one.vote,
+            "" if one.without == found.decision else one.without,
+            show.percent(one.accuracy, 0),
+            f"{100 * one.pull:+z.1f}",
+        ]
+        for one in found.votes[:VOTES_SHOWN]
+    ]
+    if n_more := len(found.votes) - len(rows):
+        rows.append([f"… {n_more:,} more", "", "", "", ""])
+    table = show.table(["source", "vote", "without it", "accuracy", "pull"], rows, n_left=3)
+    key = f"Pull is the points that a vote adds to the probability of {found.chances[0][0]}."
+    show.sections(
+        [
+            ("Label", [show.plain(found.statement, "bold")]),
+            ("Item", [f"{name}: {cell}"[:_LONGEST_TEXT] for name, cell in found.details.items()]),
+            ("Votes", [table, show.plain(key, "dim")] if rows else []),
+            ("Notes", found.notes),
+        ]
+    )

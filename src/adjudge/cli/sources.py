@@ -1,0 +1,104 @@
+"""adjudge sources"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from adjudge.cli import options as flags
+from adjudge.cli import show
+
+if TYPE_CHECKING:
+    from adjudge.labelling.insight.survey import Survey
+
+_AT_EACH_END, _LISTED = 8, 6
+
+
+@flags.shares("loss", "features", "classes", "reading")
+def command(
+    votes: flags.VotesPath,
+    *,
+    gold: flags.GoldPaths = None,
+    out: flags.Out = None,
+    tolerance: Annotated[
+        float | None, Option(help="How far the error, or mean cost, may rise with fewer sources.")
+    ] = None,
+    method: Annotated[str, Option(metavar="NAME", help="As for adjudge label.")] = "auto",
+    confidence: flags.Confidence = 0.95,
+    seed: flags.Seed = 0,
+    as_json: flags.AsJson = False,
+    shared: dict[str, Any],
+) -> None:
+    """Show how good each source is, which err together, and how few would do."""
+    from adjudge.io import check_table_destination, write_table
+    from adjudge.labelling.insight.survey import Survey
+    from adjudge.labelling.insight.suspects import RECHECK
+    from adjudge.labelling.job import label
+
+    inputs = flags.files_read(votes, gold, shared)
+    if out:
+        check_table_destination(out, inputs)
+    result = label(
+        votes, flags.one_or_all(gold), method=method, confidence=confidence, seed=seed, **shared
+    )
+    survey = Survey.of(result.trial, tolerance)
+    if out:
+        write_table(out, survey.sources, inputs=inputs)
+    if as_json:
+        tables = {name: show.records(getattr(survey, name)) for name in survey.TABLES}
+        fewest = asdict(survey.fewest) | {"statement": survey.fewest.statement}
+        show.as_json(tables | {"fewest": fewest, "written": [out] if out else []})
+        return
+    suspects = _first(survey.suspect_gold, ["item", "gold", "likely", "confidence"], 3)
+    pairs = _first(survey.look_alikes, ["source", "other", "correlation", "agreement"], 2)
+    show.sections(
+        [
+            ("Read", result.findings.excerpt.votes.notes),
+            ("Sources", _sources(survey, confidence)),
+            ("Confusions", _confusions(survey)),
+            ("Alike", pairs or "No pair of sources errs together by more than chance."),
+            ("Fewest", [show.plain(survey.fewest.statement, "bold"), survey.fewest.caution]),
+            ("Odd gold", [*suspects, RECHECK] if suspects else []),
+            ("Wrote", [str(out)] if out else []),
+        ]
+    )
+
+
+def _sources(survey: "Survey", confidence: float) -> list[Any]:
+    from adjudge.cli.summary import source_table
+
+    columns = survey.sources
+    changed = [show.percent(share) for share in columns["labels_changed"]]
+    if not (table := source_table(columns, _AT_EACH_END, {"sways": changed})):
+        return ["No source has voted."]
+    exact = (
+        f"Intervals are exact at {100 * confidence:.12g}% if the gold is a random sample, and "
+        "those marked ~ are estimates. "
+        if "exact" in columns["interval"]
+        else "The intervals are estimates. "
+    )
+    return [*table, show.plain(f"{exact}A source sways the labels that change without it.", "dim")]
+
+
+def _confusions(survey: "Survey") -> list[Any]:
+    from adjudge.labelling.sources import ranked
+
+    columns = survey.sources
+    rows = [
+        [*(columns[name][j] for name in ("source", "confuses", "with")), show.percent(share)]
+        for j in [j for end in ranked(columns, _AT_EACH_END)[:2] for j in end]
+        if (share := columns["confusion_share"][j]) > 0
+    ]
+    header = ["source", "where it is", "says", "of its votes"]
+    return [show.table(header, rows, n_left=3)] if rows else []
+
+
+def _first(columns: dict[str, Any], names: list[str], n_texts: int) -> list[Any]:
+    """A table of the first rows, whose later columns are shares, and how many rows are left."""
+    rows = [
+        [*row[:n_texts], *(f"{share:.2f}" for share in row[n_texts:])]
+        for row in zip(*(columns[name][:_LISTED] for name in names), strict=True)
+    ]
+    n_more = len(columns[names[0]]) - len(rows)
+    more = [f"… {n_more:,} more, which --json lists"] if n_more else []
+    return [show.table(names, rows, n_left=n_texts), *more] if rows else []

@@ -1,0 +1,278 @@
+"""From what is known of a labelling to the contents of its report, and to the file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
+from adjudge.audit import Acceptance, Certificate
+from adjudge.errors import InputError
+from adjudge.io import atomic_write, check_destination
+from adjudge.io.atomic import PathLike
+from adjudge.labelling.findings import Findings
+from adjudge.labelling.fitted import Decisions
+from adjudge.labelling.insight.cast import Cast, Places
+from adjudge.labelling.insight.explanation import details_of
+from adjudge.labelling.insight.survey import Survey
+from adjudge.labelling.insight.suspects import RECHECK
+from adjudge.labelling.insight.trial import Trial
+from adjudge.labelling.insight.yardstick import rows_within
+from adjudge.labelling.sources import ranked, share_limits
+from adjudge.losses import ZeroOne
+from adjudge.report import contents as parts
+from adjudge.report.page import render
+from adjudge.votes import find_ids
+
+_AT_EACH_END, _PAIRS, _CLASSES, _DOUBTS, _SUSPECTS = 8, 6, 12, 10, 5
+_COLUMNS, _TALLIED = 3, 4  # for each item
+_STEPS = 40  # along the curve of loss against share accepted
+_FEWEST_AUDITED, _FEWEST_IN_BAND = 20, 10  # for a point on that curve, and on that of calibration
+_BAND_EDGES = (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.96)
+
+
+def check_report_destination(path: PathLike, inputs: Iterable[Any] = ()) -> None:
+    """A report replaces nothing but a web page, so it is safe where the inputs are not known."""
+    target = check_destination(path, inputs)
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page, so end the name {str(path)!r} in '.html'.")
+    try:
+        with target.open("rb") as file:
+            start = file.read(256).lstrip().lower()
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise InputError(
+            f"{str(path)!r} exists and cannot be read. Choose another name."
+        ) from error
+    if start and not start.startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"{str(path)!r} exists and is no web page. Choose another name.")
+
+
+def write_report(
+    path: PathLike,
+    trial: Trial,
+    acceptance: Acceptance | None,
+    decisions: Decisions | None,
+    inputs: Iterable[Any] = (),
+) -> None:
+    """`decisions` are those on every item, where the whole table is in memory."""
+    check_report_destination(path, inputs)
+    page = render(_Reporter(trial, acceptance, decisions).contents())
+    with atomic_write(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+@dataclass(frozen=True, eq=False)
+class _Reporter:
+    trial: Trial
+    acceptance: Acceptance | None
+    decisions: Decisions | None
+
+    @property
+    def findings(self) -> Findings:
+        return self.trial.findings
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey.of(self.trial)
+
+    def contents(self) -> parts.Contents:
+        findings, acceptance = self.findings, self.acceptance
+        excerpt, verdict, model = findings.excerpt, findings.verdict, findings.verdict.model
+        alike = self._survey.look_alikes
+        pairs = [*map(parts.Pair, *(column[:_PAIRS].tolist() for column in alike.values()))]
+        classes, n_more_classes = self._classes()
+        n_seen = len(self._unchecked[0])
+        return parts.Contents(
+            n_items=excerpt.n_items,
+            n_votes=excerpt.n_votes,
+            n_sources=excerpt.votes.n_sources,
+            n_gold=excerpt.votes.n_gold,
+            n_audit=findings.comparison.n_audit,
+            method=model.method,
+            confidence=findings.settings.confidence,
+            counts_errors=self._counts_errors,
+            promise=self._promise(verdict.certificate),
+            max_error=findings.settings.max_error,
+            accepted=self._promise(acceptance.certificate if acceptance else None),
+            notes=[note for note in findings.notes(acceptance) if note not in excerpt.votes.notes],
+            majority=self._majority(),
+            tradeoff=self._tradeoff(),
+            classes=classes,
+            n_more_classes=n_more_classes,
+            sources=self._sources(),
+            pairs=pairs,
+            n_more_pairs=len(alike["source"]) - len(pairs),
+            calibration=self._calibration(),
+            doubts=self._doubts(),
+            doubts_among=n_seen if n_seen < self._n_unchecked else None,
+            suspects=self._suspects(),
+            recheck=RECHECK,
+        )
+
+    @property
+    def _counts_errors(self) -> bool:
+        verdict = self.findings.verdict
+        if verdict.certificate is None:
+            return isinstance(verdict.model.loss, ZeroOne)
+        return verdict.certificate.counts_errors
+
+    @property
+    def _n_unchecked(self) -> int:
+        return self.findings.excerpt.n_items - self.findings.excerpt.votes.n_gold
+
+    @cached_property
+    def _unchecked(self) -> tuple[Places, Decisions]:
+        """The rows without gold, or a sample of them, and the decisions on those."""
+        excerpt = self.findings.excerpt
+        if self.decisions is not None:
+            rows = np.delete(np.arange(excerpt.n_items), excerpt.votes.gold.rows)
+            return rows, self.decisions.take(rows)
+        rows = excerpt.sample_rows(rows_within(excerpt, 1_000_000, 20_000_000), with_gold=False)
+        return rows, self.findings.verdict.model.decide(excerpt.evidence.take(rows))
+
+    def _promise(self, made: Certificate | None) -> parts.Promise | None:
+        if made is None:
+            return None
+        share = made.n_covered / max(self._n_unchecked, 1)
+        words = made.bound_text, str(made), made.assumption
+        return parts.Promise(made.bound, *words, share, made.n_covered)
+
+    def _majority(self) -> parts.Majority | None:
+        found = self.findings.comparison
+        if self.findings.verdict.model.method == "majority" and found.model_loss is None:
+            return None
+        return parts.Majority(found.share_changed, found.model_loss, found.majority_loss)
+
+    def _tradeoff(self) -> parts.Tradeoff | None:
+        verdict, risks = self.findings.verdict, np.sort(self._unchecked[1].risk)
+        if not len(risks) or verdict.model.method in WORST_CASE:  # which has no probabilities
+            return None
+        cuts = np.unique(risks[np.arange(1, _STEPS + 1) * (len(risks) - 1) // _STEPS])
+        sizes = np.searchsorted(risks, cuts, "right")
+        # Equally sure labels are accepted in random order, so the first of them make a level line.
+        cuts, sizes, shares = (
+            np.append(cuts[0], cuts),
+            np.append(sizes[0], sizes),
+            sizes / len(risks),
+        )
+        shares = np.append(0, shares)
+        expected = list(
+            zip(shares.tolist(), (risks.cumsum()[sizes - 1] / sizes).tolist(), strict=True)
+        )
+        if (audit := verdict.audit) is None:
+            return parts.Tradeoff(expected, [])
+        cuts[-1] = np.inf
+        audited = [
+            (share, float(losses.mean()))
+            for share, cut in zip(shares.tolist(), cuts, strict=True)
+            if len(losses := audit.losses[audit.decisions.risk <= cut]) >= _FEWEST_AUDITED
+        ]
+        return parts.Tradeoff(expected, audited)
+
+    def _calibration(self) -> list[parts.Band]:
+        verdict = self.findings.verdict
+        if (audit := verdict.audit) is None:
+            return []
+        named = audit.decisions.codes < len(verdict.model.classes)
+        sure = audit.decisions.confidence[named]
+        right = (audit.decisions.codes == audit.gold.answers)[named]
+        if len(sure) < _FEWEST_IN_BAND:
+            return []
+        edges, n_below = [], 0
+        for edge in _BAND_EDGES:
+            n_up_to = int(np.count_nonzero(sure <= edge))
+            if min(n_up_to - n_below, len(sure) - n_up_to) >= _FEWEST_IN_BAND:
+                edges.append(edge)
+                n_below = n_up_to
+        band = np.searchsorted(edges, sure)
+        n, hits = np.bincount(band), np.bincount(band, right)
+        limits = share_limits(hits, n, self.findings.settings.confidence)
+        measured = map(parts.Measured, hits / n, *limits)
+        return [*map(parts.Band, np.bincount(band, sure) / n, measured, n.tolist())]
+
+    def _classes(self) -> tuple[list[parts.ClassRow], int]:
+        model, codes = self.findings.verdict.model, self._unchecked[1].codes
+        if not len(codes):
+            return [], 0
+        counts, k = np.bincount(codes, minlength=len(model.names)), len(model.classes)
+        shown = np.arange(len(counts))
+        if len(shown) > _CLASSES:
+            shown = np.argsort(-counts, kind="stable")[:_CLASSES]
+        bounds, rows = self._class_bounds(counts), []
+        for c in shown:
+            precision, recall = (
+                parts.Measured(bounds[name][c], bounds[f"{name}_low"][c], 1)
+                if bounds and c < k
+                else None
+                for name in ("precision", "recall")
+            )
+            rows.append(parts.ClassRow(model.names[c], counts[c] / len(codes), precision, recall))
+        return rows, len(counts) - len(shown)
+
+    def _class_bounds(self, counts: Places) -> dict[str, Any]:
+        findings, audit = self.findings, self.findings.verdict.audit
+        if audit is None:
+            return {}
+        if counts.sum() == self._n_unchecked:
+            return findings.class_bounds(counts)
+        # The labels were not all counted, so these are the limits for a table of any size.
+        said, truth, found = audit.decisions.codes, audit.gold.answers, {}
+        hits = np.bincount(said[said == truth], minlength=len(counts))
+        for name, codes in ("precision", said), ("recall", truth):
+            n = np.bincount(codes, minlength=len(counts))
+            found[name] = hits / np.where(n > 0, n, np.nan)
+            found[f"{name}_low"] = share_limits(hits, n, 2 * findings.settings.confidence - 1)[0]
+        return found
+
+    def _sources(self) -> parts.Sources:
+        columns, fewest = self._survey.sources, self._survey.fewest
+
+        def row(j: int) -> parts.SourceRow:
+            cells = {name: column[j] for name, column in columns.items()}
+            return parts.SourceRow(
+                cells["source"],
+                cells["coverage"],
+                parts.Measured(cells["accuracy"], cells["low"], cells["high"]),
+                is_exact=cells["interval"] == "exact",
+                confusion=None if cells["with"] is None else (cells["with"], cells["confuses"]),
+                labels_changed=cells["labels_changed"],
+                is_chosen=cells["among_fewest"] and len(fewest.sources) < fewest.n_all,
+            )
+
+        best, worst, n_between = ranked(columns, _AT_EACH_END)
+        rows = [*map(row, best)], [*map(row, worst)]
+        return parts.Sources(*rows, n_between, fewest.statement, fewest.caution)
+
+    def _doubts(self) -> list[parts.Doubt]:
+        rows, made = self._unchecked
+        worst = np.arange(len(rows))
+        if len(rows) > _DOUBTS:
+            worst = np.argpartition(-made.risk, _DOUBTS)[:_DOUBTS]
+        names = self.findings.verdict.model.names
+        return [
+            self._doubt(rows[i], names[made.codes[i]], made.confidence[i])
+            for i in worst[np.lexsort((worst, -made.risk[worst]))]
+        ]
+
+    def _suspects(self) -> list[parts.Doubt]:
+        votes = self.findings.excerpt.votes
+        found = {name: cells[:_SUSPECTS] for name, cells in self._survey.suspect_gold.items()}
+        rows = votes.gold.rows[find_ids(found["item"], votes.items[votes.gold.rows])]
+        return [*map(self._doubt, rows, found["likely"], found["confidence"], found["gold"])]
+
+    def _doubt(self, row: int, label: Any, confidence: float, gold: Any = None) -> parts.Doubt:
+        votes = self.findings.excerpt.votes
+        tally = np.bincount(Cast.of(votes.table.take(slice(row, row + 1))).vote)
+        named = np.argsort(-tally, kind="stable")[: min(np.count_nonzero(tally), _TALLIED)]
+        # The longest cells are the likeliest to be the item's text.
+        details = sorted(details_of(votes, row).items(), key=lambda pair: -len(str(pair[1])))
+        counts = [(votes.classes[c], int(tally[c])) for c in named]
+        n_others = int(tally.sum() - tally[named].sum())
+        return parts.Doubt(
+            votes.items[row], label, confidence, counts, n_others, details[:_COLUMNS], gold
+        )

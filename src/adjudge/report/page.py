@@ -1,0 +1,76 @@
+"""The report as one HTML page, with no script and nothing to fetch."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from adjudge.report.contents import Contents
+from adjudge.votes.wording import counted
+
+_JOINERS = "\u200c\u200d"  # unseen, but part of how some scripts and emoji are spelt
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Round ticks that take in some values, and the place of a value among them in percent.
+
+    >>> axis = Axis.around([0, 0.13])
+    >>> axis.ticks, axis(0.075)
+    ((0.0, 0.05, 0.1, 0.15), 50.0)
+    """
+
+    ticks: tuple[float, ...]
+
+    @classmethod
+    def around(cls, values: list[float]) -> "Axis":
+        low, high = min(values), max(values)
+        rough = (high - low or 1) / 5
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = next(unit * size for size in (1, 2, 5, 10) if unit * size >= rough * (1 - 1e-9))
+        first = math.floor(low / step + 1e-9)
+        last = max(math.ceil(high / step - 1e-9), first + 1)
+        return cls(tuple(float(f"{step * place:.10g}") for place in range(first, last + 1)))
+
+    def __call__(self, value: float) -> float:
+        return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
+
+
+def render(contents: Contents) -> str:
+    """The page. Every value is escaped, so users' text stays text."""
+    pages = Environment(
+        loader=PackageLoader("adjudge.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"percent": percent, "text": text, "counted": counted}
+    pages.filters["loss"] = lambda x: percent(x, 1) if contents.counts_errors else f"{x:,.3g}"
+    pages.filters["place"] = lambda share: f"{100 * share:.2f}%"
+    pages.globals["axis"] = Axis.around
+    return pages.get_template("report.html").render(vars(contents))
+
+
+def percent(share: float, digits: int = 0, way: str = "") -> str:
+    """A share for people. A limit is rounded "down" or "up", so that it claims no more.
+
+    >>> percent(0.8996, way="down"), percent(0.8996), percent(0.001), percent(0.999)
+    ('89%', '90%', '<1%', '>99%')
+    """
+    if math.isnan(share):
+        return "–"
+    steps, whole = round(share * 10 ** (digits + 2), 6), 10 ** (digits + 2)
+    rounded = {"down": math.floor, "up": math.ceil}.get(way, round)(steps)
+    sign = ""
+    if not way and rounded != steps and rounded in (0, whole):
+        sign, rounded = ("<", 1) if rounded == 0 else (">", whole - 1)
+    return f"{sign}{rounded / 10**digits:.{digits}f}%"
+
+
+def text(value: Any, most: int = 60) -> str:
+    """A user's value, cut short, with control characters spelt out."""
+    words = " ".join(str(value).split())
+    words = words if len(words) <= most else f"{words[: most - 1]}…"
+    return "".join(c if c.isprintable() or c in _JOINERS else repr(c)[1:-1] for c in words)
