@@ -8,6 +8,7 @@ from adjudge.errors import InputError as InputError
 if TYPE_CHECKING:
     from adjudge import losses as losses
     from adjudge import structured as structured
+    from adjudge import zeroshot as zeroshot
     from adjudge.aggregate.worst_case.fit import worst_case as worst_case
     from adjudge.aggregate.worst_case.maps import translate as translate
     from adjudge.aggregate.worst_case.options import AMCL as AMCL
@@ -46,7 +47,7 @@ _HOMES = {
     "translate": "adjudge.aggregate.worst_case.maps",
     "worst_case": "adjudge.aggregate.worst_case.fit",
 }
-_PACKAGES = ("losses", "structured")
+_PACKAGES = ("losses", "structured", "zeroshot")
 
 __all__ = ["InputError", *_HOMES, *_PACKAGES]
 

@@ -14,8 +14,9 @@ def overlaps(table: Floats, priors: Floats) -> tuple[Floats, NDArray[np.intp]]:
 
     In the worst case the attributes repeat each other, so only the most telling one counts.
 
-    >>> float(overlaps(np.array([[0.8, 0.5], [0.3, 0.4]]), np.array([0.5, 0.5]))[0][0, 1])
-    0.25
+    >>> overlaps(np.array([[0.8, 0.5], [0.3, 0.4]]), np.array([0.5, 0.5]))[0].round(2)
+    array([[0.  , 0.25],
+           [0.25, 0.  ]])
     """
     have, lack = priors[:, None] * table, priors[:, None] * (1 - table)
     shared, telling = np.empty((len(priors),) * 2), np.empty((len(priors),) * 2, np.intp)
