@@ -19,7 +19,7 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Label new items with a saved model."""
-    from adjudge.io import check_table_destination, write_table
+    from adjudge.io import check_table_destination
     from adjudge.labelling import storage
     from adjudge.labelling.apply import apply
     from adjudge.votes.wording import counted
@@ -29,8 +29,8 @@ def command(
         check_table_destination(out, inputs)
     labels, notes = apply(storage.load(model), votes, shared.pop("features", None), **shared)
     if out:
-        write_table(out, labels.columns(), inputs=inputs)
-    n_items, n_votes = labels.votes.n_items, labels.votes.n_votes
+        labels.write(out, inputs=inputs)
+    n_items, n_votes = labels.n_items, labels.n_votes
     if as_json:
         data = {"n_items": n_items, "n_votes": n_votes, "certificate": None, "notes": notes}
         show.as_json(data | {"written": [out] if out else []})

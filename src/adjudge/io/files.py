@@ -1,6 +1,7 @@
 """Open a file of any kind. What it is shows in its first bytes more surely than in its name."""
 
 import gzip
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -14,8 +15,9 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.io import exports
+from adjudge.io.dataset import Dataset
 from adjudge.io.delimited import read_delimited
-from adjudge.io.parquet import read_parquet
+from adjudge.io.parquet import is_parquet, read_parquet
 from adjudge.io.records import Document, parse_json
 from adjudge.io.text import decode
 from adjudge.io.workbook import read_workbook
@@ -51,9 +53,11 @@ def open_table(path: Path, options: ReadOptions, *, is_matrix: bool = False) -> 
 def _open(
     path: Path, options: ReadOptions, *, is_matrix: bool = False
 ) -> Sheet | Document | NDArray[Any]:
+    if os.path.isdir(path):  # noqa: PTH112, which never raises
+        return Dataset.at(path).whole()
     with _reading(path), path.open("rb") as file:
         start = file.read(8)
-        if start.startswith(b"PAR1") and b"," not in start:
+        if is_parquet(start):
             return read_parquet(path)
         data = start + file.read()
     origin = path.name
@@ -76,8 +80,6 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise InputError(f"There is no file {str(path)!r}. Check the name and folder.") from error
-    except IsADirectoryError as error:
-        raise InputError(f"{str(path)!r} is a folder. Name a file in it.") from error
     except OSError as error:
         raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from error
 

@@ -10,10 +10,13 @@ import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike
+from adjudge.io.dataset import Dataset
 from adjudge.io.files import SUFFIXES, open_table, open_votes
 from adjudge.votes.door import admit, admit_labels
+from adjudge.votes.frames import is_dask
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, check_options
+from adjudge.votes.parted import PartedTable, PartedVotes, admit_parts
 from adjudge.votes.spelling import as_number
 
 
@@ -39,9 +42,47 @@ def load_votes(
     Votes(2 items, 2 sources, 3 votes, 2 classes, 1 gold)
     """
     check_options(options)
+    if is_dask(votes):
+        raise InputError(
+            "This needs all the votes in memory, and they are a Dask frame. Call .compute() on "
+            "it, or on a random sample of its items."
+        )
+    paths = (*paths_in(votes, gold), *(votes.paths if isinstance(votes, Votes) else ()))
     if _is_path(votes):
         votes = open_votes(Path(votes), options)
-    return admit(votes, _open_gold(gold, votes, options), classes, options)
+    admitted = admit(votes, _open_gold(gold, votes, options), classes, options)
+    return admitted if paths == admitted.paths else replace(admitted, paths=paths)
+
+
+def open_parts(votes: Any) -> PartedTable | None:
+    """A Dask frame, or Parquet that is too large to read at once. None for anything else."""
+    if is_dask(votes):
+        from adjudge.io.cluster import DaskTable
+
+        return DaskTable(votes)
+    return Dataset.if_large(Path(votes)) if _is_path(votes) else None
+
+
+def load_parts(
+    table: PartedTable,
+    gold: Any,
+    classes: Iterable[Any] | None,
+    options: ReadOptions,
+    *,
+    with_gold: bool = True,
+) -> PartedVotes:
+    """As `load_votes`, for a table in parts."""
+    check_options(options)
+    return admit_parts(
+        table, _open_gold(gold, table, options), classes, options, with_gold=with_gold
+    )
+
+
+def paths_in(*arguments: Any) -> tuple[str, ...]:
+    """The files and folders among some arguments, and in any that is a list of paths."""
+    lists = (a if isinstance(a, list | tuple) and len(a) < 1_000 else [a] for a in arguments)
+    named = [path for values in lists for path in values if _is_path(path)]
+    return tuple(os.path.abspath(p) for p in named if os.path.exists(p))  # noqa: PTH100, PTH110
 
 
 def read(
@@ -54,8 +95,8 @@ def read(
     """The votes in a file, with any gold that it holds. The format is recognised from the file.
 
     Args:
-        path: A table (CSV, TSV, xlsx, Parquet, JSON or JSON Lines), a NumPy array, or an export
-            of MTurk, Toloka, Label Studio, Prodigy, Argilla or WRENCH.
+        path: A table (CSV, TSV, xlsx, Parquet, JSON or JSON Lines), a folder of Parquet files, a
+            NumPy array, or an export of MTurk, Toloka, Label Studio, Prodigy, Argilla or WRENCH.
         gold: The name of the column of known answers, or more gold, such as a path.
         classes: The classes, in order. By default, all that occur, sorted.
         options: See `ReadOptions`.
@@ -103,6 +144,8 @@ def _open_gold(gold: Any, votes: Any, options: ReadOptions) -> list[Any]:
     """Each part of the gold, with files opened. A text that is left names a column."""
     if gold is None or (isinstance(gold, list | tuple) and not gold):
         return []
+    if is_dask(gold):
+        gold = gold.compute()
     several = isinstance(gold, list | tuple) and all(map(_is_path, gold))
     parts = list(gold) if several and any(map(_is_file_name, gold[:100])) else [gold]
     columns = [str(name) for name in getattr(votes, "column_names", getattr(votes, "columns", ()))]

@@ -3,7 +3,8 @@
 import glob
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,26 +33,49 @@ def connect() -> Any:
     return database
 
 
+def is_parquet(start: bytes) -> bool:
+    """Whether a file's first eight bytes are Parquet's, and no CSV header."""
+    return start.startswith(b"PAR1") and b"," not in start
+
+
 def literal_path(path: Path) -> str:
     """A path in which DuckDB sees neither a pattern nor an address."""
     return glob.escape(str(path.absolute()))
 
 
-def read_parquet(path: Path) -> Sheet:
+@contextmanager
+def reading(origin: str) -> Iterator[None]:
+    """Name the file in DuckDB's failures."""
     import duckdb
 
     try:
-        with connect() as database:
-            table = database.read_parquet(literal_path(path), hive_partitioning=False)
-            check_width(len(table.columns), path.name)
-            columns = fetch_columns(table)
-            levels = _pandas_index(database, path)
+        with _interruptible():
+            yield
     except (duckdb.Error, UnicodeError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{path.name} is damaged ({cause}). Export or copy it again.") from error
-    named = tuple(name for name in levels if name in columns and not name.startswith("__index"))
+        raise InputError(f"{origin} is damaged ({cause}). Export or copy it again.") from error
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """DuckDB turns Ctrl-C into errors of its own."""
+    import duckdb
+
+    try:
+        yield
+    except (duckdb.InterruptException, RuntimeError) as error:
+        if "interrupt" in str(error).lower():
+            raise KeyboardInterrupt from error
+        raise
+
+
+def read_parquet(path: Path) -> Sheet:
+    with reading(path.name), connect() as database:
+        table = database.read_parquet(literal_path(path), hive_partitioning=False)
+        check_width(len(table.columns), path.name)
+        columns, levels = fetch_columns(table), index_levels(database, path, table.columns)
     numbers = np.arange(len(next(iter(columns.values())))) + 1
-    return Sheet(columns, path.name, numbers, levels=named)
+    return Sheet(columns, path.name, numbers, levels=levels)
 
 
 def fetch_columns(table: Any) -> dict[str, Column]:
@@ -99,7 +123,8 @@ def _column(cells: Any) -> Column:
     return CodedColumn(codes, filled.distinct)
 
 
-def _pandas_index(database: Any, path: Path) -> list[str]:
+def index_levels(database: Any, path: Path, columns: list[str]) -> tuple[str, ...]:
+    """The columns that were the named index of a pandas frame."""
     query = (
         f"SELECT value FROM parquet_kv_metadata({_quote(literal_path(path))}) WHERE key = 'pandas'"
     )
@@ -108,16 +133,20 @@ def _pandas_index(database: Any, path: Path) -> list[str]:
             n for (v,) in database.sql(query).fetchall() for n in json.loads(v)["index_columns"]
         ]
     except (ValueError, KeyError, TypeError):
-        return []
-    return [name for name in levels if isinstance(name, str)]
+        return ()
+    return tuple(name for name in levels if name in columns and not name.startswith("__"))
 
 
-def write_parquet(path: Path, batches: Iterable[Mapping[str, NDArray[Any]]]) -> None:
+def write_parquet(path: Path, batches: Iterable[Mapping[str, Any]]) -> None:
     """Each batch goes to a file of its own; those are then joined, without being held in memory."""
     import duckdb
 
     try:
-        with connect() as database, TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        with (
+            _interruptible(),
+            connect() as database,
+            TemporaryDirectory(dir=path.parent, prefix=".") as folder,
+        ):
             parts = []
             for number, batch in enumerate(batches):
                 parts.append(Path(folder, f"{number}.parquet"))
@@ -128,20 +157,25 @@ def write_parquet(path: Path, batches: Iterable[Mapping[str, NDArray[Any]]]) -> 
             files = ", ".join(_quote(literal_path(part)) for part in parts)
             whole = f"read_parquet([{files}], union_by_name = true, hive_partitioning = false)"
             database.execute(f"COPY (FROM {whole}) TO {_target(path)}")
-    except duckdb.InterruptException as error:
-        raise KeyboardInterrupt from error
     except duckdb.Error as error:
         raise OSError(0, str(error).partition("\n")[0]) from error
 
 
-def _write_part(database: Any, batch: Mapping[str, NDArray[Any]], path: Path) -> None:
+def _write_part(database: Any, batch: Mapping[str, Any], path: Path) -> None:
     import pandas as pd
 
     columns, picks = {}, []
     for at, (name, cells) in enumerate(batch.items()):
-        cells = one_type(cells.astype(object) if cells.dtype.kind in "UT" else cells)
-        columns[f"c{at}"] = pd.Series(cells, dtype=cells.dtype, copy=False)
-        picks.append(f"c{at}{_cast(cells)} AS {_quote(name, chr(34))}")
+        is_coded = isinstance(cells, CodedColumn)
+        values = cells.distinct if is_coded else cells
+        values = one_type(values.astype(object) if values.dtype.kind in "UT" else values)
+        cast = _cast(values)
+        if is_coded and cast == "::VARCHAR" and len(set(values)) == len(values):
+            columns[f"c{at}"] = pd.Categorical.from_codes(cells.codes, pd.Index(values, object))
+        else:
+            values = CodedColumn(cells.codes, values).cells if is_coded else values
+            columns[f"c{at}"] = pd.Series(values, dtype=values.dtype, copy=False)
+        picks.append(f"c{at}{cast} AS {_quote(name, chr(34))}")
     database.register("batch", pd.DataFrame(columns, copy=False))
     database.execute(f"COPY (SELECT {', '.join(picks)} FROM batch) TO {_target(path)}")
     database.unregister("batch")

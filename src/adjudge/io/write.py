@@ -17,11 +17,11 @@ from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike, atomic_write, check_destination
 from adjudge.io.parquet import write_parquet
 from adjudge.io.text import guarded
-from adjudge.votes.column import as_values, factorize, objects
+from adjudge.votes.column import CodedColumn, as_values, factorize, objects
 from adjudge.votes.ids import id_text
 from adjudge.votes.wording import listing, quoted
 
-Batch = Mapping[str, NDArray[Any]]
+Batch = Mapping[str, Any]  # arrays, lists or columns that are coded
 _ROWS_AT_ONCE = 1 << 17
 _XLSX_ROWS, _XLSX_CELL = 1_048_575, 32_767
 # Every separator is quoted, since a spreadsheet may split on another than ours.
@@ -67,22 +67,34 @@ def _writer(path: PathLike) -> Callable[[Path, Iterator[Batch]], None]:
 def _checked(batches: Iterable[Batch]) -> Iterator[Batch]:
     header = None
     for batch in batches:
-        columns = {str(n): c if isinstance(c, np.ndarray) else objects(c) for n, c in batch.items()}
+        columns = {
+            str(n): c if isinstance(c, np.ndarray | CodedColumn) else objects(c)
+            for n, c in batch.items()
+        }
         header = header or list(columns)
-        if list(columns) != header or len({cells.shape for cells in columns.values()}) != 1:
+        if (
+            list(columns) != header
+            or len({getattr(cells, "codes", cells).shape for cells in columns.values()}) != 1
+        ):
             raise ValueError("Every batch needs the same columns, all of one length.")
         yield columns
     if header is None:
         raise ValueError("There is no batch to write.")
 
 
-def _slices(batch: Batch) -> Iterator[list[NDArray[Any]]]:
+def _slices(batch: Batch) -> Iterator[list[Any]]:
     for start in range(0, len(next(iter(batch.values()))), _ROWS_AT_ONCE):
-        yield [cells[start : start + _ROWS_AT_ONCE] for cells in batch.values()]
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        yield [
+            cells.take(rows) if isinstance(cells, CodedColumn) else cells[rows]
+            for cells in batch.values()
+        ]
 
 
-def _rendered(cells: NDArray[Any], render: Callable[[Any], str]) -> list[str]:
+def _rendered(cells: NDArray[Any] | CodedColumn, render: Callable[[Any], str]) -> list[str]:
     """Each cell as text. Numbers repeat, so each distinct one is rendered once."""
+    if isinstance(cells, CodedColumn):
+        return objects([*_rendered(cells.distinct, render), render(None)])[cells.codes].tolist()
     if cells.dtype.kind not in "biuf":
         return list(map(render, as_values(cells)))
     codes, distinct = factorize(cells)
@@ -115,8 +127,8 @@ def _csv_cell(value: Any) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _csv_cells(cells: NDArray[Any]) -> list[str]:
-    if cells.dtype.kind in "OUT":
+def _csv_cells(cells: NDArray[Any] | CodedColumn) -> list[str]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "OUT":
         values = cells.tolist()
         kinds = set(map(type, values))
         if kinds == {str}:
@@ -176,7 +188,9 @@ def _write_xlsx(path: Path, batches: Iterator[Batch]) -> None:
                 for place, name in enumerate(batch if number == 0 else ()):
                     sheet.write_string(0, place, name, bold)
                 _check_xlsx_rows(n_rows + len(next(iter(batch.values()))))
-                for row in zip(*map(_numbers, batch.values()), strict=True):
+                for row in zip(
+                    *(_numbers(getattr(c, "cells", c)) for c in batch.values()), strict=True
+                ):
                     n_rows += 1
                     for place, value in enumerate(row):
                         _write_cell(sheet, n_rows, place, _plain(value), as_text)

@@ -6,11 +6,13 @@ from typing import Any, Unpack
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import randomness
 from adjudge.errors import InputError
-from adjudge.io import ReadOptions, load_votes
+from adjudge.io import ReadOptions, load_parts, load_votes, open_parts
 from adjudge.io.features import load_features
 from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.parted import PartedLabels, excerpt_of
 from adjudge.labelling.result import Labels
 from adjudge.votes import Gold, Votes, align
+from adjudge.votes.parted import PartedVotes
 from adjudge.votes.wording import counted
 
 _NO_TRANSFER = (
@@ -49,13 +51,34 @@ def admit_new(
     return table, Evidence(table.table, matrix)
 
 
+def admit_large(
+    fitted: Fitted, votes: Any, features: Any, options: ReadOptions
+) -> PartedVotes | None:
+    """As `admit_new`, for a table that is to stay in parts; None for any other."""
+    if fitted.n_features or features is not None or (large := open_parts(votes)) is None:
+        return None
+    parted = load_parts(large, None, fitted.classes, options, with_gold=False)
+    return parted.like(align(parted.outline, fitted.sources, fitted.classes))
+
+
+def label_new(fitted: Fitted, votes: Any, features: Any, options: ReadOptions) -> Labels:
+    if parted := admit_large(fitted, votes, features, options):
+        return PartedLabels(parted, fitted)
+    return Labels.of(*admit_new(fitted, votes, features, options), fitted)
+
+
 def apply(
     fitted: Fitted, votes: Any, features: Any = None, **options: Unpack[ReadOptions]
 ) -> tuple[Labels, list[str]]:
     """Labels for new items, and the notes that should go with them."""
-    table, evidence = admit_new(fitted, votes, features, options)
-    change = drift(fitted, table)
-    return Labels.of(table, evidence, fitted), [*table.notes, *filter(None, [change]), _NO_TRANSFER]
+    labels = label_new(fitted, votes, features, options)
+    seen = shown_votes(labels.parted if isinstance(labels, PartedLabels) else labels.votes)
+    return labels, [*seen.notes, *filter(None, [drift(fitted, seen)]), _NO_TRANSFER]
+
+
+def shown_votes(votes: Votes | PartedVotes) -> Votes:
+    """All the votes, or a random sample of those in parts."""
+    return votes if isinstance(votes, Votes) else excerpt_of(votes, seed=1)[0].votes
 
 
 def drift(fitted: Fitted, votes: Votes) -> str | None:

@@ -9,12 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.io import ReadOptions, load_votes
+from adjudge.io import ReadOptions, load_parts, load_votes, open_parts
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import storage
-from adjudge.labelling.apply import admit_new, drift
+from adjudge.labelling.apply import admit_large, admit_new, drift, label_new, shown_votes
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.job import fit
+from adjudge.labelling.parted import PartedLabels
 
 
 class LabelModel(ClassifierMixin, BaseEstimator):
@@ -64,19 +65,23 @@ class LabelModel(ClassifierMixin, BaseEstimator):
     ) -> NDArray[Any]:
         """The decision with the least expected loss for each item. Sources are matched by name."""
         check_is_fitted(self)
-        evidence = admit_new(self.fitted_, X, features, options)[1]
-        return self.fitted_.names.take(self.fitted_.decide(evidence).codes)
+        return label_new(self.fitted_, X, features, options).labels
 
     def predict_proba(
         self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]
     ) -> Floats:
         """Items × classes probabilities, in the order of `classes_`."""
         check_is_fitted(self)
+        if parted := admit_large(self.fitted_, X, features, options):
+            return PartedLabels(parted, self.fitted_).proba
         return self.fitted_.believe(admit_new(self.fitted_, X, features, options)[1])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
         """The accuracy on the items whose answer y gives."""
-        gold = load_votes(X, y, classes=self.classes_).gold
+        if large := open_parts(X):
+            gold = load_parts(large, y, self.classes_, {}).gold
+        else:
+            gold = load_votes(X, y, classes=self.classes_).gold
         right = self.predict(X, features=features)[gold.rows] == self.classes_[gold.answers]
         weights = None if sample_weight is None else np.asarray(sample_weight)[gold.rows]
         return float(np.average(right, weights=weights))
@@ -84,7 +89,8 @@ class LabelModel(ClassifierMixin, BaseEstimator):
     def drift(self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]) -> str | None:
         """A sentence on how these votes differ from those it was fitted on; None if they do not."""
         check_is_fitted(self)
-        return drift(self.fitted_, admit_new(self.fitted_, X, features, options)[0])
+        arguments = self.fitted_, X, features, options
+        return drift(self.fitted_, shown_votes(admit_large(*arguments) or admit_new(*arguments)[0]))
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file of arrays and JSON, which `adjudge.load` opens."""

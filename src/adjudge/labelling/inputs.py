@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.errors import InputError
-from adjudge.io import ReadOptions, load_votes, read_costs
+from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in, read_costs
 from adjudge.io.features import Text, load_features
 from adjudge.losses import ClassLoss, Costs, as_loss
 from adjudge.votes import Votes, align
+from adjudge.votes.parted import PartedVotes
 from adjudge.votes.wording import listing
 
 
@@ -21,6 +22,7 @@ class Inputs:
     features: Floats | None
     text: Text | None
     classes_given: bool
+    parted: PartedVotes | None = None  # if so, `votes` is only its outline
 
 
 def gather(
@@ -30,16 +32,24 @@ def gather(
     classes: Iterable[Any] | None,
     features: Any,
     options: ReadOptions,
+    *,
+    in_parts: bool = False,
 ) -> Inputs:
-    """Read everything, and check that there is something to decide."""
-    table = load_votes(votes, gold, classes=classes, **options)
-    if not table.n_items:
+    """Read everything, and check that there is something to decide.
+
+    With `in_parts`, a table too large for memory is left in parts, unless it has features.
+    """
+    large = open_parts(votes) if in_parts and features is None else None
+    parted = large and load_parts(large, gold, classes, options)
+    table = parted.outline if parted else load_votes(votes, gold, classes=classes, **options)
+    if not (parted or table).n_items:
         raise InputError("The votes have no items. Give a row for each item to label.")
     table, over_classes = with_loss(table, loss, options)
+    table = replace(table, paths=(*table.paths, *paths_in(gold, loss, features)))
     matrix = None if features is None else load_features(features, table)
     text = features if isinstance(features, Text) else None
     classes_given = classes is not None or isinstance(over_classes, Costs)
-    return Inputs(table, over_classes, matrix, text, classes_given)
+    return Inputs(table, over_classes, matrix, text, classes_given, parted and parted.like(table))
 
 
 def is_cost_file(loss: Any) -> bool:

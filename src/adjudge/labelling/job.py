@@ -5,17 +5,22 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.audit import Acceptance, accept
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions
-from adjudge.labelling.excerpt import Excerpt, draw_lots, whole
+from adjudge.labelling.excerpt import draw_lots, whole
 from adjudge.labelling.findings import Findings
-from adjudge.labelling.fitted import Decisions, Fitted
-from adjudge.labelling.inputs import gather
+from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.inputs import Inputs, gather
+from adjudge.labelling.parted import PartedLabels, PartedResult, excerpt_of, risks_and_lots
 from adjudge.labelling.result import Result
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import Verdict, is_two_valued, judge
+from adjudge.votes.parted import PartedVotes
 
 
 def label(
@@ -37,7 +42,8 @@ def label(
 
     Args:
         votes: A matrix of items × sources (in an integer array -1 abstains), probabilities as
-            items × sources × classes, a wide or long frame, a path, or `Votes`.
+            items × sources × classes, a wide or long frame, a path, or `Votes`. A folder of
+            Parquet files or a Dask frame may be larger than memory.
         gold: The known answers: an array aligned with the items (-1, None or NaN where unknown),
             a mapping or Series by item, a frame, a path, or the name of a column.
         loss: What mistakes cost: a matrix indexed [true, decided], a file of costs, "absolute",
@@ -62,15 +68,22 @@ def label(
         loss = method.loss if loss is None else loss
         classes, method = method.classes if classes is None else classes, method.method
     settings = Settings(method, certify, confidence, max_error, anytime, seed)
-    inputs = gather(votes, gold, loss, classes, features, options)
+    inputs = gather(
+        votes, gold, loss, classes, features, options, in_parts=not as_worst_case(method)
+    )
     if max_error is not None and inputs.loss.span == (0, 1) and not 0 <= max_error <= 1:
         raise InputError(f"`max_error` is {max_error:g}. Give a fraction, such as 0.05 for 5%.")
+    if inputs.parted:
+        return _label_parts(inputs.parted, inputs, settings)
     excerpt = whole(inputs.votes, inputs.features, seed)
     verdict = judge(excerpt, inputs, settings)
     decisions = verdict.model.decide(excerpt.evidence)
     if verdict.codes is not None:
         decisions = replace(decisions, codes=verdict.codes)
-    acceptance = None if max_error is None else _accept(excerpt, verdict, decisions, settings)
+    acceptance = None
+    if max_error is not None:
+        lots = draw_lots(inputs.votes.items, seed)
+        acceptance = _accept(verdict, np.arange(len(lots)), decisions.risk, lots, settings)
     findings = Findings(excerpt, settings, verdict)
     return Result(inputs.votes, excerpt.evidence, verdict.model, decisions, findings, acceptance)
 
@@ -88,26 +101,46 @@ def fit(
 ) -> Fitted:
     """The model alone, learned from all the gold."""
     settings = Settings(method, certify=False, seed=seed)
-    inputs = gather(votes, gold, loss, classes, features, options)
+    inputs = gather(
+        votes, gold, loss, classes, features, options, in_parts=not as_worst_case(method)
+    )
+    if inputs.parted:
+        return judge(excerpt_of(inputs.parted, seed)[0], inputs, settings).model
     return judge(whole(inputs.votes, inputs.features, seed), inputs, settings).model
 
 
+def _label_parts(votes: PartedVotes, inputs: Inputs, settings: Settings) -> Result:
+    excerpt, places = excerpt_of(votes, settings.seed)
+    verdict, acceptance = judge(excerpt, inputs, settings), None
+    if settings.max_error is not None:
+        risk, lots = risks_and_lots(PartedLabels(votes, verdict.model), settings.seed)
+        acceptance = _accept(verdict, places, risk, lots, settings)
+    return PartedResult(votes, Findings(excerpt, settings, verdict), acceptance)
+
+
 def _accept(
-    excerpt: Excerpt, verdict: Verdict, decisions: Decisions, settings: Settings
+    verdict: Verdict,
+    places: NDArray[np.intp],
+    risk: Floats,
+    lots: NDArray[np.uint64],
+    settings: Settings,
 ) -> Acceptance:
-    accepted, loss = np.zeros(excerpt.n_items, dtype=bool), verdict.model.loss
+    """`risk` and `lots` cover all the items, and `places` says where the excerpt's stand."""
+    accepted, loss = np.zeros(len(risk), dtype=bool), verdict.model.loss
     if verdict.audit is None or settings.max_error is None:
         return Acceptance(accepted, None, "That takes an audit, and there is none.")
-    rows = np.delete(np.arange(excerpt.n_items), verdict.learning.rows)
+    learned, audited = np.sort(places[verdict.learning.rows]), places[verdict.audit.gold.rows]
+    rows = np.ones(len(risk), dtype=bool)
+    rows[learned] = False
     acceptance = accept(
-        decisions.risk[rows],
-        np.searchsorted(rows, verdict.audit.gold.rows),
+        risk[rows],
+        audited - learned.searchsorted(audited),
         verdict.audit.losses,
         settings.max_error,
         loss.span,
         settings.confidence,
         two_valued=is_two_valued(loss),
-        tiebreak=draw_lots(excerpt.votes.items[rows], settings.seed),
+        tiebreak=lots[rows],
     )
     accepted[rows] = acceptance.accepted
     return replace(acceptance, accepted=accepted)

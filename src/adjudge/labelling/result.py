@@ -1,5 +1,6 @@
 """What `label` returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,13 @@ from numpy.typing import NDArray
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import Acceptance, Certificate
-from adjudge.io import to_frame
+from adjudge.io import check_table_destination, write_table
+from adjudge.io.atomic import PathLike
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.insight.questions import Questions
 from adjudge.votes import Votes
-from adjudge.votes.column import objects
+from adjudge.votes.column import CodedColumn, objects
 
 if TYPE_CHECKING:
     from adjudge.labelling.estimator import LabelModel
@@ -35,14 +37,27 @@ class Labels:
         return cls(votes, evidence, fitted, fitted.decide(evidence))
 
     @property
+    def n_items(self) -> int:
+        return self.votes.n_items
+
+    @property
+    def n_votes(self) -> int:
+        return self.votes.n_votes
+
+    @property
     def items(self) -> NDArray[Any]:
         return self.votes.items
 
+    @property
+    def codes(self) -> NDArray[np.intp]:
+        """Where each label stands in `fitted.names`."""
+        codes, gold = self.decisions.codes.copy(), self.votes.gold
+        codes[gold.rows] = gold.answers
+        return codes
+
     @cached_property
     def labels(self) -> NDArray[Any]:
-        labels, gold = self.fitted.names.take(self.decisions.codes), self.votes.gold
-        labels[gold.rows] = self.fitted.names[gold.answers]
-        return labels
+        return self.fitted.names.take(self.codes)
 
     @cached_property
     def confidence(self) -> Floats:
@@ -67,12 +82,33 @@ class Labels:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """The table of labels, column by column."""
+        return {name: getattr(cells, "cells", cells) for name, cells in self._table().items()}
+
+    def batch(self) -> dict[str, Any]:
+        """The same as it is written: words stay coded, and confidences keep six places."""
+        return self._table() | {"confidence": self.confidence.round(6)}
+
+    def write(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
+        """Write the table of labels as .csv, .tsv, .parquet, .jsonl or .xlsx.
+
+        It is written whole or not at all, and never over what the labels were made from, or over
+        any other `inputs`.
+        """
+        inputs = [*inputs, *self.votes.paths]
+        check_table_destination(path, inputs, self.n_items)
+        write_table(path, self.batch(), inputs=inputs)
+
+    def _table(self) -> dict[str, Any]:
         return {
             "item": self.items,
-            "label": self.labels,
+            "label": CodedColumn(self.codes, self.fitted.names),
             "confidence": self.confidence,
-            "origin": objects(["model", "gold"]).take(self.is_gold.view(np.int8)),
+            "origin": CodedColumn(self.is_gold.view(np.int8), objects(["model", "gold"])),
         }
+
+    def decision_counts(self) -> NDArray[np.intp]:
+        """How many of the items without gold get each decision."""
+        return np.bincount(self.decisions.codes[~self.is_gold], minlength=len(self.fitted.names))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +121,7 @@ class Result(Labels, Questions):
     @property
     def classes(self) -> NDArray[Any]:
         """The classes, in the order of the columns of `proba`."""
-        return self.votes.classes
+        return self.fitted.classes
 
     @property
     def certificate(self) -> Certificate | None:
@@ -96,7 +132,7 @@ class Result(Labels, Questions):
     def accepted(self) -> NDArray[np.bool_]:
         """Which labels can go out unchecked under `max_error`. Gold always can."""
         if self.acceptance is None:
-            return np.ones(len(self.items), dtype=bool)
+            return np.ones(self.n_items, dtype=bool)
         return self.acceptance.accepted | self.is_gold
 
     @property
@@ -107,7 +143,7 @@ class Result(Labels, Questions):
     @cached_property
     def sources(self) -> Any:
         """A frame with a row for each source."""
-        return to_frame(self.findings.sources, self.votes.library)
+        return self._frame(self.findings.sources)
 
     @cached_property
     def model(self) -> "LabelModel":
@@ -116,18 +152,17 @@ class Result(Labels, Questions):
 
         return LabelModel.holding(self.fitted)
 
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def _table(self) -> dict[str, Any]:
         accepted = {} if self.acceptance is None else {"accepted": self.accepted}
-        return super().columns() | accepted
+        return super()._table() | accepted
 
     def to_frame(self) -> Any:
         """The columns item, label, confidence and origin, in the frame library of the votes."""
-        return to_frame(self.columns(), self.votes.library)
+        return self._frame(self.columns())
 
     def class_bounds(self) -> Any:
         """A frame of each class's precision and recall, with lower limits from the audit."""
-        counts = np.bincount(self.decisions.codes[~self.is_gold], minlength=len(self.fitted.names))
-        return to_frame(self.findings.class_bounds(counts), self.votes.library)
+        return self._frame(self.findings.class_bounds(self.decision_counts()))
 
     def labels_needed(self, bound: float) -> int | None:
         """About how many more audited items would bring the certificate down to `bound`.

@@ -1,6 +1,6 @@
 """User ids and classes become integer codes here, once, at the door.
 
-A table passes through four steps, which can also be taken one by one, as for a table in parts:
+A table passes through four steps, which `parted` takes one by one for a table in parts:
 `decide_layout` gives each column its role, `from_sheet` gathers the raw votes, `find_classes`
 turns a `tally` of their values into a `Codebook`, and `encode` makes the table of codes.
 """

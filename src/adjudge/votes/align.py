@@ -66,7 +66,7 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
             f"No votes came from {counted(len(missing), 'known source')}: {listing(missing)}."
         )
     ballots = replace(ballots, sources=names, columns=(column,), notes=tuple(notes))
-    return finish(ballots, (), wanted, {})
+    return replace(finish(ballots, (), wanted, {}), paths=votes.paths)
 
 
 def _match(sources: NDArray[Any], names: NDArray[Any]) -> NDArray[np.intp]:

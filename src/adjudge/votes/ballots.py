@@ -96,11 +96,7 @@ def from_votes(votes: Votes) -> Ballots:
 
 def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
     """The votes of a table, or of part of one, and the item of each row that was read."""
-    if layout.question is not None:
-        name, wanted = layout.question
-        asked = (class_key(value) == class_key(wanted) for value in as_values(sheet[name].distinct))
-        sheet = sheet.take(sheet[name].where(asked))
-    sheet, ids = _identified(sheet, layout)
+    sheet, ids = _identified(on_question(sheet, layout), layout)
     items, rows = ids.distinct, ids.codes
     notes = [*sheet.notes, *layout.notes]
     answers = []
@@ -120,16 +116,26 @@ def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
     )
     if layout.is_long:
         who = tidy_ids(sheet[layout.source], trim=sheet.textual)
-        _refuse_unsigned(
-            sheet, (who.codes < 0) & _filled(sheet[layout.label]), "source", layout.source
-        )
+        if (nameless := who.codes < 0).any():
+            _refuse_unsigned(
+                sheet, nameless & _filled(sheet[layout.label]), "source", layout.source
+            )
         columns = (sheet[layout.label],)
         return replace(
             ballots, sources=who.distinct, columns=columns, rows=rows, voters=who.codes
         ), rows
     return (
-        ballots if len(items) == len(sheet) or not layout.sources else _stacked(ballots, rows)
+        ballots if len(items) == len(sheet) or not layout.sources else as_long(ballots, rows)
     ), rows
+
+
+def on_question(sheet: Sheet, layout: Layout) -> Sheet:
+    """The rows that answer the chosen question."""
+    if layout.question is None:
+        return sheet
+    name, wanted = layout.question
+    asked = (class_key(value) == class_key(wanted) for value in as_values(sheet[name].distinct))
+    return sheet.take(sheet[name].where(asked))
 
 
 def _identified(sheet: Sheet, layout: Layout) -> tuple[Sheet, Column]:
@@ -183,7 +189,7 @@ def _per_item(column: Column, first: NDArray[np.intp], rows: Codes) -> bool:
     return bool(((column.codes == column.codes[first[rows]]) | (column.codes < 0)).all())
 
 
-def _stacked(wide: Ballots, rows: Codes) -> Ballots:
+def as_long(wide: Ballots, rows: Codes) -> Ballots:
     """Wide ballots as long ones, since some item has several rows."""
     voters = np.repeat(np.arange(len(wide.columns)), len(rows))
     column = concatenated(wide.columns)

@@ -81,11 +81,15 @@ def tally(columns: Iterable[Column]) -> Counter[Any]:
         # Counts only settle spellings and expose stray text, so numbers are spared the pass.
         numeric = column.distinct.dtype.kind in "biuf"
         weights = [1] * len(values) if numeric else column.counts.tolist()
-        for value, weight in zip(values, weights, strict=True):
-            if type(value) is int and value in counts:
-                weight += counts.pop(value)  # an integer is the better name for 1.0
-            counts[value] += weight
+        add_tally(counts, zip(values, weights, strict=True))
     return counts
+
+
+def add_tally(counts: Counter[Any], more: Iterable[tuple[Any, int]]) -> None:
+    for value, weight in more:
+        if type(value) is int and value in counts:
+            weight += counts.pop(value)  # an integer is the better name for 1.0
+        counts[value] += weight
 
 
 def find_classes(

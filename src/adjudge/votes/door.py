@@ -1,6 +1,6 @@
 """The way in: any votes and any gold that are in memory become `Votes`."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,11 @@ from adjudge.votes import arrays, frames, names
 from adjudge.votes.ballots import Ballots, from_sheet, from_votes
 from adjudge.votes.classes import Codebook, find_classes, tally
 from adjudge.votes.column import Codes, Column, as_values, objects
-from adjudge.votes.encode import encode
+from adjudge.votes.encode import LeftOut, encode
 from adjudge.votes.gold import Answers, answer_columns, as_answers, as_array, encode_gold, locate
 from adjudge.votes.ids import find_ids, id_texts
 from adjudge.votes.layout import Layout, decide_layout, gold_column, item_columns
-from adjudge.votes.model import Votes
+from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.sheet import Sheet, from_records
 from adjudge.votes.spelling import DOUBTFUL, FAILURES, NULLS, class_key
@@ -108,6 +108,33 @@ def finish(
     ballots: Ballots, given: Sequence[Answers], classes: Sequence[Any] | None, options: ReadOptions
 ) -> Votes:
     """Settle the classes, and encode the votes and the gold."""
+    votes = tally(ballots.columns) if classes is None else {}
+    codebook, located, notes = settle(
+        ballots, given, classes, options, votes, lambda part: locate(part, ballots.items)
+    )
+    table, left_out = encode(ballots, codebook, options)
+    gold = encode_gold(located, codebook, ballots.items)
+    return Votes(
+        ballots.items,
+        ballots.sources,
+        codebook.classes,
+        table,
+        gold,
+        ballots.details,
+        closing_notes(notes, left_out, ballots, given, gold),
+        ballots.library,
+    )
+
+
+def settle(
+    ballots: Ballots,
+    given: Sequence[Answers],
+    classes: Sequence[Any] | None,
+    options: ReadOptions,
+    votes: Mapping[Any, int],
+    place: Callable[[Answers], tuple[Answers, list[str]]],
+) -> tuple[Codebook, list[Answers], list[str]]:
+    """The classes, the gold by row, and notes, given the votes' tally and a finder of items."""
     notes, abstain = list(ballots.notes), options.get("abstain")
     if options.get("unlisted") == "abstain" and classes is None:
         raise InputError("`unlisted` needs a list of `classes`. Give both, or neither.")
@@ -116,15 +143,14 @@ def finish(
         notes.append(f"The given gold takes the place of {own[0].origin}.")
         own = ()
     declared = {class_key(value) for value in (ballots.known if classes is None else classes)}
-    unknown = (NULLS | FAILURES | {class_key(value) for value in as_list(abstain)}) - declared
-    votes = tally(ballots.columns) if classes is None else {}
+    unknown = unknown_keys(ballots.known if classes is None else classes, options)
     voted = {class_key(value) for value in votes}
     located, vouched = [], set[Hashable]()
     for part in (*own, *given):
         part = part.blanked(unknown)
         if -1 not in declared and _minus_one_is_unknown(part, ballots, voted - unknown):
             part = part.blanked([-1])
-        found, remarks = locate(part, ballots.items)
+        found, remarks = place(part)
         vouched |= _vouched(part, found, voted, len(ballots.items))
         located.append(found)
         notes += remarks
@@ -142,20 +168,23 @@ def finish(
         notes += remarks
     else:
         codebook = Codebook(classes, abstain)
-    table, remarks = encode(ballots, codebook, options)
-    gold = encode_gold(located, codebook, ballots.items)
-    if own and len(gold) and own[0].origin.startswith("the column"):
-        remarks.append(f"Read known answers from {own[0].origin}.")
-    return Votes(
-        ballots.items,
-        ballots.sources,
-        codebook.classes,
-        table,
-        gold,
-        ballots.details,
-        tuple(dict.fromkeys([*notes, *remarks])),
-        ballots.library,
-    )
+    return codebook, located, notes
+
+
+def unknown_keys(declared: Iterable[Any], options: ReadOptions) -> frozenset[Hashable]:
+    """The values that, in gold, mean that the answer is unknown."""
+    abstain = {class_key(value) for value in as_list(options.get("abstain"))}
+    return (NULLS | FAILURES | abstain) - {class_key(value) for value in declared}
+
+
+def closing_notes(
+    notes: list[str], left_out: LeftOut, ballots: Ballots, given: Sequence[Answers], gold: Gold
+) -> tuple[str, ...]:
+    notes, own = [*notes, *left_out.notes(ballots.sources)], ballots.answers
+    used = own and len(gold) and not any(part.is_aligned for part in given)
+    if used and own[0].origin.startswith("the column"):
+        notes.append(f"Read known answers from {own[0].origin}.")
+    return tuple(dict.fromkeys(notes))
 
 
 def _minus_one_is_unknown(part: Answers, ballots: Ballots, voted: set[Hashable]) -> bool:
@@ -203,19 +232,30 @@ def _admit_sheet(
     parts = [part for part in gold if not isinstance(part, str)]
     # A series that was cut from this very frame must not vote as well.
     withheld = [part.name for part in parts if _is_cut_from(part, sheet)]
-    layout = decide_layout(
-        sheet,
-        options,
-        gold=_named_column(gold),
-        classes=classes,
-        answers=[value for part in parts for value in _glimpse(part)],
-        withheld=withheld,
-    )
+    layout = layout_for(sheet, gold, classes, options, withheld)
     ballots, rows = from_sheet(sheet, layout)
     given = [_for_sheet(part, sheet, layout, ballots, rows) for part in parts]
     if layout.gold in withheld:
         ballots = replace(ballots, answers=())
     return finish(ballots, given, classes, options)
+
+
+def layout_for(
+    sheet: Sheet,
+    gold: Sequence[Any],
+    classes: list[Any] | None,
+    options: ReadOptions,
+    withheld: Sequence[Any] = (),
+) -> Layout:
+    """The layout of a table that comes with this gold."""
+    return decide_layout(
+        sheet,
+        options,
+        gold=_named_column(gold),
+        classes=classes,
+        answers=[value for part in gold if not isinstance(part, str) for value in _glimpse(part)],
+        withheld=withheld,
+    )
 
 
 def _is_cut_from(gold: Any, sheet: Sheet) -> bool:

@@ -1,6 +1,7 @@
 """Raw votes to a table of class codes, against a given list of classes."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,36 +11,72 @@ from scipy.sparse import csr_array
 from adjudge.errors import InputError
 from adjudge.votes.ballots import Ballots
 from adjudge.votes.classes import UNLISTED, Codebook, check_class_count
-from adjudge.votes.column import Codes, Column, as_values, code_type
+from adjudge.votes.column import Codes, as_values, code_type
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.spelling import FAILURES, NULLS, class_key
 from adjudge.votes.table import DenseTable, SparseTable, Table
 from adjudge.votes.wording import counted, joined, listing, quoted
 
 
-def encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, list[str]]:
-    """The table of votes, with notes on what was left out."""
-    left_out = _LeftOut(ballots)
-    coded = []
+@dataclass
+class LeftOut:
+    """A count of the cells that held something but no vote. Those of a table's parts add up."""
+
+    values: Counter[Any] = field(default_factory=Counter)
+    failures: Counter[int] = field(default_factory=Counter)  # by the number of the source
+    n_blanks: int = 0
+    n_repeats: int = 0
+    averaged: bool = False
+
+    def add(self, other: "LeftOut") -> None:
+        self.values.update(other.values)
+        self.failures.update(other.failures)
+        self.n_blanks += other.n_blanks
+        self.n_repeats += other.n_repeats
+        self.averaged |= other.averaged
+
+    def notes(self, sources: NDArray[Any]) -> list[str]:
+        notes = []
+        if self.values:
+            cells = counted(self.values.total(), "cell")
+            notes.append(f"Read as no vote: {listing(self.values)}, in {cells}.")
+        if self.failures:
+            worst = sorted(self.failures, key=lambda source: (-self.failures[source], source))
+            each = [f"{self.failures[s]:,} from {quoted(sources[s])}" for s in worst[:8]]
+            failures = counted(self.failures.total(), "failed answer")
+            notes.append(f"Left out {failures}: {joined(each, len(worst))}.")
+        if self.n_blanks:
+            notes.append(f"Left out {counted(self.n_blanks, 'blank vote')}.")
+        if self.n_repeats:
+            repeats = counted(self.n_repeats, "repeated vote")
+            notes.append(f"Averaged in {repeats}." if self.averaged else f"Left out {repeats}.")
+        return notes
+
+
+def encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
+    """The table of votes, and what was left out of it."""
+    left_out, coded = LeftOut(), []
     for place, column in enumerate(ballots.columns):
         check_class_count(len(column.distinct))
         lookup = codebook.lookup(as_values(column.distinct))
         if (lookup == UNLISTED).any() and options.get("unlisted") != "abstain":
             _refuse_unlisted(ballots, place, lookup == UNLISTED, codebook)
-        left_out.add(place, column, lookup < 0)
+        _count_dropped(ballots, place, lookup < 0, left_out)
         coded.append(column.recoded(np.maximum(lookup, -1)))
-    n_classes, notes = len(codebook.classes), left_out.notes()
+    n_classes = len(codebook.classes)
+    if ballots.rows is not None and ballots.weights is None:
+        left_out.n_blanks = int(np.count_nonzero(ballots.columns[0].codes < 0))
     if ballots.rows is not None and n_classes:
-        return _sparse(ballots, coded[0], codebook, options, notes), notes
+        return _sparse(ballots, coded[0], codebook, options, left_out), left_out
     if ballots.rows is None and coded[0].ndim == 2:
         fits = np.iinfo(coded[0].dtype).max >= n_classes - 1
         return DenseTable(
             coded[0] if fits else coded[0].astype(code_type(n_classes)), n_classes
-        ), notes
+        ), left_out
     codes = np.full((len(ballots.items), len(ballots.sources)), -1, code_type(n_classes))
     for place, cells in enumerate(coded if ballots.rows is None else ()):
         codes[:, place] = cells
-    return DenseTable(codes, n_classes), notes
+    return DenseTable(codes, n_classes), left_out
 
 
 def _cast_by(ballots: Ballots, place: int, cells: NDArray[np.bool_]) -> tuple[Codes, Codes]:
@@ -63,45 +100,23 @@ def _refuse_unlisted(
     )
 
 
-class _LeftOut:
-    """A count of the cells that held something, but no vote."""
-
-    def __init__(self, ballots: Ballots) -> None:
-        self.ballots = ballots
-        self.values: Counter[Any] = Counter()
-        self.failures = np.zeros(len(ballots.sources), np.intp)
-
-    def add(self, place: int, column: Column, dropped: NDArray[np.bool_]) -> None:
-        failed = np.zeros_like(dropped)
-        for code in np.flatnonzero(dropped):
-            key = class_key(column.distinct[code])
-            failed[code] = key in FAILURES
-            if key not in NULLS | FAILURES:
-                self.values[column.distinct[code]] += int(column.counts[code])
-        if failed.any():
-            voters = _cast_by(self.ballots, place, column.where(failed))[1]
-            self.failures += np.bincount(voters, minlength=len(self.failures))
-
-    def notes(self) -> list[str]:
-        notes = []
-        if self.values:
-            cells = counted(self.values.total(), "cell")
-            notes.append(f"Read as no vote: {listing(self.values)}, in {cells}.")
-        if self.failures.any():
-            worst = np.argsort(-self.failures, kind="stable")[: np.count_nonzero(self.failures)]
-            each = [
-                f"{self.failures[s]:,} from {quoted(self.ballots.sources[s])}" for s in worst[:8]
-            ]
-            failures = counted(int(self.failures.sum()), "failed answer")
-            notes.append(f"Left out {failures}: {joined(each, len(worst))}.")
-        if self.ballots.rows is not None and self.ballots.weights is None:
-            blanks = np.count_nonzero(self.ballots.columns[0].codes < 0)
-            notes += [f"Left out {counted(int(blanks), 'blank vote')}."] if blanks else []
-        return notes
+def _count_dropped(
+    ballots: Ballots, place: int, dropped: NDArray[np.bool_], left_out: LeftOut
+) -> None:
+    column, failed = ballots.columns[place], np.zeros_like(dropped)
+    for code in np.flatnonzero(dropped):
+        key = class_key(column.distinct[code])
+        failed[code] = key in FAILURES
+        if key not in NULLS | FAILURES:
+            left_out.values[column.distinct[code]] += int(column.counts[code])
+    if failed.any():
+        voters = _cast_by(ballots, place, column.where(failed))[1]
+        sources, counts = np.unique(voters, return_counts=True)
+        left_out.failures.update(dict(zip(sources.tolist(), counts.tolist(), strict=True)))
 
 
 def _sparse(
-    ballots: Ballots, codes: Codes, codebook: Codebook, options: ReadOptions, notes: list[str]
+    ballots: Ballots, codes: Codes, codebook: Codebook, options: ReadOptions, left_out: LeftOut
 ) -> SparseTable:
     assert ballots.rows is not None and ballots.voters is not None
     n_classes, n_sources, cast = len(codebook.classes), len(ballots.sources), codes >= 0
@@ -121,10 +136,8 @@ def _sparse(
     if ballots.weights is None and len(starts) < len(columns):
         if options.get("repeats") != "average" and len(starts) < hot.nnz:
             _refuse_conflict(ballots, hot, int(opens.argmin()), codebook)
-        repeats = counted(len(columns) - len(starts), "repeated vote")
-        same = len(starts) == hot.nnz
-        notes.append(f"Left out {repeats}." if same else f"Averaged in {repeats}.")
-    if hot.nnz:
+        left_out.n_repeats, left_out.averaged = len(columns) - len(starts), len(starts) < hot.nnz
+    if hot.nnz and (ballots.weights is not None or left_out.n_repeats):
         hot.data /= np.add.reduceat(hot.data, starts)[np.cumsum(opens) - 1]
     return SparseTable(hot, n_classes)
 

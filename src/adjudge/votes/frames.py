@@ -104,6 +104,10 @@ def is_frame(value: Any) -> bool:
     return hasattr(type(value), "columns") and not isinstance(value, np.ndarray)
 
 
+def is_dask(value: Any) -> bool:
+    return type(value).__module__.startswith("dask.dataframe")
+
+
 def is_pandas_series(value: Any) -> bool:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Series)
 

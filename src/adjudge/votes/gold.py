@@ -193,13 +193,15 @@ def locate(answers: Answers, items: NDArray[Any]) -> tuple[Answers, list[str]]:
     return replace(kept, ids=None, rows=rows).take(np.flatnonzero(rows >= 0)), notes
 
 
+def loosely(ids: NDArray[Any]) -> NDArray[Any]:
+    """What is left of ids after a spreadsheet's rewriting."""
+    return objects(text.lower().removesuffix(".0").lstrip("0") for text in id_texts(ids))
+
+
 def _refuse_mismatch(
     lost: NDArray[Any], items: NDArray[Any], origin: str, *, none_match: bool
 ) -> None:
     """Ids that a spreadsheet has rewritten match in part, and the part is no random sample."""
-
-    def loosely(ids: NDArray[Any]) -> NDArray[Any]:
-        return objects(text.lower().removesuffix(".0").lstrip("0") for text in id_texts(ids))
 
     near = find_ids(loosely(lost), loosely(items))
     if (near >= 0).any():

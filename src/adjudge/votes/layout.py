@@ -111,7 +111,7 @@ def decide_layout(
         sources = tuple(
             choose_sources(
                 sheet,
-                rest(*item, *sheet.levels, *withheld),
+                rest(*item, *sheet.levels, *sheet.aside, *withheld),
                 classes=_keys(as_list(classes)),
                 answers=_keys([*answers, *known]),
                 abstain=_keys(as_list(options.get("abstain"))),
@@ -294,21 +294,25 @@ def _question(
     """The column and value that pick one question, where an item has rows for several."""
     wanted = options.get("question")
     for name in (name for name in sheet.named(names.QUESTION) if name in free):
-        column, items = sheet[name], sheet[item[0]]
-        values = as_values(column.distinct)
-        if wanted is not None and class_key(wanted) in _keys(values):
+        if wanted is not None and class_key(wanted) in _keys(as_values(sheet[name].distinct)):
             return name, wanted
-        first = np.append(first_rows(items.codes, len(items.distinct)), 0)
-        if (column.codes != column.codes[first[items.codes]]).any():
-            raise InputError(
-                f"The column {quoted(name)} of {sheet.origin} holds several questions. "
-                f"Choose {listing(values, 12, 'or')} as `question`."
-            )
+        refuse_mixed_questions(sheet, [name], item)
     if wanted is not None and sheet.find(wanted) != label:
         raise InputError(
             f"`question` is {quoted(wanted)}, but {sheet.origin} has no such question or column."
         )
     return None
+
+
+def refuse_mixed_questions(sheet: Sheet, questions: Iterable[Any], item: tuple[Any, ...]) -> None:
+    for name in questions:
+        column, items = sheet[name], sheet[item[0]]
+        first = np.append(first_rows(items.codes, len(items.distinct)), 0)
+        if (column.codes != column.codes[first[items.codes]]).any():
+            raise InputError(
+                f"The column {quoted(name)} of {sheet.origin} holds several questions. "
+                f"Choose {listing(as_values(column.distinct), 12, 'or')} as `question`."
+            )
 
 
 def _wide_notes(

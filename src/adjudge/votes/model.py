@@ -48,6 +48,7 @@ class Votes:
         details: The input's other columns, such as text, each with a value per item.
         notes: Plain sentences on what was read and what was left out.
         library: The frame library that the votes came in, and that results go back in.
+        paths: The files that the votes and gold were read from, which no output may replace.
     """
 
     items: NDArray[Any]
@@ -58,6 +59,7 @@ class Votes:
     details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     library: str = "pandas"
+    paths: tuple[str, ...] = ()
 
     @property
     def n_items(self) -> int:

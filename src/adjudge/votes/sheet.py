@@ -1,8 +1,9 @@
 """Named columns: what every frame and file becomes before anything is decided about it."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ class Sheet:
         index: A pandas frame's index.
         levels: The columns that are named levels of that index.
         textual: The cells come from a file that does not keep the types of numbers.
+        aside: Columns that are no source unless named as one, such as those of a folder's names.
+        files: Where the rows come from several files, the number of each one's first row, and
+            its name.
     """
 
     columns: Mapping[Any, Column]
@@ -38,6 +42,8 @@ class Sheet:
     textual: bool = False
     library: str = "pandas"
     notes: tuple[str, ...] = ()
+    aside: tuple[Any, ...] = ()
+    files: Sequence[tuple[int, str]] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -46,7 +52,11 @@ class Sheet:
         return self.columns[name]
 
     def place(self, row: int) -> str:
-        return f"{self.unit} {row if self.numbers is None else self.numbers[row]} of {self.origin}"
+        number, origin = row if self.numbers is None else int(self.numbers[row]), self.origin
+        if self.files:
+            first, origin = self.files[bisect_right(self.files, number, key=itemgetter(0)) - 1]
+            number -= first - 1
+        return f"{self.unit} {number} of {origin}"
 
     def named(self, keys: Iterable[str]) -> list[Any]:
         """The columns that go by one of these names, in the order of the names."""

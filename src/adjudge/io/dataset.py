@@ -1,0 +1,294 @@
+"""A folder of Parquet files, or one large file, as a single table that can be read in parts."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate, groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from adjudge.errors import InputError
+from adjudge.io.parquet import (
+    connect,
+    fetch_columns,
+    index_levels,
+    is_parquet,
+    literal_path,
+    reading,
+)
+from adjudge.io.spill import LocalParts
+from adjudge.votes import names
+from adjudge.votes.column import CodedColumn, Column, typed
+from adjudge.votes.limits import MAX_FOLDER_CELLS
+from adjudge.votes.parted import Parts
+from adjudge.votes.sheet import Sheet, check_width
+from adjudge.votes.stack import blank_column, stack_sheets
+from adjudge.votes.wording import counted, listing, quoted
+
+PART_CELLS = 6_000_000
+_PART_ROWS, _PART_BYTES = 1_500_000, 50_000_000
+_PARTS_AT_ONCE = 2  # a table of up to so many parts is simply read into memory
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_RENAMED = {"__null_dask_index__": "__index_level_0__"}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+@dataclass(frozen=True, eq=False)
+class _File:
+    """`keys` are the key=value pairs among the names of the folders above it."""
+
+    path: Path
+    name: str
+    n_rows: int
+    columns: tuple[str, ...]
+    schema: Any
+    keys: dict[str, Any]
+
+    @cached_property
+    def load(self) -> float:
+        """How many parts' worth it holds."""
+        cells = self.n_rows * (len(self.columns) + len(self.keys))
+        return max(
+            cells / PART_CELLS, self.n_rows / _PART_ROWS, self.path.stat().st_size / _PART_BYTES
+        )
+
+
+Span = tuple[_File, int, int]  # a file, and the rows from and up to which it is read
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Files in natural order, whose columns are matched by name."""
+
+    path: Path
+    files: Sequence[_File]
+    levels: tuple[str, ...]
+    notes: tuple[str, ...]
+    is_lazy = False
+
+    @classmethod
+    def at(cls, path: Path) -> "Dataset":
+        paths, others = _listed(path) if path.is_dir() else ([path], [])
+        with connect() as database:
+            files = list(_described(database, paths, path))
+            files = [file for file in files if file.n_rows] or files[:1]
+            with reading(files[0].name):
+                levels = index_levels(database, files[0].path, list(files[0].columns))
+        notes = [f"Left out what is no Parquet file: {listing(others, 3)}."] if others else []
+        made = cls(path, files, levels, (*notes, *_compare(files)))
+        check_width(len(made.columns), made.origin)
+        return made
+
+    @classmethod
+    def if_large(cls, path: Path) -> "Dataset | None":
+        try:
+            if not path.is_dir() and not (path.is_file() and _is_parquet(path)):
+                return None
+        except (OSError, ValueError):
+            return None  # reading it will say what is wrong
+        dataset = cls.at(path)
+        return dataset if sum(file.load for file in dataset.files) > _PARTS_AT_ONCE else None
+
+    @property
+    def origin(self) -> str:
+        return self.path.absolute().name
+
+    @cached_property
+    def columns(self) -> list[str]:
+        own = (name for file in self.files for name in file.columns)
+        return list(dict.fromkeys([*own, *self._partitioned_by]))
+
+    @cached_property
+    def _partitioned_by(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(key for file in self.files for key in file.keys))
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(str(path.absolute()) for path in (self.path, *(f.path for f in self.files)))
+
+    def whole(self) -> Sheet:
+        n_rows = sum(file.n_rows for file in self.files)
+        if n_rows * len(self.columns) > MAX_FOLDER_CELLS:
+            raise InputError(
+                f"This needs all of {self.origin} in memory, but it has {n_rows:,} rows, and the "
+                f"limit is {MAX_FOLDER_CELLS:,} cells. Give a random sample of the items. "
+                "Labelling has no limit, without `features` and the worst-case methods."
+            )
+        sheet = self._read([(file, 0, file.n_rows) for file in self.files], self.columns)
+        return replace(sheet, numbers=np.arange(n_rows) + 1, notes=self.notes)
+
+    def head(self, n_rows: int) -> Sheet:
+        starts = (first - 1 for first, _ in self._firsts)
+        spans = [
+            (file, 0, min(file.n_rows, n_rows - start))
+            for file, start in zip(self.files, starts, strict=True)
+            if start < n_rows
+        ]
+        return replace(self._read(spans, self.columns), notes=self.notes)
+
+    def sheets(self, columns: Sequence[Any]) -> Parts:
+        return LocalParts([partial(self._read, spans, columns) for spans in self._parts()])
+
+    @cached_property
+    def _firsts(self) -> list[tuple[int, str]]:
+        firsts = accumulate((file.n_rows for file in self.files), initial=1)
+        return [(first, file.name) for first, file in zip(firsts, self.files, strict=False)]
+
+    def _parts(self) -> Iterator[list[Span]]:
+        """Large files are cut, and small ones joined."""
+        spans: list[Span] = []
+        load = 0.0
+        for file in self.files:
+            n_cuts = min(int(np.ceil(file.load)), file.n_rows)
+            for cut in range(n_cuts):
+                if spans and load + file.load / n_cuts > 1:
+                    yield spans
+                    spans, load = [], 0
+                spans.append((file, file.n_rows * cut // n_cuts, file.n_rows * (cut + 1) // n_cuts))
+                load += file.load / n_cuts
+        yield spans
+
+    def _read(self, spans: list[Span], columns: Sequence[str]) -> Sheet:
+        def kind(span: Span) -> Any:
+            return span[0].schema if span[2] - span[1] == span[0].n_rows else span
+
+        runs = [_read_alike(list(run), columns) for _, run in groupby(spans, kind)]
+        sheet = stack_sheets([Sheet(run, self.origin) for run in runs])
+        return replace(sheet, levels=self.levels, aside=self._partitioned_by, files=self._firsts)
+
+
+def _read_alike(spans: list[Span], wanted: Sequence[str]) -> dict[str, Column]:
+    """Whole files of one schema, or a part of one file."""
+    (first, start, stop), chosen = spans[0], set(wanted)
+    sizes = [stop - start for _, start, stop in spans]
+    places = {name: at for at, name in enumerate(first.columns) if name in chosen}
+    origin = first.name if len(spans) == 1 else f"A file from {first.name} to {spans[-1][0].name}"
+    columns: dict[str, Column] = {}
+    with reading(origin), connect() as database:
+        paths, is_cut = [literal_path(file.path) for file, *_ in spans], stop - start < first.n_rows
+        by_number = is_cut and "file_row_number" not in first.columns
+        table = database.read_parquet(paths, hive_partitioning=False, file_row_number=by_number)
+        if by_number:  # unlike an offset, this skips what comes before
+            table = table.filter(f"file_row_number >= {start} AND file_row_number < {stop}")
+        elif is_cut:
+            table = table.limit(stop - start, start)
+        if places:
+            picked = table.project(", ".join(f"#{at + 1} AS c{at}" for at in places.values()))
+            columns = dict(zip(places, fetch_columns(picked).values(), strict=True))
+    if any(len(column) != sum(sizes) for column in columns.values()):
+        raise InputError(f"{origin} changed while it was read. Wait until it is written.")
+    for name in (name for name in wanted if name not in columns):
+        keys = Column(typed([file.keys.get(name) for file, *_ in spans]))
+        filled = len(keys.distinct) > 0
+        columns[name] = (
+            CodedColumn(np.repeat(keys.codes, sizes), keys.distinct)
+            if filled
+            else blank_column(sum(sizes))
+        )
+    return {name: columns[name] for name in wanted}
+
+
+def _described(database: Any, paths: list[Path], root: Path) -> Iterator[_File]:
+    """Names of columns that differ only in case are spelt as in the first file that has them."""
+    spellings: dict[str, str] = {}
+    columns: dict[Any, tuple[str, ...]] = {}
+    for path in paths:
+        name = str(Path(root.name, path.relative_to(root)))
+        with reading(name):
+            n_rows, schema = _footer(database, path)
+            if schema not in columns:
+                found = database.read_parquet(literal_path(path), hive_partitioning=False).columns
+                own = (_RENAMED.get(column, column) for column in found)
+                columns[schema] = tuple(spellings.setdefault(c.lower(), c) for c in own)
+        keys = {k: v for k, v in _keys(path, root).items() if k not in columns[schema]}
+        yield _File(path, name, n_rows, columns[schema], schema, keys)
+
+
+def _footer(database: Any, path: Path) -> tuple[int, Any]:
+    """How many rows a file has, and something that is equal for files with the same columns."""
+    query = (
+        "SELECT (SELECT num_rows FROM parquet_file_metadata($1)), (SELECT md5(list((name, type, "
+        "converted_type, logical_type, num_children))::VARCHAR) FROM parquet_schema($1))"
+    )
+    return database.execute(query, [literal_path(path)]).fetchall()[0]
+
+
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return is_parquet(file.read(8))
+
+
+def _listed(folder: Path) -> tuple[list[Path], list[str]]:
+    """The Parquet files at any depth, and the names of the other files that are not hidden."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename!r} cannot be read: {error.strerror}.") from error
+
+    def shown(name: str) -> bool:  # writers mark their own bookkeeping, such as _SUCCESS
+        return not name.startswith((".", "_")) or (name[0] == "_" and "=" in name)
+
+    found, others, visited = [], [], set()
+    for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        logs = [_LOGS[name] for name in folders if name in _LOGS]
+        logs += ["Iceberg"] * any(name.endswith(".metadata.json") for name in files)
+        if logs:
+            raise InputError(
+                f"{str(folder)!r} is a table of {logs[0]}, whose files may hold deleted rows. "
+                "Export it as plain Parquet files."
+            )
+        is_new = (real := os.path.realpath(place)) not in visited
+        visited.add(real)
+        folders[:] = sorted(filter(shown, folders)) if is_new else []
+        for path in (Path(place, name) for name in files if is_new and shown(name)):
+            try:
+                named = path.suffix.lower() == ".parquet"
+                (found if named or (path.is_file() and _is_parquet(path)) else others).append(path)
+            except OSError as error:
+                refuse(error)
+    if not found:
+        raise InputError(f"{str(folder)!r} is a folder with no Parquet file. Name a file in it.")
+    return sorted(found, key=_natural), sorted(str(path.relative_to(folder)) for path in others)
+
+
+def _natural(path: Path) -> list[list[Any]]:
+    """Puts part.2 before part.10."""
+    return [
+        [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]+)", name))]
+        for name in path.parts
+    ]
+
+
+def _keys(file: Path, folder: Path) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for name in file.relative_to(folder).parts[:-1]:
+        key, is_pair, value = map(unquote, name.partition("="))
+        if is_pair:
+            blank = value == "__HIVE_DEFAULT_PARTITION__"
+            keys[key] = None if blank else int(value) if _INTEGER.fullmatch(value) else value
+    return keys
+
+
+def _compare(files: Sequence[_File]) -> list[str]:
+    """A note on the columns that some files lack. Gold or labels among the votes are refused."""
+    kinds = {frozenset([*file.columns, *file.keys]): file for file in reversed(files)}
+    shared = frozenset.intersection(*kinds)
+    partial = sorted(frozenset.union(*kinds) - shared)
+    labels = [name for name in partial if names.name_key(name) in names.LABEL]
+    if labels and all(map(names.is_bookkeeping, shared)):
+        one, other = (
+            next(f for k, f in kinds.items() if (labels[0] in k) == has) for has in (True, False)
+        )
+        raise InputError(
+            f"{one.name} has a column {quoted(labels[0])} and {other.name} has none, so they are "
+            "no parts of one table. Move gold and earlier labels out of the folder."
+        )
+    return (
+        [f"Only some of the {counted(len(files), 'file')} have {listing(partial)}."]
+        if partial
+        else []
+    )

@@ -1,0 +1,92 @@
+"""Parts on this machine's disk."""
+
+import os
+import pickle
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from threading import Lock
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.io.progress import tracked
+from adjudge.votes.parted.parts import Parts, run_steps
+
+Loader = Callable[[], Any]
+
+
+class Spill:
+    """Values in a temporary file that has no name.
+
+    No other program can open it, and the system frees it once nothing refers to a value in it,
+    however the process ends.
+    """
+
+    def __init__(self) -> None:
+        with _needing_space():
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = Lock()
+        weakref.finalize(self, _discard, self._file)
+
+    def store(self, value: Any) -> Loader:
+        with self._lock, _needing_space():
+            start = self._file.seek(0, os.SEEK_END)
+            pickle.dump(value, self._file, protocol=5)
+            self._file.flush()
+        return partial(self._load, start)
+
+    def _load(self, start: int) -> Any:
+        with self._lock:
+            self._file.seek(start)
+            return pickle.load(self._file)
+
+
+def _discard(file: Any) -> None:
+    with suppress(OSError):  # closing tries once more to write what a full disk refused
+        file.close()
+
+
+@contextmanager
+def _needing_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"The working files cannot be written in {tempfile.tempdir!r}: "
+            f"{error.strerror or error}. Free some space there, or set TMPDIR to another folder."
+        ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class LocalParts(Parts):
+    """Each handle is a function that loads a part."""
+
+    def get(self, number: int) -> Any:
+        return run_steps(self.steps, self.handles[number](), number)
+
+    def each(self, doing: str) -> Iterator[Any]:
+        return tracked(map(self.get, range(len(self))), len(self), doing)
+
+    def keep(self, doing: str, absorb: Callable[[Any], None]) -> Parts:
+        spill, loaders = Spill(), []
+        for part, summary in self.each(doing):
+            loaders.append(spill.store(part))
+            absorb(summary)
+            del part
+        return LocalParts(loaders)
+
+    def exchange(self, doing: str) -> Parts:
+        spill = Spill()
+        inboxes: list[list[Loader]] = [[] for _ in self.handles]
+        for pieces in self.each(doing):
+            while pieces:
+                to, piece = pieces.popitem()
+                inboxes[to].append(spill.store(piece))
+        return LocalParts([partial(_load_all, inbox) for inbox in inboxes])
+
+
+def _load_all(loaders: list[Loader]) -> list[Any]:
+    return [load() for load in loaders]

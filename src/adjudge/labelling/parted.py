@@ -1,0 +1,221 @@
+"""Labels for a table in parts. The model comes from an excerpt, and decides each part alone."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.protocol import Evidence
+from adjudge.audit import Acceptance
+from adjudge.errors import InputError
+from adjudge.io import check_table_destination, to_frame, write_batches
+from adjudge.io.atomic import PathLike
+from adjudge.labelling.excerpt import Excerpt, draw_lots, last_lot
+from adjudge.labelling.findings import Findings
+from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.result import Labels, Result
+from adjudge.votes import Votes
+from adjudge.votes.parted import PartedVotes, Parts
+from adjudge.votes.stack import stack_arrays, stack_tables
+
+
+def excerpt_of(votes: PartedVotes, seed: int) -> tuple[Excerpt, NDArray[np.intp]]:
+    """The same sample and gold as in memory, and the row of the whole for each of its own."""
+    outline = votes.outline
+    last = last_lot(votes.n_items, votes.n_votes, outline.n_sources, len(outline.classes), False)
+    drawn = votes.parts.then(_drawn, votes.starts, seed, np.uint64(last)).each("Sampling")
+    rows, items, lots, tables = zip(*(part for part in drawn if len(part[0])), strict=True)
+    places, all_lots, table = np.concatenate(rows), np.concatenate(lots), stack_tables(tables)
+    gold = replace(votes.gold, rows=places.searchsorted(votes.gold.rows))
+    few = replace(outline, items=stack_arrays(items), table=table, gold=gold)
+    sampled = np.flatnonzero(all_lots <= np.uint64(last))
+    if len(sampled) == votes.n_items and not table.repeats:
+        table = table.sparse()
+    totals = votes.n_items, votes.n_votes, votes.voted_for.copy
+    return Excerpt(few, Evidence(table), sampled, all_lots[sampled], *totals), places
+
+
+def _drawn(votes: Votes, number: int, starts: NDArray[np.intp], seed: int, last: Any) -> Any:
+    lots = draw_lots(votes.items, seed)
+    wanted = lots <= last
+    wanted[votes.gold.rows] = True
+    rows = np.flatnonzero(wanted)
+    return rows + starts[number], votes.items[rows], lots[rows], votes.table.take(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sifted(Labels):
+    """The labels of a part under `max_error`."""
+
+    accepted: NDArray[np.bool_]
+
+    def _table(self) -> dict[str, Any]:
+        return super()._table() | {"accepted": self.accepted | self.is_gold}
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """What a part needs to be labelled. `accepted` has a bit for each item of each part."""
+
+    fitted: Fitted
+    accepted: list[NDArray[np.uint8]] | None = None
+
+    def __call__(self, votes: Votes, number: int) -> Labels:
+        labels = Labels.of(votes, Evidence(votes.table), self.fitted)
+        if self.accepted is None:
+            return labels
+        accepted = np.unpackbits(self.accepted[number], count=votes.n_items).view(bool)
+        return _Sifted(votes, labels.evidence, self.fitted, labels.decisions, accepted)
+
+
+class PartedLabels(Labels):
+    """Labels that are worked out part by part whenever they are asked for.
+
+    `write` holds one part at a time. `items`, `labels`, `confidence` and `proba` are whole arrays.
+    It has no `votes`, `evidence` or `decisions`.
+    """
+
+    parted: PartedVotes
+    _job: _Job
+
+    def __init__(self, parted: PartedVotes, fitted: Fitted) -> None:
+        vars(self).update(parted=parted, fitted=fitted, _job=_Job(fitted))
+
+    def __repr__(self) -> str:
+        return f"Labels({self.n_items:,} items in {len(self.parted.parts):,} parts)"
+
+    @property
+    def n_items(self) -> int:
+        return self.parted.n_items
+
+    @property
+    def n_votes(self) -> int:
+        return self.parted.n_votes
+
+    @cached_property
+    def items(self) -> NDArray[Any]:
+        return stack_arrays(list(self.parted.parts.then(_items).each("Collecting")))
+
+    @property
+    def codes(self) -> NDArray[np.intp]:
+        return self.collect(_codes)
+
+    @cached_property
+    def confidence(self) -> Floats:
+        return self.collect(_confidence)
+
+    @cached_property
+    def proba(self) -> Floats:
+        return self.collect(_proba)
+
+    @cached_property
+    def is_gold(self) -> NDArray[np.bool_]:
+        is_gold = np.zeros(self.n_items, dtype=bool)
+        is_gold[self.parted.gold.rows] = True
+        return is_gold
+
+    def collect(self, view: Callable[[Labels, int], NDArray[Any]]) -> NDArray[Any]:
+        """An array with a row for each item, filled from a view of each part's labels."""
+        whole, starts = None, self.parted.starts
+        for number, some in enumerate(self._labelled().then(view).each("Labelling")):
+            if whole is None:
+                whole = np.empty((self.n_items, *some.shape[1:]), some.dtype)
+            whole[starts[number] : starts[number + 1]] = some
+        assert whole is not None
+        return whole
+
+    def write(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
+        inputs = [*inputs, *self.parted.outline.paths]
+        check_table_destination(path, inputs, self.n_items)
+        if self.parted.is_lazy and Path(path).exists():
+            raise InputError(
+                f"{str(path)!r} exists, and the Dask frame may have been read from it. Choose "
+                "another name, or remove it first."
+            )
+        write_batches(path, self._batches(), inputs=inputs)
+
+    def decision_counts(self) -> NDArray[np.intp]:
+        return np.sum(list(self._labelled().then(_counts).each("Labelling")), axis=0)
+
+    def _batches(self) -> Iterator[Any]:
+        batches = self._labelled().then(_batch).each("Labelling and writing")
+        return (batch for batch in batches if len(batch["item"]))
+
+    def _labelled(self) -> Parts:
+        return self.parted.parts.then(self._job)
+
+
+class PartedResult(PartedLabels, Result):
+    """The result for a table in parts."""
+
+    __repr__ = Result.__repr__
+
+    def __init__(
+        self, parted: PartedVotes, findings: Findings, acceptance: Acceptance | None = None
+    ) -> None:
+        super().__init__(parted, findings.verdict.model)
+        vars(self).update(findings=findings, acceptance=acceptance)
+        if acceptance is not None:
+            bits = list(map(np.packbits, np.split(acceptance.accepted, parted.starts[1:-1])))
+            vars(self).update(_job=_Job(self.fitted, bits))
+
+    def to_frame(self) -> Any:
+        """For a Dask frame of votes, a Dask frame, which is computed when it is used."""
+        if not self.parted.is_lazy:
+            return super().to_frame()
+        from adjudge.io.cluster import lazy_frame
+
+        few = self.findings.excerpt.votes
+        example = Labels.of(few, self.findings.excerpt.evidence, self.fitted).columns()
+        example |= {} if self.acceptance is None else {"accepted": np.ones(few.n_items, bool)}
+        example["label"] = np.resize(self.fitted.names, few.n_items)
+        meta = to_frame(example).iloc[:0]
+        return lazy_frame(self._labelled().then(_frame, self.parted.starts, meta), meta)
+
+
+def risks_and_lots(labels: PartedLabels, seed: int) -> tuple[Floats, NDArray[np.uint64]]:
+    """What `max_error` ranks the items by."""
+    lots = labels.parted.parts.then(_lots, seed).each("Ranking")
+    return labels.collect(_risk), np.concatenate(list(lots))
+
+
+def _items(votes: Votes, number: int) -> NDArray[Any]:
+    return votes.items
+
+
+def _lots(votes: Votes, number: int, seed: int) -> NDArray[np.uint64]:
+    return draw_lots(votes.items, seed)
+
+
+def _codes(labels: Labels, number: int) -> NDArray[np.intp]:
+    return labels.codes
+
+
+def _confidence(labels: Labels, number: int) -> Floats:
+    return labels.confidence
+
+
+def _proba(labels: Labels, number: int) -> Floats:
+    return labels.proba
+
+
+def _risk(labels: Labels, number: int) -> Floats:
+    return labels.decisions.risk
+
+
+def _counts(labels: Labels, number: int) -> NDArray[np.intp]:
+    return labels.decision_counts()
+
+
+def _batch(labels: Labels, number: int) -> Any:
+    return labels.batch()
+
+
+def _frame(labels: Labels, number: int, starts: NDArray[np.intp], meta: Any) -> Any:
+    frame = to_frame(labels.columns()).astype(meta.dtypes)
+    return frame.set_axis(range(starts[number], starts[number + 1]))

@@ -1,0 +1,74 @@
+"""Finding gold among the items of a table in parts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.votes.ballots import Ballots
+from adjudge.votes.column import objects
+from adjudge.votes.gold import Answers, locate, loosely
+from adjudge.votes.ids import find_ids, id_texts
+from adjudge.votes.parted.parts import Parts
+from adjudge.votes.stack import stack_arrays
+
+Roster = tuple[NDArray[np.intp], NDArray[Any]]  # some rows, and their ids
+_EXAMPLES = 3  # items that a message shows when none of the gold matches
+
+
+@dataclass(frozen=True, eq=False)
+class Roll:
+    """The ids of all the items, which stay in their parts."""
+
+    ballots: Parts
+    starts: NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def __getitem__(self, row: int) -> Any:
+        return self._call(_at, row)[1][0]
+
+    def locate(self, answers: Answers) -> tuple[Answers, list[str]]:
+        """As `locate` on all the ids, of which only those that bear on the answers are fetched."""
+        if answers.ids is None:
+            return locate(answers, np.broadcast_to(0, len(self)))
+        ids = answers.ids.take(answers.labels.codes >= 0).distinct
+        heading = objects([answers.heading] if answers.heading is not None else [])
+        rows, items = self._call(_among, stack_arrays([ids, heading]), objects([]))
+        if len(lost := ids[find_ids(ids, items) < 0]):
+            rows, items = self._call(_among, stack_arrays([ids, heading]), loosely(lost))
+        found, notes = locate(answers, items)
+        assert found.rows is not None
+        return replace(found, rows=rows[found.rows]), notes
+
+    def _call(self, choose: Callable[..., NDArray[np.intp]], *wanted: Any) -> Roster:
+        found = self.ballots.then(_roster, self.starts, choose, wanted).each("Finding the gold")
+        rows, items = zip(*found, strict=True)
+        return np.concatenate(rows), stack_arrays(items)
+
+
+def _roster(
+    ballots: Ballots | None, number: int, starts: NDArray[np.intp], choose: Any, wanted: Any
+) -> Roster:
+    items = objects([]) if ballots is None else ballots.items
+    rows = choose(items, int(starts[number]), *wanted)
+    return rows + starts[number], items[rows]
+
+
+def _at(items: NDArray[Any], start: int, row: int) -> NDArray[np.intp]:
+    return np.flatnonzero(np.arange(len(items)) == row - start)
+
+
+def _among(
+    items: NDArray[Any], start: int, ids: NDArray[Any], alike: NDArray[Any]
+) -> NDArray[np.intp]:
+    rows = [find_ids(ids, items), np.arange(min(len(items), _EXAMPLES - start))]
+    if len(alike) and items.dtype.kind in "iu":  # a number is its own loose spelling, but for 0
+        rows.append(find_ids(objects(text or "0" for text in id_texts(alike)), items))
+    elif len(alike):
+        rows.append(find_ids(alike, loosely(items)))
+    found = np.unique(np.concatenate(rows))
+    return found[found >= 0]

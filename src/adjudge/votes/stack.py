@@ -1,0 +1,62 @@
+"""Columns, sheets and tables end to end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import vstack
+
+from adjudge.votes.column import CodedColumn, Column, as_values, code_type, objects, typed
+from adjudge.votes.sheet import Sheet
+from adjudge.votes.table import DenseTable, SparseTable, Table
+
+
+def blank_column(n_rows: int) -> Column:
+    return CodedColumn(np.full(n_rows, -1, np.int8), objects([]))
+
+
+def stack_arrays(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Values keep their types: NumPy alone would round large integers that meet a float."""
+    filled = [array for array in arrays if len(array)] or arrays[:1]
+    if len({array.dtype.kind for array in filled}) > 1:
+        return typed([value for array in filled for value in as_values(array)])
+    return np.concatenate(filled)
+
+
+def stack_columns(columns: Sequence[Column]) -> Column:
+    if not all(column.is_coded for column in columns):
+        return Column(stack_arrays([column.cells for column in columns]))
+    values = Column(stack_arrays([column.distinct for column in columns]))
+    ends = np.cumsum([len(column.distinct) for column in columns])
+    codes = [
+        column.recoded(lookup).astype(code_type(len(values.distinct)), copy=False)
+        for column, lookup in zip(columns, np.split(values.codes, ends[:-1]), strict=True)
+    ]
+    return CodedColumn(np.concatenate(codes), values.distinct)
+
+
+def stack_sheets(sheets: Sequence[Sheet]) -> Sheet:
+    """Columns are matched by name, and are blank in a sheet that lacks them."""
+    if len(sheets) == 1:
+        return sheets[0]
+    columns = {
+        name: stack_columns(
+            [sheet[name] if name in sheet.columns else blank_column(len(sheet)) for sheet in sheets]
+        )
+        for name in dict.fromkeys(name for sheet in sheets for name in sheet.columns)
+    }
+
+    def stacked(arrays: list[Any]) -> Any:
+        return None if arrays[0] is None else stack_arrays(arrays)
+
+    numbers, index = stacked([s.numbers for s in sheets]), stacked([s.index for s in sheets])
+    return replace(sheets[0], columns=columns, numbers=numbers, index=index)
+
+
+def stack_tables(tables: Sequence[Table]) -> Table:
+    dense = [table.codes for table in tables if isinstance(table, DenseTable)]
+    if len(dense) == len(tables):
+        return DenseTable(np.concatenate(dense), tables[0].n_classes)
+    return SparseTable(vstack([table.hot for table in tables], format="csr"), tables[0].n_classes)

@@ -1,0 +1,251 @@
+"""A table in parts must give what the same rows give in memory."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import adjudge
+from adjudge import InputError
+from adjudge.cli import app
+from adjudge.io import dataset
+from adjudge.labelling import excerpt
+from adjudge.labelling.parted import PartedResult
+
+N = 1_500
+CLASSES = np.array(["cat", "dog", "eel"], object)
+
+
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    """Parts of a few thousand cells, and a sample that leaves most items out."""
+    monkeypatch.setattr(dataset, "PART_CELLS", 3_000)
+    monkeypatch.setattr(excerpt, "rows_needed", lambda n_items, *_: min(n_items, 500))
+
+
+def wide_votes(text_ids=False):
+    rng = np.random.default_rng(0)
+    truth, ids = rng.integers(3, size=N), rng.permutation(10 * N)[:N]
+    frame = pd.DataFrame({"id": [f"doc-{i}" for i in ids] if text_ids else ids})
+    for name, skill in zip("abcde", (0.9, 0.7, 0.6, 0.5, 0.4), strict=True):
+        said = CLASSES[np.where(rng.random(N) < skill, truth, rng.integers(3, size=N))]
+        frame[name] = np.where(rng.random(N) < 0.8, said, None)
+    known = rng.choice(N, 300, replace=False)
+    return frame, dict(zip(frame["id"][known], CLASSES[truth[known]], strict=True))
+
+
+def long_votes(order, text_ids=False):
+    wide, gold = wide_votes(text_ids)
+    long = wide.melt("id", var_name="worker", value_name="label").dropna()
+    if order != "by worker":
+        long = long.sort_values("id") if order == "by item" else long.sample(frac=1, random_state=0)
+    return long.reset_index(drop=True), gold
+
+
+def cut(frame, n_files=5):
+    return [frame.iloc[rows] for rows in np.array_split(np.arange(len(frame)), n_files)]
+
+
+def saved(tmp_path, frames):
+    (folder := tmp_path / "votes").mkdir()
+    for number, frame in enumerate(frames):
+        frame.to_parquet(folder / f"part.{8 + number}.parquet", index=False)
+    (folder / "_SUCCESS").touch()
+    (folder / ".part.8.parquet.crc").write_bytes(b"crc")
+    return folder
+
+
+def same_as_memory(path, frame, gold=None, notes=True, **options):
+    ours, theirs = adjudge.label(path, gold, **options), adjudge.label(frame, gold, **options)
+    assert isinstance(ours, PartedResult) and len(ours.parted.parts) > 1
+    pd.testing.assert_frame_equal(ours.to_frame(), theirs.to_frame())
+    pd.testing.assert_frame_equal(ours.sources, theirs.sources)
+    assert ours.certificate == theirs.certificate
+    assert ours.n_votes == theirs.n_votes
+    assert not notes or repr(ours) == repr(theirs)
+    return ours, theirs
+
+
+@pytest.mark.parametrize("text_ids", [False, True])
+def test_wide(tmp_path, text_ids):
+    frame, gold = wide_votes(text_ids)
+    frame["text"] = [f"Sentence number {row} of a text that is no vote" for row in range(N)]
+    frame.loc[[3, 900, 1_400], "c"] = "$ERROR$", "$ERROR$", "Cat"
+    ours, theirs = same_as_memory(saved(tmp_path, cut(frame)), frame, gold, max_error=0.06)
+    assert ours.certificate is not None and 300 < ours.accepted.sum() < N
+    assert ours.findings.excerpt.votes.n_items < N * 0.6
+    np.testing.assert_allclose(ours.proba, theirs.proba)
+    pd.testing.assert_frame_equal(ours.class_bounds(), theirs.class_bounds())
+    for name, result in ("ours.csv", ours), ("theirs.csv", theirs):
+        result.write(tmp_path / name)
+    assert (tmp_path / "ours.csv").read_text() == (tmp_path / "theirs.csv").read_text()
+
+
+@pytest.mark.parametrize("text_ids", [False, True])
+@pytest.mark.parametrize("order", ["by item", "by worker", "shuffled"])
+def test_long(tmp_path, order, text_ids):
+    frame, gold = long_votes(order, text_ids)
+    frame = pd.concat([frame, frame[:2]], ignore_index=True)  # repeats, far from their originals
+    ours, _ = same_as_memory(saved(tmp_path, cut(frame, 7)), frame, gold)
+    assert "Left out 2 repeated votes." in ours.notes
+
+
+def test_numbered_workers_in_order_are_not_taken_for_votes(tmp_path):
+    frame, _ = long_votes("by worker")
+    frame = frame.assign(**{n: pd.factorize(frame[n])[0] for n in ("worker", "label")})
+    same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
+
+
+def test_one_large_file(tmp_path):
+    frame, gold = long_votes("by item")
+    frame.to_parquet(path := tmp_path / "votes.parquet", row_group_size=2_500)
+    same_as_memory(path, frame, gold, method="dawid-skene")
+
+
+def test_hive_partitions(tmp_path):
+    frame, gold = long_votes("by worker")
+    frame["worker"] = "judge/" + frame["worker"]
+    frame.to_parquet(tmp_path / "long", partition_cols=["worker"], index=False)
+    same_as_memory(tmp_path / "long", frame, gold)
+    wide = wide_votes()[0].replace({"cat": 0, "dog": 1, "eel": 2}).astype(float)
+    wide.assign(shard=np.arange(N) // 500).to_parquet(tmp_path / "wide", partition_cols=["shard"])
+    result, _ = same_as_memory(tmp_path / "wide", wide, notes=False, method="majority")
+    assert result.sources["source"].tolist() == adjudge.read(tmp_path / "wide").sources.tolist()
+
+
+def test_files_that_differ(tmp_path):
+    frame, gold = wide_votes()
+    frame.loc[:299, "e"], frame.loc[300:599, "d"], frame.loc[N - 1, "a"] = None, None, "fox"
+    parts = cut(frame)
+    parts[0] = parts[0].drop(columns="e")
+    parts[1] = parts[1].assign(d=np.nan)
+    parts[2] = parts[2].iloc[:, ::-1].astype({"a": "category", "id": "int16"})
+    parts[3] = parts[3].rename(columns={"b": "B"})
+    folder = saved(tmp_path, [frame[:0], *parts, frame[:0]])
+    (folder / "README.md").write_text("Votes")
+    ours, _ = same_as_memory(folder, frame, gold, notes=False)
+    assert ours.classes.tolist() == ["cat", "dog", "eel", "fox"]
+    assert "README.md" in ours.notes[0] and "have 'e'" in ours.notes[1]
+
+
+def test_one_value_far_down_counts_for_the_layout(tmp_path, monkeypatch):
+    monkeypatch.setattr("adjudge.votes.parted.survey._SPECIMEN_ROWS", 10)
+    frame = wide_votes()[0].assign(flag=None, late=None)
+    frame.loc[N - 7, ["flag", "late"]] = "check this", "cat"
+    ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
+    assert ours.sources["source"].tolist() == [*"abcde", "late"]
+
+
+@pytest.mark.parametrize("name", ["id", "tweet_id"])
+def test_an_id_in_two_wide_files(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("adjudge.votes.parted.survey._SPECIMEN_ROWS", 10)
+    frame = wide_votes()[0].rename(columns={"id": name})
+    frame = pd.concat([frame, frame[700:701]], ignore_index=True)
+    ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
+    assert ours.n_items == N + (name != "id")
+
+
+def test_a_file_for_each_source(tmp_path):
+    frame, gold = wide_votes(text_ids=True)
+    parts = [frame[["id", name]] for name in "abcde"]
+    same_as_memory(saved(tmp_path, parts), pd.concat(parts, ignore_index=True), gold, notes=False)
+
+
+@pytest.mark.parametrize("form", ["column", "file", "aligned", "folder"])
+def test_gold_in_any_form(tmp_path, form):
+    frame, known = wide_votes(text_ids=True)
+    answers = frame["id"].map(known)
+    table = pd.DataFrame({"item": [*known, "stranger"], "label": [*known.values(), "cat"]})
+    gold = {"column": "checked", "aligned": answers.to_numpy(object)}.get(form, tmp_path / "g.csv")
+    table.to_csv(tmp_path / "g.csv", index=False)
+    if form == "column":
+        frame = frame.assign(checked=answers, purpose=np.where(np.arange(N) < 200, "learn", None))
+    elif form == "folder":
+        (gold := tmp_path / "gold").mkdir()
+        table.to_parquet(gold / "0.parquet")
+    ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, gold)
+    assert ours.is_gold.sum() == 300
+
+
+def test_questions_positions_and_costs(tmp_path):
+    long, gold = long_votes("shuffled")
+    both = pd.concat([long.assign(criterion="tone", label="rude"), long.assign(criterion="kind")])
+    folder = saved(tmp_path, cut(both))
+    costs = adjudge.losses.Costs(1 - np.eye(4), classes=[*CLASSES, "fox"])
+    same_as_memory(folder, both, gold, question="kind", loss=costs)
+    with pytest.raises(InputError, match="several questions"):
+        adjudge.label(folder)
+    frame = wide_votes()[0].drop(columns="id")
+    frame.to_parquet(tmp_path / "plain.parquet")
+    same_as_memory(tmp_path / "plain.parquet", frame, {N - 1: "cat"}, method="majority")
+
+
+@pytest.mark.parametrize(
+    ("cell", "gold", "message"),
+    [
+        (("a", "n/a"), None, "could be a class"),
+        (("id", None), None, r"row 300 of votes/part\.12\.parquet, but no item"),
+        (("id", "doc-1"), {"DOC-1": "cat"}, "which have 'doc-1'"),
+        (("id", "7"), {"nobody": "cat"}, "No item in the gold"),
+        (("id", "7"), pd.DataFrame({"item": [7, 7], "label": ["cat", "dog"]}), "'7' has two"),
+        (("id", "7"), ["cat"], "1,500 items, but 1 entries"),
+        (("id", "7"), pd.Series({7: "cat"}, name="a"), "give that name as `gold`"),
+    ],
+)
+def test_a_fault_in_the_last_row_is_found(tmp_path, cell, gold, message):
+    frame = wide_votes(text_ids=True)[0]
+    frame.loc[N - 1, cell[0]] = cell[1]
+    with pytest.raises(InputError, match=message):
+        adjudge.label(saved(tmp_path, cut(frame)), gold)
+
+
+def test_folders_that_are_no_table(tmp_path):
+    frame, _ = wide_votes()
+    with pytest.raises(InputError, match="no Parquet file"):
+        adjudge.label(tmp_path)
+    folder = saved(tmp_path, cut(frame))
+    frame[["id"]].assign(label="cat").to_parquet(stray := folder / "labels.parquet")
+    with pytest.raises(InputError, match=r"labels\.parquet has a column 'label'"):
+        adjudge.label(folder)
+    stray.write_bytes(stray.read_bytes()[:100])
+    with pytest.raises(InputError, match=r"labels\.parquet is damaged"):
+        adjudge.label(folder)
+    stray.unlink()
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta Lake"):
+        adjudge.label(folder)
+
+
+def test_other_jobs_read_a_folder_whole_or_refuse(tmp_path, monkeypatch):
+    frame, gold = wide_votes()
+    folder = saved(tmp_path, cut(frame))
+    drawn = [adjudge.next_items(votes, gold, n=5, purpose="audit") for votes in (folder, frame)]
+    assert list(drawn[0]) == list(drawn[1])
+    monkeypatch.setattr(dataset, "MAX_FOLDER_CELLS", N)
+    for options in {"method": "pgmv"}, {"features": np.ones((N, 2))}:
+        with pytest.raises(InputError, match="all of votes in memory"):
+            adjudge.label(folder, gold, **options)
+
+
+def test_models_and_commands(tmp_path):
+    frame, gold = wide_votes()
+    new = long_votes("shuffled")[0].replace({"worker": {"e": "new"}})
+    folder = saved(tmp_path, cut(frame))
+    new.to_parquet(path := tmp_path / "new.parquet")
+    ours, theirs = (adjudge.LabelModel().fit(votes, gold) for votes in (folder, frame))
+    np.testing.assert_allclose(ours.predict_proba(path), theirs.predict_proba(new))
+    assert ours.score(folder, gold) == theirs.score(frame, gold)
+    assert ours.drift(folder) is None and "drifted" in ours.drift(path)
+
+    def run(*arguments):
+        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert not done.stderr  # no progress bar without a terminal
+        return done.stdout
+
+    model, out = tmp_path / "model", tmp_path / "out.parquet"
+    assert "1,500 items" in run("label", folder, "--save", model)
+    assert json.loads(run("label", folder, "--json"))["n_votes"] == len(new)
+    assert "new to the model" in run("apply", model, path, "--out", out)
+    assert pd.read_parquet(out)["label"].tolist() == adjudge.load(model).predict(new).tolist()
