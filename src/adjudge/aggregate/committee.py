@@ -22,12 +22,20 @@ def convene(sample: Sample) -> tuple[list[Expert], Floats, Floats]:
     belief = cautious.by_confusion(cautious.start, 3)[1]
     fitter = ExpertFitter(sample, agreement.weights_given_belief(belief))
 
-    once, belief = fitter.by_confusion(fitter.start, 1)
-    anchored, belief = fitter.by_confusion(belief, 4, anchor=0.3)
+    anchored, belief = fitter.by_confusion(fitter.start, 5, anchor=0.3)
     precise, sharp = fitter.by_precision(5)
     alike = fitter.by_confusion(sharp, 6, own_tables=False)[0]
+    # Confusion tables presume independence, and a table for each source needs many votes to fill.
+    n_votes, n_cells = sample.cast.sum() + 1, np.count_nonzero(sample.cast) * sample.n_classes**2
+    independence = ((fitter.weights @ sample.cast + 1) / n_votes) ** 3
+    thinness = n_cells / (n_cells + n_votes / 5)
     others = 1 - sample.rule_share
-    trusted = [(fitter.shares, others), (precise, 4 * others), (once, 1), (anchored, 2), (alike, 1)]
+    trusted = [
+        (fitter.shares, 3 * others),
+        (precise, 5 * others),
+        (anchored, 2 * independence),
+        (alike, (0.4 + 4 * thinness) * independence),
+    ]
     if fitter.rules is not None:
         trusted.append((fitter.rules, 8 * sample.rule_share))
     experts = [expert for expert, _ in trusted]

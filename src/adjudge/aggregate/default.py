@@ -18,6 +18,7 @@ from adjudge.votes import Table
 
 MAX_CELLS = 16_000  # distinct gold rows × classes in the regression; more gold teaches an expert
 PROBE_ROWS = 128
+_CLEAR_EVIDENCE = 2.0  # log-odds that the gold is no random sample
 _TIE_BREAK = 2.0**-11
 
 
@@ -62,10 +63,10 @@ class BlendLearner:
         """How much commoner each class is in the gold, if the gold was chosen by class."""
         n_gold = counts.sum(axis=0)
         by_votes = selection.gain_if_chosen_by_votes(self._everyone, self._profile(rows, n_gold))
-        if by_votes <= 0:
+        if by_votes <= _CLEAR_EVIDENCE:
             return None
         lift = selection.class_lift(fitted.believe(self.sample.table).T, self.sample, counts)
-        by_class = selection.gain_if_chosen_by_class(fitted.believe(rows).T, n_gold, lift)
+        by_class = selection.gain_if_chosen_by_class(fitted.believe(rows).T, counts, lift)
         return lift if by_class > by_votes else None
 
     def _profile(self, rows: Table, counts: Floats) -> selection.Profile:

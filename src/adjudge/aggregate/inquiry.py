@@ -28,7 +28,7 @@ C = dict(
     own=0.3,
     direct=1.0,
     wide=1.0,
-    tilt=1.0,
+    tilt=3.0, fl=0.05,
 )
 _MAX_GOLD = 1_500
 _MAX_PLANNED = 400  # picks; by then the others can be ranked at once
@@ -55,7 +55,7 @@ def most_instructive(
     if not len(pool):
         return pool
     # Doubtful items are likelier to become candidates, and each stands for those passed over.
-    appeal = np.exp(-3 * margin[pool])
+    appeal = np.exp(-C["tilt"] * margin[pool])
     chance = np.minimum(C["cand"] * appeal / appeal.sum(), 1)
     chosen = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) > 0
     candidates, stands_for = pool[chosen], n_unknown / len(pool) / chance[chosen]
@@ -65,7 +65,7 @@ def most_instructive(
     second, first = np.argsort(proba[rows], axis=1, kind="stable")[:, -2:].T
     p, q = proba[rows, first] + 1e-9, proba[rows, second] + 1e-9
     covariance = _covariance(evidence.take(rows), first, second, np.log(p / q))
-    noise = 1 / (p * q / (p + q) * 0.8 + 0.05 * (p + q))
+    noise = 1 / (p * q / (p + q) * 0.8 + C["fl"] * (p + q))
     known, rest = slice(len(gold)), slice(len(gold), None)
     seen = covariance[known, known] + np.diag(noise[known])
     covariance = covariance[rest, rest] - covariance[rest, known] @ np.linalg.solve(

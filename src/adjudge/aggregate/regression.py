@@ -20,10 +20,10 @@ from adjudge.votes import SparseTable, Table
 
 # The prior standard deviation of each term, in log-odds.
 _SPREADS = {
-    "confidence": 0.4,
+    "confidence": 0.6,
     "experts": 0.3,
     "balance": 0.6,
-    "sources": 1.3,
+    "sources": 1.5,
     "confusions": 0.6,
     "order": 0.3,
     "nearness": 0.5,
@@ -35,6 +35,7 @@ _PRIORS: tuple[dict[str, float], ...] = (
     {"balance": 3, "sources": 0.5, "confusions": 0.5, "nearness": 0.5},  # all sources lean one way
     {"sources": 3, "confusions": 2},  # the wrong sources were trusted
 )
+_START = 0.7  # the blend's weights start lower than without gold, which can raise them again
 _DRAWS = 16
 
 
@@ -81,7 +82,7 @@ class Regression:
         table = SparseTable(vstack([rows.hot, probe.hot], format="csr"), k)
         opinions = np.array([opinion(belief) for belief in prior.beliefs(table)[0]], dtype=float)
         opinions -= opinions.mean(axis=1, keepdims=True)
-        self.offset = np.tensordot(prior.weights, opinions, 1)
+        self.offset = np.tensordot(_START * prior.weights, opinions, 1)
         self.terms = correction.vote_terms(sample, table.hot, counts.sum(axis=0))
         self.blocks = {
             "confidence": self.offset[:, :, None],
@@ -105,7 +106,7 @@ class Regression:
         mean, posterior = laplace.average(gold_design, gold_offset, self.counts, spreads)
         found = dict(zip(blocks, np.split(mean, np.cumsum(sizes)[:-1]), strict=True))
 
-        weights = self.prior.weights * (1 + found["confidence"])
+        weights = _START * self.prior.weights * (1 + found["confidence"])
         weights += found["experts"] - found["experts"].mean()
         tables = sum((t.tables(found[t.name]) for t in self.terms), self.prior.correction.tables)
         balance = correction.contrasts(k) @ found["balance"]

@@ -14,6 +14,7 @@ from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.sample import Sample
 
 _BANDS = 3
+_UNLIKELY = 3.0  # prior log-odds against a choice by class that leaves the classes uneven
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +52,17 @@ def _bands(values: list[Floats], counts: Floats) -> list[NDArray[np.intp]]:
     return [(part >= low - 1e-4).astype(np.intp) + (part > high + 1e-4) for part in values]
 
 
-def gain_if_chosen_by_class(gold: Floats, n_gold: Floats, lift: Floats) -> float:
-    """The same for gold in which each class is `lift` times as common as among all items."""
-    return float(-n_gold @ np.log(gold.T @ (1 / lift))) - _penalty(len(lift), n_gold.sum())
+def gain_if_chosen_by_class(belief: Floats, answers: Floats, lift: Floats) -> float:
+    """The same for gold in which each class is `lift` times as common as among all items.
+
+    People take so many of each class, or seek out a rare one. Nobody seeks out the commonest.
+    """
+    sizes, n_gold = answers.sum(axis=1), answers.sum(axis=0)
+    if lift[((sizes + 0.5) / lift).argmax()] > 1:
+        return -np.inf
+    is_even = sizes.max() <= 1.5 * sizes[sizes > 0].min()
+    fit = float(-n_gold @ np.log(belief.T @ (1 / lift)))
+    return fit if is_even else fit - _penalty(len(lift), n_gold.sum()) - _UNLIKELY
 
 
 def class_lift(belief: Floats, sample: Sample, answers: Floats) -> Floats:

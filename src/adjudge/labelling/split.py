@@ -15,7 +15,8 @@ from adjudge.aggregate.protocol import Lesson
 from adjudge.losses import ClassLoss
 from adjudge.votes import Gold, Purpose, Votes, hash_ids
 
-_STAGES = (0.15, 0.3, 0.5)  # shares of the unmarked gold at which learning may stop
+_STAGES = (0.2, 0.3, 0.5)  # shares of the unmarked gold at which learning may stop
+_AMPLE_AUDIT = 200  # the last stage is only for gold that leaves this many
 _STEERING_HASH = np.uint64(2**64 // 3)
 
 
@@ -63,7 +64,8 @@ def learn_while_it_pays(
 ) -> tuple[Lesson, Gold, Gold]:
     """The lesson, the gold that taught it and the gold that is left for the audit."""
     n_unmarked = len(pools.unmarked)
-    sizes = sorted({math.floor(share * n_unmarked + 0.49) for share in _STAGES})
+    ample = len(pools.audit) + n_unmarked * (1 - _STAGES[-1]) >= _AMPLE_AUDIT
+    sizes = sorted({math.floor(share * n_unmarked + 0.49) for share in _STAGES[: 2 + ample]})
     for size, larger in zip(sizes, [*sizes[1:], None], strict=True):
         learning, audit = pools.cut(size)
         lesson = learn(learning)
