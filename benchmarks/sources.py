@@ -41,12 +41,12 @@ def runs(folder, budgets):
 def show(header, figures):
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for key, rows in sorted(figures.items()):
-        means = (f"{mean_of(column):.1%}" for column in np.array(rows, float).T)
+        means = (mean_of(column) for column in np.array(rows, float).T)
         print(f"| {' | '.join([*map(str, key), *means])} |", flush=True)
 
 
 def mean_of(values):
-    return np.nanmean(values) if np.isfinite(values).any() else np.nan
+    return f"{np.nanmean(values):.1%}" if np.isfinite(values).any() else "–"
 
 
 def accuracy(folder):
@@ -73,12 +73,16 @@ def accuracy(folder):
 
 
 def fewest(folder):
-    """The chosen sources label again with the same gold, beside as many of the most accurate."""
+    """The chosen sources label again with the same gold, beside as many that are best on their own.
+
+    Those have the most right votes beyond what guessing would give.
+    """
     figures = defaultdict(list)
     for budget, votes, truth, gold, classes in runs(folder, (0, 100, 300)):
         result = adjudge.label(votes, gold, classes=classes)
         found = result.fewest_sources()
-        best = np.argsort(-result.sources.accuracy.to_numpy())[: len(found.sources)]
+        merit = result.sources.coverage * (result.sources.accuracy - 1 / len(classes))
+        best = np.argsort(-merit.to_numpy())[: len(found.sources)]
         errors = []
         for kept in (slice(None), list(found.sources), best):
             again = adjudge.label(votes[:, kept], gold, classes=classes, certify=False)
@@ -89,14 +93,14 @@ def fewest(folder):
             [kept, found.share_of_votes, found.loss_change, rise, rise <= 0.02, their_rise]
         )
     header = ["sources kept", "votes kept", "foretold rise", "true rise", "within 2 points"]
-    show(["gold", *header, "rise for the most accurate"], figures)
+    show(["gold", *header, "rise for the best on their own"], figures)
 
 
 def suspects(folder):
     """Some answers are changed at random to another class."""
     totals = np.zeros(5)
     for _, votes, truth, gold, classes in runs(folder, (100,)):
-        rng = np.random.default_rng(int(gold.sum()))
+        rng = np.random.default_rng(np.flatnonzero(gold >= 0))
         wrong = (gold >= 0) & (rng.random(len(gold)) < FLIPPED)
         gold[wrong] = (truth[wrong] + rng.integers(1, len(classes), wrong.sum())) % len(classes)
         result = adjudge.label(votes, gold, classes=classes, certify=False)

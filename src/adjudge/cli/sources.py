@@ -46,18 +46,20 @@ def command(
         write_table(out, survey.sources, inputs=inputs)
     if as_json:
         tables = {name: show.records(getattr(survey, name)) for name in survey.TABLES}
-        fewest = asdict(survey.fewest) | {"statement": survey.fewest.statement}
-        show.as_json(tables | {"fewest": fewest, "written": [out] if out else []})
+        found = asdict(survey.fewest) | {"statement": survey.fewest.statement}
+        show.as_json(tables | {"fewest": found, "written": [out] if out else []})
         return
     suspects = _first(survey.suspect_gold, ["item", "gold", "likely", "confidence"], 3)
     pairs = _first(survey.look_alikes, ["source", "other", "correlation", "agreement"], 2)
+    fewest = survey.fewest
+    named = ["--out and --json mark them as among_fewest."] * (len(fewest.sources) < fewest.n_all)
     show.sections(
         [
             ("Read", result.findings.excerpt.votes.notes),
             ("Sources", _sources(survey, confidence)),
             ("Confusions", _confusions(survey)),
             ("Alike", pairs or "No pair of sources errs together by more than chance."),
-            ("Fewest", [show.plain(survey.fewest.statement, "bold"), survey.fewest.caution]),
+            ("Fewest", [show.plain(fewest.statement, "bold"), *named, fewest.caution]),
             ("Odd gold", [*suspects, RECHECK] if suspects else []),
             ("Wrote", [str(out)] if out else []),
         ]

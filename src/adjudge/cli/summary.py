@@ -90,7 +90,8 @@ def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str
     def row(j: int) -> list[Any]:
         rough = "" if columns["interval"][j] == "exact" else "~"
         low, high = np.floor(100 * columns["low"][j]), np.ceil(100 * columns["high"][j])
-        accuracy, coverage = (show.percent(columns[c][j], 0) for c in ("accuracy", "coverage"))
+        accuracy, share = show.percent(columns["accuracy"][j], 0), columns["coverage"][j]
+        coverage = show.percent(share, 0 if share >= 0.01 else 2)
         interval = f"{rough}{low:.0f}–{high:.0f}%"
         return [
             columns["source"][j],

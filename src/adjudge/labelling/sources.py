@@ -20,7 +20,9 @@ from adjudge.votes.column import objects
 EXACT_VOTES = 30  # on fewer random answers, the exact interval spans most of the scale
 # How far a model's view of accuracy is off before gold corrects it: for all sources, and for each.
 _COMMON_BIAS, _OWN_BIAS = 0.1, 0.08
+_PLENTY = 200  # random answers that outweigh what a model made of those same answers
 _POOLED_VOTES = 10  # votes' worth of the usual noise that each source starts with
+_FITTED_VOTES, _FITTED_CLASSES = 100_000, 16  # up to these, one more fit takes no time to speak of
 _MAX_VOTES, _MAX_CELLS = 400_000, 20_000_000
 
 Columns = dict[str, NDArray[Any]]
@@ -28,16 +30,18 @@ Columns = dict[str, NDArray[Any]]
 
 def source_columns(excerpt: Excerpt, settings: Settings, verdict: Verdict) -> Columns:
     """Each source's coverage, its accuracy with an interval, and its record on the gold."""
-    model, gold = yardstick(excerpt, verdict.model), excerpt.votes.gold
+    gold, n_classes = excerpt.votes.gold, len(excerpt.votes.classes)
+    is_small = excerpt.n_votes <= _FITTED_VOTES and n_classes <= _FITTED_CLASSES
+    model = yardstick(excerpt, verdict, n_votes=_FITTED_VOTES, refit=is_small)
     rows = excerpt.sample_rows(rows_within(excerpt, _MAX_VOTES, _MAX_CELLS))
     cast, accuracy, variance, unknown = _believed(excerpt, model, rows)
 
     random = random_gold(excerpt, settings, verdict)
     checks = random if len(random) else gold
     bias, doubt = _bias(excerpt, model, checks)
-    # A model that has learned from all the gold is corrected already.
-    if verdict.audit is not None and model is verdict.model:
-        accuracy += unknown * bias
+    # A model that has learned from a little gold is corrected as far as that gold can correct it.
+    if len(random) >= _PLENTY or (verdict.audit is not None and model is verdict.model):
+        accuracy += np.clip(unknown * bias, -0.8 * accuracy, 0.8 * (1 - accuracy))
     margin = ndtri(0.5 + settings.confidence / 2) * np.sqrt(variance + unknown**2 * doubt)
     low, high = np.clip([accuracy - margin, accuracy + margin], 0, 1)
 

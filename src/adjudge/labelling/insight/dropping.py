@@ -22,10 +22,12 @@ NEW_AUDIT = (
     "These figures use all the gold. If you drop sources because of them, the certificate needs a "
     "new audit: give this gold the purpose 'learn', and check a new random sample."
 )
-ONE_BY_ONE = 12  # up to this many sources, the model is refitted without each
+# Up to this many sources and classes, the model is refitted without each source in turn.
+_FEW_SOURCES, _FEW_CLASSES = 12, 20
 _MAX_WORK = 4_000_000  # votes and classes, over all the items that are tried without a vote
 _GROWTH = 0.4  # a large set grows by this share of itself between refits
 _FAINT = 0.01
+_NAMED = 12  # sources in a sentence
 # By default the loss may rise by a hundredth of its span, and a tenth of what the votes gain.
 _OF_SPAN, _OF_GAIN = 0.01, 0.1
 
@@ -63,10 +65,10 @@ class FewestSources:
             if self.counts_errors
             else f"mean cost would change by about {self.loss_change:+.2g}"
         )
+        names = f": {listing(self.sources, _NAMED)}" if len(self.sources) <= _NAMED else ""
         return (
             f"{len(self.sources):,} of the {counted(self.n_all, 'source')}, with "
-            f"{self.share_of_votes:.0%} of the votes, should do about as well: "
-            f"{listing(self.sources, 12)}. The {change}."
+            f"{self.share_of_votes:.0%} of the votes, should do about as well{names}. The {change}."
         )
 
     def __repr__(self) -> str:
@@ -80,9 +82,10 @@ def caution(n_gold: int) -> str:
 
 def effects(trial: Trial) -> Columns:
     """For each source, the share of labels that would change without it, and the rise in loss."""
-    names = trial.findings.excerpt.votes.sources
-    changed, rise = _by_refitting(trial) if 1 < len(names) <= ONE_BY_ONE else _by_silencing(trial)
-    return {"source": names, "labels_changed": changed, "loss_change": rise}
+    votes = trial.findings.excerpt.votes
+    is_small = 1 < votes.n_sources <= _FEW_SOURCES and len(votes.classes) <= _FEW_CLASSES
+    changed, rise = _by_refitting(trial) if is_small else _by_silencing(trial)
+    return {"source": votes.sources, "labels_changed": changed, "loss_change": rise}
 
 
 def _by_refitting(trial: Trial) -> tuple[Floats, Floats]:
@@ -144,7 +147,7 @@ def _grow(trial: Trial, limit: float) -> tuple[Places, Places]:
         n_failed, promise = len(order), _explained(items, items.belief - belief)
         promise[order] = -np.inf
         step = min(
-            max(int(_GROWTH * n_failed) * (n_failed >= ONE_BY_ONE // 2), 1), len(cast) - n_failed
+            max(int(_GROWTH * n_failed) * (n_failed >= _FEW_SOURCES // 2), 1), len(cast) - n_failed
         )
         order = np.append(order, np.lexsort((-cast, -promise))[:step])
         chosen = np.sort(order)
@@ -163,10 +166,10 @@ def _grow(trial: Trial, limit: float) -> tuple[Places, Places]:
         return passed
 
     # The last step may have overshot; halve it until what is left of it hardly matters.
-    while len(order) - n_failed > max(len(order) // 25, 1):
+    while len(order) - n_failed > max(len(order) // 16, 1):
         if not attempt(order[: (middle := (n_failed + len(order)) // 2)]):
             n_failed = middle
-    for source in order[::-1] if len(order) <= ONE_BY_ONE else ():
+    for source in order[::-1] if len(order) <= _FEW_SOURCES else ():
         if len(order) > 1:
             attempt(order[order != source])
     return np.sort(order), decisions

@@ -3,24 +3,25 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.arrays import Floats, largest
+from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.sample import Sample
-from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.insight.cast import Cast, Places, only
-from adjudge.labelling.insight.trial import Items
+from adjudge.labelling.insight.trial import Trial
 from adjudge.labelling.sources import Columns
 from adjudge.votes import SparseTable
 
 _FAINT = 0.005  # beliefs below this are left out, which keeps many classes sparse
 _FEWEST_MISTAKES = 2.0  # a confusion that is expected less often is no habit
 _PAIRED_SOURCES, _PAIRED_CLASSES = 250, 64
-ALIKE = 0.2  # the least correlation worth a mention
+_ALIKE = 0.2  # the least correlation worth a mention
 _FEWEST_SHARED = 20
+_HEDGE_GOLD = 30  # known answers that halve the model's hedging
 
 
-def confusions(items: Items, model: Fitted, per_source: int) -> Columns:
+def confusions(trial: Trial, per_source: int) -> Columns:
     """Each source's commonest mistakes, as a share of its votes and of those on the true class."""
+    items, model = trial.everything, trial.findings.verdict.model
     k, votes = len(model.classes), Cast.of(items.table)
     belief = csr_array(np.where(items.belief > _FAINT, items.belief, 0))
     cells, cell_of_vote = np.unique(votes.source * k + votes.vote, return_inverse=True)
@@ -42,10 +43,17 @@ def confusions(items: Items, model: Fitted, per_source: int) -> Columns:
     }
 
 
-def look_alikes(items: Items, model: Fitted) -> Columns:
+def look_alikes(trial: Trial) -> Columns:
     """The pairs, among the busiest sources, whose mistakes go together by more than chance."""
+    items, findings = trial.everything, trial.findings
+    # Without gold the model hedges, which would make even independent sources seem to err alike.
+    sharpness = 1 + _HEDGE_GOLD / (_HEDGE_GOLD + findings.excerpt.votes.n_gold)
+    model, belief = findings.verdict.model, normalised(items.belief**sharpness, axis=1)
     busy = np.sort(np.argsort(-Cast.of(items.table).by_source(), kind="stable")[:_PAIRED_SOURCES])
-    agreement, correlation = _correlations(only(items.table, busy), items.belief)
+    table = only(items.table, busy)
+    votes = Cast.of(table)
+    right = votes.by_source(belief[votes.row, votes.vote]) / np.maximum(votes.by_source(), 1)
+    agreement, correlation = _correlations(table, belief, right)
     sources, cast = busy[agreement.sources], agreement.sample.cast[agreement.sources]
     first, second = np.nonzero(np.triu(agreement.both >= _FEWEST_SHARED - 0.5, 1))
     both = agreement.both[first, second]
@@ -54,8 +62,13 @@ def look_alikes(items: Items, model: Fitted) -> Columns:
     are_rules = agreement.sample.is_rule[agreement.sources]
     dilution[are_rules[first] & are_rules[second]] = 1  # what rules share is when they fire
     strength = np.minimum(correlation[first, second] / dilution, 1)
-    noise = (np.sqrt(2 * np.log(len(both) + 1)) + 1) / np.sqrt(both)
-    kept = largest(np.where(strength > np.maximum(noise, ALIKE), strength, 0), len(both))
+    # The most that chance gives among so many pairs. Mistakes are rare, hence the term for skew.
+    z, wrong = (
+        np.sqrt(2 * np.log(10 * len(both) + 1)),
+        np.maximum(1 - right[agreement.sources], 0.02),
+    )
+    noise = z / np.sqrt(both) + z**2 / (6 * both * np.sqrt(wrong[first] * wrong[second]))
+    kept = np.flatnonzero(strength > np.maximum(noise, _ALIKE))
     kept = kept[np.argsort(-strength[kept], kind="stable")]
     return {
         "source": model.sources[sources[first[kept]]],
@@ -65,14 +78,12 @@ def look_alikes(items: Items, model: Fitted) -> Columns:
     }
 
 
-def _correlations(table: SparseTable, belief: Floats) -> tuple[Agreement, Floats]:
+def _correlations(table: SparseTable, belief: Floats, right: Floats) -> tuple[Agreement, Floats]:
     sample = Sample(table)
     agreement = Agreement(sample)
     if table.n_classes <= _PAIRED_CLASSES:
         return agreement, agreement.shared_mistakes(_merged(belief, table.distinct()[1]))
     # Among so many classes, independent sources agree only where both are right.
-    votes = Cast.of(table)
-    right = votes.by_source(belief[votes.row, votes.vote]) / np.maximum(votes.by_source(), 1)
     excess = agreement.same - agreement.both * np.outer(*[right[agreement.sources]] * 2)
     spread = np.sqrt(np.maximum(excess.diagonal(), 0) + 1)
     return agreement, excess / np.outer(spread, spread)

@@ -37,8 +37,7 @@ class Questions:
         """
         if not isinstance(per_source, int | np.integer) or per_source < 1:
             raise InputError(f"`per_source` is {per_source!r}. Give a whole number, 1 or more.")
-        model = self.findings.verdict.model
-        return self._frame(mistakes.confusions(self.trial.everything, model, per_source))
+        return self._frame(mistakes.confusions(self.trial, per_source))
 
     def look_alikes(self) -> Any:
         """A frame of the pairs of sources that err together, the most alike first.
@@ -46,7 +45,7 @@ class Questions:
         `correlation` is that of their votes among items of one class: 0 for independent sources
         and 1 for copies. `agreement` is how often they vote alike.
         """
-        return self._frame(mistakes.look_alikes(self.trial.everything, self.findings.verdict.model))
+        return self._frame(mistakes.look_alikes(self.trial))
 
     def drop_each(self) -> Any:
         """A frame of what would change without each source, the others being kept, as estimated.

@@ -30,8 +30,8 @@ class Survey:
     def of(cls, trial: Trial, tolerance: float | None = None) -> "Survey":
         findings, model = trial.findings, trial.findings.verdict.model
         fewest, names = dropping.fewest(trial, tolerance), model.sources.tolist()
-        confusions = mistakes.confusions(trial.everything, model, _CONFUSIONS)
-        alike = mistakes.look_alikes(trial.everything, model)
+        confusions = mistakes.confusions(trial, _CONFUSIONS)
+        alike = mistakes.look_alikes(trial)
         pairs, chosen = np.column_stack([alike["source"], alike["other"]]), set(fewest.sources)
         confused = confusions["source"]
         firsts = {

@@ -56,7 +56,7 @@ def _from_the_others(findings: Findings, gold: Gold) -> tuple[Places, Floats, Fl
     instead, belief, chance = gold.answers.copy(), np.ones(n), np.ones(n)
     if not n:
         return instead, belief, chance
-    model, n_seen = findings.verdict.model, rows_within(excerpt, _MAX_VOTES, 1 << 30)
+    model, n_seen = findings.verdict.model, rows_within(excerpt, _MAX_VOTES)
     seen = excerpt.sample(min(n_seen, _MAX_WITH_FEATURES) if model.n_features else n_seen)
     learn = teacher(replace(model, loss=ZeroOne().over(model.classes)), seen)
     known, folds = excerpt.evidence.take(gold.rows), np.empty(n, np.intp)

@@ -10,7 +10,7 @@ from adjudge.aggregate.protocol import Evidence
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.insight.cast import Places, only
-from adjudge.labelling.insight.yardstick import answers_at, rows_within, teacher
+from adjudge.labelling.insight.yardstick import answers_at, rows_within, teacher, yardstick
 from adjudge.votes import Table
 
 _MAX_VOTES, _MAX_CELLS = 160_000, 4_000_000
@@ -93,13 +93,8 @@ class Trial:
 
     @cached_property
     def _best_model(self) -> Fitted:
-        excerpt, verdict = self.findings.excerpt, self.findings.verdict
-        model, gold = verdict.model, excerpt.votes.gold
-        if model.method == "auto" and (model.n_features or len(verdict.learning) == len(gold)):
-            return model
-        seen = excerpt.sample(rows_within(excerpt, 2 * _MAX_VOTES, 1 << 30))
-        known = Evidence(excerpt.evidence.table.take(gold.rows))
-        return teacher(model, Evidence(seen.table))(known, gold.answers)
+        findings = self.findings
+        return yardstick(findings.excerpt, findings.verdict, n_votes=2 * _MAX_VOTES, refit=True)
 
     def _items(self, rows: Places) -> Items:
         excerpt = self.findings.excerpt

@@ -15,13 +15,13 @@ from adjudge.aggregate.protocol import Evidence
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.insight.cast import Places
+from adjudge.labelling.verdict import Verdict
 from adjudge.votes import Gold
 
 _CHUNK_CELLS = 1 << 20  # of items × classes
-_FITTED_VOTES = 100_000
 
 
-def rows_within(excerpt: Excerpt, n_votes: int, n_cells: int) -> int:
+def rows_within(excerpt: Excerpt, n_votes: int, n_cells: int = 1 << 30) -> int:
     """How many items hold about `n_votes`, and have at most `n_cells` of items × classes."""
     by_votes = n_votes * excerpt.n_items // max(excerpt.n_votes, 1)
     return max(min(by_votes, n_votes, n_cells // len(excerpt.votes.classes)), 200)
@@ -40,12 +40,15 @@ def teacher(
     return learn
 
 
-def yardstick(excerpt: Excerpt, model: Fitted) -> Fitted:
-    """The model itself where it is the default one; otherwise that, fitted to votes and gold."""
-    if model.method == "auto":
+def yardstick(excerpt: Excerpt, verdict: Verdict, *, n_votes: int, refit: bool) -> Fitted:
+    """The default model: the one that made the labels, or one fitted to about `n_votes`.
+
+    With `refit` it learns from the audit too, unless that would mean studying features again.
+    """
+    model, gold = verdict.model, excerpt.votes.gold
+    if model.method == "auto" and (not refit or verdict.audit is None or model.n_features):
         return model
-    seen = excerpt.sample(rows_within(excerpt, _FITTED_VOTES, 1 << 30))
-    gold = excerpt.votes.gold
+    seen = excerpt.sample(rows_within(excerpt, n_votes))
     known = Evidence(excerpt.evidence.table.take(gold.rows))
     return teacher(model, Evidence(seen.table))(known, gold.answers)
 
