@@ -2,6 +2,21 @@
 
 from adjudge.audit.bounds import certify_losses, labels_needed
 from adjudge.audit.certificate import Certificate
+from adjudge.audit.classes import ClassBounds, Prevalence, class_bounds, gold_prevalence, prevalence
 from adjudge.audit.sampling import Randomness, randomness
+from adjudge.audit.selection import Acceptance, accept
 
-__all__ = ["Certificate", "Randomness", "certify_losses", "labels_needed", "randomness"]
+__all__ = [
+    "Acceptance",
+    "Certificate",
+    "ClassBounds",
+    "Prevalence",
+    "Randomness",
+    "accept",
+    "certify_losses",
+    "class_bounds",
+    "gold_prevalence",
+    "labels_needed",
+    "prevalence",
+    "randomness",
+]

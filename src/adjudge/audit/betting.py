@@ -9,6 +9,7 @@ draws; the choice of stakes decides how tight the bound is.
 
 import math
 from bisect import bisect_left
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -24,14 +25,30 @@ CANDIDATES = 128
 CEILING_SHARE = 1e-3  # of the risk, spent on the crude bound that ends the list of candidates
 
 
-def refuted(losses: Floats, population: int, totals: Floats, risk: float) -> NDArray[np.bool_]:
+@dataclass(frozen=True, eq=False)
+class Control:
+    """A control variate: what to take off each draw's loss so that it varies less.
+
+    Attributes:
+        offsets: Each has mean zero, given the draws before it.
+        depths: How far below zero each offset could have been, given the draws before it.
+    """
+
+    offsets: Floats
+    depths: Floats
+
+
+def refuted(
+    losses: Floats, population: int, totals: Floats, risk: float, control: Control | None = None
+) -> NDArray[np.bool_]:
     """Test at level `risk`, for each of `totals`, the claim that the population sums to as much.
 
     Only reaching the goal by the last draw counts, so the stakes are those that hedge an
     all-or-nothing option: bold when wealth lags and draws run out, and shy near the goal.
     """
     n, means, goal = len(losses), totals / population, -math.log(risk)
-    sums, squares = _before_each(losses), _before_each(losses**2)
+    control = control or Control(np.zeros(n), np.zeros(n))
+    outcomes, worst, sums = losses - control.offsets, 1 + control.depths, before_each(losses)
     left = population - np.arange(n, dtype=float)
     # Late draws say more about the total when they empty much of the population.
     weight = 1 / np.maximum(left - 1, 1)
@@ -40,21 +57,24 @@ def refuted(losses: Floats, population: int, totals: Floats, risk: float) -> NDA
     edges = np.unique(np.rint(n * np.sin(np.linspace(0, np.pi / 2, ROUNDS + 1)) ** 2).astype(int))
 
     starts = edges[:-1, None]
-    first, second = (sums[starts] + means) / (starts + 1), (squares[starts] + means) / (starts + 1)
+    first, second = ((before_each(outcomes**p)[starts] + means) / (starts + 1) for p in (1, 2))
     scales = pace[starts] / np.sqrt(2 * np.pi * _variance_if_true(first, second, means))
 
     wealth, best = np.zeros(len(totals)), np.zeros(len(totals))
     for (start, stop), scale in zip(pairwise(edges), scales, strict=True):
         price = np.exp(np.minimum(np.maximum(wealth - goal, -600), 0)) / OVERSHOOT
         stake = scale * np.exp(-(ndtri(price) ** 2) / 2) / price
-        fair = (totals - sums[start:stop, None]) / left[start:stop, None]
-        stakes = np.minimum(stake, MOST_STAKED / np.maximum(1 - fair, 1e-9))
-        path = wealth + np.log1p(stakes * (fair - losses[start:stop, None])).cumsum(0)
+        draws = np.s_[start:stop, None]
+        fair = (totals - sums[draws]) / left[draws]
+        stakes = np.minimum(stake, MOST_STAKED / np.maximum(worst[draws] - fair, 1e-9))
+        path = wealth + np.log1p(stakes * (fair - outcomes[draws])).cumsum(0)
         wealth, best = path[-1], np.maximum(best, path.max(0))
     return best >= goal
 
 
-def most_hidden_loss(losses: Floats, unseen: int, risk: float) -> float:
+def most_hidden_loss(
+    losses: Floats, unseen: int, risk: float, control: Control | None = None
+) -> float:
     """The most that the `unseen` items' losses can sum to, but for a chance of `risk`.
 
     Tailored stakes make the test non-monotone in the total, so candidates stand on a lattice that
@@ -64,10 +84,12 @@ def most_hidden_loss(losses: Floats, unseen: int, risk: float) -> float:
     # On the arcsine scale a mean strays by `reach` with a chance below exp(-n reach²) (Hoeffding).
     reach = math.sqrt(-math.log(CEILING_SHARE * risk) / n)
     step = reach / CANDIDATES
-    lowest = math.ceil(math.asin(math.sqrt(losses.mean())) / step)
-    angles = np.minimum((lowest + np.arange(CANDIDATES + 1)) * step, np.pi / 2)
-    totals = population * np.sin(angles) ** 2
-    standing = np.flatnonzero(~refuted(losses, population, totals[:-1], (1 - CEILING_SHARE) * risk))
+    middle = math.ceil(math.asin(math.sqrt(losses.mean())) / step)
+    # A control variate can bring the bound below the sample's own mean.
+    places = middle + np.arange(-CANDIDATES if control else 0, CANDIDATES + 1)
+    totals = population * np.sin(np.clip(places * step, 0, np.pi / 2)) ** 2
+    rest_of_risk = (1 - CEILING_SHARE) * risk
+    standing = np.flatnonzero(~refuted(losses, population, totals[:-1], rest_of_risk, control))
     total = totals[standing[-1] + 1 if len(standing) else 0]
     return float(np.clip(total - losses.sum(), 0, unseen))
 
@@ -95,8 +117,9 @@ def most_hidden_loss_ever(losses: Floats, unseen: int, risk: float, *, whole: bo
     return unseen * min(first - whole, steps) / steps
 
 
-def _before_each(values: Floats) -> Floats:
-    return np.concatenate([[0.0], values.cumsum()])
+def before_each(values: Floats) -> Floats:
+    """For each value, the sum of those before it."""
+    return np.concatenate([[0.0], values[:-1].cumsum()])
 
 
 def _variance_if_true(first: Floats, second: Floats, means: Floats) -> Floats:

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from adjudge.audit.betting import most_hidden_loss, most_hidden_loss_ever
 from adjudge.audit.certificate import Certificate
 from adjudge.audit.exact import most_hidden
-from adjudge.audit.inputs import Sample, Span, risk_of
-from adjudge.errors import InputError
+from adjudge.audit.inputs import Sample, Span, risk_of, unaudited_count
 from adjudge.losses.base import Floats
 
 LARGEST_PLAN = 100_000  # further labels; nobody is helped by a larger figure
@@ -44,7 +43,7 @@ def certify_losses(
     With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
     risk, sample = risk_of(confidence), Sample.of(losses, span, two_valued)
-    share = _bound_share(sample, _count(n_unaudited), risk, anytime)
+    share = bound_share(sample, unaudited_count(n_unaudited), risk, anytime)
     fixed_size = "hypergeometric" if sample.two_valued else "betting"
     return Certificate(
         bound=sample.to_cost(share),
@@ -81,9 +80,9 @@ def labels_needed(
 
     def enough(more: int) -> bool:
         grown = replace(sample, losses=np.concatenate([seen, _more_alike(seen, more)]))
-        return _bound_share(grown, n_unaudited - more, risk, anytime) <= target
+        return bound_share(grown, n_unaudited - more, risk, anytime) <= target
 
-    if _bound_share(sample, _count(n_unaudited), risk, anytime) <= target:
+    if bound_share(sample, unaudited_count(n_unaudited), risk, anytime) <= target:
         return 0
     most = min(n_unaudited - 1, LARGEST_PLAN)
     if most < 1 or not target > (seen.mean() if len(seen) else 0):
@@ -96,7 +95,8 @@ def labels_needed(
     return None
 
 
-def _bound_share(sample: Sample, unseen: int, risk: float, anytime: bool) -> float:
+def bound_share(sample: Sample, unseen: int, risk: float, anytime: bool = False) -> float:
+    """The bound on the scale of `sample`, from 0 to 1."""
     losses = sample.losses
     if not unseen or sample.low == sample.high:
         return 0.0
@@ -116,9 +116,3 @@ def _more_alike(losses: Floats, n: int) -> Floats:
     quantiles = np.sort(losses)[((np.arange(n) + 0.5) * len(losses) / max(n, 1)).astype(int)]
     golden_turns = np.arange(1, n + 1) * (5**0.5 - 1) / 2 % 1
     return quantiles[golden_turns.argsort().argsort()]
-
-
-def _count(n_unaudited: int) -> int:
-    if not isinstance(n_unaudited, int | np.integer) or n_unaudited < 0:
-        raise InputError(f"n_unaudited is {n_unaudited!r}; give a whole number, 0 or more.")
-    return int(n_unaudited)

@@ -23,6 +23,7 @@ class Certificate:
         n_covered: How many labels it speaks of.
         counts_errors: Whether the loss is 1 for a wrong label and 0 for a right one.
         assumption: What has to be true for it to hold, as a sentence.
+        subject: The word for the labels that it speaks of.
 
     >>> print(Certificate(0.08012, 0.04, 0.95, 150, "hypergeometric", n_covered=1850))
     With 95% confidence, at most 8.1% of the 1,850 unchecked labels are wrong.
@@ -36,6 +37,7 @@ class Certificate:
     n_covered: int
     counts_errors: bool = True
     assumption: str = RANDOM_AUDIT
+    subject: str = "unchecked"
 
     @property
     def bound_text(self) -> str:
@@ -46,7 +48,7 @@ class Certificate:
         if not self.n_covered:
             return "No label is left unchecked."
         odds = f"With {100 * self.confidence:.12g}% confidence"
-        labels = f"the {self.n_covered:,} unchecked label{'s' * (self.n_covered != 1)}"
+        labels = f"the {self.n_covered:,} {self.subject} label{'s' * (self.n_covered != 1)}"
         if self.counts_errors:
             verb = "is" if self.n_covered == 1 else "are"
             return f"{odds}, at most {self.bound_text} of {labels} {verb} wrong."

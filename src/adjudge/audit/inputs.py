@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
@@ -20,6 +20,21 @@ def risk_of(confidence: float) -> float:
             f"confidence is {confidence!r}; give a fraction between 0 and 1, such as 0.95."
         )
     return 1 - float(confidence)
+
+
+def unaudited_count(n_unaudited: int) -> int:
+    """The number of unaudited items as a Python integer, which cannot overflow."""
+    if not isinstance(n_unaudited, int | np.integer) or n_unaudited < 0:
+        raise InputError(f"n_unaudited is {n_unaudited!r}; give a whole number, 0 or more.")
+    return int(n_unaudited)
+
+
+def class_codes(codes: ArrayLike, n_codes: int, name: str) -> NDArray[np.intp]:
+    """One code for each audited item, each below `n_codes`."""
+    given = np.asarray(codes)
+    if given.ndim != 1 or not np.isin(given, np.arange(n_codes)).all():
+        raise InputError(f"The {name} must be a list of codes from 0 to {n_codes - 1}.")
+    return given.astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
