@@ -26,13 +26,12 @@ from adjudge.votes import Gold
 METHODS = ("auto", "pgmv", "minimax", "amcl")
 
 
-def timed(job, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        value = job()
-        times.append(time.process_time() - start)
-    return value, min(times)
+def timed(job):
+    """The result, and the mean time of as many runs as fill half a second."""
+    start, runs = time.process_time(), 0
+    while not runs or time.process_time() - start < 0.5:
+        value, runs = job(), runs + 1
+    return value, (time.process_time() - start) / runs
 
 
 def problem(n_items, n_sources, n_classes, n_gold=1000, **kind):
@@ -42,7 +41,7 @@ def problem(n_items, n_sources, n_classes, n_gold=1000, **kind):
 
 
 def compare(name, textbook, fast, scale=1.0):
-    (expected, slow), (found, quick) = timed(textbook), timed(fast, repeats=3)
+    (expected, slow), (found, quick) = timed(textbook), timed(fast)
     print(
         f"{name}: {slow * scale:.2f} s against {quick:.4f} s, {slow * scale / quick:.0f}×; "
         f"ours − textbook = {np.max(found - expected):+.1e}",
@@ -113,13 +112,10 @@ def scale(class_counts=(2, 5, 10)):
 
 def one_run(method, votes, shown, n_classes):
     """The labels and the certificate, or None where the method does not take these votes."""
-    if method == "auto":
-        result = adjudge.label(votes, shown, classes=range(n_classes))
-        return np.asarray(result.labels), result.certificate
     if method == "pgmv" and (n_classes > 2 or (votes < 0).any()):
         return None
-    fit = adjudge.worst_case(votes, shown, method=method, classes=range(n_classes))
-    return fit.decisions, fit.certificate
+    result = adjudge.label(votes, shown, method=method, classes=range(n_classes))
+    return np.asarray(result.labels), result.certificate
 
 
 def panels(folder, draws=3):

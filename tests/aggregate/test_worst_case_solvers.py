@@ -274,3 +274,15 @@ def test_rademacher_limits_lie_above_sampled_complexities():
     losses = np.array([costs(model)[each, truth] for model in models])
     assert 0.1 < sampled(losses) / limit < 1
     assert 0.5 < losses.max() / worst_score < 1
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MANY_ITEMS", 10), ("_WORK", 2000)])
+def test_a_search_that_is_cut_short_errs_on_the_safe_side(limit, value, monkeypatch):
+    table, truth = ref.correlated_votes(300, 6, 3, soft=True)
+    adversary = Adversary(table, around_truth(table, truth, 0.01))
+    exact = adversary.minimax(1 - np.eye(3)).bound
+    monkeypatch.setattr(refine, "_FEW_CELLS", 0)
+    monkeypatch.setattr(refine, limit, value)
+    rough = adversary.minimax(1 - np.eye(3))
+    assert rough.bound - rough.slack - 1e-9 <= exact <= rough.bound + 1e-9
+    assert rough.slack > 1e-7

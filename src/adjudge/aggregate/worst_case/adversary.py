@@ -31,11 +31,13 @@ class Reply:
             they are a subgradient of the bound in the costs.
         weights: What the bound pays for each source: positive where it relies on the source's
             upper limit, negative on its lower limit, and zero where it needs neither.
+        slack: The most by which the bound may exceed the exact value.
     """
 
     bound: float
     labelling: Floats
     weights: Floats
+    slack: float
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ class Adversary:
     def _reply(self, solution: Solution, least: float, scale: float, span: float) -> Reply:
         bound = least + min(max(scale * solution.value, 0.0), span)
         weights = scale * self.prices.weights(solution.x, self.table.n_sources)
-        return Reply(bound, solution.labelling, weights)
+        return Reply(bound, solution.labelling, weights, scale * solution.gap)
 
 
 def _by_item_and_class(table: Table) -> csr_array:

@@ -31,7 +31,7 @@ def safest_weights(
             reply = judge(weights)
             if reply.bound < least - 1e-7 * span:
                 least, best = reply.bound, weights
-            if least <= game.bound + close:
+            if least <= game.bound - game.slack + close:
                 return best
             if reply.bound > last - close:
                 break

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.worst_case.games import play
+from adjudge.aggregate.worst_case.games import is_zero_one, play
 from adjudge.aggregate.worst_case.interior import Prices, Programme, solve
 from adjudge.losses.base import Floats
 
@@ -24,7 +24,7 @@ Groups = NDArray[np.intp]
 MANY_ITEMS = 20_000
 
 _GAP = 1e-7
-_ROUGH_GAP = 2e-4  # of the value, beyond MANY_ITEMS: the last digits would take half of the time
+_ROUGH_GAP = 1e-3  # of the value, beyond MANY_ITEMS: the last digits would take half of the time
 _EXACT = 1e-10
 _FEW_CELLS = 3000  # groups × classes that are solved outright sooner than refined
 _MANY_SOURCES = 100  # beyond this, averaging sparse votes costs more than it saves
@@ -33,6 +33,7 @@ _SPLITS_A_ROUND = 150
 _DOUBT = 0.03
 _MERGING_ROUNDS = 60  # after these the groups only split, which cannot cycle
 _MOST_ROUNDS = 200  # the bound is valid after any round
+_WORK = 3e7  # entries of blocks to invert, which only a minimax over many classes uses up
 _CAPS = (4.0, 1e2, 1e4, 1e6)
 
 
@@ -50,6 +51,7 @@ class Solution:
     value: float
     x: Floats
     labelling: Floats
+    gap: float  # how far above the optimum it may be
 
 
 def minimise(
@@ -60,8 +62,34 @@ def minimise(
     n_sources = votes.shape[1]
     if len(used) < n_sources:
         votes, prices = votes[:, used], replace(prices, source=source)
-    caps = iter(_CAPS)
-    whole = Programme(votes, weights, fixed, costs, prices, next(caps))
+    cells = _aligned(votes, fixed.shape, costs)
+    whole = Programme(votes[cells.ravel()], weights, fixed.ravel()[cells], costs, prices, _CAPS[0])
+    try:
+        found = _refine(whole)
+    except UnboundedError as proof:
+        raise UnboundedError(np.bincount(used, proof.weights, n_sources).astype(float)) from None
+    labelling = np.empty(fixed.shape)
+    labelling.ravel()[cells] = found.labelling
+    return replace(found, labelling=labelling)
+
+
+def _aligned(votes: csr_array, shape: tuple[int, ...], costs: Floats | None) -> Groups:
+    """Each item's cells, the most voted for first, unless a cost matrix tells the classes apart.
+
+    Items that differ only in the names of their classes then look alike, and share a group.
+    """
+    cells = np.arange(votes.shape[0]).reshape(shape)
+    if costs is not None and not is_zero_one(costs):
+        return cells
+    support = (votes @ (10 + _marks(votes.shape[1]))).reshape(shape)
+    return cells[:, :1] + np.argsort(-support, axis=1, kind="stable")
+
+
+def _refine(whole: Programme) -> Solution:
+    weights, prices, costs, caps = whole.weights, whole.prices, whole.costs, iter(_CAPS[1:])
+    many = len(weights) > MANY_ITEMS
+    block = 0 if costs is None else (sum(costs.shape) + 2) ** 2
+    work = _WORK / 8 if many else _WORK
     groups, complete = _first_groups(whole)
     grouped = _means(whole, *_sums(whole, groups, np.arange(len(groups)), weights))
     tolerance, best, rounds = _EXACT if complete else 0.1, (np.inf, np.empty(0)), count()
@@ -69,27 +97,29 @@ def minimise(
         x, labelling, unsolved = solve(grouped, tolerance)
         capped = x.max(initial=0) > 0.9 * whole.cap
         if capped and (proof := _proof_of_conflict(whole, x)) is not None:
-            raise UnboundedError(np.bincount(used, proof, n_sources).astype(float))
+            raise UnboundedError(proof)
         scores, values, replies = _play(whole, x)
         _, group_values, group_replies = _play(grouped, x)
         best = min(best, (prices.charge(x) + float(weights @ values), x), key=lambda pair: pair[0])
         gap = best[0] - prices.charge(x) - float(grouped.weights @ group_values) + unsolved
-        wanted = max(_GAP, _ROUGH_GAP * abs(best[0]) * (len(weights) > MANY_ITEMS))
-        if gap > wanted and not complete and (finished := next(rounds)) < _MOST_ROUNDS:
+        wanted = max(_GAP, _ROUGH_GAP * abs(best[0]) * many)
+        work -= block * len(labelling)
+        if gap > wanted and not complete and work > 0 and (finished := next(rounds)) < _MOST_ROUNDS:
             # Rough solutions are central ones, which keeps the prices from leaping about.
             tolerance = 0.2 * gap
-            earned = np.einsum("tc,tc->t", scores, labelling[groups])
+            given = labelling[groups]
+            earned = np.einsum("tc,tc->t", scores, given)
             if costs is not None:
                 earned += (labelling @ costs).min(axis=1)[groups]
             settled = np.abs(labelling - group_replies).max(axis=1) < _DOUBT
             settled &= finished < _MERGING_ROUNDS
             merged = np.where(settled, len(settled) + _kinds(group_replies), range(len(settled)))
-            leavers = _leavers(groups, weights * (values - earned), replies)
+            leavers = _leavers(groups, weights * (values - earned), replies - given)
             groups, grouped = _moved(whole, grouped, groups, merged, leavers)
         elif capped and _breaks_an_interval(grouped, labelling) and (cap := next(caps, None)):
             whole, grouped = replace(whole, cap=cap), replace(grouped, cap=cap)
         else:
-            return Solution(*best, labelling[groups])
+            return Solution(*best, labelling[groups], max(gap, 0.0))
 
 
 def _play(programme: Programme, x: Floats) -> tuple[Floats, Floats, Floats]:
@@ -116,7 +146,7 @@ def _numbered(keys: NDArray[Any]) -> Groups:
 
 
 def _first_groups(whole: Programme) -> tuple[Groups, bool]:
-    """Items that are alike in every way (True) or, if that leaves many, in their favourite."""
+    """Items that are alike in every way (True) or, if that leaves many, in their favourites."""
     (n_items, n_classes), n_sources = whole.fixed.shape, whole.votes.shape[1]
     marks = _marks(n_sources + n_classes)
     marked = (whole.votes @ marks[n_classes:]).reshape(n_items, n_classes)
@@ -124,15 +154,15 @@ def _first_groups(whole: Programme) -> tuple[Groups, bool]:
     cells = alike.max() * n_classes
     if cells < _FEW_CELLS or (n_sources > _MANY_SOURCES and cells * n_classes < _MOST_ENTRIES):
         return alike, True
-    return _numbered(marked.argmax(axis=1)), False
+    return _numbered(marked.argmax(axis=1) * n_classes + whole.fixed.argmin(axis=1)), False
 
 
-def _leavers(groups: Groups, regrets: Floats, replies: Floats) -> tuple[Groups, Groups]:
-    """The items that get new groups, and those groups: members of one old group with one reply."""
+def _leavers(groups: Groups, regrets: Floats, wishes: Floats) -> tuple[Groups, Groups]:
+    """The items that move, and their new groups: by old group and the class they want more of."""
     rows = np.flatnonzero(regrets > 1e-3 * _GAP / len(regrets))
-    pieces = _numbered(_kinds(replies[rows]) * len(groups) + groups[rows])
+    pieces = groups[rows] * wishes.shape[1] + wishes[rows].argmax(axis=1)
     worst = np.argsort(-np.bincount(pieces, regrets[rows]))[:_SPLITS_A_ROUND]
-    leaving = np.isin(pieces, worst)
+    leaving = np.isin(pieces, worst, kind="table")
     return rows[leaving], pieces[leaving]
 
 
