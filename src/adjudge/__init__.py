@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 from adjudge.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from adjudge import learners as learners
     from adjudge import losses as losses
+    from adjudge import multiclass as multiclass
     from adjudge import structured as structured
+    from adjudge import study as study
     from adjudge import zeroshot as zeroshot
     from adjudge.aggregate.worst_case.fit import worst_case as worst_case
     from adjudge.aggregate.worst_case.maps import translate as translate
@@ -47,7 +50,7 @@ _HOMES = {
     "translate": "adjudge.aggregate.worst_case.maps",
     "worst_case": "adjudge.aggregate.worst_case.fit",
 }
-_PACKAGES = ("losses", "structured", "zeroshot")
+_PACKAGES = ("losses", "structured", "zeroshot", "learners", "multiclass", "study")
 
 __all__ = ["InputError", *_HOMES, *_PACKAGES]
 
