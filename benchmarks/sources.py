@@ -1,6 +1,6 @@
 """What is said of sources and gold, against the truth on real panels.
 
-Run: python benchmarks/sources.py FOLDER [accuracy|fewest|suspects ...]
+Run: python benchmarks/sources.py FOLDER [accuracy|alike|fewest|suspects|speed ...]
 
 FOLDER holds .npz panels with the arrays item, source, vote and gold (-1 where unknown) and the
 numbers n_sources and n_classes. Only the items with known answers are used, so that a random
@@ -8,10 +8,14 @@ sample of the gold is one of the items. Figures are means over the panels.
 """
 
 import sys
+import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 import adjudge
 
@@ -72,6 +76,22 @@ def accuracy(folder):
     show(header, figures)
 
 
+def alike(folder):
+    """The pairs that are listed, against those that are listed when every answer is known."""
+
+    def pairs(votes, gold, classes):
+        found = adjudge.label(votes, gold, classes=classes, certify=False).look_alikes()
+        return set(zip(found.source, found.other, strict=True))
+
+    figures, panel = defaultdict(list), None
+    for budget, votes, truth, gold, classes in runs(folder, (0, 100)):
+        if votes is not panel:
+            panel, true = votes, pairs(votes, truth, classes)
+        listed = pairs(votes, gold, classes)
+        figures[budget,].append([len(true & listed) / (len(of) or np.nan) for of in (listed, true)])
+    show(["gold", "listed pairs that are true", "true pairs that are listed"], figures)
+
+
 def fewest(folder):
     """The chosen sources label again with the same gold, beside as many that are best on their own.
 
@@ -117,7 +137,29 @@ def suspects(folder):
     )
 
 
+def speed(_):
+    """CPU seconds on simulated votes with 300 known answers."""
+    print("\n| items | sources | classes | label | sources | report |\n|---|---|---|---|---|---|")
+    for n, m, k in (1_000, 3, 2), (10**6, 3, 2), (10**6, 3_000, 4), (200_000, 3_000, 1_000):
+        rng = np.random.default_rng(0)
+        truth, item = rng.integers(k, size=n), np.repeat(np.arange(n), 3)
+        source = (rng.integers(m, size=n)[item] + np.tile([0, 1, 2], n)) % m
+        knows = rng.random(3 * n) < rng.uniform(0.5, 0.95, m)[source]
+        said = np.where(knows, truth[item], rng.integers(k, size=3 * n))
+        votes = pd.DataFrame({"item": item, "source": source, "label": said})
+        result, first = timed(partial(adjudge.label, votes, dict(enumerate(truth[:300]))))
+        with TemporaryDirectory() as folder:
+            jobs = partial(getattr, result, "sources"), partial(result.report, f"{folder}/r.html")
+            seconds = " | ".join(f"{t:.2f}" for t in [first, *(timed(job)[1] for job in jobs)])
+        print(f"| {n:,} | {m:,} | {k:,} | {seconds} |", flush=True)
+
+
+def timed(job):
+    start = time.process_time()
+    return job(), time.process_time() - start
+
+
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (accuracy, fewest, suspects)}
+    jobs = {job.__name__: job for job in (accuracy, alike, fewest, suspects, speed)}
     for name in sys.argv[2:] or jobs:
         jobs[name](Path(sys.argv[1]))

@@ -18,17 +18,23 @@ from adjudge.io.atomic import PathLike
 from adjudge.labelling.excerpt import Excerpt, draw_lots, last_lot
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.insight.explanation import holding
 from adjudge.labelling.result import Labels, Result
-from adjudge.votes import Votes
+from adjudge.votes import Votes, hash_ids
 from adjudge.votes.parted import PartedVotes, Parts
 from adjudge.votes.stack import stack_arrays, stack_tables
 
 
-def excerpt_of(votes: PartedVotes, seed: int) -> tuple[Excerpt, NDArray[np.intp]]:
-    """The same sample and gold as in memory, and the row of the whole for each of its own."""
+def excerpt_of(
+    votes: PartedVotes, seed: int, *, anytime: bool = False
+) -> tuple[Excerpt, NDArray[np.intp]]:
+    """The same sample and gold as in memory, and the row of the whole for each of its own.
+
+    With `anytime`, it also holds the next item that an audit would draw.
+    """
     outline = votes.outline
     last = last_lot(votes.n_items, votes.n_votes, outline.n_sources, len(outline.classes), False)
-    drawn = votes.parts.then(_drawn, votes.starts, seed, np.uint64(last)).each("Sampling")
+    drawn = votes.parts.then(_drawn, votes.starts, seed, np.uint64(last), anytime).each("Sampling")
     rows, items, lots, tables = zip(*(part for part in drawn if len(part[0])), strict=True)
     places, all_lots, table = np.concatenate(rows), np.concatenate(lots), stack_tables(tables)
     gold = replace(votes.gold, rows=places.searchsorted(votes.gold.rows))
@@ -40,10 +46,14 @@ def excerpt_of(votes: PartedVotes, seed: int) -> tuple[Excerpt, NDArray[np.intp]
     return Excerpt(few, Evidence(table), sampled, all_lots[sampled], *totals), places
 
 
-def _drawn(votes: Votes, number: int, starts: NDArray[np.intp], seed: int, last: Any) -> Any:
+def _drawn(
+    votes: Votes, number: int, starts: NDArray[np.intp], seed: int, last: Any, anytime: bool
+) -> Any:
     lots = draw_lots(votes.items, seed)
     wanted = lots <= last
     wanted[votes.gold.rows] = True
+    if anytime and len(unknown := np.delete(np.arange(votes.n_items), votes.gold.rows)):
+        wanted[unknown[hash_ids(votes.items[unknown], seed).argmin()]] = True
     rows = np.flatnonzero(wanted)
     return rows + starts[number], votes.items[rows], lots[rows], votes.table.take(rows)
 
@@ -163,6 +173,10 @@ class PartedResult(PartedLabels, Result):
         if acceptance is not None:
             bits = list(map(np.packbits, np.split(acceptance.accepted, parted.starts[1:-1])))
             vars(self).update(_job=_Job(self.fitted, bits))
+
+    def _search(self, item: Any) -> Votes | None:
+        found = self.parted.parts.then(holding, item).each("Searching")
+        return next((part for part in found if part is not None), None)
 
     def to_frame(self) -> Any:
         """For a Dask frame of votes, a Dask frame, which is computed when it is used."""

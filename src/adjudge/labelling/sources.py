@@ -125,9 +125,9 @@ def _bias(excerpt: Excerpt, model: Fitted, gold: Gold) -> tuple[Floats, Floats]:
     common, common_doubt = 0.0, _COMMON_BIAS**2
     if len(votes):
         # The votes on an item stand or fall together, so the items are the independent draws.
-        sizes, mean = np.bincount(votes.row), surprise.mean()
+        n_items, mean = len(np.unique(votes.row)), float(surprise.mean())
         scatter = np.bincount(votes.row, surprise - mean)
-        noise = scatter @ scatter / len(votes) ** 2 + 0.5 / np.count_nonzero(sizes) ** 2
+        noise = float(scatter @ scatter / len(votes) ** 2 + 0.5 / n_items**2)
         common_doubt = 1 / (1 / noise + 1 / common_doubt)
         common = mean * common_doubt / noise
     own, n = surprise - common, votes.by_source()

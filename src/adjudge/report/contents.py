@@ -121,6 +121,7 @@ class Contents:
     max_error: float | None
     accepted: Promise | None
     notes: Sequence[str]
+    read: Sequence[str]  # notes on what was read and what was left out
     majority: Majority | None
     tradeoff: Tradeoff | None
     classes: Sequence[ClassRow]

@@ -18,7 +18,9 @@ from adjudge.labelling.sources import Columns
 from adjudge.losses import ZeroOne
 from adjudge.votes.wording import counted, listing
 
-NEW_AUDIT = (
+_NO_GOLD = "Without gold, this rests on the sources' agreement alone."
+_STAND_IN = "Smaller sets were tried with the default method, on their votes alone."
+_NEW_AUDIT = (
     "These figures use all the gold. If you drop sources because of them, the certificate needs a "
     "new audit: give this gold the purpose 'learn', and check a new random sample."
 )
@@ -75,16 +77,17 @@ class FewestSources:
         return "\n".join(fill(line, 88) for line in (self.statement, self.caution))
 
 
-def caution(n_gold: int) -> str:
+def _caution(trial: Trial) -> str:
     """What to know before choosing sources by these figures."""
-    return NEW_AUDIT if n_gold else "Without gold, this rests on the sources' agreement alone."
+    on_gold = _NEW_AUDIT if trial.findings.excerpt.votes.n_gold else _NO_GOLD
+    return on_gold if trial.is_faithful else f"{_STAND_IN} {on_gold}"
 
 
 def effects(trial: Trial) -> Columns:
     """For each source, the share of labels that would change without it, and the rise in loss."""
     votes = trial.findings.excerpt.votes
     is_small = 1 < votes.n_sources <= _FEW_SOURCES and len(votes.classes) <= _FEW_CLASSES
-    changed, rise = _by_refitting(trial) if is_small else _by_silencing(trial)
+    changed, rise = (_by_refitting if is_small and trial.is_faithful else _by_silencing)(trial)
     return {"source": votes.sources, "labels_changed": changed, "loss_change": rise}
 
 
@@ -134,7 +137,7 @@ def fewest(trial: Trial, tolerance: float | None = None) -> FewestSources:
         loss_change=trial.risk(decisions) - base,
         tolerance=float(tolerance),
         counts_errors=isinstance(loss, ZeroOne),
-        caution=caution(votes.n_gold),
+        caution=_caution(trial),
     )
 
 

@@ -1,10 +1,12 @@
 """One label, from its votes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from adjudge.aggregate.protocol import Evidence
 from adjudge.errors import InputError
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.insight.cast import Cast, without
@@ -78,15 +80,26 @@ class Explanation:
         return "\n".join([self.statement, *lines, *more, *self.notes])
 
 
-def explain(findings: Findings, item: Any) -> Explanation:
-    """Take each vote away in turn, and see what the model then believes."""
+def explain(findings: Findings, item: Any, search: Callable[[Any], Votes | None]) -> Explanation:
+    """Take each vote away in turn, and see what the model then believes.
+
+    `search` looks for an item beyond the excerpt, and gives a table that holds it.
+    """
     excerpt, verdict, model = findings.excerpt, findings.verdict, findings.verdict.model
-    row = _row_of(findings, item)
-    evidence = excerpt.evidence.take(row)
+    table, wanted = excerpt.votes, objects([item])
+    if (row := find_ids(wanted, table.items))[0] >= 0:
+        evidence = excerpt.evidence.take(row)
+    elif (part := search(item)) is not None:
+        table, row = part, find_ids(wanted, part.items)
+        evidence = Evidence(part.table.take(row))
+    else:
+        raise InputError(
+            f"There is no item {quoted(item)}. Give one item's id, such as "
+            f"{quoted(table.items[0])}."
+        )
     belief, votes = model.believe(evidence)[0], Cast.of(evidence.table)
-    decision = int(
-        (model.decide(evidence).codes if verdict.codes is None else verdict.codes[row])[0]
-    )
+    codes = model.decide(evidence).codes if verdict.codes is None else verdict.codes[row]
+    decision = int(codes[0])
     likeliest = np.argsort(-belief, kind="stable")[:_CLASSES_SHOWN]
     likeliest = likeliest[belief[likeliest] >= min(0.005, belief.max())]
     if decision < len(belief) and np.isclose(belief[decision], belief.max()):
@@ -102,7 +115,7 @@ def explain(findings: Findings, item: Any) -> Explanation:
         model.names[model.decide(silenced).codes],
     )
     order = np.argsort(-np.abs(pull), kind="stable")
-    answer, names = int(answers_at(excerpt.votes.gold, row)[0]), model.names.tolist()
+    answer, names = int(answers_at(table.gold, row)[0]), model.names.tolist()
 
     notes = []
     if answer >= 0 and answer != decision:
@@ -115,7 +128,7 @@ def explain(findings: Findings, item: Any) -> Explanation:
     elif not len(votes):
         notes.append("No source voted, so the model goes by what such items tend to be.")
     return Explanation(
-        item=excerpt.votes.items[row].tolist()[0],
+        item=table.items[row].tolist()[0],
         label=names[decision if answer < 0 else answer],
         origin="model" if answer < 0 else "gold",
         decision=names[decision],
@@ -123,7 +136,7 @@ def explain(findings: Findings, item: Any) -> Explanation:
             zip(model.classes[likeliest].tolist(), belief[likeliest].tolist(), strict=True)
         ),
         votes=tuple(map(Voice, *(column[order].tolist() for column in columns))),
-        details=details_of(excerpt.votes, int(row[0])),
+        details=details_of(table, int(row[0])),
         notes=tuple(notes),
     )
 
@@ -134,16 +147,6 @@ def details_of(votes: Votes, row: int) -> dict[str, Any]:
     return {name: cell for name, cell in cells.items() if str(cell) not in ("None", "nan", "")}
 
 
-def _row_of(findings: Findings, item: Any) -> np.ndarray:
-    excerpt = findings.excerpt
-    if (row := find_ids(objects([item]), excerpt.votes.items))[0] >= 0:
-        return row
-    if excerpt.votes.n_items < excerpt.n_items:
-        raise InputError(
-            f"The item {quoted(item)} is not among the {excerpt.votes.n_items:,} that are held in "
-            "memory. Explain an item with gold or one from the report, or label one part alone."
-        )
-    raise InputError(
-        f"There is no item {quoted(item)}. Give one item's id, such as "
-        f"{quoted(excerpt.votes.items[0])}."
-    )
+def holding(part: Votes, number: int, item: Any) -> Votes | None:
+    """A part of a larger table, if the item is in it."""
+    return part if find_ids(objects([item]), part.items)[0] >= 0 else None

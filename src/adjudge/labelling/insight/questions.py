@@ -16,6 +16,7 @@ from adjudge.labelling.insight.explanation import Explanation, explain
 from adjudge.labelling.insight.suspects import suspect_gold
 from adjudge.labelling.insight.trial import Trial
 from adjudge.labelling.sources import Columns
+from adjudge.votes import Votes
 
 
 class Questions:
@@ -67,7 +68,7 @@ class Questions:
 
     def explain(self, item: Any) -> Explanation:
         """Why this item got its label: each vote, and what would happen without it."""
-        return explain(self.findings, item)
+        return explain(self.findings, item, self._search)
 
     def suspect_gold(self) -> Any:
         """A frame of the learning gold that looks wrong to models that have not seen it.
@@ -78,10 +79,15 @@ class Questions:
         return self._frame(suspect_gold(self.findings))
 
     def report(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
-        """Write one self-contained HTML page on the labels, never over one of the `inputs`."""
+        """Write one self-contained HTML page on the labels, never over an input."""
         from adjudge.labelling.insight.reporting import write_report
 
+        inputs = [*inputs, *self.findings.excerpt.votes.paths]
         write_report(path, self.trial, self.acceptance, getattr(self, "decisions", None), inputs)
+
+    def _search(self, item: Any) -> Votes | None:
+        """A table with an item that the excerpt lacks. In memory, it lacks none."""
+        return None
 
     def _frame(self, columns: Columns) -> Any:
         return to_frame(columns, self.findings.excerpt.votes.library)

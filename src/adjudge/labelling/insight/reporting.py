@@ -100,6 +100,7 @@ class _Reporter:
             max_error=findings.settings.max_error,
             accepted=self._promise(acceptance.certificate if acceptance else None),
             notes=[note for note in findings.notes(acceptance) if note not in excerpt.votes.notes],
+            read=excerpt.votes.notes,
             majority=self._majority(),
             tradeoff=self._tradeoff(),
             classes=classes,

@@ -56,6 +56,12 @@ class Trial:
         """The decisions on the items for judging, when every source is kept."""
         return self.decide(np.arange(self.findings.excerpt.votes.n_sources))
 
+    @property
+    def is_faithful(self) -> bool:
+        """Whether a refit is the method that made the labels, and no stand-in for it."""
+        model = self.findings.verdict.model
+        return model.method in ("auto", *_REFITTED_AS_THEY_ARE) and not model.n_features
+
     def refit(self, sources: Places) -> Fitted:
         """The model that the votes of these sources, in rising order, would give."""
         excerpt, model = self.findings.excerpt, self.findings.verdict.model
