@@ -269,3 +269,23 @@ for name in "v.csv", "v.parquet", "v.xlsx", "v.jsonl":
 assert load_votes(to_frame(columns)).n_votes == 3
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("odd", ["", "x,cat", ",,", "x,cat,dog,eel", "id,a,b", 'x,"cat\n",dog'])
+def test_a_file_read_in_halves_is_the_same(tmp_path, monkeypatch, odd):
+    def outcome(path):
+        try:
+            votes = read(path)
+        except InputError as error:
+            return str(error)
+        return votes.items.tolist(), votes.classes.tolist(), votes.table.codes.tolist(), votes.notes
+
+    rows = [f"n{n:03},cat,{'dog' if n < 70 else 'eel'}" for n in range(80)]
+    for place in range(39, 43):
+        (path := tmp_path / "t.csv").write_text(
+            "\n".join(["id,a,b", *rows[:place], odd, *rows[place:]])
+        )
+        whole = outcome(path)
+        with monkeypatch.context() as patch:
+            patch.setattr("adjudge.io.delimited._WORTH_SPLITTING", 0)
+            assert outcome(path) == whole

@@ -73,7 +73,8 @@ def test_wide(tmp_path, text_ids):
     frame, gold = wide_votes(text_ids)
     frame["text"] = [f"Sentence number {row} of a text that is no vote" for row in range(N)]
     frame.loc[[3, 900, 1_400], "c"] = "$ERROR$", "$ERROR$", "Cat"
-    ours, theirs = same_as_memory(saved(tmp_path, cut(frame)), frame, gold, max_error=0.06)
+    frame.loc[1::3, [*"abcd"]] = None  # too hard to accept
+    ours, theirs = same_as_memory(saved(tmp_path, cut(frame)), frame, gold, max_error=0.15)
     assert ours.certificate is not None and 300 < ours.accepted.sum() < N
     assert ours.findings.excerpt.votes.n_items < N * 0.6
     np.testing.assert_allclose(ours.proba, theirs.proba)
@@ -96,6 +97,15 @@ def test_numbered_workers_in_order_are_not_taken_for_votes(tmp_path):
     frame, _ = long_votes("by worker")
     frame = frame.assign(**{n: pd.factorize(frame[n])[0] for n in ("worker", "label")})
     same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
+
+
+def test_an_audit_that_may_grow_stops_at_the_same_gap(tmp_path):
+    frame, _ = wide_votes()
+    drawn = np.delete(adjudge.next_items(frame, n=90, purpose="audit"), 80)
+    gold = pd.DataFrame({"item": drawn, "label": "cat", "purpose": "audit"})
+    folder = saved(tmp_path, cut(frame))
+    ours, _ = same_as_memory(folder, frame, gold, anytime=True, method="majority")
+    assert ours.certificate.n_audit == 80
 
 
 def test_one_large_file(tmp_path):
@@ -204,6 +214,9 @@ def test_a_fault_in_the_last_row_is_found(tmp_path, cell, gold, message):
 def test_folders_that_are_no_table(tmp_path):
     frame, _ = wide_votes()
     with pytest.raises(InputError, match="no Parquet file"):
+        adjudge.label(tmp_path)
+    frame[:0].to_parquet(tmp_path / "empty.parquet")
+    with pytest.raises(InputError, match="no rows"):
         adjudge.label(tmp_path)
     folder = saved(tmp_path, cut(frame))
     frame[["id"]].assign(label="cat").to_parquet(stray := folder / "labels.parquet")

@@ -5,7 +5,6 @@ Every part is the result of a task, so the scheduler computes again whatever a l
 
 import math
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +16,7 @@ import dask.dataframe as dd
 
 from adjudge.errors import InputError
 from adjudge.io.progress import tracked
-from adjudge.io.spill import LocalParts, Spill
+from adjudge.io.spill import LocalParts, Spill, results
 from adjudge.votes.frames import from_frame
 from adjudge.votes.parted.parts import Parts, Step, run_steps
 from adjudge.votes.sheet import Sheet
@@ -97,14 +96,11 @@ class ClusterParts(Parts):
         return tracked(self._in_turn(), len(self), doing)
 
     def _in_turn(self) -> Iterator[Any]:
-        ahead, running = 2 * sum(self.client.nthreads().values()), deque[Any]()
         steps = self.client.compute(self._steps())  # sent once, not with every part
-        for number, handle in enumerate(self.handles):
-            running.append(self.client.compute(dask.delayed(_run)(steps, handle, number)))
-            if len(running) > ahead:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        tasks = (dask.delayed(_run)(steps, handle, n) for n, handle in enumerate(self.handles))
+        return results(
+            map(self.client.compute, tasks), 2 * sum(self.client.nthreads().values()) + 1
+        )
 
     def keep(self, doing: str, absorb: Callable[[Any], None]) -> Parts:
         halves = [dask.delayed(itemgetter(half))(t) for t in self.tasks() for half in (0, 1)]

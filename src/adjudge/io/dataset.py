@@ -15,6 +15,7 @@ import numpy as np
 from adjudge.errors import InputError
 from adjudge.io.parquet import (
     connect,
+    cursor,
     fetch_columns,
     index_levels,
     is_parquet,
@@ -69,18 +70,19 @@ class Dataset:
     files: Sequence[_File]
     levels: tuple[str, ...]
     notes: tuple[str, ...]
+    database: Any
     is_lazy = False
 
     @classmethod
     def at(cls, path: Path) -> "Dataset":
         paths, others = _listed(path) if path.is_dir() else ([path], [])
-        with connect() as database:
+        with cursor(shared := connect()) as database:
             files = list(_described(database, paths, path))
             files = [file for file in files if file.n_rows] or files[:1]
             with reading(files[0].name):
                 levels = index_levels(database, files[0].path, list(files[0].columns))
         notes = [f"Left out what is no Parquet file: {listing(others, 3)}."] if others else []
-        made = cls(path, files, levels, (*notes, *_compare(files)))
+        made = cls(path, files, levels, (*notes, *_compare(files)), shared)
         check_width(len(made.columns), made.origin)
         return made
 
@@ -157,19 +159,19 @@ class Dataset:
         def kind(span: Span) -> Any:
             return span[0].schema if span[2] - span[1] == span[0].n_rows else span
 
-        runs = [_read_alike(list(run), columns) for _, run in groupby(spans, kind)]
+        runs = [_read_alike(self.database, list(run), columns) for _, run in groupby(spans, kind)]
         sheet = stack_sheets([Sheet(run, self.origin) for run in runs])
         return replace(sheet, levels=self.levels, aside=self._partitioned_by, files=self._firsts)
 
 
-def _read_alike(spans: list[Span], wanted: Sequence[str]) -> dict[str, Column]:
+def _read_alike(shared: Any, spans: list[Span], wanted: Sequence[str]) -> dict[str, Column]:
     """Whole files of one schema, or a part of one file."""
     (first, start, stop), chosen = spans[0], set(wanted)
     sizes = [stop - start for _, start, stop in spans]
     places = {name: at for at, name in enumerate(first.columns) if name in chosen}
     origin = first.name if len(spans) == 1 else f"A file from {first.name} to {spans[-1][0].name}"
     columns: dict[str, Column] = {}
-    with reading(origin), connect() as database:
+    with reading(origin), cursor(shared) as database:
         paths, is_cut = [literal_path(file.path) for file, *_ in spans], stop - start < first.n_rows
         by_number = is_cut and "file_row_number" not in first.columns
         table = database.read_parquet(paths, hive_partitioning=False, file_row_number=by_number)
@@ -232,7 +234,9 @@ def _listed(folder: Path) -> tuple[list[Path], list[str]]:
     def shown(name: str) -> bool:  # writers mark their own bookkeeping, such as _SUCCESS
         return not name.startswith((".", "_")) or (name[0] == "_" and "=" in name)
 
-    found, others, visited = [], [], set()
+    found: list[Path] = []
+    others: list[Path] = []
+    visited = set()
     for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         logs = [_LOGS[name] for name in folders if name in _LOGS]
         logs += ["Iceberg"] * any(name.endswith(".metadata.json") for name in files)

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from io import BytesIO, StringIO
 from itertools import islice
@@ -20,7 +21,7 @@ _SEPARATORS = "\t,;|"
 _DECLARED = re.compile(r'\s*"?sep=([\t,;|])"?[^\r\n]*', re.IGNORECASE)
 _GUARD = re.compile(r"'[\s=+@-]")
 _TYPED = re.compile("true|false|inf|nan", re.IGNORECASE)
-_SNIFFED = 1 << 20
+_SNIFFED, _WORTH_SPLITTING = 1 << 20, 1 << 22
 
 
 def read_delimited(text: str, origin: str, *, is_matrix: bool = False) -> Sheet:
@@ -42,30 +43,55 @@ def read_delimited(text: str, origin: str, *, is_matrix: bool = False) -> Sheet:
     check_width(width, origin)
     kinds = {p: _kind([row[p] for row in sample if p < len(row)]) for p in range(width)}
     data, start = text.encode(errors="replace"), len(text[: ends[at]].encode(errors="replace"))
-    body = BytesIO(data)
-    body.seek(start)
     try:
-        frame = pd.read_csv(
+        parsed = _parsed(data, start, separator, kinds)
+    except pd.errors.ParserError:
+        _refuse_broken(text, separator, at, len(header), origin)
+    has_guards = "'" in text and _GUARD.search(text) is not None
+    columns = [_column(series, has_guards=has_guards) for series in parsed]
+    too_long = any(value.strip() for column in columns[len(header) :] for value in column.distinct)
+    if too_long:
+        _refuse_broken(text, separator, at, len(header), origin)
+    if data.find(b'"', start) >= 0 and len(parsed[0]) < data.count(b"\n", start) + (
+        not data.endswith(b"\n")
+    ):
+        # A cell spans lines, and so would a quote that was left open.
+        _check_rows(text, separator, at, len(header), origin)
+    return to_sheet(list(map(unguarded, header)), columns, at + 2, origin, is_matrix=is_matrix)
+
+
+def _parsed(data: bytes, start: int, separator: str, kinds: dict[int, Any]) -> list[Any]:
+    """A Series for each column. A large text without quotes is split, and read in two threads."""
+    import pandas as pd
+
+    def parse(first: int, last: int) -> Any:
+        body = BytesIO(data if last == len(data) else data[:last])
+        body.seek(first)
+        return pd.read_csv(
             body,
             sep=separator,
             header=None,
-            names=range(width),
+            names=list(kinds),
             dtype=kinds,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    except pd.errors.ParserError:
-        _refuse_broken(text, separator, at, len(header), origin)
-    has_guards = "'" in text and _GUARD.search(text) is not None
-    columns = [_column(series, has_guards=has_guards) for _, series in frame.items()]
-    too_long = any(value.strip() for column in columns[len(header) :] for value in column.distinct)
-    if too_long:
-        _refuse_broken(text, separator, at, len(header), origin)
-    if '"' in text and len(frame) < data.count(b"\n", start) + (not data.endswith(b"\n")):
-        # A cell spans lines, and so would a quote that was left open.
-        _check_rows(text, separator, at, len(header), origin)
-    return to_sheet(list(map(unguarded, header)), columns, at + 2, origin, is_matrix=is_matrix)
+
+    middle = data.find(b"\n", (start + len(data)) // 2) + 1
+    # pandas takes the shape of a table from its first row, so that of the second half must be full.
+    row = data[middle : data.find(b"\n", middle)]
+    is_full = middle > start and row.count(separator.encode()) == len(kinds) - 1 > 0
+    if len(data) < _WORTH_SPLITTING or not is_full or data.find(b'"', start) >= 0:
+        return [series for _, series in parse(start, len(data)).items()]
+    with ThreadPoolExecutor(2) as pool:
+        halves = list(pool.map(parse, (start, middle), (middle, len(data))))
+    return [
+        pd.Series(pd.api.types.union_categoricals([half[place] for half in halves]))
+        if kind == "category"
+        else pd.concat([half[place] for half in halves], ignore_index=True)
+        for place, kind in kinds.items()
+    ]
 
 
 def _kind(sample: list[str]) -> Any:
@@ -112,7 +138,7 @@ def _head(text: str, separator: str, origin: str) -> tuple[list[list[str]], list
 def _sniff(text: str) -> str:
     """The separator under which most rows fit the header; then, the one that splits most."""
 
-    def merit(separator: str) -> tuple[float, int]:
+    def merit(separator: str) -> tuple[float, int, int]:
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows.extend(
@@ -120,12 +146,16 @@ def _sniff(text: str) -> str:
             )
         at = find_header(rows)
         if at is None or len(rows[at]) < 2:
-            return 0, 0
+            return 0, 0, HEAD
         width, widths = len(rows[at]), [len(row) for row in rows if "".join(row).strip()]
         # A short row is allowed; one that is left whole, or is too long, speaks against.
-        return round(sum(1 < cells <= width for cells in widths) / len(widths), 1), width
+        return round(sum(1 < cells <= width for cells in widths) / len(widths), 1), width, at
 
-    return max([s for s in _SEPARATORS if s in text] or [","], key=merit)
+    merits = {s: merit(s) for s in [s for s in _SEPARATORS if s in text] or [","]}
+    best = max(merits, key=lambda s: merits[s][:2])
+    # Decimal commas split the rows evenly too, but not the header above them.
+    fit, _, header = merits.get(";", (0, 0, HEAD))
+    return ";" if best == "," and fit >= merits[best][0] and header < merits[best][2] else best
 
 
 def _check_rows(text: str, separator: str, header: int, width: int, origin: str) -> None:

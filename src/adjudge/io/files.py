@@ -56,10 +56,10 @@ def _open(
     if os.path.isdir(path):  # noqa: PTH112, which never raises
         return Dataset.at(path).whole()
     with _reading(path), path.open("rb") as file:
-        start = file.read(8)
-        if is_parquet(start):
+        data = file.read(8)
+        if is_parquet(data):
             return read_parquet(path)
-        data = start + file.read()
+        data = path.read_bytes() if path.is_file() else data + file.read()  # a pipe is read once
     origin = path.name
     if data.startswith(b"\x1f\x8b"):
         data, path = _unzipped(data, origin), path.with_suffix("")

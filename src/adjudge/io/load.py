@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from adjudge.errors import InputError
+from adjudge.io import exports
 from adjudge.io.atomic import PathLike
 from adjudge.io.dataset import Dataset
 from adjudge.io.files import SUFFIXES, open_table, open_votes
@@ -60,7 +61,8 @@ def open_parts(votes: Any) -> PartedTable | None:
         from adjudge.io.cluster import DaskTable
 
         return DaskTable(votes)
-    return Dataset.if_large(Path(votes)) if _is_path(votes) else None
+    large = Dataset.if_large(Path(votes)) if _is_path(votes) else None
+    return None if large is None or exports.is_export(large.head(200)) else large
 
 
 def load_parts(

@@ -4,7 +4,7 @@ import glob
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -29,6 +29,17 @@ def connect() -> Any:
 
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config={**offline, "temp_directory": ""})
+    with suppress(duckdb.CatalogException):  # older versions have no such cache
+        database.execute("SET enable_external_file_cache = false")  # it would keep all that is read
+    return _quiet(database)
+
+
+def cursor(database: Any) -> Any:
+    """A connection of its own, for one thread."""
+    return _quiet(database.cursor())
+
+
+def _quiet(database: Any) -> Any:
     database.execute("SET enable_progress_bar = false")
     return database
 

@@ -4,10 +4,13 @@ import os
 import pickle
 import tempfile
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from threading import Lock
 from typing import Any
 
@@ -16,6 +19,7 @@ from adjudge.io.progress import tracked
 from adjudge.votes.parted.parts import Parts, run_steps
 
 Loader = Callable[[], Any]
+_THREADS = 2  # each holds a part, and NumPy and DuckDB work outside the interpreter's lock
 
 
 class Spill:
@@ -68,7 +72,12 @@ class LocalParts(Parts):
         return run_steps(self.steps, self.handles[number](), number)
 
     def each(self, doing: str) -> Iterator[Any]:
-        return tracked(map(self.get, range(len(self))), len(self), doing)
+        return tracked(self._in_turn(), len(self), doing)
+
+    def _in_turn(self) -> Iterator[Any]:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            started = (pool.submit(self.get, number) for number in range(len(self)))
+            yield from results(started, _THREADS)
 
     def keep(self, doing: str, absorb: Callable[[Any], None]) -> Parts:
         spill, loaders = Spill(), []
@@ -86,6 +95,14 @@ class LocalParts(Parts):
                 to, piece = pieces.popitem()
                 inboxes[to].append(spill.store(piece))
         return LocalParts([partial(_load_all, inbox) for inbox in inboxes])
+
+
+def results(futures: Iterator[Any], ahead: int) -> Iterator[Any]:
+    """The results in order, of futures that start when they are drawn, only so many ahead."""
+    running = deque(islice(futures, ahead))
+    while running:
+        yield running.popleft().result()
+        running.extend(islice(futures, 1))
 
 
 def _load_all(loaders: list[Loader]) -> list[Any]:

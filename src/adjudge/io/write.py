@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 1 << 17
 _XLSX_ROWS, _XLSX_CELL = 1_048_575, 32_767
 # Every separator is quoted, since a spreadsheet may split on another than ours.
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^ ')
-_NEEDS_CARE = re.compile(r"""[",;|\t\r\n]|\0[\s'=+@-]""")
+_SEPARATING, _ODD_START = '",;|\t\r\n', re.compile(r"\0[\s'=+@-]")
 
 
 def write_table(path: PathLike, columns: Batch, *, inputs: Iterable[Any] = ()) -> None:
@@ -74,7 +74,7 @@ def _checked(batches: Iterable[Batch]) -> Iterator[Batch]:
         header = header or list(columns)
         if (
             list(columns) != header
-            or len({getattr(cells, "codes", cells).shape for cells in columns.values()}) != 1
+            or len({np.shape(getattr(cells, "codes", cells)) for cells in columns.values()}) != 1
         ):
             raise ValueError("Every batch needs the same columns, all of one length.")
         yield columns
@@ -134,7 +134,8 @@ def _csv_cells(cells: NDArray[Any] | CodedColumn) -> list[str]:
         if kinds == {str}:
             # One scan of the whole column spares a look at each cell.
             whole = "\0" + "\0".join(values)
-            if whole.count("\0") == len(values) and not _NEEDS_CARE.search(whole):
+            is_plain = not any(sign in whole for sign in _SEPARATING)
+            if is_plain and whole.count("\0") == len(values) and not _ODD_START.search(whole):
                 return values
         if kinds <= {str, int, type(None)}:
             texts = {value: _csv_cell(value) for value in set(values)}
@@ -148,8 +149,11 @@ def _write_delimited(path: Path, batches: Iterator[Batch], separator: str) -> No
             if number == 0:
                 file.write(separator.join(map(_csv_cell, batch)) + "\n")
             for columns in _slices(batch):
-                rows = zip(*map(_csv_cells, columns), strict=True)
-                file.write("\n".join(map(separator.join, rows)) + "\n")
+                row = ["", separator] * (len(columns) - 1) + ["", "\n"]
+                pieces = row * len(columns[0])  # one join costs half as much as one for each row
+                for place, cells in enumerate(columns):
+                    pieces[2 * place :: len(row)] = _csv_cells(cells)
+                file.write("".join(pieces))
 
 
 def _json_cell(value: Any) -> str:
@@ -189,7 +193,11 @@ def _write_xlsx(path: Path, batches: Iterator[Batch]) -> None:
                     sheet.write_string(0, place, name, bold)
                 _check_xlsx_rows(n_rows + len(next(iter(batch.values()))))
                 for row in zip(
-                    *(_numbers(getattr(c, "cells", c)) for c in batch.values()), strict=True
+                    *(
+                        _numbers(c.cells if isinstance(c, CodedColumn) else c)
+                        for c in batch.values()
+                    ),
+                    strict=True,
                 ):
                     n_rows += 1
                     for place, value in enumerate(row):

@@ -40,7 +40,7 @@ def gather(
     With `in_parts`, a table too large for memory is left in parts, unless it has features.
     """
     large = open_parts(votes) if in_parts and features is None else None
-    parted = large and load_parts(large, gold, classes, options)
+    parted = load_parts(large, gold, classes, options) if large else None
     table = parted.outline if parted else load_votes(votes, gold, classes=classes, **options)
     if not (parted or table).n_items:
         raise InputError("The votes have no items. Give a row for each item to label.")

@@ -110,7 +110,7 @@ def fit(
 
 
 def _label_parts(votes: PartedVotes, inputs: Inputs, settings: Settings) -> Result:
-    excerpt, places = excerpt_of(votes, settings.seed)
+    excerpt, places = excerpt_of(votes, settings.seed, anytime=settings.anytime)
     verdict, acceptance = judge(excerpt, inputs, settings), None
     if settings.max_error is not None:
         risk, lots = risks_and_lots(PartedLabels(votes, verdict.model), settings.seed)

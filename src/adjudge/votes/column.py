@@ -157,11 +157,13 @@ def factorize_integers(
     """Integers that are codes already pass without a copy."""
     low, high = int(cells.min()), int(cells.max())
     compact = max(1 << 16, min(cells.size, 1 << 24))
-    if low >= -minus_one_is_missing and high < compact:
+    if low >= -minus_one_is_missing and high < compact and low <= cells.size:
         codes: Any = cells if cells.dtype.kind == "i" else cells.astype(code_type(high))
         return _without_unused(codes, np.arange(high + 1))
     if high - low < compact and high < 2**63:
-        codes, distinct = _without_unused(cells.astype(np.int64) - low, np.arange(low, high + 1))
+        narrow = cells.dtype.kind == "i" and high - low <= np.iinfo(cells.dtype).max
+        shifted = (cells if narrow else cells.astype(np.int64)) - low
+        codes, distinct = _without_unused(shifted, np.arange(low, high + 1))
     else:
         codes, distinct = _sort(cells)
     return without(codes, distinct, distinct == -1) if minus_one_is_missing else (codes, distinct)
@@ -200,8 +202,27 @@ def _without_unused(codes: Codes, distinct: NDArray[Any]) -> tuple[Codes, NDArra
     return without(codes, distinct, unseen[:-1])
 
 
+def all_different_texts(values: Any) -> bool:
+    """A quick way to be sure of a column of ids: sorting hashes beats filling a table of them."""
+    first = values[:1_000]
+    if set(map(type, first)) != {str} or len(set(first)) < len(first):
+        return False
+    if set(map(type, values)) != {str}:
+        return False
+    hashes = np.sort(np.fromiter(map(hash, values), np.int64, len(values)))
+    return not (hashes[1:] == hashes[:-1]).any() and hash("") not in hashes
+
+
+def numbered(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+    """The codes and distinct values of texts that all differ."""
+    codes = np.arange(cells.size, dtype=code_type(cells.size))
+    return codes.reshape(cells.shape), cells.ravel().astype(object, copy=False)
+
+
 def _factorize_objects(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
     values = cells.ravel().tolist()
+    if all_different_texts(values):
+        return numbered(cells)
     try:
         places = dict.fromkeys(values, -1)
     except TypeError:
@@ -210,8 +231,9 @@ def _factorize_objects(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
     present = [value for value in places if (value if type(value) is str else not _missing(value))]
     places.update(zip(present, range(len(present)), strict=True))
     codes = np.fromiter(map(places.__getitem__, values), code_type(len(present)), len(values))
-    plain = (value.item() if isinstance(value, np.generic) else value for value in present)
-    return codes.reshape(cells.shape), objects(plain)
+    if any(issubclass(kind, np.generic) for kind in set(map(type, present))):
+        present = [value.item() if isinstance(value, np.generic) else value for value in present]
+    return codes.reshape(cells.shape), objects(present)
 
 
 def _missing(value: Any) -> bool:

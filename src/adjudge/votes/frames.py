@@ -10,7 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.column import Codes, Column, as_values, code_type, factorize, objects, without
+from adjudge.votes.column import (
+    Codes,
+    Column,
+    all_different_texts,
+    as_values,
+    code_type,
+    factorize,
+    numbered,
+    objects,
+    without,
+)
 from adjudge.votes.limits import MAX_CLASSES
 from adjudge.votes.sheet import Sheet, check_width, named_columns
 
@@ -39,6 +49,8 @@ class PandasColumn(Column):
     def _coded(self) -> tuple[Codes, NDArray[Any]]:
         if isinstance(self._series.dtype, np.dtype) and self._series.dtype != object:
             return factorize(self.cells)
+        if self._series.dtype == object and all_different_texts(cells := self._series.to_numpy()):
+            return numbered(cells.copy())
         try:
             codes, uniques = self._series.factorize()
         except (TypeError, NotImplementedError):  # cells that hold lists

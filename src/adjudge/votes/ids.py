@@ -12,6 +12,7 @@ from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, obj
 Hashes = NDArray[np.uint64]
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
+_BLOCK = 1 << 15  # ids hashed at a time, which stay in the processor's cache
 
 
 def id_text(value: Any) -> str:
@@ -70,8 +71,13 @@ def tidy_ids(column: Column, *, trim: bool) -> Column:
                 spelling.setdefault(text, text if trim and isinstance(value, str) else value)
             column = column.mapped(map(spelling.__getitem__, texts))
             column = CodedColumn(column.codes, typed(column.distinct.tolist()))
-    order = np.argsort(first_rows(column.codes, len(column.distinct)), kind="stable")
-    return CodedColumn(column.recoded(np.argsort(order, kind="stable")), column.distinct[order])
+    firsts = first_rows(column.codes, len(column.distinct))
+    if (firsts[1:] > firsts[:-1]).all():
+        return CodedColumn(column.codes, column.distinct)
+    order = np.argsort(firsts, kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return CodedColumn(column.recoded(ranks), column.distinct[order])
 
 
 def joint_ids(columns: list[Column]) -> Column:
@@ -95,6 +101,9 @@ def hash_ids(items: Any, seed: int = 0) -> Hashes:
     """
     ids = items if isinstance(items, np.ndarray) else objects(items)
     salt = _mix(np.array([(int(seed) + 1) * _GOLDEN_RATIO % 2**64], np.uint64))
+    if len(ids) > _BLOCK:
+        blocks = (ids[start : start + _BLOCK] for start in range(0, len(ids), _BLOCK))
+        return np.concatenate([hash_ids(block, seed) for block in blocks])
     if ids.dtype.kind in "iu" and -(10**18) < ids.min(initial=0) <= ids.max(initial=0) < 10**18:
         state = ids.astype(np.int64).view(np.uint64)
     else:
@@ -115,9 +124,11 @@ def _mix(state: Hashes) -> Hashes:
 
 def _digest(texts: list[str]) -> Hashes:
     """An integer's own value, and for other text a hash of its bytes, taken eight at a time."""
-    encoded = list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
-    lengths = np.fromiter(map(len, encoded), np.int64, len(texts))
-    starts, data = np.cumsum(lengths) - lengths, b"".join(encoded) + bytes(8)
+    whole_text = "".join(texts)
+    data = whole_text.encode("utf-8", "surrogatepass") + bytes(8)
+    each = (text.encode("utf-8", "surrogatepass") for text in texts)
+    lengths = np.fromiter(map(len, texts if whole_text.isascii() else each), np.int64, len(texts))
+    starts = np.cumsum(lengths) - lengths
     words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
     masks = np.array([(1 << 8 * n_bytes) - 1 for n_bytes in range(9)], np.uint64)
     state, active = _mix(lengths.astype(np.uint64) + np.uint64(1)), np.arange(len(texts))
@@ -127,7 +138,7 @@ def _digest(texts: list[str]) -> Hashes:
         state[active] = _mix(state[active] ^ word)
     leading = np.frombuffer(data, np.uint8)[starts]
     maybe = np.flatnonzero((leading <= ord("9")) & (lengths < 20))
-    candidates = objects(texts)[maybe]
+    candidates = objects(map(texts.__getitem__, maybe.tolist()))
     whole = np.fromiter(map(_INTEGER.fullmatch, candidates), bool, len(maybe))
     state[maybe[whole]] = candidates[whole].astype(np.int64).view(np.uint64)
     return state

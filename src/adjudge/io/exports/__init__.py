@@ -20,6 +20,14 @@ def from_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
         return next(filter(None, (adapter(sheet, options) for adapter in adapters)), None)
 
 
+def is_export(head: Sheet) -> bool:
+    """Whether an adapter takes these first rows for its own, even if only to refuse them."""
+    try:
+        return from_table(head, {}) is not None
+    except InputError:
+        return True
+
+
 def from_json(document: Document, path: Path, options: ReadOptions) -> Ballots | None:
     if _is_spelt_out(options):
         return None

@@ -113,7 +113,8 @@ def admit_parts(
     totals = _Totals(np.zeros(len(codebook.classes), bool))
     terms = _Terms(sources, codebook, options, census.is_long, specimen.library)
     parts = counted.then(_encode, terms, census.fingerprints).keep("Encoding", totals.add)
-    empty = DenseTable(np.empty((0, len(sources)), np.int8), len(codebook.classes))
+    dense = DenseTable(np.empty((0, len(sources)), np.int8), len(codebook.classes))
+    empty = dense.sparse() if census.is_long and dense.n_classes else dense
     remarks = closing_notes(notes, totals.left_out, ballots, given, answers)
     outline = Votes(
         objects([]),
