@@ -71,7 +71,7 @@ def datasets(rng):
 
 def curves(rng, model, signal):
     models = {"a": model(0), "b": model(1)}
-    found = study.learning_curves(models, *twins(rng, signal), progress=False)
+    found = study.learning_curves(models, *twins(rng, signal), sizes=[20, 80, 160], repeats=10)
     tests = {"two models at the largest size": found.compare("a", "b", 160).significant}
     tests["two models over the curve"] = found.compare("a", "b").significant
     if not signal:  # the curve is flat, which is the hardest case without a rise
@@ -81,7 +81,7 @@ def curves(rng, model, signal):
 
 
 if __name__ == "__main__":
-    n_simulations = int(sys.argv[1]) if sys.argv[1:] else 400
+    n_simulations = int(sys.argv[1]) if sys.argv[1:] else 300
     rng = np.random.default_rng(0)
     for name, test in {
         "McNemar": mcnemar,

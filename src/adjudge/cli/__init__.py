@@ -7,7 +7,18 @@ import sys
 
 import typer
 
-from adjudge.cli import apply, certify, demo, label, next_items, prevalence
+from adjudge.cli import (
+    apply,
+    certify,
+    curve,
+    demo,
+    explain,
+    label,
+    next_items,
+    prevalence,
+    sources,
+    zeroshot,
+)
 from adjudge.cli.options import as_flags
 from adjudge.errors import InputError
 
@@ -20,10 +31,14 @@ app = typer.Typer(
 )
 app.command("label")(label.command)
 app.command("demo")(demo.command)
+app.command("sources")(sources.command)
+app.command("explain")(explain.command)
 app.command("next")(next_items.command)
 app.command("certify")(certify.command)
 app.command("prevalence")(prevalence.command)
 app.command("apply")(apply.command)
+app.command("curve")(curve.command)
+app.command("zeroshot")(zeroshot.command)
 
 
 def main() -> None:

@@ -108,25 +108,32 @@ class Curves:
             figure.savefig(path)
         return figure
 
-    def __repr__(self) -> str:
-        bands = {model: self.loss(model) for model in self.losses}
-        cells = {
-            model: [f"{m:.3f} ± {e:.3f}" for m, e in zip(band.mean, band.error, strict=True)]
-            for model, band in bands.items()
-        }
-        table = pd.DataFrame(cells, self.sizes).rename_axis(columns="rows").to_string(col_space=15)
-        lines = [f"Test {self.quantity} ± standard error", table, ""]
+    def verdicts(self) -> dict[str, dict[str, Comparison]]:
+        """The comparisons that a summary shows, by question and then by model."""
         if self.baseline is not None:
-            lines.append(f"Against {self.baseline}, over the whole curve")
-            others = [model for model in bands if model != self.baseline]
-            lines += [f"  {model}. {self.compare(model, self.baseline)}" for model in others]
-        else:
-            best, *others = sorted(bands, key=lambda model: bands[model].mean[-1])
-            if others:
-                lines.append(f"Against {best}, the best at {self.sizes[-1]} rows")
-                lines += [f"  {m}. {self.compare(m, best, self.sizes[-1])}" for m in others]
-            lines.append(f"From {self.half_size} to {self.sizes[-1]} rows")
-            lines += [f"  {model}. {self.gain(model)}" for model in bands]
+            rivals = [model for model in self.losses if model != self.baseline]
+            question = f"Against {self.baseline}, over the whole curve"
+            return {question: {model: self.compare(model, self.baseline) for model in rivals}}
+        best, *others = sorted(self.losses, key=lambda model: self.losses[model][-1].mean())
+        last = self.sizes[-1]
+        behind = {model: self.compare(model, best, last) for model in others}
+        gains = {model: self.gain(model) for model in self.losses}
+        verdicts = {f"Against {best}, the best at {last} rows": behind} if behind else {}
+        return verdicts | {f"From {self.half_size} to {last} rows": gains}
+
+    def cells(self) -> dict[str, list[str]]:
+        """Each model's mean ± standard error at each size, as text."""
+        bands = {model: self.loss(model) for model in self.losses}
+        return {m: list(map("{:.3f} ± {:.3f}".format, b.mean, b.error)) for m, b in bands.items()}
+
+    def __repr__(self) -> str:
+        table = pd.DataFrame(self.cells())
+        table.insert(0, "rows", self.sizes, allow_duplicates=True)
+        spacing = [4] + [16] * len(self.losses)
+        lines = [f"Test {self.quantity} ± standard error"]
+        lines.append(table.to_string(index=False, col_space=spacing))
+        for question, answers in self.verdicts().items():
+            lines += [question, *(f"  {model}. {found}" for model, found in answers.items())]
         return "\n".join([*lines, *map(str, self.findings)])
 
     def _of(self, model: str) -> Floats:

@@ -118,9 +118,16 @@ class Noise:
         (n_repeats, n_test), tests = losses.shape, self.tests.ravel()
         between = losses.mean(axis=1).var(ddof=1)
         by_row = np.bincount(tests, losses.ravel()) / np.bincount(tests)
-        from_tests = losses.var(axis=1, ddof=1).mean() * (1 / n_test - 1 / self.n_rows)
+        residuals, repeated = losses - by_row[self.tests], 1 - len(by_row) / len(tests)
+        if repeated > 0.25:
+            # Taking out each row's own difficulty shows the training sets' effect more sharply.
+            # Only what exceeds chance by two deviations counts, since it is multiplied below.
+            chance = (residuals**2).mean() / n_test * (1 + np.sqrt(8 / (n_repeats - 1)))
+            training = (residuals.mean(axis=1).var(ddof=1) - chance) / repeated**2
+        else:
+            training = between - losses.var(axis=1, ddof=1).mean() / n_test
         # Where a row's loss hangs on a few training rows, theirs hang on it, and errors pair up.
-        unstable = ((losses - by_row[self.tests]) ** 2).sum() / max(len(tests) - len(by_row), 1)
-        training = max(between - from_tests, 0) + unstable / self.n_rows
+        unstable = (residuals**2).mean() / repeated if repeated else 0
+        training = max(training, 0) + unstable / self.n_rows
         variance = between / n_repeats + by_row.var(ddof=1) / len(by_row)
         return float(np.sqrt(variance + training * size / (self.n_rows - size)))

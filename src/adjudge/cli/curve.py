@@ -1,0 +1,113 @@
+"""adjudge curve"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from adjudge.cli import options as flags
+from adjudge.cli import show
+from adjudge.errors import InputError
+
+_MODELS = "Of logistic, forest, boosting, svm, neighbours, least-squares and majority."
+
+
+@flags.shares("loss")
+def command(
+    data: Annotated[Path, Argument(metavar="DATA", help="A table of features and classes.")],
+    *,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
+    ignore: Annotated[str, Option(metavar="A,B", help="Columns that are no features.")] = "",
+    models: Annotated[str, Option(metavar="A,B", help=_MODELS)] = "logistic,forest",
+    sizes: Annotated[str, Option(metavar="N,N", help="Numbers of training rows.")] = "",
+    repeats: Annotated[int, Option(help="How many random splits to average over.")] = 10,
+    jobs: Annotated[int, Option(min=1, help="How many splits to run at once.")] = 1,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf.")] = None,
+    out: flags.Out = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The file's encoding.")] = None,
+    confidence: flags.Confidence = 0.95,
+    seed: Annotated[int, Option(min=0, help="Fixes the random splits.")] = 0,
+    as_json: flags.AsJson = False,
+    shared: dict[str, Any],
+) -> None:
+    """Draw learning curves: which model is best, and is more data worth having?"""
+    from adjudge.io import atomic_write, check_destination, check_table_destination, write_table
+    from adjudge.study import learning_curves
+    from adjudge.study.models import classic
+    from adjudge.study.table import read_examples
+    from adjudge.votes.wording import counted, listing, quoted
+
+    inputs, written = flags.files_read(data, None, shared), flags.distinct_outputs(out, plot)
+    if out:
+        check_table_destination(out, inputs)
+    if plot:
+        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError(f"--plot is {str(plot)!r}. End it in .png, .svg or .pdf.")
+        check_destination(plot, inputs)
+    if not all(size.isdecimal() for size in _parts(sizes)):
+        raise InputError(f"--sizes is {sizes!r}. Give numbers of rows, such as 50,100,200.")
+    estimators = {name: classic(name) for name in _parts(models.lower())}
+    table = read_examples(
+        data, {"sheet": sheet, "encoding": encoding}, label=label, ignore=_parts(ignore)
+    )
+    curves = learning_curves(
+        estimators,
+        table.X,
+        table.y,
+        sizes=[int(size) for size in _parts(sizes)] or None,
+        repeats=repeats,
+        loss=table.loss(shared.get("loss")),
+        confidence=confidence,
+        seed=seed,
+        n_jobs=jobs,
+    )
+    columns = {name: column.to_numpy() for name, column in curves.to_frame().items()}
+    if out:
+        write_table(out, columns, inputs=inputs)
+    if plot:
+        with atomic_write(plot, inputs=inputs) as draft:
+            curves.plot(draft)
+
+    verdicts = curves.verdicts()
+    if as_json:
+        show.as_json(
+            {
+                "n_rows": len(table.y),
+                "label": table.label,
+                "features": table.features,
+                "curves": show.records(columns),
+                "comparisons": [
+                    {"question": question, "model": model, **asdict(found)}
+                    for question, answers in verdicts.items()
+                    for model, found in answers.items()
+                ],
+                "findings": [asdict(finding) for finding in curves.findings],
+                "notes": table.notes,
+                "written": written,
+            }
+        )
+        return
+    cells = curves.cells()
+    read = f"{counted(len(table.y), 'row')}: {quoted(table.label)} from {listing(table.features)}."
+    grid = show.table(["rows", *cells], zip(curves.sizes, *cells.values(), strict=True), n_left=0)
+    caption = "± one standard error, if the rows are independent."
+    answers = [
+        line
+        for question, found in verdicts.items()
+        for line in (show.plain(question, "bold"), *(f"{m}. {c}" for m, c in found.items()))
+    ]
+    show.sections(
+        [
+            ("Read", read),
+            (curves.quantity.capitalize(), [grid, show.plain(caption, "dim")]),
+            ("Compared", answers),
+            ("Notes", [*map(str, curves.findings), *table.notes]),
+            ("Wrote", [str(path) for path in written]),
+        ]
+    )
+
+
+def _parts(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]

@@ -1,0 +1,137 @@
+"""A file with a row for each example, as features and classes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.io import ReadOptions, read_costs
+from adjudge.io.files import open_table
+from adjudge.losses.base import Floats
+from adjudge.votes import names
+from adjudge.votes.column import as_values
+from adjudge.votes.sheet import Sheet
+from adjudge.votes.spelling import SPECIAL, class_key
+from adjudge.votes.wording import counted, listing, quoted
+
+_MOST_LEVELS = 100  # of the classes, or of a column of categories
+_LABELS = ("label", "class", "target", "y", *names.GOLD)
+_BLANKS = SPECIAL - {-1, "none", "error", "abstain"}
+_FIGURES = re.compile(r"[^\w]*\d[\d.,' ]*[^\w]*")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Numbers, NaN where blank, with a 0/1 column for each category; and the classes."""
+
+    X: Floats
+    y: NDArray[Any]
+    label: Any
+    features: list[Any]
+    notes: list[str]
+
+    def loss(self, given: Any) -> Any:
+        """A loss as it was given, or read from a file of costs for these classes."""
+        if given == "absolute" and self.y.dtype.kind != "i":
+            raise InputError("The absolute loss needs classes that are numbers. Give `costs`.")
+        return read_costs(given, np.unique(self.y)) if isinstance(given, Path) else given
+
+
+def read_examples(
+    path: Path, options: ReadOptions, *, label: str | None = None, ignore: Sequence[str] = ()
+) -> Examples:
+    """Every column but the classes, ids, free text and those to ignore is a feature."""
+    sheet = open_table(path, options)
+    if not isinstance(sheet, Sheet) or not len(sheet):
+        raise InputError(f"{path.name} is no table of examples. Give a header, then a row each.")
+    label = _find_label(sheet) if label is None else sheet.require(label, "label")
+    ignored = [label, *(sheet.require(name, "ignore") for name in ignore)]
+    classes, codes = _classes(sheet, label)
+    notes = list(sheet.notes)
+    if n_blank := int((codes < 0).sum()):
+        notes.append(f"Left out {counted(n_blank, 'row')} without a class.")
+    sheet = sheet.take(np.flatnonzero(codes >= 0))
+    columns = {name: _feature(sheet, name) for name in sheet.columns if name not in ignored}
+    features = {name: column for name, column in columns.items() if column is not None}
+    if unused := [name for name in columns if name not in features and name != ""]:
+        notes.append(f"Left out {listing(unused)} as ids, free text or blank.")
+    if not features:
+        raise InputError(f"{sheet.origin} has no features. Add columns of numbers or categories.")
+    y = classes[codes[codes >= 0]]
+    return Examples(np.column_stack(list(features.values())), y, label, list(features), notes)
+
+
+def _find_label(sheet: Sheet) -> Any:
+    found = sheet.named(_LABELS)
+    found = [name for name in found if names.name_key(name) != "y" or not sheet.named(["x"])]
+    if len(found) != 1:
+        raise InputError(
+            f"Name the column of classes with `label`. The columns of {sheet.origin} are "
+            f"{listing(sheet.columns, 20)}."
+        )
+    return found[0]
+
+
+def _classes(sheet: Sheet, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The classes, as whole numbers or else words, and each row's code; -1 where it has none."""
+    keys = [class_key(value) for value in as_values(sheet[label].distinct)]
+    blanks = _BLANKS - {"-"} if "+" in keys else _BLANKS
+    if not (found := sorted(set(keys) - blanks, key=str)):
+        raise InputError(f"The column {quoted(label)} is blank. Name the classes with `label`.")
+    too_many = len(found) > min(_MOST_LEVELS, max(len(sheet) // 2, 10))
+    if too_many or any(isinstance(key, float) for key in found):
+        raise InputError(
+            f"The column {quoted(label)} holds {listing(found, 3)}, which are no classes. "
+            f"Name a column of up to {_MOST_LEVELS} words or whole numbers with `label`."
+        )
+    classes = np.array(found if all(isinstance(key, int) for key in found) else [*map(str, found)])
+    return classes, sheet[label].recoded([found.index(k) if k in found else -1 for k in keys])
+
+
+def _feature(sheet: Sheet, name: Any) -> Floats | None:
+    if names.name_key(name) in names.ITEM or names.is_id_name(name):
+        return None
+    column = sheet[name]
+    if column.distinct.dtype.kind in "biuf" and len(column.distinct):
+        return np.where(np.isfinite(cells := column.cells.astype(float)), cells, np.nan)
+    values = as_values(column.distinct)
+    numbers = np.array([_number(value) for value in values], dtype=float)
+    words = {at: class_key(values[at]) for at in np.flatnonzero(np.isnan(numbers)).tolist()}
+    words = {at: key for at, key in words.items() if key not in SPECIAL}
+    n_figures = np.isfinite(numbers).sum() + sum(
+        bool(_FIGURES.fullmatch(str(w))) for w in words.values()
+    )
+    if words and n_figures > 0.8 * (np.isfinite(numbers).sum() + len(words)):
+        raise _unclear(sheet, name, min(words), "no plain number")
+    if not words:
+        commas = [at for at, value in enumerate(values) if "," in str(value)]
+        if commas and all(_THOUSANDS.fullmatch(values[at].strip()) for at in commas):
+            raise _unclear(sheet, name, commas[0], "either thousands or a fraction")
+        return np.append(numbers, np.nan)[column.codes] if np.isfinite(numbers).any() else None
+    keys = [class_key(value) for value in values]
+    levels = sorted({key for key in keys if key not in _BLANKS}, key=str)
+    if len(levels) > min(_MOST_LEVELS, len(sheet) // 2):
+        return None
+    return np.array([column.where(key == level for key in keys) for level in levels], float).T
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(str(value).replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return np.nan
+    return number if np.isfinite(number) else np.nan
+
+
+def _unclear(sheet: Sheet, name: Any, code: int, why: str) -> InputError:
+    row = int(np.argmax(sheet[name].codes == code))
+    return InputError(
+        f"The feature {quoted(name)} is {quoted(sheet[name].cells[row])} in {sheet.place(row)}, "
+        f"which is {why}. Write it like 1250 or 1.25, or leave the column out with --ignore."
+    )
