@@ -1,6 +1,6 @@
 """The default model once it is fitted: a weighted blend of experts, and a correction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,14 @@ class Blend:
         *scores, change = np.ascontiguousarray((hot @ self._tables).T).reshape(shape)
         change += self.correction.offset[:, None].astype(np.float32)
         return list(map(Expert.link, self.experts, scores)), change
+
+    def assuming(self, votes: Floats) -> "Blend":
+        """The blend for items that all have these further sources × classes shares of a vote."""
+
+        def shifted(part: Expert) -> Expert:
+            return replace(part, offset=part.offset + np.tensordot(votes, part.tables, 2))
+
+        return Blend(tuple(map(shifted, self.experts)), self.weights, shifted(self.correction))
 
     @cached_property
     def _tables(self) -> Floats:

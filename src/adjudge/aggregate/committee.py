@@ -11,17 +11,14 @@ from adjudge.aggregate.experts import Expert, ExpertFitter
 from adjudge.aggregate.sample import Sample
 
 _HUMILITY = 0.7  # the weights' sum: sources share more mistakes than their votes can show
+_MAX_ROUNDS = 5
 _CLOSE_FIT = 0.03  # a correlation between mistakes that is too small to matter
 
 
 def convene(sample: Sample) -> tuple[list[Expert], Floats, Floats]:
     """The experts, their weights, and each source's independence of the others."""
     agreement = Agreement(sample)
-    # Sources that look alike may be copies or may all be good; only a belief can say which.
-    cautious = ExpertFitter(sample, agreement.weights_before_belief())
-    belief = cautious.by_confusion(cautious.start, 3)[1]
-    fitter = ExpertFitter(sample, agreement.weights_given_belief(belief))
-
+    fitter = _discount_copies(sample, agreement)
     anchored, belief = fitter.by_confusion(fitter.start, 5, anchor=0.3)
     precise, sharp = fitter.by_precision(5)
     alike = fitter.by_confusion(sharp, 6, own_tables=False)[0]
@@ -48,3 +45,21 @@ def convene(sample: Sample) -> tuple[list[Expert], Floats, Floats]:
         if trust > 0.01:
             experts, weights = [*experts, free], np.append((1 - trust) * weights, trust)
     return experts, weights, fitter.weights
+
+
+def _discount_copies(sample: Sample, agreement: Agreement) -> ExpertFitter:
+    """Sources that look alike may be copies or may all be good; only a belief can say which.
+
+    So they start as copies, and win their weight back as far as the other sources bear them out.
+    """
+    fitter = ExpertFitter(sample, agreement.weights_before_belief())
+    belief, n_votes = fitter.start, sample.cast.sum() + 1
+    for _ in range(_MAX_ROUNDS):
+        before, belief = fitter.weights, fitter.by_confusion(belief, 3)[1]
+        fitter = ExpertFitter(sample, agreement.weights_given_belief(belief))
+        doubted = fitter.weights < 0.75
+        if not (doubted & (sample.cast > 0.02 * n_votes / sample.votes_per_item)).any():
+            break
+        if np.abs(fitter.weights - before)[doubted].max() < 0.002:
+            break
+    return fitter

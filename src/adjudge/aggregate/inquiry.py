@@ -6,8 +6,6 @@ the wrong decisions that it is expected to turn, on its own item and on all othe
 the uncertainty that its answer will remove is taken out, so the next pick is of another kind.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -18,110 +16,82 @@ from adjudge.aggregate.protocol import Evidence
 from adjudge.learners.uncertainty import closeness, expected_loss
 from adjudge.losses import ClassLoss
 
-C = dict(
-    cand=1200,
-    bias=1.0,
-    src=1.5,
-    tab=0.8,
-    scale=0.4,
-    feat=1.5,
-    own=0.3,
-    direct=1.0,
-    wide=1.0,
-    tilt=3.0, fl=0.05,
-)
+# Prior standard deviations in log-odds: of a class's bias, a source's weight, a vote's effect on
+# each class, and the features' effect.
+_BIAS, _SOURCE, _CONFUSION, _FEATURES = 0.5, 1.2, 0.6, 1.5
+_CANDIDATES = 800
 _MAX_GOLD = 1_500
 _MAX_PLANNED = 400  # picks; by then the others can be ranked at once
 
 
 def most_instructive(
-    evidence: Evidence,
-    believe: Callable[[Evidence], Floats],
-    loss: ClassLoss,
-    n_gold: int,
-    n: int,
-    n_unknown: int,
+    evidence: Evidence, proba: Floats, loss: ClassLoss, n_gold: int, n: int, n_unknown: int
 ) -> NDArray[np.intp]:
     """Up to `n` rows, best first.
 
     The first `n_gold` rows have answers. The others are a sample, in random order, of the
     `n_unknown` items that have none.
     """
-    proba = believe(evidence)
-    low, high = loss.span
-    stake = expected_loss(proba, loss) / (high - low or 1)
-    margin = -closeness(proba, loss) / (high - low or 1)
-    pool = np.arange(n_gold, len(evidence))
+    pool, (low, high) = np.arange(n_gold, len(evidence)), loss.span
     if not len(pool):
         return pool
+    stake = expected_loss(proba, loss) / (high - low or 1)
+    margin = -closeness(proba, loss) / (high - low or 1)
     # Doubtful items are likelier to become candidates, and each stands for those passed over.
-    appeal = np.exp(-C["tilt"] * margin[pool])
-    chance = np.minimum(C["cand"] * appeal / appeal.sum(), 1)
+    appeal = np.exp(-4 * margin[pool])
+    chance = np.minimum(_CANDIDATES * appeal / appeal.sum(), 1)
     chosen = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) > 0
     candidates, stands_for = pool[chosen], n_unknown / len(pool) / chance[chosen]
 
-    gold = np.arange(min(n_gold, _MAX_GOLD))
-    rows = np.concatenate([gold, candidates])
+    rows = np.concatenate([np.arange(min(n_gold, _MAX_GOLD)), candidates])
+    known, rest = slice(-len(candidates)), slice(-len(candidates), None)
     second, first = np.argsort(proba[rows], axis=1, kind="stable")[:, -2:].T
     p, q = proba[rows, first] + 1e-9, proba[rows, second] + 1e-9
-    covariance = _covariance(evidence.take(rows), first, second, np.log(p / q))
-    noise = 1 / (p * q / (p + q) * 0.8 + C["fl"] * (p + q))
-    known, rest = slice(len(gold)), slice(len(gold), None)
-    seen = covariance[known, known] + np.diag(noise[known])
-    covariance = covariance[rest, rest] - covariance[rest, known] @ np.linalg.solve(
-        seen, covariance[known, rest]
-    )
+    noise = 1 / (0.8 * p * q / (p + q) + 0.02 * (p + q))
+    prior = _covariance(evidence.take(rows), first, second)
+    explained = np.linalg.solve(prior[known, known] + np.diag(noise[known]), prior[known, rest])
+    covariance = prior[rest, rest] - prior[rest, known] @ explained
+    # Stretching all the leads alike turns no decision, so there is nothing to learn about that.
+    stretch = np.log(p / q)[rest] * stands_for
+    along = covariance @ stretch
+    covariance -= np.outer(along, along) / (along @ stretch + 1e-9)
 
     distance = 2 * np.arctanh(np.minimum(margin[candidates] / (p + q)[rest], 0.999))
-    picks = _greedy(
-        covariance, noise[rest], distance, stands_for * (p + q)[rest], stake[candidates], n
-    )
-    others = np.setdiff1d(pool, candidates[picks])
-    return np.concatenate([candidates[picks], others[np.argsort(-stake[others], kind="stable")]])[
-        :n
-    ]
+    spread = 1.2 * np.sqrt(np.maximum(covariance.diagonal(), 0) + 0.04)
+    # The loss that is saved on each item's kind by a unit of variance removed from its lead.
+    saving = stands_for * (p + q)[rest] * np.exp(-((distance / spread) ** 2) / 2) / spread / 40
+    picks = candidates[_greedy(covariance, noise[rest], saving, stake[candidates], n)]
+    others = np.setdiff1d(pool, picks)
+    return np.concatenate([picks, others[np.argsort(-stake[others], kind="stable")]])[:n]
 
 
-def _covariance(
-    evidence: Evidence, first: NDArray[np.intp], second: NDArray[np.intp], lead: Floats
-) -> Floats:
+def _covariance(evidence: Evidence, first: NDArray[np.intp], second: NDArray[np.intp]) -> Floats:
     """Of the leads, before any gold."""
-    hot, k = evidence.table.hot, evidence.table.n_classes
-    votes, per_item = hot.tocoo(), max(hot.sum() / hot.shape[0], 1)
-    side = (votes.col % k == first[votes.row]) * 1.0 - (votes.col % k == second[votes.row])
-    sides = csr_array(
-        (votes.data * side, (votes.row, votes.col // k)), shape=(len(lead), hot.shape[1] // k)
+    hot, m, k, n = (
+        evidence.table.hot,
+        evidence.table.n_sources,
+        evidence.table.n_classes,
+        len(first),
     )
-    alike = C["bias"] ** 2 + C["tab"] ** 2 * (hot @ hot.T).toarray() / per_item**0.8
+    votes, unit = hot.tocoo(), max(hot.sum() / n, 1) ** -0.8
+    side = (votes.col % k == first[votes.row]) * 1.0 - (votes.col % k == second[votes.row])
+    sides = csr_array((votes.data * side, (votes.row, votes.col // k)), shape=(n, m))
+    pairs = csr_array((np.repeat([1.0, -1.0], n), (np.tile(np.arange(n), 2), np.r_[first, second])))
+    alike = _BIAS**2 + _CONFUSION**2 * unit * (hot @ hot.T).toarray()
     if evidence.features is not None:
         points = Space.of(evidence.features).place(evidence.features)
-        alike += C["feat"] ** 2 * kernel(points, points)
-    same_way = sum(
-        sign * (one[:, None] == other)
-        for sign, one, other in [
-            (1, first, first),
-            (1, second, second),
-            (-1, first, second),
-            (-1, second, first),
-        ]
-    )
-    covariance = same_way * alike + C["src"] ** 2 * (sides @ sides.T).toarray() / per_item**0.8
-    return covariance + C["scale"] ** 2 * np.outer(lead, lead)
+        alike += _FEATURES**2 * kernel(points, points)
+    return (pairs @ pairs.T).toarray() * alike + _SOURCE**2 * unit * (sides @ sides.T).toarray()
 
 
 def _greedy(
-    covariance: Floats, noise: Floats, distance: Floats, weight: Floats, stake: Floats, n: int
+    covariance: Floats, noise: Floats, saving: Floats, stake: Floats, n: int
 ) -> NDArray[np.intp]:
-    """`distance` is how far each lead is from turning its decision."""
-    covariance, picks = covariance.astype(np.float32), []
-    spread = np.sqrt(np.maximum(covariance.diagonal(), 0) + C["own"] ** 2) * C["wide"]
-    # The loss saved on an item by each unit of variance removed from its lead.
-    saving = (weight * np.exp(-((distance / spread) ** 2) / 2) / spread / 10).astype(np.float32)
+    covariance, saving = covariance.astype(np.float32), saving.astype(np.float32)
+    picks: list[int] = []
     for _ in range(min(n, len(noise), _MAX_PLANNED)):
         total = np.maximum(covariance.diagonal(), 0) + noise
-        worth = (
-            np.einsum("ij,ij,j->i", covariance, covariance, saving) / total + C["direct"] * stake
-        )
+        worth = covariance**2 @ saving / total + stake
         worth[picks] = -np.inf
         picks.append(pick := int(worth.argmax()))
         column = covariance[pick] / np.float32(np.sqrt(total[pick]))

@@ -63,8 +63,9 @@ def admit_large(
 
 def label_new(fitted: Fitted, votes: Any, features: Any, options: ReadOptions) -> Labels:
     if parted := admit_large(fitted, votes, features, options):
-        return PartedLabels(parted, fitted)
-    return Labels.of(*admit_new(fitted, votes, features, options), fitted)
+        return PartedLabels(parted, fitted.without(parted.outline.unasked))
+    table, evidence = admit_new(fitted, votes, features, options)
+    return Labels.of(table, evidence, fitted.without(table.unasked))
 
 
 def apply(

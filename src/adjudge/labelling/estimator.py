@@ -15,7 +15,6 @@ from adjudge.labelling import storage
 from adjudge.labelling.apply import admit_large, admit_new, drift, label_new, shown_votes
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.job import fit
-from adjudge.labelling.parted import PartedLabels
 
 
 class LabelModel(ClassifierMixin, BaseEstimator):
@@ -72,9 +71,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
     ) -> Floats:
         """Items × classes probabilities, in the order of `classes_`."""
         check_is_fitted(self)
-        if parted := admit_large(self.fitted_, X, features, options):
-            return PartedLabels(parted, self.fitted_).proba
-        return self.fitted_.believe(admit_new(self.fitted_, X, features, options)[1])
+        return label_new(self.fitted_, X, features, options).proba
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
         """The accuracy on the items whose answer y gives."""

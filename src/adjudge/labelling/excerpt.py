@@ -71,11 +71,11 @@ def last_lot(n_items: int, n_votes: int, n_sources: int, n_classes: int, feature
 
 def whole(votes: Votes, features: Floats | None, seed: int) -> Excerpt:
     """The excerpt of a table in memory, which need not copy anything out of it."""
-    shape = votes.n_items, votes.n_votes, votes.n_sources, len(votes.classes)
+    table, head = votes.table, votes.table.take(slice(200))
+    if 50 * head.n_votes < len(head) * head.n_sources:
+        table = table.sparse()  # every step would otherwise scan the abstentions again
+    shape = votes.n_items, table.n_votes, votes.n_sources, len(votes.classes)
     lots = draw_lots(votes.items, seed)
     sampled = np.flatnonzero(lots <= np.uint64(last_lot(*shape, features is not None)))
-    table = votes.table
-    if len(sampled) == len(table) and not table.repeats:
-        table = table.sparse()  # every step would otherwise scan the abstentions again
     evidence = Evidence(table, features)
-    return Excerpt(votes, evidence, sampled, lots[sampled], *shape[:2], votes.table.voted_for)
+    return Excerpt(votes, evidence, sampled, lots[sampled], *shape[:2], table.voted_for)

@@ -1,7 +1,7 @@
 """A fitted model with its loss: from votes to beliefs, and from beliefs to decisions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats, normalised
+from adjudge.aggregate.blend import Blend
+from adjudge.aggregate.features import FeatureModel
 from adjudge.aggregate.protocol import Believer, Evidence
+from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import Tally, majority
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.io.features import Text
@@ -65,6 +68,21 @@ class Fitted:
     def names(self) -> NDArray[Any]:
         """The user's value for each decision code."""
         return objects(self.loss.decisions) if self.loss.actions else self.classes
+
+    def without(self, unasked: tuple[int, ...]) -> "Fitted":
+        """The model for votes in which some sources were not asked.
+
+        A rule speaks by its silence too, so one that is absent is taken to fire as often as usual.
+        """
+        model = self.believer
+        blend = model.votes if isinstance(model, FeatureModel) else model
+        if not unasked or not isinstance(blend, Blend):
+            return self
+        seen = Sample(self.witness)
+        absent = np.isin(np.arange(seen.n_sources), unasked) & seen.is_rule
+        blend = blend.assuming(seen.used / seen.n_items * absent[:, None])
+        believer = replace(model, votes=blend) if isinstance(model, FeatureModel) else blend
+        return replace(self, believer=believer)
 
     def believe(self, evidence: Evidence) -> Floats:
         """Items × classes probabilities."""

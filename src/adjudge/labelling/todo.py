@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.inquiry import most_instructive
-from adjudge.aggregate.protocol import Evidence
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, check_table_destination, write_table
 from adjudge.io.atomic import PathLike
@@ -130,8 +129,6 @@ def _to_learn_from(
     if len(pool) < min(n, len(unknown)):
         pool = unknown
     rows = np.concatenate([verdict.learning.rows, pool])
-    evidence: Evidence = excerpt.evidence.take(rows)
-    picks = most_instructive(
-        evidence, verdict.model.believe, inputs.loss, len(verdict.learning), n, len(unknown)
-    )
-    return rows[picks]
+    evidence = excerpt.evidence.take(rows)
+    proba, n_gold = verdict.model.believe(evidence), len(verdict.learning)
+    return rows[most_instructive(evidence, proba, inputs.loss, n_gold, n, len(unknown))]

@@ -16,7 +16,7 @@ from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.inputs import Inputs
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.split import Pools, joined, learn_while_it_pays
+from adjudge.labelling.split import Pools, drawn_without_gaps, joined, learn_while_it_pays
 from adjudge.losses import ClassLoss, ZeroOne
 from adjudge.votes import Gold
 
@@ -78,6 +78,9 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
     notes += [] if lesson.lift is None else [_BY_CLASS]
 
     model = _fitted(lesson.believer, settings.method, excerpt, inputs, learning)
+    if settings.anytime and len(checks):
+        checks, cut = drawn_without_gaps(votes.items, checks, learning, settings.seed)
+        notes += cut
     if not len(checks):
         return Verdict(model, learning, notes=tuple(notes))
     decisions = model.decide(evidence.take(checks.rows))
@@ -99,11 +102,7 @@ def _judge_worst_case(
     from adjudge.aggregate.worst_case.fit import fit_worst_case  # its solvers load slowly
 
     votes, evidence = excerpt.votes, excerpt.evidence
-    if len(evidence) < excerpt.n_items:
-        raise InputError(
-            f"{method.name!r} needs all the votes in memory. Give it one table, or use the "
-            "default `method`."
-        )
+    _require_whole(excerpt, f"The method {method.name!r}")
     fit = fit_worst_case(
         method,
         votes.table,
@@ -116,6 +115,11 @@ def _judge_worst_case(
     model = _fitted(fit.rule, method, excerpt, inputs, votes.gold)
     certificate = fit.certificate if settings.certify else None
     return Verdict(model, votes.gold, None, certificate, fit.notes, fit.decisions)
+
+
+def _require_whole(excerpt: Excerpt, subject: str) -> None:
+    if len(excerpt.evidence) < excerpt.n_items:
+        raise InputError(f"{subject} needs all the votes in memory. Give one table, or do without.")
 
 
 def _fitted(

@@ -16,6 +16,7 @@ from adjudge.votes.ids import find_ids
 from adjudge.votes.model import Votes
 from adjudge.votes.names import name_key
 from adjudge.votes.options import as_list
+from adjudge.votes.table import DenseTable
 from adjudge.votes.wording import counted, listing
 
 
@@ -66,7 +67,10 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
             f"No votes came from {counted(len(missing), 'known source')}: {listing(missing)}."
         )
     ballots = replace(ballots, sources=names, columns=(column,), notes=tuple(notes))
-    return replace(finish(ballots, (), wanted, {}), paths=votes.paths)
+    # In a table with a row per vote, a source that is absent may just have had nothing to say.
+    is_wide = isinstance(votes.table, DenseTable)
+    unasked = tuple(np.setdiff1d(np.arange(len(names)), places).tolist()) if is_wide else ()
+    return replace(finish(ballots, (), wanted, {}), paths=votes.paths, unasked=unasked)
 
 
 def _match(sources: NDArray[Any], names: NDArray[Any]) -> NDArray[np.intp]:

@@ -48,6 +48,7 @@ class Votes:
         details: The input's other columns, such as text, each with a value per item.
         notes: Plain sentences on what was read and what was left out.
         library: The frame library that the votes came in, and that results go back in.
+        unasked: The places of a model's sources for which a wide table had no column.
         paths: The files that the votes and gold were read from, which no output may replace.
     """
 
@@ -59,6 +60,7 @@ class Votes:
     details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     library: str = "pandas"
+    unasked: tuple[int, ...] = ()
     paths: tuple[str, ...] = ()
 
     @property

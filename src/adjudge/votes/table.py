@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 Rows = NDArray[np.intp] | slice
-_BLOCK_CELLS = 1 << 17  # work through a table in blocks that stay in the processor's cache
+_BLOCK_CELLS = 1 << 18  # work through a table in blocks that stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +67,19 @@ class DenseTable:
     @cached_property
     def hot(self) -> csr_array:
         index = np.int32 if self.codes.size * self.n_classes < 2**31 else np.int64
-        firsts = np.arange(self.n_sources, dtype=index) * index(self.n_classes)
-        columns, ends, total = [], [np.zeros(1, index)], 0
+        places, values, start = [], [], 0
         for block in self._blocks():
-            cast = np.flatnonzero(block >= 0).astype(index)
-            rows = cast // index(self.n_sources)
-            sources = cast - rows * index(self.n_sources)
-            columns.append(firsts.take(sources) + block.ravel().take(cast).astype(index))
-            ends.append(np.bincount(rows, minlength=len(block)).cumsum().astype(index) + total)
-            total += len(cast)
-        parts = np.ones(total, np.float32), np.concatenate(columns), np.concatenate(ends)
+            cast = np.flatnonzero(block >= 0)
+            values.append(block.ravel().take(cast))
+            places.append((cast + start).astype(index))
+            start += block.size
+        columns = np.concatenate(places)
+        starts = columns.searchsorted(np.arange(len(self) + 1, dtype=index) * self.n_sources)
+        # In place: each position in the table becomes its source, then its (source, class) pair.
+        columns -= columns // self.n_sources * self.n_sources
+        columns *= self.n_classes
+        np.add(columns, np.concatenate(values), out=columns, casting="unsafe")
+        parts = np.ones(len(columns), np.float32), columns, starts.astype(index)
         return csr_array(parts, shape=(len(self), self.n_sources * self.n_classes))
 
     def sparse(self) -> "SparseTable":
@@ -112,7 +115,7 @@ class SparseTable:
 
     @cached_property
     def n_votes(self) -> int:
-        return round(float(self.hot.data.sum()))
+        return round(float(self.hot.data.sum(dtype=float)))
 
     def take(self, rows: Rows) -> "SparseTable":
         """The table of some of the items."""

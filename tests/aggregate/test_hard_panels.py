@@ -1,0 +1,140 @@
+"""Tables on which models that assume independent, two-sided sources go wrong."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import adjudge
+
+
+def error(votes, truth, gold=None, **options):
+    result = adjudge.label(votes, gold, certify=False, **options)
+    return np.mean(result.labels != truth)
+
+
+def majority_error(votes, truth):
+    return error(votes, truth, method="majority")
+
+
+def least_error(votes, truth, accuracies, shares):
+    """The error of one who knows the independent sources' accuracies and the class shares."""
+    k = len(shares)
+    weights = np.log(np.divide(accuracies, np.subtract(1, accuracies)) * (k - 1))
+    scores = np.stack([(votes == c) @ weights for c in range(k)], axis=1) + np.log(shares)
+    return np.mean(scores.argmax(axis=1) != truth)
+
+
+@pytest.mark.parametrize(("k", "n_copies"), [(2, 6), (4, 12), (80, 6)])
+def test_copies_count_as_one_source(sim, k, n_copies):
+    truth = sim.truth(6000, [1] * k)
+    good, poor = sim.votes(truth, [0.85, 0.8, 0.8, 0.75], k), sim.votes(truth, [0.58], k)
+    copies = sim.votes(poor[:, 0], [0.98] * n_copies, k)
+    assert error(np.hstack([good, copies]), truth) < error(np.hstack([good, poor]), truth) + 0.02
+
+
+def test_excellent_sources_are_not_taken_for_copies(sim):
+    accuracies, truth = [0.98] * 3 + [0.6] * 6, sim.truth(8000)
+    votes = sim.votes(truth, accuracies)
+    assert error(votes, truth) < least_error(votes, truth, accuracies, [1, 1]) + 0.001
+
+
+@pytest.mark.parametrize("shares", [(98, 2), (90, 8, 2), (1, 1, 1)])
+def test_independent_sources_reach_the_least_error_without_gold(sim, shares):
+    accuracies, truth = [0.9, 0.85, 0.8, 0.8, 0.7], sim.truth(30_000, shares)
+    votes = sim.votes(truth, accuracies, len(shares))
+    assert error(votes, truth) < 1.1 * least_error(votes, truth, accuracies, shares)
+
+
+def test_a_broad_rule_yields_to_a_narrow_one(sim):
+    truth = sim.truth(5000, [1] * 4)
+    narrow = [np.where((truth == c) & (sim.rng.random(5000) < 0.5), c, -1) for c in (1, 2, 3)]
+    broad = np.where((truth == 0) | (sim.rng.random(5000) < 0.6), 0, -1)
+    votes = np.column_stack([broad, *narrow])
+    fired = votes[:, 1:].max(axis=1) > 0
+    assert (adjudge.label(votes).labels == truth)[fired].all()
+
+
+def test_silence_of_one_sided_rules_is_evidence(sim):
+    truth = sim.truth(6000, (7, 3))
+    fires = sim.rng.random((6000, 5)) < np.where(truth == 1, 0.5, 0.01)[:, None]
+    assert error(np.where(fires, 1, -1), truth, sim.gold(truth, 50)) < 0.06
+
+
+def test_gold_undoes_a_bias_that_all_judges_share(sim):
+    truth = sim.truth(4000, [1] * 5)
+    votes = np.clip(np.rint(truth[:, None] - 1 + sim.rng.normal(0, 0.4, (4000, 5))), 0, 4)
+    votes = votes.astype(int)
+    assert majority_error(votes, truth) > 0.7
+    assert error(votes, truth, sim.gold(truth, 120)) < 0.25
+
+
+def test_gold_turns_a_contrary_source_round(sim):
+    truth = sim.truth(4000)
+    assert error(sim.votes(truth, [0.7, 0.65, 0.7, 0.04]), truth, sim.gold(truth, 60)) < 0.06
+
+
+def test_gold_teaches_a_class_that_no_source_names(sim):
+    truth = sim.truth(4000, [1] * 3)
+    votes = sim.votes(truth % 2, [0.95] * 4)
+    votes[(truth == 2)[:, None] & (sim.rng.random(votes.shape) < 0.92)] = -1
+    assert error(votes, truth, sim.gold(truth, 150)) < 0.05
+
+
+def test_probabilities_mean_what_they_say_when_judges_err_together(sim):
+    truth = sim.truth(20_000, (3, 1))
+    seen = 2 * truth - 1 + sim.rng.normal(0, 0.9, 20_000)
+    votes = (seen[:, None] + sim.rng.normal(0, 0.5, (20_000, 6)) > 0).astype(int)
+    result = adjudge.label(votes, sim.gold(truth, 600), certify=False)
+    for low, high in (0, 0.1), (0.1, 0.5), (0.5, 1):
+        band = (result.proba[:, 1] > low) & (result.proba[:, 1] < high)
+        assert result.proba[band, 1].mean() == pytest.approx(truth[band].mean(), abs=0.05)
+
+
+def test_gold_chosen_by_class_leaves_the_balance_alone(sim):
+    accuracies, truth = [0.8] * 5, sim.truth(15_000, (94, 6))
+    votes = sim.votes(truth, accuracies)
+    gold = np.maximum(*(sim.gold(truth, 80, among=truth == c) for c in (0, 1)))
+    result = adjudge.label(votes, gold)
+    assert np.mean(result.labels != truth) < 1.4 * least_error(votes, truth, accuracies, (94, 6))
+    assert any("chosen by class" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("choice", ["hard", "easy", "by majority"])
+def test_gold_chosen_by_votes_needs_no_correction(sim, choice):
+    accuracies, truth = [0.8] * 5, sim.truth(15_000, (85, 15))
+    votes = sim.votes(truth, accuracies)
+    yes = votes.sum(axis=1)
+    groups = {
+        "hard": [np.isin(yes, (2, 3))],
+        "easy": [yes % 5 == 0],
+        "by majority": [yes < 3, yes > 2],
+    }
+    gold = np.max([sim.gold(truth, 100, among) for among in groups[choice]], axis=0)
+    assert error(votes, truth, gold) < 1.3 * least_error(votes, truth, accuracies, (85, 15))
+
+
+def test_soft_votes_beat_their_own_rounding(sim):
+    truth = sim.truth(4000, [1] * 3)
+    soft = softmax(1.2 * np.eye(3)[truth][:, None] + sim.rng.normal(size=(4000, 3, 3)), axis=2)
+    gold = sim.gold(truth, 100)
+    assert error(soft, truth, gold) < error(soft.argmax(axis=2), truth, gold) - 0.02
+
+
+def test_a_sparse_crowd_with_many_classes(sim):
+    truth, skill = sim.truth(8000, [1] * 90), sim.rng.uniform(0.1, 0.95, 300)
+    votes = np.full((8000, 300), -1, np.int8)
+    for who in sim.rng.integers(300, size=(4, 8000)):
+        knows = sim.rng.random(8000) < skill[who]
+        votes[np.arange(8000), who] = np.where(knows, truth, sim.rng.integers(90, size=8000))
+    assert error(votes, truth) < 0.8 * majority_error(votes, truth)
+    result = adjudge.label(votes, sim.gold(truth, 300), certify=False)
+    assert result.confidence.mean() == pytest.approx(np.mean(result.labels == truth), abs=0.03)
+
+
+def test_a_great_deal_of_gold_is_put_to_use(sim):
+    truth, shift = sim.truth(12_000, [1] * 8), sim.rng.integers(8, size=40)
+    votes = sim.votes(truth, [0.8] * 40, 8, coverage=0.12)
+    votes = np.where(votes < 0, -1, (votes + shift) % 8)
+    gold = sim.gold(truth, 6000)
+    result = adjudge.label(votes, gold, certify=False)
+    assert np.mean((result.labels != truth)[gold < 0]) < 0.1

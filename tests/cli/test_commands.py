@@ -1,0 +1,125 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import adjudge
+from adjudge.cli import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a command in an empty folder, and gives what it printed on one line."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, code=0):
+        monkeypatch.setattr(sys, "argv", ["adjudge", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == code, printed.err
+        return " ".join((printed.err if code else printed.out).split())
+
+    return run
+
+
+@pytest.fixture
+def files(sim, tmp_path):
+    votes, gold, _ = sim.panel(600, n_gold=150, k=2)
+    names = np.array(["ham", "spam", ""])
+    ids = pd.Index([f"{row:04}" for row in range(600)], name="id")
+    pd.DataFrame(names[votes], ids, ["a", "[red]b", "c\x1b[2J", "d"]).to_csv(tmp_path / "votes.csv")
+    pd.Series(names[gold], ids, name="label")[gold >= 0].to_csv(tmp_path / "gold.csv")
+    (tmp_path / "costs.csv").write_text("truth,spam,ham,ask\nspam,0,1,0.2\nham,9,0,0.2\n")
+    return tmp_path
+
+
+def test_label_writes_what_the_library_returns(run, files):
+    printed = run("label votes.csv --gold gold.csv --out labels.csv")
+    result = adjudge.label("votes.csv", "gold.csv")
+    written = pd.read_csv("labels.csv", dtype={"item": str})
+    assert list(written) == ["item", "label", "confidence", "origin"]
+    pd.testing.assert_frame_equal(written, result.to_frame(), check_dtype=False, atol=1e-5)
+    assert str(result.certificate) in printed and "Majority vote" in printed
+    assert "[red]b" in printed and "\x1b" not in printed
+
+
+def test_json_holds_the_certificate_under_costs(run, files):
+    data = json.loads(run("label votes.csv --gold gold.csv --costs costs.csv --out l.csv --json"))
+    expected = adjudge.label("votes.csv", "gold.csv", loss="costs.csv").certificate
+    assert data["certificate"]["bound"] == expected.bound and data["n_items"] == 600
+    assert set(pd.read_csv("l.csv")["label"]) == {"ham", "spam", "ask"}
+
+
+def test_without_gold_nothing_reads_like_a_promise(run, files):
+    printed = run("label votes.csv")
+    assert "Certificate None" in printed and "confidence" not in printed
+
+
+def test_the_loop_from_sheet_to_accepted_labels(run, files):
+    run("next votes.csv --gold gold.csv --purpose audit -n 30")
+    pd.read_csv("todo.csv", dtype=str).assign(label="ham").to_csv("todo.csv", index=False)
+    assert "may hold answers" in run("next votes.csv", code=2)
+    line = "label votes.csv --gold gold.csv --gold todo.csv --max-error 0.6 --out l.csv --json"
+    data = json.loads(run(line))
+    assert data["n_gold"] == 180
+    assert pd.read_csv("l.csv")["accepted"].sum() == 180 + data["accepted"]["n_covered"]
+
+
+def test_a_saved_model_labels_new_votes_which_can_then_be_certified(run, files):
+    run("label votes.csv --save model.adjudge --out first.csv")
+    assert "No certificate covers" in run("apply model.adjudge votes.csv --out second.csv")
+    assert (files / "first.csv").read_text() == (files / "second.csv").read_text()
+    assert "of the 450 unchecked labels" in run("certify second.csv --gold gold.csv")
+
+
+def test_prevalence_shows_both_intervals(run, files):
+    spam = json.loads(run("prevalence votes.csv --gold gold.csv --json"))["classes"][1]
+    assert spam["class"] == "spam" and spam["low"] < 0.5 < spam["high"]
+    assert "from the gold alone" in run("prevalence votes.csv --gold gold.csv")
+
+
+def test_the_demo_beats_majority_vote_and_its_files_work(run):
+    printed = run("demo --files demo")
+    ours, theirs = (float(word[:-1]) for word in printed.split("Truth")[1].split() if "%" in word)
+    assert ours < theirs
+    assert "1,197 unchecked" in run("label demo/votes.csv --gold demo/gold.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("label absent.csv", "absent.csv"),
+        ("label votes.csv --out votes.csv", "would change the input"),
+        ("label votes.csv --gold gold.csv --save gold.csv", "would change the input"),
+        ("label votes.csv --out a.csv --save a.csv", "same name"),
+        ("label votes.csv --out nowhere/a.csv", "does not exist"),
+        ("label votes.csv --method best", "--method"),
+        ("label votes.csv --costs costs.csv --loss absolute", "--costs and --loss"),
+        ("label votes.csv --classes ham,eggs", "spam"),
+        ("apply gold.csv votes.csv", "no adjudge model"),
+        ("prevalence votes.csv", "random audit"),
+        ("next votes.csv --purpose fun", "--purpose"),
+    ],
+)
+def test_bad_input_exits_with_a_message_and_changes_no_file(run, files, line, cause):
+    before = {path: path.read_bytes() for path in files.iterdir()}
+    assert cause in run(line, code=2)
+    assert {path: path.read_bytes() for path in files.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("line", "heavy"),
+    [
+        ("--help", "numpy pandas"),
+        ("label votes.csv --gold gold.csv", "sklearn scipy.stats matplotlib"),
+    ],
+)
+def test_commands_load_only_what_they_need(files, line, heavy):
+    command = [sys.executable, "-X", "importtime", "-m", "adjudge", *line.split()]
+    done = subprocess.run(command, cwd=files, capture_output=True, text=True, check=True)
+    loaded = {row.rsplit("|")[-1].strip() for row in done.stderr.splitlines()}
+    assert "typer" in loaded and not loaded & set(heavy.split())

@@ -1,0 +1,128 @@
+"""The estimator, and its file."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+
+import adjudge
+from adjudge.losses import Costs
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture
+def named(sim):
+    votes, gold, _ = sim.panel()
+    names = np.array(["ant", "bee", "cat", None], dtype=object)
+    return pd.DataFrame(names[votes], columns=list("wxyz")), names[gold]
+
+
+def test_the_estimator_follows_scikit_learn(sim):
+    votes, gold, truth = sim.panel(n_gold=600, accuracies=(0.95, 0.5, 0.5))
+    with pytest.raises(NotFittedError):
+        adjudge.LabelModel().predict(votes)
+    search = GridSearchCV(adjudge.LabelModel(), {"method": ["majority", "auto"]}, cv=2).fit(
+        votes, gold
+    )
+    assert search.best_params_ == {"method": "auto"}
+    model = pickle.loads(pickle.dumps(search.best_estimator_))
+    assert model.score(votes, truth) == np.mean(model.predict(votes) == truth)
+    assert np.array_equal(clone(model).fit(votes, gold).predict(votes), model.predict(votes))
+    expected = adjudge.label(votes, gold, certify=False).labels
+    assert np.array_equal(model.predict(votes)[gold < 0], expected[gold < 0])
+
+
+@pytest.mark.parametrize("method", ["auto", "majority", "dawid-skene"])
+@pytest.mark.parametrize(
+    "loss", [None, "absolute", Costs(np.c_[1 - np.eye(3), [0.2] * 3], actions=["ask"])]
+)
+def test_a_loaded_model_predicts_exactly_as_before(named, method, loss, tmp_path):
+    votes, gold = named
+    model = adjudge.label(votes, gold, method=method, loss=loss).model
+    model.save(tmp_path / "model.adjudge")
+    loaded = adjudge.load(tmp_path / "model.adjudge")
+    assert np.array_equal(loaded.predict_proba(votes), model.predict_proba(votes))
+    assert loaded.predict(votes).tolist() == model.predict(votes).tolist()
+
+
+def test_sources_are_matched_by_name(named):
+    votes, gold = named
+    model = adjudge.LabelModel().fit(votes, gold)
+    expected = model.predict_proba(votes)
+    assert np.array_equal(model.predict_proba(votes[list("zyxw")].assign(new="ant")), expected)
+    assert np.array_equal(model.predict_proba(votes.to_numpy()), expected)
+    assert np.array_equal(model.predict_proba(votes.iloc[[7]]), expected[[7]])
+    without = model.predict_proba(votes.assign(w=None))
+    assert np.array_equal(model.predict_proba(votes.drop(columns="w")), without)
+    with pytest.raises(adjudge.InputError, match="3 unnamed columns"):
+        model.predict(votes.to_numpy()[:, :3])
+    with pytest.raises(adjudge.InputError, match="dog"):
+        model.predict(votes.replace("cat", "dog"))
+
+
+def test_a_missing_rule_is_not_taken_for_a_silent_one(sim):
+    truth = sim.truth(4000)
+    fires = sim.rng.random((4000, 2)) < np.where(truth == 1, 0.9, 0.02)[:, None]
+    votes = pd.DataFrame(
+        np.c_[np.where(fires, 1, np.nan), sim.votes(truth, [0.85])], columns=list("abc")
+    )
+    model = adjudge.LabelModel().fit(votes, sim.gold(truth, 200))
+    assert np.mean(model.predict(votes[["c"]]) != truth) < 0.2
+
+
+def test_drift_is_told_from_new_items_of_the_same_kind(sim):
+    accuracies = [0.85, 0.8, 0.7]
+    model = adjudge.LabelModel().fit(sim.votes(sim.truth(2000), accuracies))
+    assert model.drift(sim.votes(sim.truth(500), accuracies)) is None
+    found = model.drift(sim.votes(sim.truth(500, (4, 1)), accuracies))
+    assert "drifted" in found and "gold" not in found
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.adjudge")), ids=lambda path: path.stem)
+def test_files_of_every_released_format_open(path):
+    case = json.loads(path.with_suffix(".json").read_text())
+    model, inputs = (
+        adjudge.load(path),
+        {"X": pd.DataFrame(case["votes"]), "features": case["features"]},
+    )
+    assert model.predict(**inputs).tolist() == case["labels"]
+    np.testing.assert_allclose(model.predict_proba(**inputs), case["proba"], atol=1e-3)
+
+
+def rewritten(path, **changes):
+    with np.load(path) as arrays:
+        content = dict(arrays) | changes
+    with path.open("wb") as file:
+        np.savez(file, **content)
+    return path
+
+
+def test_files_that_are_no_model_are_refused(named, tmp_path):
+    path = tmp_path / "model"
+    adjudge.LabelModel().fit(*named).save(path)
+    whole = path.read_bytes()
+
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    for content in b"", b"item,label\n", whole[: len(whole) // 2], pickle.dumps(Trap()):
+        path.write_bytes(content)
+        with pytest.raises(adjudge.InputError, match="no adjudge model"):
+            adjudge.load(path)
+    for array in np.array([Trap()]), np.zeros(7):
+        path.write_bytes(whole)
+        with pytest.raises(adjudge.InputError, match="damaged"):
+            adjudge.load(rewritten(path, **{"array 2": array}))
+    assert not (tmp_path / "ran").exists()
+    with pytest.raises(adjudge.InputError, match="Upgrade"):
+        adjudge.load(rewritten(path, header=np.frombuffer(b'{"format": 2}', np.uint8)))
+    with pytest.raises(adjudge.InputError, match="cannot be read"):
+        adjudge.load(tmp_path / "absent")
