@@ -219,8 +219,9 @@ class ChainPairs(SequenceLoss):
 def flatten(sequences: Batch) -> tuple[list[Any], Ints]:
     """Every tag of the sequences in one list, and their lengths."""
     items = np.asarray(sequences) if getattr(sequences, "ndim", 1) == 2 else list(sequences)
-    listed = [isinstance(item, Sized) and not isinstance(item, str | set) for item in items]
-    require(np.array(listed, dtype=bool), "is not a sequence", _FORM)
+    for kind in set(map(type, items)):
+        if not issubclass(kind, Sized) or issubclass(kind, str | set):
+            require(np.array([type(i) is not kind for i in items]), "is not a sequence", _FORM)
     tags = (item.tolist() if hasattr(item, "tolist") else item for item in items)
     return list(chain.from_iterable(tags)), np.fromiter(map(len, items), dtype=np.intp)
 

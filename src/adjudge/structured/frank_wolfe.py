@@ -21,6 +21,7 @@ from adjudge.structured.margin import Margin, StructuredSVM
 
 _GAP = 0.02  # of the objective
 _MOST_PASSES = 300
+_CROWDED = 0.1  # a joint step this short means that a block's items are in each other's way
 
 
 def fit_margin(
@@ -37,16 +38,24 @@ def fit_margin(
     dual = _Dual(features, truth, surrogate, alpha, energy)
     rng, n_items = np.random.default_rng(seed), len(truth.layout)
     n_blocks = int(np.sqrt(n_items) / 4) + 1
-    for _ in range(_MOST_PASSES):
+    # The weights zigzag round the optimum; their weighted mean gets there much sooner.
+    mean, n_steps = [part.copy() for part in dual.parts], 0
+    for n_passes in range(1, _MOST_PASSES + 1):
         blocks = np.array_split(rng.permutation(n_items), n_blocks)
-        # The gaps met during a pass are free, but only those at fixed weights bound the error.
-        if sum(dual.step(block) for block in blocks) <= _GAP * dual.value() and (
-            sum(dual.step(block, move=False) for block in blocks) <= _GAP * dual.value()
-        ):
+        taken = 0.0
+        for block in blocks:
+            taken += dual.step(block)
+            n_steps += 1
+            for average, part in zip(mean, dual.parts, strict=True):
+                average += 3 / (n_steps + 2) * (part - average)
+        if taken < _CROWDED * n_blocks:
+            n_blocks = min(2 * n_blocks, n_items)
+        if n_passes % 4 == 0 and dual.primal(mean, blocks) <= (1 + _GAP) * dual.value() + 1e-12:
             break
     else:
         warnings.warn("Frank–Wolfe stopped early. Raise alpha.", ConvergenceWarning, 2)
-    return LinearScores(dual.weights, dual.intercept - centre @ dual.weights, dual.links, alpha)
+    weights, intercept, links = mean
+    return LinearScores(weights, intercept - centre @ weights, links, alpha)
 
 
 def _margin_per_flip(truth: Truth, surrogate: Margin) -> float:
@@ -73,12 +82,26 @@ class _Dual:
         self.weights = np.zeros((features.shape[1], truth.table.shape[1]))
         self.intercept, self.links = np.zeros(truth.table.shape[1]), np.zeros(surrogate.n_links)
 
-    def value(self) -> float:
-        size = self._squared(self.weights, self.intercept, self.links)
-        return float((self.rewards - self.floor).sum() - self.alpha * size / 2)
+    @property
+    def parts(self) -> list[Floats]:
+        return [self.weights, self.intercept, self.links]
 
-    def step(self, items: Ints, move: bool = True) -> float:
-        """Improve the beliefs of some items, and return their duality gap before the move."""
+    def value(self) -> float:
+        """A lower bound on the objective."""
+        return float(
+            (self.rewards - self.floor).sum() - self.alpha * self._squared(*self.parts) / 2
+        )
+
+    def primal(self, parts: list[Floats], blocks: list[Ints]) -> float:
+        """The objective at the given weights, intercept and links."""
+        total = self.alpha * self._squared(*parts) / 2 - self.floor.sum()
+        scorer = LinearScores(parts[0], parts[1], parts[2], self.alpha)
+        for truth, rows in map(self.truth.take, blocks):
+            total += self.surrogate(scorer(self.features[rows]), truth)[0].sum()
+        return float(total)
+
+    def step(self, items: Ints) -> float:
+        """Improve the beliefs of some items, and return the share of their steps that was taken."""
         truth, rows = self.truth.take(items)
         features, layout = self.features[rows], truth.layout
         scores = Point(features @ self.weights + self.intercept, self.links[None])
@@ -87,19 +110,20 @@ class _Dual:
         table = target.table - self.beliefs.table[rows]
         pairs = target.pairs - self.beliefs.pairs[items]
         gaps = (rewards + truth.worth(scores, Point(table, pairs))).clip(min=0)
-        if move and gaps.any():
+        joint = 1.0
+        if gaps.any():
             bend = layout.dots(table * self.norms[rows], table) + self.energy * (pairs**2).sum(1)
             steps = _best_step(gaps, bend / self.alpha)
             table *= layout.spread(steps)
             pairs *= steps[:, None]
             moves = features.T @ table, self.energy * table.sum(0), self.energy * pairs.sum(0)
             joint = _best_step(steps @ gaps, self._squared(*moves) / self.alpha)
-            for part, change in zip((self.weights, self.intercept, self.links), moves, strict=True):
+            for part, change in zip(self.parts, moves, strict=True):
                 part -= joint / self.alpha * change
             self.beliefs.table[rows] += joint * table
             self.beliefs.pairs[items] += joint * pairs
             self.rewards[items] += joint * steps * rewards
-        return float(gaps.sum())
+        return float(joint)
 
     def _squared(self, weights: Floats, intercept: Floats, links: Floats) -> float:
         return float(

@@ -51,6 +51,11 @@ def read_features(estimator: Any, X: Any, loss: Loss, *, reset: bool) -> tuple[A
         raise
     except ValueError as error:
         raise InputError(f"The features cannot be used. {error}") from error
+    except TypeError as error:
+        raise InputError(
+            f"The features are not numbers ({error}). Turn dictionaries into sparse rows with "
+            "scikit-learn's DictVectorizer."
+        ) from error
 
 
 def layout_of(loss: Loss, grids: Ints) -> tuple[Layout, int]:

@@ -63,9 +63,9 @@ class PartialLabels(ABC):
 def read_partial(loss: Loss, y: Any) -> PartialLabels | None:
     """The sets in y, or None if every output is fully known."""
     if isinstance(loss, ClassLoss):
-        if not any(isinstance(entry, AnyOf | Set | range) for entry in column(y)):
-            return None
         options, counts = possible_classes(y)
+        if (counts == 1).all():
+            return None
         loss = over_classes(loss, options)
         codes = class_codes(loss, options)
         return _Finite(
@@ -73,7 +73,8 @@ def read_partial(loss: Loss, y: Any) -> PartialLabels | None:
         )
     if isinstance(loss, Chain):
         tags, lengths = flatten(y)
-        vague = any(isinstance(tag, AnyOf | Set) or is_missing(tag) for tag in tags)
+        several = any(issubclass(kind, AnyOf | Set) for kind in set(map(type, tags)))
+        vague = several or any(map(is_missing, set(tags)))
         return _Tags(loss, tags, lengths) if vague else None
     kinds = set(map(type, y)) if getattr(y, "ndim", 1) == 1 else set()
     if AnyOf in kinds:
@@ -275,6 +276,8 @@ def _listed(loss: Factored, options: list[Any], counts: Ints) -> _Search:
 
 def _options(entries: list[Any], also: tuple[type, ...] = ()) -> tuple[list[Any], Ints]:
     """All the possible outputs, end to end, and how many each entry has."""
+    if not any(issubclass(kind, (AnyOf, *also)) for kind in set(map(type, entries))):
+        return entries, np.ones(len(entries), dtype=np.intp)
     lists: list[Any] = [
         entry.outputs if isinstance(entry, AnyOf) else entry if isinstance(entry, also) else [entry]
         for entry in entries

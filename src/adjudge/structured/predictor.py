@@ -119,11 +119,14 @@ class StructuredPredictor(BaseEstimator):
     def score(self, X: Any, y: Any) -> float:
         """Minus the mean loss, so that greater is better. Partial labels cost their infimum."""
         loss, decisions = self._decide(X, None)
+        y = y.toarray() if sparse.issparse(y) else y
         if isinstance(loss, ClassLoss):
             loss, decisions = self._with_new_classes(loss, decisions, y)
         if partial := read_partial(loss, y):
             return -float(partial.costs(decisions).mean())
-        truth = inputs.class_codes(loss, inputs.column(y)) if isinstance(loss, ClassLoss) else y
+        truth = (
+            inputs.class_codes(loss, possible_classes(y)[0]) if isinstance(loss, ClassLoss) else y
+        )
         if len(truth) != len(decisions):
             raise InputError(f"X has {len(decisions)} items and y {len(truth)}. Give one for each.")
         return -float(loss(decisions, truth).mean())
@@ -271,13 +274,13 @@ class StructuredPredictor(BaseEstimator):
 
 def _bound(loss: Loss, y: Any) -> Loss:
     if isinstance(loss, ClassLoss):
-        return inputs.over_classes(loss, inputs.column(y), y)
+        return inputs.over_classes(loss, possible_classes(y)[0], y)
     return loss.for_truth(y)
 
 
 def _embed(loss: Loss, y: Any) -> Batch:
     return loss.embed(
-        inputs.class_codes(loss, inputs.column(y)) if isinstance(loss, ClassLoss) else y
+        inputs.class_codes(loss, possible_classes(y)[0]) if isinstance(loss, ClassLoss) else y
     )
 
 

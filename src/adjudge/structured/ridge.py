@@ -95,7 +95,7 @@ def fit_ridge(
         intercept = targets.mean(axis=0) - basis.centre @ coefficients
         members.append(Member(one, float(chosen), coefficients, intercept))
         left_out.append(fit.left_out(measured, chosen))
-    weights = _blend([prediction - guide[measured] for prediction in left_out])
+    weights = _blend_weights([prediction - guide[measured] for prediction in left_out])
     used = [member for member, weight in zip(members, weights, strict=True) if weight]
     blend = KernelBlend(landmarks.copy(), used, weights[weights > 0])
     return RidgeFit(blend, np.tensordot(weights, left_out, axes=1))
@@ -223,7 +223,7 @@ class _Path:
         return (centred - rows @ (self.moments * shrink[:, None])) / slack.clip(min=1e-12)[:, None]
 
 
-def _blend(residuals: list[Floats]) -> Floats:
+def _blend_weights(residuals: list[Floats]) -> Floats:
     """The weights, at least 0 and summing to 1, whose mean of the residuals is smallest."""
     columns = np.column_stack([residual.ravel() for residual in residuals])
     columns /= np.linalg.norm(columns) or 1

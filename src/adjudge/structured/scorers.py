@@ -21,6 +21,8 @@ from adjudge.structured.margin import Margin
 from adjudge.structured.ridge import KernelBlend, KernelFeatures, fit_ridge
 from adjudge.structured.smooth import Surrogate
 
+_REACH = 2  # positions on each side: the usual window of a tagger
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -79,10 +81,11 @@ def fit_stacked(features: Any, truth: Truth, surrogate: Surrogate, settings: Set
 
 
 def _with_neighbours(rows: Floats, layout: Layout) -> Floats:
-    joined = (np.diff(owners(layout.lengths)) == 0)[:, None]
-    previous, following = np.zeros_like(rows), np.zeros_like(rows)
-    previous[1:], following[:-1] = rows[:-1] * joined, rows[1:] * joined
-    return np.hstack([previous, rows, following])
+    """Each row beside those around it, with zeros beyond the ends of its sequence."""
+    places = np.arange(len(rows)) + _REACH * (owners(layout.lengths) + 1)
+    spaced = np.zeros((len(rows) + _REACH * (len(layout) + 1), rows.shape[1]))
+    spaced[places] = rows
+    return np.hstack([spaced[places + shift] for shift in range(-_REACH, _REACH + 1)])
 
 
 @dataclass(frozen=True)
