@@ -42,7 +42,7 @@ def report(name, table, seconds=30.0):
     return took
 
 
-def tables(folder, seconds=60):
+def tables(folder, seconds=30):
     time.monotonic = time.process_time  # so that other work on the machine does not use it up
 
     def read(name):

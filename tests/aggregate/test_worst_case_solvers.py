@@ -286,3 +286,10 @@ def test_a_search_that_is_cut_short_errs_on_the_safe_side(limit, value, monkeypa
     rough = adversary.minimax(1 - np.eye(3))
     assert rough.bound - rough.slack - 1e-9 <= exact <= rough.bound + 1e-9
     assert rough.slack > 1e-7
+
+
+def test_a_group_whose_members_all_lean_one_way_is_still_split():
+    wishes = np.array([[0.7, -0.7], [0.2, -0.2], [0.7, -0.7]])
+    rows, pieces = refine._leavers(np.zeros(3, int), np.ones(3), wishes)
+    assert rows.tolist() == [0, 1, 2]
+    assert pieces[0] == pieces[2] != pieces[1]

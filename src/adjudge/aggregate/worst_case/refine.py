@@ -161,6 +161,11 @@ def _leavers(groups: Groups, regrets: Floats, wishes: Floats) -> tuple[Groups, G
     """The items that move, and their new groups: by old group and the class they want more of."""
     rows = np.flatnonzero(regrets > 1e-3 * _GAP / len(regrets))
     pieces = groups[rows] * wishes.shape[1] + wishes[rows].argmax(axis=1)
+    # Where that would move a whole group and so part nothing, its members' exact wishes part it.
+    whole = np.bincount(pieces)[pieces] == np.bincount(groups)[groups[rows]]
+    if whole.any():
+        exact = _numbered(_kinds(wishes[rows[whole]]) * len(groups) + groups[rows[whole]])
+        pieces[whole] = pieces.max() + 1 + exact
     worst = np.argsort(-np.bincount(pieces, regrets[rows]))[:_SPLITS_A_ROUND]
     leaving = np.isin(pieces, worst, kind="table")
     return rows[leaving], pieces[leaving]
