@@ -82,6 +82,7 @@ def test_costs_are_never_called_errors(sim, tmp_path):
     result = adjudge.label(*sim.panel(1000, 200, k=2)[:2], loss=costs)
     page = Page(result, tmp_path)
     assert str(result.certificate) in page.text and "ask a person" in page.text
+    assert "labelled ask a person" in page.text and not re.search(r"person \d+% sure", page.text)
     assert "mean cost" in page.text and not re.search(r"\b[Ee]rror\b", page.text)
 
 

@@ -98,7 +98,7 @@ class Doubt:
 
     item: Any
     label: Any
-    confidence: float
+    confidence: float | None  # None for an extra action, which is neither right nor wrong
     tally: Sequence[tuple[Any, int]]
     n_other_votes: int
     details: Sequence[tuple[str, Any]]

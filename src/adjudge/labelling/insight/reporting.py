@@ -254,10 +254,11 @@ class _Reporter:
         worst = np.arange(len(rows))
         if len(rows) > _DOUBTS:
             worst = np.argpartition(-made.risk, _DOUBTS)[:_DOUBTS]
-        names = self.findings.verdict.model.names
+        worst, model = worst[np.lexsort((worst, -made.risk[worst]))], self.findings.verdict.model
+        names, k = model.names, len(model.classes)
         return [
-            self._doubt(rows[i], names[made.codes[i]], made.confidence[i])
-            for i in worst[np.lexsort((worst, -made.risk[worst]))]
+            self._doubt(rows[i], names[code], made.confidence[i] if code < k else None)
+            for i, code in zip(worst, made.codes[worst], strict=True)
         ]
 
     def _suspects(self) -> list[parts.Doubt]:
@@ -266,7 +267,9 @@ class _Reporter:
         rows = votes.gold.rows[find_ids(found["item"], votes.items[votes.gold.rows])]
         return [*map(self._doubt, rows, found["likely"], found["confidence"], found["gold"])]
 
-    def _doubt(self, row: int, label: Any, confidence: float, gold: Any = None) -> parts.Doubt:
+    def _doubt(
+        self, row: int, label: Any, confidence: float | None, gold: Any = None
+    ) -> parts.Doubt:
         votes = self.findings.excerpt.votes
         tally = np.bincount(Cast.of(votes.table.take(slice(row, row + 1))).vote)
         named = np.argsort(-tally, kind="stable")[: min(np.count_nonzero(tally), _TALLIED)]
