@@ -3,6 +3,8 @@
 A command imports the library inside its body, so that `--help` loads nothing heavy.
 """
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -42,6 +44,9 @@ app.command("zeroshot")(zeroshot.command)
 
 
 def main() -> None:
+    # Imports make many objects and little garbage: searching them takes a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="adjudge")
     except InputError as error:
