@@ -129,3 +129,8 @@ def test_worst_case_methods_certify_the_labels_as_written(sim, method, tmp_path)
 def test_bad_input_names_its_cause(votes, options, cause):
     with pytest.raises(adjudge.InputError, match=cause):
         adjudge.label(votes, **options)
+
+
+def test_a_table_without_any_vote_still_gets_labels():
+    result = adjudge.label(np.full((9, 3), -1), {0: 0, 1: 1})
+    assert result.labels.tolist() == [0, 1] + [0] * 7

@@ -41,7 +41,7 @@ def gain_if_chosen_by_votes(everyone: Profile, gold: Profile) -> float:
         seen = chosen > 0
         ratios = normalised(chosen)[seen] / normalised(np.maximum(sizes, chosen))[seen]
         gains.append(
-            chosen[seen] @ np.log(ratios) - _penalty(np.count_nonzero(sizes), chosen.sum())
+            chosen[seen] @ np.log(ratios) - _penalty(int(np.count_nonzero(sizes)), chosen.sum())
         )
     return float(max(gains))
 

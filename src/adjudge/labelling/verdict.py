@@ -128,16 +128,17 @@ def _fitted(
     votes, features = excerpt.votes, excerpt.evidence.features
     known = np.full(len(votes.classes), inputs.classes_given or len(learning) == votes.n_gold)
     known[learning.answers] = True
+    if not known.all():
+        known |= excerpt.voted_for()
+    name = method if isinstance(method, str) else getattr(method, "name", type(method).__name__)
     return Fitted(
         votes.sources,
         votes.classes,
         inputs.loss,
         believer,
         witness=excerpt.sample(_WITNESS_ROWS).table,
-        barred=np.flatnonzero(~(known if known.all() else known | excerpt.voted_for())),
-        method=method
-        if isinstance(method, str)
-        else getattr(method, "name", type(method).__name__),
+        barred=np.flatnonzero(~known & known.any()),
+        method=name,
         n_features=0 if features is None else features.shape[1],
         text=inputs.text,
     )
@@ -155,7 +156,7 @@ def _why_not_audit(excerpt: Excerpt, checks: Gold, anytime: bool) -> list[str]:
             else "All the gold is for learning"
         )
         return [f"{why}, so there is no certificate. For one, {_REMEDY}."]
-    rest = table.take(excerpt.sample_rows(max(1_000, 5 * len(checks)), with_gold=False))
+    rest = table.take(excerpt.sample_rows(max(1_000, 15 * len(checks)), with_gold=False))
     test = randomness(table.take(checks.rows), rest, sources=votes.sources, classes=votes.classes)
     if test.passed:
         return []

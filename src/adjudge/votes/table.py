@@ -73,7 +73,7 @@ class DenseTable:
             values.append(block.ravel().take(cast))
             places.append((cast + start).astype(index))
             start += block.size
-        columns = np.concatenate(places)
+        columns: NDArray[np.signedinteger] = np.concatenate(places)
         starts = columns.searchsorted(np.arange(len(self) + 1, dtype=index) * self.n_sources)
         # In place: each position in the table becomes its source, then its (source, class) pair.
         columns -= columns // self.n_sources * self.n_sources
