@@ -10,6 +10,7 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.votes import Table
 
 _DENSE_CELLS = 60_000  # below this, BLAS beats the overhead of a sparse product
+_SINGLE_VOTES = 100_000
 _RULE_VOTES = 10  # fewer votes than this may all be for one class by chance
 
 
@@ -30,7 +31,10 @@ class Sample:
         self.counts = np.bincount(row_of_item, minlength=len(self.table)).astype(float)
         self.hot: csr_array = self.table.hot
         small = self.hot.shape[0] * self.hot.shape[1] <= _DENSE_CELLS
-        self._forward = np.asfortranarray(self.hot.toarray()) if small else self.hot
+        # Single precision halves the time of a large fit, and its error is far below the sample's.
+        self._type = np.float32 if self.hot.nnz > _SINGLE_VOTES else np.float64
+        typed = self.hot.astype(self._type, copy=False)
+        self._forward = typed.toarray(order="F") if small else typed
         self._backward = self._forward.T
 
         self.used: Floats = (self._backward @ self.counts).reshape(-1, self.n_classes)
@@ -45,12 +49,13 @@ class Sample:
 
     def score(self, tables: Floats) -> Floats:
         """Classes × rows: the sum of what each vote adds, by sources × votes × classes tables."""
-        return np.ascontiguousarray((self._forward @ tables.reshape(-1, tables.shape[-1])).T)
+        flat = tables.reshape(-1, tables.shape[-1]).astype(self._type, copy=False)
+        return np.ascontiguousarray((self._forward @ flat).T)
 
     def count(self, belief: Floats) -> Floats:
         """Sources × votes × classes: how often each vote was cast on items of each class."""
-        totals = self._backward @ (belief * self.counts).T
-        return totals.reshape(self.n_sources, self.n_classes, -1)
+        totals = self._backward @ np.multiply(belief, self.counts, dtype=self._type).T
+        return totals.astype(float, copy=False).reshape(self.n_sources, self.n_classes, -1)
 
     @cached_property
     def row_of_vote(self) -> NDArray[np.intp]:
