@@ -272,7 +272,8 @@ assert load_votes(to_frame(columns)).n_votes == 3
 
 
 @pytest.mark.parametrize("odd", ["", "x,cat", ",,", "x,cat,dog,eel", "id,a,b", 'x,"cat\n",dog'])
-def test_a_file_read_in_halves_is_the_same(tmp_path, monkeypatch, odd):
+@pytest.mark.parametrize("late", ["eel", "007"])
+def test_a_file_read_in_halves_is_the_same(tmp_path, monkeypatch, odd, late):
     def outcome(path):
         try:
             votes = read(path)
@@ -280,7 +281,7 @@ def test_a_file_read_in_halves_is_the_same(tmp_path, monkeypatch, odd):
             return str(error)
         return votes.items.tolist(), votes.classes.tolist(), votes.table.codes.tolist(), votes.notes
 
-    rows = [f"n{n:03},cat,{'dog' if n < 70 else 'eel'}" for n in range(80)]
+    rows = [f"n{n:03},cat,{'dog' if n < 30 else late}" for n in range(80)]
     for place in range(39, 43):
         (path := tmp_path / "t.csv").write_text(
             "\n".join(["id,a,b", *rows[:place], odd, *rows[place:]])

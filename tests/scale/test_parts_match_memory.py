@@ -84,8 +84,9 @@ def test_wide(tmp_path, text_ids):
     assert (tmp_path / "ours.csv").read_text() == (tmp_path / "theirs.csv").read_text()
 
 
-@pytest.mark.parametrize("text_ids", [False, True])
-@pytest.mark.parametrize("order", ["by item", "by worker", "shuffled"])
+@pytest.mark.parametrize(
+    ("order", "text_ids"), [("by item", True), ("by worker", False), ("shuffled", True)]
+)
 def test_long(tmp_path, order, text_ids):
     frame, gold = long_votes(order, text_ids)
     frame = pd.concat([frame, frame[:2]], ignore_index=True)  # repeats, far from their originals

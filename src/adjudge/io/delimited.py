@@ -82,16 +82,17 @@ def _parsed(data: bytes, start: int, separator: str, kinds: dict[int, Any]) -> l
     # pandas takes the shape of a table from its first row, so that of the second half must be full.
     row = data[middle : data.find(b"\n", middle)]
     is_full = middle > start and row.count(separator.encode()) == len(kinds) - 1 > 0
-    if len(data) < _WORTH_SPLITTING or not is_full or data.find(b'"', start) >= 0:
-        return [series for _, series in parse(start, len(data)).items()]
-    with ThreadPoolExecutor(2) as pool:
-        halves = list(pool.map(parse, (start, middle), (middle, len(data))))
-    return [
-        pd.Series(pd.api.types.union_categoricals([half[place] for half in halves]))
-        if kind == "category"
-        else pd.concat([half[place] for half in halves], ignore_index=True)
-        for place, kind in kinds.items()
-    ]
+    if len(data) >= _WORTH_SPLITTING and is_full and data.find(b'"', start) < 0:
+        with ThreadPoolExecutor(2) as pool:
+            halves = list(pool.map(parse, (start, middle), (middle, len(data))))
+        with suppress(TypeError):  # a half without a word has made numbers of its categories
+            return [
+                pd.Series(pd.api.types.union_categoricals([half[place] for half in halves]))
+                if kind == "category"
+                else pd.concat([half[place] for half in halves], ignore_index=True)
+                for place, kind in kinds.items()
+            ]
+    return [series for _, series in parse(start, len(data)).items()]
 
 
 def _kind(sample: list[str]) -> Any:

@@ -51,7 +51,7 @@ def load_votes(
     paths = (*paths_in(votes, gold), *(votes.paths if isinstance(votes, Votes) else ()))
     if _is_path(votes):
         votes = open_votes(Path(votes), options)
-    admitted = admit(votes, _open_gold(gold, votes, options), classes, options)
+    admitted = admit(votes, open_gold(gold, votes, options), classes, options)
     return admitted if paths == admitted.paths else replace(admitted, paths=paths)
 
 
@@ -76,7 +76,7 @@ def load_parts(
     """As `load_votes`, for a table in parts."""
     check_options(options)
     return admit_parts(
-        table, _open_gold(gold, table, options), classes, options, with_gold=with_gold
+        table, open_gold(gold, table, options), classes, options, with_gold=with_gold
     )
 
 
@@ -119,7 +119,7 @@ def load_labels(
     check_options(options)
     if _is_path(labels):
         labels = open_table(Path(labels), options)
-    votes = admit_labels(labels, _open_gold(gold, labels, options), classes, options)
+    votes = admit_labels(labels, open_gold(gold, labels, options), classes, options)
     confidence = votes.details.get("confidence")
     if confidence is None or confidence.dtype != object:
         return votes
@@ -142,7 +142,7 @@ def _is_file_name(value: Any) -> bool:
     )
 
 
-def _open_gold(gold: Any, votes: Any, options: ReadOptions) -> list[Any]:
+def open_gold(gold: Any, votes: Any, options: ReadOptions) -> list[Any]:
     """Each part of the gold, with files opened. A text that is left names a column."""
     if gold is None or (isinstance(gold, list | tuple) and not gold):
         return []

@@ -72,10 +72,8 @@ def _checked(batches: Iterable[Batch]) -> Iterator[Batch]:
             for n, c in batch.items()
         }
         header = header or list(columns)
-        if (
-            list(columns) != header
-            or len({np.shape(getattr(cells, "codes", cells)) for cells in columns.values()}) != 1
-        ):
+        shapes = {(c.codes if isinstance(c, CodedColumn) else c).shape for c in columns.values()}
+        if list(columns) != header or len(shapes) != 1:
             raise ValueError("Every batch needs the same columns, all of one length.")
         yield columns
     if header is None:

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.worst_case.options import as_worst_case
-from adjudge.audit import Acceptance, accept
+from adjudge.audit import Acceptance
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions
+from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.excerpt import draw_lots, whole
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.inputs import Inputs, gather
+from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.parted import PartedLabels, PartedResult, excerpt_of, risks_and_lots
 from adjudge.labelling.result import Result
 from adjudge.labelling.settings import Settings
@@ -47,7 +49,8 @@ def label(
         gold: The known answers: an array aligned with the items (-1, None or NaN where unknown),
             a mapping or Series by item, a frame, a path, or the name of a column.
         loss: What mistakes cost: a matrix indexed [true, decided], a file of costs, "absolute",
-            or a `Loss`. By default every mistake costs the same.
+            or a `Loss`. By default every mistake costs the same. With a loss on sets,
+            rankings or sequences, such as `F1()` or "chain", each vote and label is one of those.
         classes: The classes, in the order of `proba` and of a cost matrix. By default, sorted.
         features: Numbers that describe each item, such as embeddings: an array, frame or path,
             or `adjudge.Text` to embed a column of text.
@@ -68,6 +71,13 @@ def label(
         loss = method.loss if loss is None else loss
         classes, method = method.classes if classes is None else classes, method.method
     settings = Settings(method, certify, confidence, max_error, anytime, seed)
+    if structured := structured_loss(loss):
+        from adjudge.labelling.outputs.job import label_outputs
+
+        # That result answers to all that this one does, or says why it cannot.
+        return cast(
+            Result, label_outputs(votes, gold, structured, classes, features, settings, options)
+        )
     inputs = gather(
         votes, gold, loss, classes, features, options, in_parts=not as_worst_case(method)
     )
@@ -126,21 +136,10 @@ def _accept(
     settings: Settings,
 ) -> Acceptance:
     """`risk` and `lots` cover all the items, and `places` says where the excerpt's stand."""
-    accepted, loss = np.zeros(len(risk), dtype=bool), verdict.model.loss
-    if verdict.audit is None or settings.max_error is None:
-        return Acceptance(accepted, None, "That takes an audit, and there is none.")
-    learned, audited = np.sort(places[verdict.learning.rows]), places[verdict.audit.gold.rows]
-    rows = np.ones(len(risk), dtype=bool)
-    rows[learned] = False
-    acceptance = accept(
-        risk[rows],
-        audited - learned.searchsorted(audited),
-        verdict.audit.losses,
-        settings.max_error,
-        loss.span,
-        settings.confidence,
-        two_valued=is_two_valued(loss),
-        tiebreak=lots[rows],
+    if verdict.audit is None:
+        return none_accepted(len(risk))
+    learned, audited = places[verdict.learning.rows], places[verdict.audit.gold.rows]
+    loss, losses = verdict.model.loss, verdict.audit.losses
+    return accept_unchecked(
+        learned, audited, losses, risk, lots, loss.span, settings, two_valued=is_two_valued(loss)
     )
-    accepted[rows] = acceptance.accepted
-    return replace(acceptance, accepted=accepted)

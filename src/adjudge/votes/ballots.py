@@ -49,11 +49,7 @@ class Ballots:
     library: str = "pandas"
 
     def __post_init__(self) -> None:
-        if len(self.sources) > MAX_SOURCES:
-            raise InputError(
-                f"There are {len(self.sources):,} sources, and the limit is {MAX_SOURCES:,}. "
-                "Check that the rows are the items, and that `source` names who voted."
-            )
+        check_source_count(len(self.sources))
 
     def against(self, sources: NDArray[Any]) -> "Ballots":
         """The long ballots of part of a table, numbered by the sources of the whole."""
@@ -62,6 +58,14 @@ class Ballots:
         if (places < 0).any():
             raise InputError(f"{listing(self.sources[places < 0])} is not among the sources.")
         return replace(self, sources=sources, voters=places[self.voters])
+
+
+def check_source_count(count: int) -> None:
+    if count > MAX_SOURCES:
+        raise InputError(
+            f"There are {count:,} sources, and the limit is {MAX_SOURCES:,}. "
+            "Check that the rows are the items, and that `source` names who voted."
+        )
 
 
 def from_votes(votes: Votes) -> Ballots:

@@ -1,8 +1,8 @@
 """The door for a table too large for memory, which is only ever seen a part at a time.
 
-`survey` reads the table once and draws a specimen to decide the layout on. `regroup` brings the
-rows of each item into one part. `admit_parts` settles the sources, classes and gold for the whole,
-and encodes each part against them. Where the parts are kept is the business of `Parts`.
+`survey` reads the table once and draws a specimen to decide the layout on. `arrange` brings the
+rows of each item into one part. `admit_parts` takes a `Census`, settles the sources, classes and
+gold for the whole, and encodes each part against them. `Parts` hides where the parts are kept.
 """
 
 from adjudge.votes.parted.door import PartedVotes, admit_parts

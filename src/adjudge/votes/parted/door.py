@@ -1,7 +1,6 @@
 """From a table in parts to integer codes, with everything decided as for the whole."""
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,28 +10,27 @@ from numpy.typing import NDArray
 from adjudge.errors import InputError
 from adjudge.votes import frames
 from adjudge.votes.align import align
-from adjudge.votes.ballots import Ballots, as_long, from_sheet, on_question
-from adjudge.votes.classes import Codebook, add_tally, check_class_count, tally
-from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, objects, typed
-from adjudge.votes.door import closing_notes, layout_for, listed_classes, settle, unknown_keys
+from adjudge.votes.ballots import Ballots, as_long
+from adjudge.votes.classes import Codebook
+from adjudge.votes.column import (
+    CodedColumn,
+    objects,
+    typed,
+)
+from adjudge.votes.door import closing_notes, listed_classes, settle, unknown_keys
 from adjudge.votes.encode import LeftOut, encode
 from adjudge.votes.gold import Answers, as_answers, encode_gold
-from adjudge.votes.ids import hash_ids, id_texts
-from adjudge.votes.layout import Layout, refuse_mixed_questions
-from adjudge.votes.limits import MAX_GOLD_VOTES, MAX_SOURCES
-from adjudge.votes.model import Gold, Purpose, Votes
-from adjudge.votes.names import QUESTION
+from adjudge.votes.layout import Layout
+from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.parted.arrange import IMPLICIT, arrange, changed
+from adjudge.votes.parted.census import Census, check_gold_size, count_part, fingerprint
 from adjudge.votes.parted.parts import PartedTable, Parts
-from adjudge.votes.parted.regroup import find_shared, keyed, regroup
 from adjudge.votes.parted.roll import Roll
-from adjudge.votes.parted.survey import Survey, survey
+from adjudge.votes.parted.survey import survey
 from adjudge.votes.sheet import Sheet
-from adjudge.votes.stack import stack_columns
 from adjudge.votes.table import DenseTable
 from adjudge.votes.wording import quoted
-
-_IMPLICIT = ("the index or position",)  # a name that no column has
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,15 +84,15 @@ def admit_parts(
     listed = listed_classes(classes)
     found = survey(table, gold, options)
     specimen = found.specimen
-    layout, sheets = _grouped(found, gold, listed, options)
+    layout, sheets = arrange(found, gold, listed, options)
     del found  # with it goes the room that the first reading takes on disk
     given = [_given(part, specimen, layout) for part in gold if not isinstance(part, str)]
     if not with_gold:
         layout = replace(layout, gold=None, purpose=None)
 
-    census = _Census()
+    census = Census()
     unknown = unknown_keys(listed or (), options)
-    counted = sheets.then(_count, layout, listed is None, unknown).keep("Counting", census.add)
+    counted = sheets.then(count_part, layout, listed is None, unknown).keep("Counting", census.add)
     del sheets
     roll = Roll(counted, np.cumsum([0, *census.sizes]))
     sources = census.sources() if layout.is_long else typed(layout.sources)
@@ -108,7 +106,7 @@ def admit_parts(
     )
     codebook, located, notes = settle(ballots, given, listed, options, census.votes, roll.locate)
     answers = encode_gold(located, codebook, whole)
-    _check_gold_size(len(answers) * census.n_cells // max(len(roll), 1))
+    check_gold_size(len(answers) * census.n_cells // max(len(roll), 1))
 
     totals = _Totals(np.zeros(len(codebook.classes), bool))
     terms = _Terms(sources, codebook, options, census.is_long, specimen.library)
@@ -131,76 +129,6 @@ def admit_parts(
     )
 
 
-def _grouped(
-    found: Survey, gold: Sequence[Any], classes: list[Any] | None, options: ReadOptions
-) -> tuple[Layout, Parts]:
-    """The layout, and sheets that have no item in common."""
-    specimen, n_rows = found.specimen, int(found.starts[-1])
-    by_index = specimen.index is not None
-    while True:
-        layout = layout_for(specimen, gold, classes, options)
-        questions = specimen.named(QUESTION) if layout.is_long else []
-        details = tuple(name for name in layout.details if name in questions)
-        used = replace(layout, item=layout.item or _IMPLICIT, details=details)
-        sheets = found.sheets.then(_narrowed, used, found.starts, by_index)
-        if not layout.item and not by_index:
-            return used, sheets
-        rows = sheets.then(keyed, used.item)
-        if any(specimen[name].distinct.dtype.kind not in "iu" for name in layout.item):
-            rows = rows.then(_paired).keep("Hashing ids", lambda _: None)  # text hashes slowly
-        scattered = len(layout.item) == 1 and layout.item[0] in found.scattered
-        shared = None if scattered else find_shared(rows, n_rows, within_parts=not layout.is_long)
-        if not layout.is_long and (shared is None or shared.has_ids):
-            if not layout.item:
-                _check_index(specimen)
-                by_index = False
-                continue
-            # A column may have been taken for the ids only because the specimen shows no repeat.
-            specimen = _with_a_repeat(specimen, layout.item)
-            if layout_for(specimen, gold, classes, options) != layout:
-                continue
-        return used, regroup(rows, n_rows, shared)
-
-
-def _narrowed(
-    sheet: Sheet, number: int, layout: Layout, starts: NDArray[np.intp], by_index: bool
-) -> Sheet:
-    """The rows and columns that count, with each row's number in the whole."""
-    places = np.arange(starts[number], starts[number + 1])
-    if len(places) != len(sheet):
-        raise _changed()
-    columns = {
-        **sheet.columns,
-        _IMPLICIT[0]: Column(places if sheet.index is None or not by_index else sheet.index),
-    }
-    roles = (layout.source, layout.label, layout.gold, layout.purpose, *(layout.question or ())[:1])
-    wanted = (*layout.item, *layout.sources, *layout.details, *(n for n in roles if n is not None))
-    columns = {name: columns[name] for name in wanted}
-    numbers = places + 1 if sheet.files else places
-    return on_question(
-        replace(sheet, columns=columns, numbers=numbers, index=None, notes=()), layout
-    )
-
-
-def _paired(part: Any, number: int) -> tuple[Any, None]:
-    return part, None
-
-
-def _check_index(specimen: Sheet) -> None:
-    """Row numbers that start again in each partition are no ids; any other index is meant to be."""
-    if specimen.index is not None and specimen.index.dtype.kind not in "iu":
-        raise InputError(
-            "The frame's index has repeats or gaps, so it cannot identify the items. Call "
-            "reset_index(drop=True), or name the column of ids as `item`."
-        )
-
-
-def _with_a_repeat(specimen: Sheet, item: tuple[Any, ...]) -> Sheet:
-    rows = np.append(np.arange(len(specimen) - 1), max(len(specimen) - 2, 0))
-    repeated = {name: specimen[name].take(rows) for name in item}
-    return replace(specimen, columns={**specimen.columns, **repeated})
-
-
 def _given(gold: Any, specimen: Sheet, layout: Layout) -> Answers:
     """Gold from elsewhere. A series may be cut from the table, and that cannot be checked here."""
     name = getattr(gold, "name", None) if frames.library_of(gold) else None
@@ -209,7 +137,7 @@ def _given(gold: Any, specimen: Sheet, layout: Layout) -> Answers:
             f"The gold is a series named {quoted(name)}, and so is a column of votes. If they are "
             "the same, give that name as `gold`; if not, rename the series."
         )
-    item = () if layout.item == _IMPLICIT else layout.item
+    item = () if layout.item == IMPLICIT else layout.item
     if frames.is_pandas_series(gold) and gold.index.names == [None] and item:
         ids, index = specimen[item[0]].cells, specimen.index
         numbered = index is not None and ids.dtype.kind in "iu" and index.dtype.kind in "iu"
@@ -219,130 +147,6 @@ def _given(gold: Any, specimen: Sheet, layout: Layout) -> Answers:
                 "Give gold.to_dict() for ids, or make the gold a column of the frame."
             )
     return as_answers(gold, item)
-
-
-def _check_gold_size(n_votes: int) -> None:
-    if n_votes > MAX_GOLD_VOTES:
-        raise InputError(
-            f"The items with known answers have over {MAX_GOLD_VOTES:,} votes, which is the limit "
-            "for a table in parts. Keep the answers of a random sample. If a value such as -1 "
-            "means that the answer is unknown, give it as `abstain`."
-        )
-
-
-def _changed() -> InputError:
-    return InputError(
-        "A partition came back with other rows, or in another order, when it was computed again. "
-        "Write the frame to Parquet first, and label that."
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class _Count:
-    """What one part holds. `first_rows` says where in the whole each of its sources first votes."""
-
-    n_items: int
-    n_cells: int
-    is_long: bool
-    fingerprint: int
-    votes: Counter[Any]
-    sources: NDArray[Any]
-    first_rows: NDArray[np.intp]
-    answers: tuple[Answers, ...]
-    notes: tuple[str, ...]
-
-
-def _count(
-    sheet: Sheet | None, number: int, layout: Layout, tallied: bool, unknown: Collection[Hashable]
-) -> tuple[Ballots | None, _Count | None]:
-    if sheet is None or not len(sheet):
-        return None, None
-    if layout.question is None:
-        refuse_mixed_questions(sheet, layout.details, layout.item)
-    ballots = from_sheet(sheet, replace(layout, question=None, details=(), notes=()))[0]
-    firsts = np.empty(0, np.intp)
-    if layout.is_long:
-        assert sheet.numbers is not None and ballots.voters is not None
-        firsts = sheet.numbers[first_rows(ballots.voters, len(ballots.sources))]
-    count = _Count(
-        len(ballots.items),
-        sum(map(len, ballots.columns)),
-        ballots.rows is not None,
-        _fingerprint(ballots.items),
-        tally(ballots.columns) if tallied else Counter(),
-        ballots.sources[: len(firsts)],
-        firsts,
-        tuple(_telling(answers.blanked(unknown)) for answers in ballots.answers),
-        ballots.notes,
-    )
-    return replace(ballots, answers=()), count
-
-
-def _telling(answers: Answers) -> Answers:
-    """The known answers, the audit rows without one, and one blank to show that there are any."""
-    kept = answers.labels.codes >= 0
-    kept[kept.argmin() if len(kept) else slice(0)] = True
-    if answers.purposes is not None:
-        kept |= answers.purposes == Purpose.AUDIT
-    return answers.take(np.flatnonzero(kept))
-
-
-def _fingerprint(items: NDArray[Any]) -> int:
-    """Changes with the order of the items, on which the places of the gold depend."""
-    hashes = hash_ids(items[:: len(items) // 4096 + 1])
-    return int(hashes @ np.arange(1, len(hashes) + 1, dtype=np.uint64)) + len(items)
-
-
-@dataclass(eq=False)
-class _Census:
-    """The counts of the parts so far, added up."""
-
-    sizes: list[int] = field(default_factory=list)
-    fingerprints: list[int | None] = field(default_factory=list)
-    votes: Counter[Any] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
-    n_cells: int = 0
-    is_long: bool = False
-    _voters: dict[str, tuple[int, Any]] = field(default_factory=dict)
-    _answers: list[Answers] = field(default_factory=list)
-
-    def add(self, count: _Count | None) -> None:
-        start = sum(self.sizes)
-        self.sizes.append(0 if count is None else count.n_items)
-        self.fingerprints.append(None if count is None else count.fingerprint)
-        if count is None:
-            return
-        add_tally(self.votes, count.votes.items())
-        check_class_count(len(self.votes))
-        self.notes += count.notes
-        self.n_cells += count.n_cells
-        self.is_long |= count.is_long
-        firsts = zip(count.first_rows.tolist(), as_values(count.sources), strict=True)
-        for text, first in zip(id_texts(count.sources), firsts, strict=True):
-            self._voters[text] = min(self._voters.get(text, first), first)
-        if len(self._voters) > MAX_SOURCES:
-            Ballots(objects([]), self.sources(), ())  # refuses, before memory runs out
-        for answers in count.answers:
-            assert answers.rows is not None
-            self._answers.append(replace(answers, rows=answers.rows.astype(np.intp) + start))
-        _check_gold_size(sum(len(answers.labels) for answers in self._answers))
-
-    def sources(self) -> NDArray[Any]:
-        """Who voted, in order of first appearance."""
-        return typed([name for _, name in sorted(self._voters.values(), key=lambda v: v[0])])
-
-    def answers(self) -> tuple[Answers, ...]:
-        """The gold that the table itself holds."""
-        if not (parts := self._answers):
-            return ()
-        rows, purposes = (
-            np.concatenate(arrays)
-            if (arrays := [getattr(part, name) for part in parts])[0] is not None
-            else None
-            for name in ("rows", "purposes")
-        )
-        labels = stack_columns([part.labels for part in parts])
-        return (Answers(labels, parts[0].origin, rows=rows, purposes=purposes),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -371,8 +175,8 @@ class _Totals:
 def _encode(
     ballots: Ballots | None, number: int, terms: _Terms, fingerprints: list[int | None]
 ) -> tuple[Votes, _Totals]:
-    if fingerprints[number] != (None if ballots is None else _fingerprint(ballots.items)):
-        raise _changed()
+    if fingerprints[number] != (None if ballots is None else fingerprint(ballots.items)):
+        raise changed()
     if ballots is None:
         none = np.empty(0, np.int8)
         nothing = CodedColumn(np.empty((0, len(terms.sources)), np.int8), none)
