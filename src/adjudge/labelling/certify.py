@@ -4,21 +4,17 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adjudge.audit import Certificate, certify_losses, randomness
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_labels, read_costs
+from adjudge.labelling.auditing import audit_of, refuse_if_chosen
 from adjudge.labelling.inputs import is_cost_file
+from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.verdict import is_two_valued
 from adjudge.losses import ClassLoss, as_loss
-from adjudge.votes import Codebook, Purpose, Votes, hash_ids
-from adjudge.votes.column import Column
-from adjudge.votes.names import name_key
+from adjudge.votes import Codebook, Votes
 from adjudge.votes.wording import listing
-
-# A refusal here is an error and no note, so a random sample must all but never cause one.
-_PLAINLY_NOT_RANDOM = 1e-6
 
 
 def certify(
@@ -36,13 +32,20 @@ def certify(
 
     Holds when the gold is a random sample of the items and the labels were made without it.
     Items without a label, rows whose `origin` is "gold" and gold whose `purpose` is "learn" are
-    left out. The other arguments are those of `label`.
+    left out. The other arguments are those of `label`. `loss` may be any `Loss` with a `span`,
+    and the labels are then its outputs, such as sets or sequences.
 
     >>> labels, gold = np.zeros(1000, dtype=int), np.full(1000, -1)
     >>> gold[::10] = np.arange(100) < 3
     >>> print(certify(labels, gold))
     With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
+    if structured := structured_loss(loss):
+        from adjudge.labelling.outputs.certify import certify_outputs
+
+        return certify_outputs(
+            labels, gold, structured, classes, confidence, anytime, seed, options
+        )
     votes = load_labels(labels, gold, **options)
     over_classes = _loss_over(votes, loss, classes, options)
     codes = Codebook(list(over_classes.decisions)).lookup(votes.classes.tolist())
@@ -56,32 +59,9 @@ def certify(
     said = np.full(votes.n_items, -1)
     said[np.diff(hot.indptr) > 0] = codes[hot.indices]
 
-    audit = votes.gold.take(votes.gold.purposes != Purpose.LEARN)
-    copied = _copied_from_gold(votes)
-    if copied[audit.rows].any():
-        raise InputError(
-            f"The labels of {listing(votes.items[audit.rows[copied[audit.rows]]], 3)} have the "
-            "origin 'gold', and would pass an audit for free. "
-            "Check a fresh random sample of the rows whose origin is 'model'."
-        )
-    audit = audit.take(said[audit.rows] >= 0)
-    if not len(audit):
-        raise InputError(
-            "There is no gold to audit these labels with. Check a random sample of about 100 of "
-            "the labelled items, and give their answers as `gold`."
-        )
-    audit = audit.take(np.argsort(hash_ids(votes.items[audit.rows], seed)))
-    covered = (said >= 0) & ~copied
-    covered[votes.gold.rows] = False
-    rest = votes.table.take(np.flatnonzero(covered))
-    test = randomness(
-        votes.table.take(audit.rows), rest, sources=["'label'"], classes=votes.classes
-    )
-    if test.p_value < _PLAINLY_NOT_RANDOM:
-        raise InputError(
-            f"The gold is no random sample of the labelled items: {test.difference}. "
-            "Check a random sample of them instead."
-        )
+    audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed)
+    checked, rest = votes.table.take(audit.rows), votes.table.take(covered)
+    refuse_if_chosen(randomness(checked, rest, sources=["'label'"], classes=votes.classes))
     return certify_losses(
         over_classes(said[audit.rows], codes[audit.answers]),
         len(rest),
@@ -103,11 +83,3 @@ def _loss_over(
         return plain.over(plain.classes if classes is None else classes)
     is_action = Codebook(list(plain.actions)).lookup(votes.classes.tolist()) >= 0
     return plain.over(votes.classes[~is_action])
-
-
-def _copied_from_gold(votes: Votes) -> NDArray[np.bool_]:
-    for name, cells in votes.details.items():
-        if name_key(name) == "origin":
-            column = Column(cells)
-            return column.where(name_key(value) == "gold" for value in column.distinct)
-    return np.zeros(votes.n_items, dtype=bool)

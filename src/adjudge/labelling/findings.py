@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from adjudge.aggregate.tally import majority
 from adjudge.audit import Acceptance, class_bounds, labels_needed
 from adjudge.errors import InputError
+from adjudge.labelling.acceptance import acceptance_notes
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.sources import source_columns
@@ -83,7 +84,7 @@ class Findings:
             *self.excerpt.votes.notes,
             *self.verdict.notes,
             *self._on_votes,
-            *self._on(acceptance),
+            *acceptance_notes(acceptance, self.settings.confidence),
         )
 
     @cached_property
@@ -100,17 +101,6 @@ class Findings:
                 "audit holds it, so it is never predicted. More gold would let the model learn it."
             )
         return notes
-
-    def _on(self, acceptance: Acceptance | None) -> list[str]:
-        if acceptance is None:
-            return []
-        if acceptance.certificate is None:
-            return [f"No label without gold is accepted. {acceptance.reason}"]
-        each = 100 * self.settings.confidence
-        return [
-            f"The bound on the accepted labels and that on all labels each hold with {each:.12g}% "
-            f"confidence, and together with at least {max(2 * each - 100, 0):.12g}%."
-        ]
 
     def describe(self, acceptance: Acceptance | None = None) -> str:
         """A few lines of plain text."""

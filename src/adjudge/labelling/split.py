@@ -7,7 +7,7 @@ the answers already learned, so the rest is still a uniform sample of the other 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,22 @@ from scipy.special import ndtri
 
 from adjudge.aggregate.protocol import Lesson
 from adjudge.losses import ClassLoss
-from adjudge.votes import Gold, Purpose, Votes, hash_ids
+from adjudge.votes import Gold, Purpose, hash_ids
 from adjudge.votes.wording import quoted
 
 _STAGES = (0.2, 0.3, 0.5)  # shares of the unmarked gold at which learning may stop
 _AMPLE_AUDIT = 200  # the last stage is only for gold that leaves this many
 _STEERING_HASH = np.uint64(2**64 // 3)
+
+
+class HasGold(Protocol):
+    """Items and their known answers, of whatever kind."""
+
+    @property
+    def items(self) -> NDArray[Any]: ...
+
+    @property
+    def gold(self) -> Gold: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +42,9 @@ class Pools:
     audit: Gold
 
     @classmethod
-    def of(cls, votes: Votes, seed: int, *, steered: bool = False, frozen: bool = False) -> "Pools":
+    def of(
+        cls, votes: HasGold, seed: int, *, steered: bool = False, frozen: bool = False
+    ) -> "Pools":
         """Sort the gold into its pools.
 
         Answers that helped to choose the items to learn from can no longer audit. So once such

@@ -1,5 +1,6 @@
 """From an excerpt to a fitted model and its certificate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +11,13 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.protocol import Believer, Lesson
 from adjudge.aggregate.worst_case.options import WorstCase, as_worst_case
-from adjudge.audit import Certificate, certify_losses, randomness
+from adjudge.audit import Certificate, Randomness, certify_losses, randomness
 from adjudge.errors import InputError
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.inputs import Inputs
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.split import Pools, drawn_without_gaps, joined, learn_while_it_pays
+from adjudge.labelling.split import HasGold, Pools, drawn_without_gaps, joined, learn_while_it_pays
 from adjudge.losses import ClassLoss, ZeroOne
 from adjudge.votes import Gold
 
@@ -65,22 +66,16 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
     def learn(gold: Gold) -> Lesson:
         return learner.learn(evidence.take(gold.rows), gold.answers)
 
-    pools = Pools.of(votes, settings.seed, steered=settings.steering, frozen=settings.anytime)
-    learning, checks = pools.cut(0)
-    notes = _why_not_audit(excerpt, checks, settings.anytime) if settings.certify else []
-    if notes or not settings.certify:
-        learning, checks = joined(learning, checks), Gold()
-        lesson = learn(learning)
-    elif settings.audit_all or not learner.uses_gold:
-        lesson = learn(learning)
-    else:
-        lesson, learning, checks = learn_while_it_pays(pools, learn, loss, settings.confidence)
-    notes += [] if lesson.lift is None else [_BY_CLASS]
+    def test(checks: Gold) -> Randomness:
+        table, n_rest = evidence.table, max(1_000, 15 * len(checks))
+        rest = table.take(excerpt.sample_rows(n_rest, with_gold=False))
+        gold = table.take(checks.rows)
+        return randomness(gold, rest, sources=votes.sources, classes=votes.classes)
 
+    lesson, learning, checks, notes = teach(
+        votes, learn, test, loss, settings, uses_gold=learner.uses_gold
+    )
     model = _fitted(lesson.believer, settings.method, excerpt, inputs, learning)
-    if settings.anytime and len(checks):
-        checks, cut = drawn_without_gaps(votes.items, checks, learning, settings.seed)
-        notes += cut
     if not len(checks):
         return Verdict(model, learning, notes=tuple(notes))
     decisions = model.decide(evidence.take(checks.rows))
@@ -94,6 +89,33 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
         anytime=settings.anytime,
     )
     return Verdict(model, learning, audit, certificate, tuple(notes))
+
+
+def teach(
+    votes: HasGold,
+    learn: Callable[[Gold], Lesson],
+    test: Callable[[Gold], Randomness],
+    loss: ClassLoss,
+    settings: Settings,
+    *,
+    uses_gold: bool,
+) -> tuple[Lesson, Gold, Gold, list[str]]:
+    """The lesson, the gold that taught it, the gold that can audit it, and notes."""
+    pools = Pools.of(votes, settings.seed, steered=settings.steering, frozen=settings.anytime)
+    learning, checks = pools.cut(0)
+    notes = _why_not_audit(votes.gold, checks, test, settings.anytime) if settings.certify else []
+    if notes or not settings.certify:
+        learning, checks = joined(learning, checks), Gold()
+        lesson = learn(learning)
+    elif settings.audit_all or not uses_gold:
+        lesson = learn(learning)
+    else:
+        lesson, learning, checks = learn_while_it_pays(pools, learn, loss, settings.confidence)
+    notes += [] if lesson.lift is None else [_BY_CLASS]
+    if settings.anytime and len(checks):
+        checks, cut = drawn_without_gaps(votes.items, checks, learning, settings.seed)
+        notes += cut
+    return lesson, learning, checks, notes
 
 
 def _judge_worst_case(
@@ -144,10 +166,11 @@ def _fitted(
     )
 
 
-def _why_not_audit(excerpt: Excerpt, checks: Gold, anytime: bool) -> list[str]:
+def _why_not_audit(
+    gold: Gold, checks: Gold, test: Callable[[Gold], Randomness], anytime: bool
+) -> list[str]:
     """A note on why there can be no certificate, or none."""
-    votes, table = excerpt.votes, excerpt.evidence.table
-    if not votes.n_gold:
+    if not len(gold):
         return [f"Without gold, all figures are estimates. For a certificate, {_REMEDY}."]
     if not len(checks):
         why = (
@@ -156,12 +179,10 @@ def _why_not_audit(excerpt: Excerpt, checks: Gold, anytime: bool) -> list[str]:
             else "All the gold is for learning"
         )
         return [f"{why}, so there is no certificate. For one, {_REMEDY}."]
-    rest = table.take(excerpt.sample_rows(max(1_000, 15 * len(checks)), with_gold=False))
-    test = randomness(table.take(checks.rows), rest, sources=votes.sources, classes=votes.classes)
-    if test.passed:
+    if (found := test(checks)).passed:
         return []
     return [
-        f"There is no certificate, because the gold is no random sample: {test.difference}. The "
+        f"There is no certificate, because the gold is no random sample: {found.difference}. The "
         f"model learned from all of it. For a certificate, give this gold the purpose 'learn' and "
         f"{_REMEDY}."
     ]

@@ -1,0 +1,1 @@
+"""Votes for sets, rankings and sequences, whose parts are plain class votes."""

@@ -1,0 +1,128 @@
+"""A hidden Markov model of true tags, in which a vote also depends on the source's last vote.
+
+A source that misses the start of a name misses the rest too, which is one mistake and not several
+(after Simpson and Gurevych, 2019).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from adjudge.aggregate.arrays import Floats, normalised
+from adjudge.aggregate.dependence import Agreement
+from adjudge.aggregate.outputs.panel import Panel
+from adjudge.aggregate.outputs.space import part_votes
+from adjudge.aggregate.sample import Sample
+from adjudge.losses.base import Ints
+from adjudge.losses.batches import starts_of
+from adjudge.losses.lattice import Lattice
+
+_STEPS = 3
+_PRIOR_VOTES = 8  # how many votes' worth of the usual behaviour each source starts with
+_MAX_CELLS = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """The votes on single tokens, which are numbered through all the sequences.
+
+    Attributes:
+        before: The same source's vote on the token before, or -1.
+        lengths: How many tokens each item has.
+    """
+
+    token: Ints
+    voters: Ints
+    tags: Ints
+    before: Ints
+    lengths: Ints
+    n_sources: int
+
+    @classmethod
+    def of(cls, panel: Panel) -> "Tokens":
+        votes, lengths = panel.votes, np.zeros(len(panel), np.intp)
+        lengths[panel.item] = votes.lengths
+        position = np.arange(len(votes.codes)) - starts_of(votes.lengths)[votes.owner]
+        token = starts_of(lengths)[panel.item][votes.owner] + position
+        before, cast = np.where(position > 0, np.roll(votes.codes, 1), -1), votes.codes >= 0
+        voters = panel.voters[votes.owner]
+        return cls(
+            token[cast], voters[cast], votes.codes[cast], before[cast], lengths, panel.n_sources
+        )
+
+    def hot(self, kinds: Ints) -> csr_array:
+        """A column for each source, kind of previous vote, and vote."""
+        k, n_kinds = len(kinds) - 1, int(kinds.max()) + 1
+        seats = self.voters * n_kinds + kinds[self.before]
+        shape = int(self.lengths.sum()), self.n_sources * n_kinds, k
+        return part_votes(self.token, seats, self.tags, np.ones(len(seats)), shape).hot
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """The fitted model, with the weight that its opinion deserves."""
+
+    kinds: Ints  # of each tag as a previous vote, and last of none
+    evidence: Floats
+    first: Floats
+    links: Floats
+    trust: float
+
+    def believe(self, tokens: Tokens) -> Floats:
+        """Tokens × tags probabilities."""
+        return self.marginals(tokens.hot(self.kinds), Lattice(tokens.lengths)).tags
+
+    def marginals(self, hot: csr_array, lattice: Lattice) -> Any:
+        scores = hot @ self.evidence
+        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -30)
+        scores[lattice.firsts] += self.first
+        return lattice.marginals(scores, self.links)
+
+
+def fit_context(
+    sample: Tokens, belief: Floats, known: Tokens, answers: Ints, loss: Any
+) -> Context | None:
+    """A few steps of EM from the belief in the sample's tags; None where there is too little."""
+    m, k, kinds = sample.n_sources, len(loss.tags), _kinds(loss.tags)
+    if m * (kinds.max() + 1) * k * k > _MAX_CELLS or not len(sample.tags):
+        return None
+    plain = Sample(
+        part_votes(
+            sample.token, sample.voters, sample.tags, np.ones(len(sample.tags)), (len(belief), m, k)
+        )
+    )
+    weights = Agreement(plain).weights_before_belief()
+    # It presumes that sources err independently, and is trusted as far as they seem to.
+    trust = 0.5 * float(weights @ plain.cast / plain.cast.sum()) ** 3
+
+    hot, lattice, (may_open, may_follow) = (
+        sample.hot(kinds),
+        Lattice(sample.lengths),
+        loss.barriers(k),
+    )
+    taught = known.hot(kinds).T @ np.eye(k + 1, k)[np.minimum(answers, k)]
+    pairs = belief[lattice.later - 1].T @ belief[lattice.later]
+    for step in range(_STEPS):
+        counts = (hot.T @ belief + taught).reshape(m, -1, k, k)
+        common = normalised(counts.sum(axis=0) + 0.1 + np.eye(k) / 2, axis=1)
+        evidence = np.log(normalised(counts + _PRIOR_VOTES * common, axis=2))
+        model = Context(
+            kinds,
+            (evidence * weights[:, None, None, None]).reshape(-1, k),
+            np.log(normalised(belief[lattice.firsts].sum(axis=0) + 0.5)) + may_open,
+            np.log(normalised(pairs * np.isfinite(may_follow) + 0.5, axis=1)) + may_follow,
+            trust,
+        )
+        if step < _STEPS - 1:
+            found = model.marginals(hot, lattice)
+            belief, pairs = found.tags, found.pairs
+    return model
+
+
+def _kinds(tags: tuple[Any, ...]) -> Ints:
+    """B-X and I-X are the same context, and so are O and the start."""
+    words = [str(tag).upper() for tag in (*tags, "O")]
+    kinds = [word[1:] if word[:2] in ("B-", "I-", "B_", "I_", "B", "I") else word for word in words]
+    return np.unique(kinds, return_inverse=True)[1]

@@ -1,0 +1,48 @@
+"""A certificate for outputs that were made anywhere."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from adjudge.audit import Certificate, certify_losses
+from adjudge.errors import InputError
+from adjudge.labelling.auditing import audit_of, refuse_if_chosen
+from adjudge.labelling.excerpt import draw_lots
+from adjudge.labelling.outputs.checks import check_complete
+from adjudge.labelling.outputs.door import load_outputs
+from adjudge.labelling.outputs.job import space_of
+from adjudge.labelling.outputs.traits import randomness_of
+from adjudge.losses import Hamming, Loss, PrecisionAtK
+from adjudge.losses.batches import starts_of
+from adjudge.votes.options import ReadOptions
+from adjudge.votes.wording import quoted
+
+
+def certify_outputs(
+    labels: Any,
+    gold: Any,
+    loss: Loss,
+    classes: Iterable[Any] | None,
+    confidence: float,
+    anytime: bool,
+    seed: int,
+    options: ReadOptions,
+) -> Certificate:
+    """As `certify`, with each output one item."""
+    span, votes = loss.span, load_outputs(labels, gold, loss, classes, options, single=True)
+    panel, labelled = votes.panel, votes.panel.sizes > 0
+    check_complete(panel.votes, votes.items[labelled], "the labels", votes.form)
+    if isinstance(loss, PrecisionAtK) and (odd := panel.votes.lengths != loss.k).any():
+        item = quoted(votes.items[panel.item[odd.argmax()]])
+        raise InputError(f"The item {item} does not have {loss.k} labels. Give each exactly k.")
+    if isinstance(loss, Hamming) and not votes.n_voted:
+        raise InputError("Hamming loss is a share of all the labels. List them in `classes`.")
+    details = votes.details
+    if votes.lengths is not None:
+        details = {name: cells[starts_of(votes.lengths)] for name, cells in details.items()}
+    audit, rest = audit_of(votes.items, votes.gold, labelled, details, seed)
+    refuse_if_chosen(
+        randomness_of(votes, audit.rows, rest[draw_lots(votes.items[rest], seed).argsort()])
+    )
+    audited = panel.take(audit.rows)
+    losses = space_of(votes, loss, audited).costs(audited.votes, votes.truth.take(audit.answers))
+    return certify_losses(losses, len(rest), span, confidence, anytime=anytime)

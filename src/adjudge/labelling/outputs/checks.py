@@ -1,0 +1,146 @@
+"""Outputs put in order, and refused where they cannot be what they are said to be."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.outputs.panel import Outputs, Panel
+from adjudge.aggregate.outputs.rankings import candidates
+from adjudge.errors import InputError
+from adjudge.labelling.outputs.forms import Cast
+from adjudge.labelling.outputs.kinds import Kind
+from adjudge.labelling.outputs.shown import Form
+from adjudge.losses.base import Ints
+from adjudge.losses.batches import starts_of
+from adjudge.votes.wording import counted, quoted
+
+MAX_RANKED, MAX_NAMED, MAX_TAGS = 500, 500, 1_000  # the first two for one item
+
+
+def says_something(outputs: Outputs, kind: Kind) -> NDArray[np.bool_]:
+    """Which outputs are answers, and last False, for the cells that have none."""
+    if kind in (Kind.SET, Kind.OTHER):
+        return np.append(np.ones(len(outputs), bool), False)
+    filled = (outputs.codes >= 0) & ~np.isnan(outputs.values)
+    return np.append(np.bincount(outputs.owner, filled, len(outputs)) > 0, False)
+
+
+def assembled(keys: Ints, outputs: Outputs, kind: Kind) -> tuple[Ints, Outputs]:
+    """Outputs in order of their keys. Rows that each name one label add up to one output.
+
+    Returns the first row of each output too. Labels come in the order of their codes.
+    """
+    if kind not in (Kind.SET, Kind.RANKING):
+        return np.arange(len(keys)), outputs
+    kept = np.arange(len(keys))
+    if outputs.lengths.max(initial=0) <= 1 and len(keys):
+        kept = np.flatnonzero(np.diff(keys, prepend=-1))
+        outputs = Outputs(outputs.codes, outputs.values, np.add.reduceat(outputs.lengths, kept))
+    labels = outputs.keys(int(outputs.codes.max(initial=0)) + 1)
+    if (np.diff(labels) > 0).all():
+        return kept, outputs
+    order = np.argsort(labels, kind="stable")
+    outputs = Outputs(outputs.codes[order], outputs.values[order], outputs.lengths)
+    # A label that is named twice keeps its first place.
+    return kept, outputs.keeping(np.diff(labels[order], prepend=-1) > 0)
+
+
+def as_panel(cast: Cast, said: Outputs, kind: Kind, names: list[Any]) -> Panel:
+    """The votes by item and source. A vote may be repeated, but not contradicted."""
+    n, m, which = len(cast.items), len(cast.sources), cast.said.which
+    cells = np.flatnonzero(says_something(said, kind)[which])
+    keys = cast.rows[cells] * m + cast.voters[cells]
+    order = np.argsort(keys, kind="stable")
+    keys, which = keys[order], which[cells[order]]
+    fresh = (np.diff(keys, prepend=-1) > 0) | (np.diff(which, prepend=-1) != 0)
+    kept, votes = assembled(keys[fresh], said.take(which[fresh]), kind)
+    rows, voters = np.divmod(keys[fresh][kept], max(m, 1))
+    if (again := (np.diff(rows) == 0) & (np.diff(voters) == 0)).any():
+        at = again.argmax()
+        raise InputError(
+            f"The source {quoted(cast.sources[voters[at]])} gives two {kind.value}s for the item "
+            f"{quoted(cast.items[rows[at]])}. Remove one. If they are about different things, "
+            "name all the columns that identify an item in `item`."
+        )
+    panel = Panel(votes, voters, np.bincount(rows, minlength=n), m)
+    if kind is Kind.SEQUENCE:
+        _check_sequences(panel, cast, names)
+    elif kind is not Kind.OTHER:
+        _check_sizes(panel, cast, kind)
+    return panel
+
+
+def _check_sequences(panel: Panel, cast: Cast, names: list[Any]) -> None:
+    if len(names) > MAX_TAGS:
+        raise InputError(
+            f"There are {len(names):,} different tags, and the limit is {MAX_TAGS:,}. If some are "
+            "words, name the columns of tags with `sources` or `label`."
+        )
+    lengths, first = panel.votes.lengths, starts_of(panel.sizes)[panel.item]
+    if (odd := lengths != lengths[first]).any():
+        one, other = first[odd.argmax()], odd.argmax()
+        raise InputError(
+            f"For the item {quoted(cast.items[panel.item[one]])}, the source "
+            f"{quoted(cast.sources[panel.voters[one]])} gives {counted(lengths[one], 'tag')} and "
+            f"{quoted(cast.sources[panel.voters[other]])} gives {lengths[other]}. Give one for "
+            "each token, with None for no vote."
+        )
+    only_spans = names and all(str(name)[:2].upper() in ("B-", "I-") for name in names)
+    if only_spans and (panel.votes.codes < 0).any():
+        raise InputError(
+            "No source ever says 'O', and a blank means no vote. Write 'O' outside the spans."
+        )
+
+
+def _check_sizes(panel: Panel, cast: Cast, kind: Kind) -> None:
+    most = MAX_RANKED if kind is Kind.RANKING else MAX_NAMED
+    if np.bincount(panel.item, panel.votes.lengths).max(initial=0) <= most:
+        return
+    sizes = candidates(panel).lengths
+    if sizes.max() > most:
+        raise InputError(
+            f"The votes name {sizes.max():,} labels for the item "
+            f"{quoted(cast.items[sizes.argmax()])}, and the limit is {most}. Keep each source's "
+            "top labels only."
+        )
+
+
+def check_complete(outputs: Outputs, items: NDArray[Any], origin: str, form: Form) -> None:
+    """Known answers and finished labels leave nothing open."""
+    if form.kind is Kind.OTHER:
+        return
+    gaps = (outputs.codes < 0) | np.isnan(outputs.values)
+    fault, remedy = "has a token without a tag", "Tag every token"
+    if form.kind is Kind.SET:
+        gaps, fault = outputs.values % 1 != 0, "has a label that is neither in nor out"
+        remedy = "Mark every label 0 or 1"
+    if form.kind is Kind.RANKING:
+        order = np.lexsort((outputs.values, outputs.owner))
+        gaps[order[1:]] |= (np.diff(outputs.values[order]) == 0) & (np.diff(outputs.owner) == 0)
+        fault, remedy = "has a tie, or a label without a rank", "Give every label its own rank"
+    if gaps.any():
+        item = quoted(items[outputs.owner[gaps.argmax()]])
+        raise InputError(f"The item {item} {fault} in {origin}. {remedy}, or leave the item out.")
+
+
+def check_truth(known: Panel, truth: Outputs, items: NDArray[Any], form: Form) -> None:
+    """The gold must speak of the same tokens, or labels, as the votes."""
+    if (
+        form.kind is Kind.SEQUENCE
+        and (odd := known.votes.lengths != truth.lengths[known.item]).any()
+    ):
+        item = known.item[odd.argmax()]
+        raise InputError(
+            f"The item {quoted(items[item])} has {counted(truth.lengths[item], 'tag')} in the gold "
+            f"and {known.votes.lengths[odd.argmax()]} in the votes. Give one for each token."
+        )
+    if form.kind is Kind.RANKING:
+        ranked, width = candidates(known), len(form.names)
+        if (left := ~np.isin(ranked.keys(width), truth.keys(width))).any():
+            at = left.argmax()
+            raise InputError(
+                f"The gold for the item {quoted(items[ranked.owner[at]])} leaves out "
+                f"{quoted(form.names[ranked.codes[at]])}, which is ranked there. Rank all of an "
+                "item's labels."
+            )

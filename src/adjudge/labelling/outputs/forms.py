@@ -1,0 +1,309 @@
+"""The forms that outputs come in: nested lists, arrays, tables of items and tables of tokens."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.labelling.outputs import columns, tokens
+from adjudge.labelling.outputs.cells import Reader, Said
+from adjudge.labelling.outputs.kinds import Kind
+from adjudge.labelling.outputs.text import Scores
+from adjudge.losses.base import Ints
+from adjudge.votes import Ballots, Layout, Sheet, Votes, decide_layout, frames, from_sheet, names
+from adjudge.votes.ballots import concatenated
+from adjudge.votes.column import Column, first_rows, objects, typed
+from adjudge.votes.door import as_sheet
+from adjudge.votes.gold import Answers, as_answers, as_array, purposes_of
+from adjudge.votes.ids import tidy_ids
+from adjudge.votes.layout import gold_column
+from adjudge.votes.options import ReadOptions
+from adjudge.votes.wording import counted, listing, quoted
+
+_TRUTH = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabels")
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """Gold as it was given. Each of `answers` is the number of a cell of `said`."""
+
+    answers: Answers
+    said: Said
+
+    @classmethod
+    def of(cls, answers: Answers, said: Said) -> "Known":
+        return cls(replace(answers, labels=Column(np.arange(len(said.which)))), said)
+
+
+@dataclass(frozen=True, eq=False)
+class Cast:
+    """Votes whose labels are still the user's. `rows` and `voters` place each cell of `said`.
+
+    Attributes:
+        own: Gold that came with them.
+        item_columns: What the table calls its ids.
+        lengths: In a table of tokens, how many each item has.
+        details: Other columns, with a value for each item, or for each token.
+    """
+
+    items: NDArray[Any]
+    sources: NDArray[Any]
+    rows: Ints
+    voters: Ints
+    said: Said
+    own: Known | None = None
+    item_columns: Sequence[Any] = ()
+    lengths: Ints | None = None
+    details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    library: str = "pandas"
+    textual: bool = False
+
+
+def read_votes(
+    votes: Any, gold: Any, reader: Reader, options: ReadOptions, *, single: bool
+) -> Cast:
+    """`gold` is the name of a column, or None. With `single`, the votes are finished labels."""
+    if isinstance(votes, Votes) or frames.is_dask(votes):
+        raise InputError(
+            f"A {type(votes).__name__} cannot hold {reader.kind.value}s. Give the path of the "
+            "file, a frame in memory, or nested lists."
+        )
+    if isinstance(votes, Ballots):
+        return _from_ballots(
+            replace(votes, columns=tuple(map(reader.frozen, votes.columns))), reader
+        )
+    is_table = isinstance(votes, Sheet) or frames.is_frame(votes)
+    if single and not is_table:
+        known = read_answers(votes, reader, (), "the labels")
+        ids, n = known.answers.ids, len(known.said.which)
+        items = np.arange(n) if ids is None else typed(ids.cells.tolist())
+        return Cast(items, objects(["label"]), np.arange(n), np.zeros(n, np.intp), known.said)
+    if (sheet := as_sheet(votes)) is not None:
+        return _from_sheet(sheet, gold, reader, options, single)
+    if gold is not None:
+        raise InputError(f"`gold` is {quoted(gold)}, but there is no such file or column.")
+    return _from_nested(votes, reader)
+
+
+def read_answers(gold: Any, reader: Reader, item: Sequence[Any], origin: str = "the gold") -> Known:
+    """One output for each of some items, by id or in the order of the items."""
+    if frames.is_frame(gold) and not isinstance(gold, Sheet):
+        gold = frames.from_frame(gold, origin)
+    if isinstance(gold, Sheet):
+        return _answers_in_sheet(gold, reader, item)
+    if hasattr(gold, "toarray"):
+        gold = gold.toarray()
+    if isinstance(gold, np.ndarray) and gold.ndim > 1:
+        cells = as_array(gold)
+        if cells.ndim == 2 and _is_matrix(cells, reader):
+            return Known.of(Answers(Column(cells[:, 0]), origin), reader.matrix(cells))
+        gold = list(cells)
+    answers = as_answers(gold, origin=origin)
+    return Known.of(answers, reader.column(reader.frozen(answers.labels)))
+
+
+def _is_matrix(cells: NDArray[Any], reader: Reader) -> bool:
+    return reader.kind is Kind.SEQUENCE or (
+        reader.kind is not Kind.OTHER and cells.dtype.kind in "biuf"
+    )
+
+
+def _from_nested(votes: Any, reader: Reader) -> Cast:
+    form = f"Give items × sources, with a {reader.kind.value} or None in each place."
+    votes = votes if isinstance(votes, list | tuple) else as_array(votes)
+    if getattr(votes, "ndim", 1) == 0 or not len(votes) or getattr(votes, "size", 1) == 0:
+        raise InputError(f"There are no votes. {form}")
+    if isinstance(votes, np.ndarray) and votes.ndim == 3 and _is_matrix(votes, reader):
+        (n, m, width) = votes.shape
+        said = reader.matrix(votes.reshape(n * m, width))
+    else:
+        if not all(isinstance(row, list | tuple | np.ndarray) for row in votes):
+            raise InputError(f"The votes are not a list for each item. {form}")
+        n, m = len(votes), len(votes[0])
+        if (odd := next((i for i, row in enumerate(votes) if len(row) != m), None)) is not None:
+            raise InputError(
+                f"Item {odd} has {counted(len(votes[odd]), 'vote')}, and item 0 has {m}. {form}"
+            )
+        said = reader.column(reader.frozen(Column(objects(c for row in votes for c in row))))
+    rows, voters = np.divmod(np.arange(n * m), max(m, 1))
+    return Cast(np.arange(n), np.arange(m), rows, voters, said)
+
+
+def _from_sheet(
+    sheet: Sheet, gold: Any, reader: Reader, options: ReadOptions, single: bool
+) -> Cast:
+    if not len(sheet):
+        raise InputError(f"There are no rows in {sheet.origin}. Give at least one item.")
+    gold = gold_column(sheet, gold if gold is not None else next(iter(sheet.named(_TRUTH)), None))
+    item, position = tokens.id_columns(sheet, options)
+    spans = reader.kind is Kind.SEQUENCE
+    rank = next(iter(sheet.named(columns.RANK)), None) if reader.kind is Kind.RANKING else None
+    rank = rank if rank is not None and columns.numeric(sheet[rank]) is not None else None
+    taken = [gold, rank, *item, *([position] if spans else ()), *sheet.named(["accepted"] * single)]
+    roles = columns.find_roles(sheet, taken, options, reader, single=single)
+    if spans and all(tokens.holds_single_tags(sheet[name], reader) for name in roles.voting):
+        return _from_tokens(sheet, item, position, roles, gold)
+
+    if not roles.voting:
+        free = [name for name in sheet.columns if name not in (*taken, roles.source)]
+        sheet = _with_gathered(sheet, columns.label_columns(sheet, free, reader))
+        roles = columns.Roles(("label",)) if single else replace(roles, label="label")
+    changed = {
+        name: reader.frozen(sheet[name]) for name in (*roles.voting, gold) if name is not None
+    }
+    if rank is not None and len(roles.voting) == 1:
+        changed[roles.voting[0]] = _ranked(sheet[roles.voting[0]], sheet[rank])
+    sheet = replace(sheet, columns={**sheet.columns, **changed})
+    told: ReadOptions = {
+        **options,
+        "sources": roles.sources,
+        "source": roles.source,
+        "label": roles.label,
+    }
+    if options.get("item") is None and item and not sheet.named(names.ITEM):
+        told["item"] = item
+    layout = decide_layout(sheet, told, gold=gold)
+    cast = _from_ballots(from_sheet(sheet, layout)[0], reader)
+    return replace(
+        cast, item_columns=layout.item, notes=(*cast.notes, *_unread(layout, options, single))
+    )
+
+
+def _unread(layout: Layout, options: ReadOptions, single: bool) -> list[str]:
+    if single or layout.is_long or options.get("sources") or not layout.details:
+        return []
+    return [f"Not read as votes: {listing(layout.details, 8)}. To change that, list the `sources`."]
+
+
+def _with_gathered(sheet: Sheet, labels: Sequence[Any]) -> Sheet:
+    rest = {name: column for name, column in sheet.columns.items() if name not in labels}
+    note = f"Read a column per label: {listing(labels, 8)}."
+    gathered = columns.gathered(sheet, labels)
+    return replace(sheet, columns={**rest, "label": gathered}, notes=(*sheet.notes, note))
+
+
+def _ranked(labels: Column, ranks: Column) -> Column:
+    """A row per label, with its rank beside it."""
+    pairs = zip(labels.cells.tolist(), np.asarray(columns.numeric(ranks)).tolist(), strict=True)
+    return Column(objects(None if pair[0] is None else Scores([pair]) for pair in pairs))
+
+
+def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
+    rows, voters, n = ballots.rows, ballots.voters, len(ballots.items)
+    if rows is None or voters is None:
+        voters, rows = np.divmod(np.arange(n * len(ballots.columns)), n)
+    column = ballots.columns[0] if len(ballots.columns) == 1 else concatenated(ballots.columns)
+    said, own = reader.column(column, textual=ballots.textual), None
+    for answers in ballots.answers[:1]:
+        for_gold = reader_for_gold(reader, said)
+        own = Known.of(
+            answers, for_gold.column(reader.frozen(answers.labels), textual=ballots.textual)
+        )
+    return Cast(
+        ballots.items,
+        ballots.sources,
+        rows.astype(np.intp),
+        voters.astype(np.intp),
+        said,
+        own,
+        details=ballots.details,
+        notes=ballots.notes,
+        library=ballots.library,
+        textual=ballots.textual,
+    )
+
+
+def reader_for_gold(reader: Reader, votes: Said) -> Reader:
+    """Where the votes name their labels by numbers, so does the gold."""
+    numbered = not votes.by_column and any(isinstance(word, int) for word in votes.words)
+    return replace(reader, by_column=not numbered)
+
+
+def _from_tokens(
+    sheet: Sheet, item: list[Any], position: Any, roles: columns.Roles, gold: Any
+) -> Cast:
+    if roles.source is None:
+        table, sources = tokens.TokenTable.of(sheet, item, position, None), typed(roles.sources)
+        said = tokens.stacked([table.said(sheet[name]) for name in roles.sources])
+        voters, rows = np.divmod(np.arange(len(said.which)), len(table.items))
+        read = f"the tags from {listing(roles.sources, 8)}"
+    else:
+        who = tidy_ids(sheet[roles.source], trim=sheet.textual)
+        if (nameless := who.codes < 0).any():
+            raise InputError(
+                f"There is no source in {sheet.place(int(nameless.argmax()))}. Fill it in."
+            )
+        by_row, sources = who.codes.astype(np.intp), who.distinct
+        table = tokens.TokenTable.of(sheet, item, position, by_row)
+        rows, voters, said = table.said_by(sheet[roles.label], by_row, len(sources))
+        read = f"the source from {quoted(roles.source)} and the tag from {quoted(roles.label)}"
+    own = None if gold is None else _token_answers(table, gold, f"the column {quoted(gold)}")
+    shown = {"position": position} | {
+        role: next(iter(sheet.named(keys)), None)
+        for role, keys in [("token", columns.WORD), ("origin", ["origin"])]
+    }
+    return Cast(
+        table.items,
+        sources,
+        rows,
+        voters,
+        said,
+        own,
+        item,
+        table.lengths,
+        {
+            role: table.first_of(sheet[name]).cells
+            for role, name in shown.items()
+            if name is not None
+        },
+        (*sheet.notes, f"Read a row per token: the sentence from {listing(item)}, {read}."),
+        sheet.library,
+        sheet.textual,
+    )
+
+
+def _token_answers(table: tokens.TokenTable, column: Any, origin: str) -> Known:
+    sheet, purposes = table.sheet, None
+    for name in sheet.named(["purpose"])[:1]:
+        purposes = purposes_of(sheet, name)[first_rows(table.sentence, len(table.items))]
+    ids = Column(table.items)
+    return Known.of(Answers(ids, origin, ids, purposes=purposes), table.said(sheet[column]))
+
+
+def _answers_in_sheet(sheet: Sheet, reader: Reader, item: Sequence[Any]) -> Known:
+    if not len(sheet):
+        nothing = Column(objects([]))
+        return Known.of(Answers(nothing, sheet.origin, nothing), reader.column(nothing))
+    found = [name for name in map(sheet.find, item) if name is not None]
+    ids, position = tokens.id_columns(sheet, {"item": found if len(found) == len(item) else None})
+    free = [name for name in sheet.columns if name not in (*ids, position, *sheet.levels)]
+    label = next(
+        (n for n in sheet.named((*names.GOLD, *_TRUTH, *columns.LABEL)) if n in free), None
+    )
+    if label is None and len(labels := columns.label_columns(sheet, free, reader)) > 1:
+        sheet, label = _with_gathered(sheet, labels), "label"
+    if label is None and ids and len(voting := columns.voting_columns(sheet, free, reader)) == 1:
+        label = voting[0]
+    if label is not None:
+        column = reader.frozen(sheet[label])
+        for rank in sheet.named(columns.RANK)[:1] if reader.kind is Kind.RANKING else ():
+            column = (
+                column if columns.numeric(sheet[rank]) is None else _ranked(column, sheet[rank])
+            )
+        rest = {name: cells for name, cells in sheet.columns.items() if name != label}
+        sheet = replace(sheet, columns={"gold": column, **rest})
+    answers = as_answers(sheet, ids)  # which also refuses the labels of a model
+    if (
+        label is not None
+        and reader.kind is Kind.SEQUENCE
+        and tokens.holds_single_tags(column, reader)
+    ):
+        voters = next((sheet[name].codes.astype(np.intp) for name in sheet.named(["source"])), None)
+        return _token_answers(
+            tokens.TokenTable.of(sheet, ids, position, voters), "gold", sheet.origin
+        )
+    return Known.of(answers, reader.column(reader.frozen(answers.labels), textual=sheet.textual))

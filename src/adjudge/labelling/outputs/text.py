@@ -1,0 +1,73 @@
+"""Outputs as text in a cell: "cat; dog", "cat > dog = owl", "B-PER O", or a list in brackets."""
+
+import ast
+import json
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.labelling.outputs.kinds import Kind
+from adjudge.votes.wording import quoted
+
+_SEPARATORS = (";", "|", "\n", ",")  # the first that a cell holds is its separator
+_BRACKETS = {"[": "]", "{": "}", "(": ")"}
+_EMPTY = {"none", "set()", "∅"}
+_MAX_LITERAL = 1_000_000
+
+
+class Scores(tuple[tuple[Any, Any], ...]):
+    """Labels, each with a number: its place in a ranking, or how surely it is in a set."""
+
+
+def read_text(text: str, kind: Kind, whole: Collection[str] = ()) -> Any:
+    """A collection of labels. Text among `whole` is one label, whatever it holds."""
+    text = text.strip()
+    if text in whole:
+        return (text,)
+    if kind is Kind.SET and text.lower() in _EMPTY:
+        return ()
+    if text[-1:] == _BRACKETS.get(text[:1]):
+        if (literal := _literal(text)) is not None:
+            return literal
+        if not re.search(r"[][{}()]", text[1:-1]):
+            text = text[1:-1]
+    if kind is Kind.RANKING and ">" in text:
+        tiers = enumerate(text.split(">"))
+        return Scores((name, place) for place, tier in tiers for name in _pieces(tier.split("=")))
+    if kind is Kind.RANKING and "<" in text:
+        raise InputError(f"{quoted(text)} could be read either way. Write it best first: a > b.")
+    if kind is Kind.SEQUENCE and len(words := text.split()) > 1:
+        return tuple(word.rstrip(",;") or word for word in words if word != "|")
+    separator = next((mark for mark in _SEPARATORS if mark in text), ";")
+    return _pieces(text.split(separator)) or ((text,) if kind is Kind.SEQUENCE else ())
+
+
+def as_text(labels: Sequence[Any], kind: Kind) -> str:
+    """The plainest text that reads back as these labels, in this order."""
+    words = tuple(map(str, labels))
+    text = {Kind.SET: "; ", Kind.RANKING: " > ", Kind.SEQUENCE: " "}[kind].join(words)
+    plain = "<" not in text and (back := read_text(text, kind)) and all(words)
+    if plain and words == (tuple(dict(back)) if isinstance(back, Scores) else back):
+        return text
+    if kind is Kind.RANKING and words:
+        return json.dumps(dict(zip(words, range(len(words)), strict=True)), ensure_ascii=False)
+    return json.dumps(words, ensure_ascii=False)
+
+
+def _pieces(pieces: Iterable[str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, pieces)))
+
+
+def _literal(text: str) -> Any:
+    """A list, set or mapping as JSON or Python writes it. Nothing is run."""
+    # NumPy prints no commas, and Python would join its strings into one.
+    spaced = re.sub(r"""(['"])\s+(?=\1)""", r"\1, ", text)
+    for parse, source in (json.loads, text), (ast.literal_eval, spaced[:_MAX_LITERAL]):
+        try:
+            value = parse(source)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        return value if isinstance(value, list | tuple | set | dict) else None
+    numbers = text[1:-1].split()
+    return numbers if all(re.fullmatch(r"-?[\d.]+|nan", word) for word in numbers) else None

@@ -1,0 +1,91 @@
+"""From the user's labels to codes. The votes settle the labels that decisions may hold."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adjudge.aggregate.outputs.panel import Outputs
+from adjudge.errors import InputError
+from adjudge.labelling.outputs.cells import Reader, Said, Thing
+from adjudge.labelling.outputs.kinds import Kind
+from adjudge.votes.limits import MAX_LABEL_LENGTH
+from adjudge.votes.spelling import as_number, class_key
+from adjudge.votes.wording import listing, quoted
+
+
+class Vocabulary:
+    """The labels in order. The first `n_voted` are the votes'; the gold may add others."""
+
+    def __init__(self, reader: Reader, votes: Said, *, textual: bool, drop_unlisted: bool) -> None:
+        self.reader, self.kind, self.drop_unlisted = reader, reader.kind, drop_unlisted
+        self.names = list(reader.listed or self._found(votes, textual))
+        self.n_voted = len(self.names)
+        # Listing both "a" and "A" keeps them apart, since exact spellings are looked up first.
+        self._codes = {self._key(name): code for code, name in enumerate(self.names)}
+        self._exact = {name: code for code, name in enumerate(self.names)}
+
+    def encode(self, said: Said, origin: str, *, is_gold: bool = False) -> Outputs:
+        """The outputs in these codes. Only a sequence keeps entries that say nothing."""
+        words, listed = said.words, self.reader.listed
+        if said.by_column and listed:
+            if len(words) != len(listed):
+                raise InputError(
+                    f"There are {len(words)} numbers for each item in {origin}, but `classes` "
+                    f"lists {len(listed)} labels. List one for each place."
+                )
+            words = listed
+        lookup = np.array([*(self._code(word, origin, is_gold) for word in words), -1], np.intp)
+        known = lookup[lookup >= 0]
+        if is_gold and len(known) > 1 and self.n_voted > 1 and (known >= self.n_voted).all():
+            if self.kind is not Kind.OTHER:
+                raise InputError(
+                    f"There is {listing(words)} in {origin}, but the votes say "
+                    f"{listing(self.names[: self.n_voted])}. Use the same labels in both, or list "
+                    "them all in `classes`."
+                )
+        outputs = replace(said.outputs, codes=lookup[said.outputs.codes])
+        return outputs if self.kind is Kind.SEQUENCE else outputs.keeping(outputs.codes >= 0)
+
+    def _code(self, word: Any, origin: str, is_gold: bool) -> int:
+        if (code := self._exact.get(word, self._codes.get(self._key(word)))) is not None:
+            return code
+        if self.reader.is_silent(word) or (self.drop_unlisted and not is_gold):
+            return -1
+        if listed := self.reader.listed:
+            numbered = isinstance(word, int) and all(isinstance(name, str) for name in listed)
+            if numbered and 0 <= word < len(listed):
+                return word
+            raise InputError(
+                f"There is the label {quoted(word)} in {origin}, but the classes are "
+                f"{listing(listed, 10)}. Correct it, or add it to `classes`."
+            )
+        self._codes[self._key(word)] = len(self.names)
+        self.names.append(word)
+        return len(self.names) - 1
+
+    def _key(self, word: Any) -> Hashable:
+        return word if self.kind is Kind.OTHER else class_key(word)
+
+    def _found(self, votes: Said, textual: bool) -> list[Any]:
+        """Each label in its commonest spelling, sorted."""
+        if votes.by_column or self.kind is Kind.OTHER:
+            return votes.words
+        counts = np.bincount(votes.outputs.codes + 1, minlength=len(votes.words) + 1)[1:]
+        spellings: dict[Hashable, Any] = {}
+        for word, _ in Counter(dict(zip(votes.words, counts.tolist(), strict=True))).most_common():
+            if isinstance(word, tuple | frozenset | Thing):
+                raise InputError(f"{quoted(word)} is no single label. Give flat lists of labels.")
+            if isinstance(word, str) and len(word) > MAX_LABEL_LENGTH:
+                raise InputError(
+                    f"{quoted(word)} is free text, not a label. Name the columns of votes with "
+                    "`sources` or `label`."
+                )
+            if (key := class_key(word)) not in self.reader.silent:
+                spellings.setdefault(key, word.strip() if isinstance(word, str) else word)
+        names = list(spellings.values())
+        if textual and all(isinstance(key, int) for key in spellings):
+            names = [name if (n := as_number(name)) is None else n for name in names]
+        return sorted(names, key=lambda n: (1, 0, str(n)) if type(n) is not int else (0, n, ""))
