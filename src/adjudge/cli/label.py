@@ -1,5 +1,6 @@
 """adjudge label"""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ from typer import Option
 
 from adjudge.cli import options as flags
 from adjudge.cli import show
+from adjudge.errors import InputError
 
 
 @flags.shares("loss", "features", "classes", "reading")
@@ -33,11 +35,15 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Label the items, and bound how many labels are wrong."""
-    from adjudge.cli import summary
     from adjudge.io import check_destination, check_table_destination
     from adjudge.labelling import storage
     from adjudge.labelling.job import label
+    from adjudge.labelling.outputs.kinds import structured_loss
 
+    structured = structured_loss(shared.get("loss"))
+    if structured and (save or report):
+        raise InputError("--save and --report are for plain classes. Use --out with this `loss`.")
+    summary = import_module(f"adjudge.cli.{'output_summary' if structured else 'summary'}")
     inputs = flags.files_read(votes, gold, shared)
     written = flags.distinct_outputs(out, save, report)
     for path in written:

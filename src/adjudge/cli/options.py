@@ -44,7 +44,11 @@ def _texts(help: str, metavar: str) -> Any:
 _GROUPS: dict[str, dict[str, Any]] = {
     "loss": {
         "costs": _text("A row for each true class and a column for each decision.", "FILE"),
-        "loss": _text("'absolute' for ratings. By default all mistakes cost the same.", "NAME"),
+        "loss": _text(
+            "'absolute' for ratings, 'f1' or 'hamming' for sets, 'kendall' or 'spearman' for "
+            "rankings, 'chain' for token tags. By default all mistakes cost the same.",
+            "NAME",
+        ),
     },
     "features": {
         "features": _text("Numbers that describe each item: .npy, or a table with ids.", "FILE"),

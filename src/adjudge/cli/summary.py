@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from adjudge.audit import Acceptance, Certificate
 from adjudge.cli import show
 from adjudge.labelling.result import Result
 from adjudge.labelling.sources import Columns, ranked
@@ -41,8 +42,8 @@ def as_sections(result: Result, written: list[Path]) -> list[tuple[str, Any]]:
     )
     return [
         ("Read", [read, *votes.notes]),
-        ("Certificate", _certificate(result)),
-        ("Accepted", _accepted(result)),
+        ("Certificate", promise(result.certificate)),
+        ("Accepted", accepted(result.acceptance, excerpt.n_items - votes.n_gold)),
         ("Majority", _majority(result)),
         ("Sources", _sources(result)),
         ("Notes", [note for note in result.notes if note not in votes.notes]),
@@ -51,19 +52,18 @@ def as_sections(result: Result, written: list[Path]) -> list[tuple[str, Any]]:
     ]
 
 
-def _certificate(result: Result) -> list[Any]:
-    if (certificate := result.certificate) is None:
+def promise(certificate: Certificate | None) -> list[Any]:
+    if certificate is None:
         return [show.plain("None.", "bold yellow")]
     return [show.plain(certificate, "bold green"), show.plain(certificate.assumption, "dim")]
 
 
-def _accepted(result: Result) -> list[Any]:
-    if result.acceptance is None:
+def accepted(acceptance: Acceptance | None, n_unchecked: int) -> list[Any]:
+    if acceptance is None:
         return []
-    if (certificate := result.acceptance.certificate) is None:
+    if (certificate := acceptance.certificate) is None:
         return [show.plain("Only the gold.", "bold yellow")]
-    excerpt = result.findings.excerpt
-    to_review = excerpt.n_items - excerpt.votes.n_gold - certificate.n_covered
+    to_review = n_unchecked - certificate.n_covered
     return [show.plain(certificate, "bold green"), f"That leaves {to_review:,} to review."]
 
 

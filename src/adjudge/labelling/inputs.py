@@ -9,6 +9,7 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in, read_costs
 from adjudge.io.features import Text, load_features
+from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.losses import ClassLoss, Costs, as_loss
 from adjudge.votes import Votes, align
 from adjudge.votes.parted import PartedVotes
@@ -58,6 +59,11 @@ def is_cost_file(loss: Any) -> bool:
 
 def with_loss(votes: Votes, loss: Any, options: ReadOptions) -> tuple[Votes, ClassLoss]:
     """The loss over the votes' classes, which grow by any that only named costs know of."""
+    if structured := structured_loss(loss):
+        raise InputError(
+            f"The loss {type(structured).__name__} serves label, certify and next. This job is for "
+            "plain classes, so give another `loss`, or none."
+        )
     if is_cost_file(loss):
         loss = read_costs(loss, votes.classes, encoding=options.get("encoding"))
     loss, known = as_loss(loss), votes.classes.tolist()

@@ -14,6 +14,7 @@ from adjudge.io import ReadOptions, check_table_destination, write_table
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.excerpt import whole
 from adjudge.labelling.inputs import Inputs, gather
+from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import judge
 from adjudge.votes import Votes, hash_ids
@@ -111,6 +112,10 @@ def plan(
     if not isinstance(n, int | np.integer) or n < 1:
         raise InputError(f"`n` is {n!r}. Give the number of items to check, 1 or more.")
     settings = Settings(seed=seed, steering=True)
+    if structured := structured_loss(loss):
+        from adjudge.labelling.outputs.todo import plan_outputs
+
+        return plan_outputs(votes, gold, structured, classes, n, purpose, settings, options)
     inputs = gather(votes, gold, loss, classes, features if purpose == "learn" else None, options)
     table = inputs.votes
     unknown = np.delete(np.arange(table.n_items), table.gold.rows)

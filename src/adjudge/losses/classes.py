@@ -211,7 +211,10 @@ def as_loss(loss: ClassLoss | str | ArrayLike | None) -> ClassLoss:
     if not isinstance(loss, str):
         return Costs(loss)
     if loss not in _NAMED:
-        raise InputError(f"No loss is named {loss!r}. Use one of {list(_NAMED)}, or give costs.")
+        raise InputError(
+            f"No loss is named {loss!r}. Use one of {list(_NAMED)}, or give costs. For sets, "
+            "rankings and tags, use 'f1', 'hamming', 'kendall', 'spearman' or 'chain'."
+        )
     return _NAMED[loss]()
 
 

@@ -2,15 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.column import Column, as_values, typed
+from adjudge.votes.column import Column, as_values, objects, typed
 from adjudge.votes.limits import MAX_CLASSES, MAX_LABEL_LENGTH
 from adjudge.votes.options import as_list
+from adjudge.votes.several import choices, without_sets
 from adjudge.votes.spelling import (
     DOUBTFUL,
     FAILURES,
@@ -54,6 +56,21 @@ class Codebook:
     def lookup(self, values: Iterable[Any]) -> NDArray[np.intp]:
         """For each value its class code, or ABSTAINS, or UNLISTED."""
         return np.array([self._code(value) for value in values], np.intp)
+
+    def members(self, value: Any) -> NDArray[np.intp]:
+        """The classes that a vote for several stands for; none where the value is no such vote."""
+        names, negated = choices(value) or ([], False)
+        codes = np.unique(self.lookup(names))
+        if not len(codes) or codes[0] < 0:
+            return codes[:0]
+        return np.delete(np.arange(len(self.classes)), codes) if negated else codes
+
+    def widened(self, values: Sequence[Any]) -> "Codebook":
+        """The same, with further codes for exactly these values."""
+        wider = copy(self)
+        wider.classes = objects([*as_values(self.classes), *values])
+        wider._exact = self._exact | {v: len(self.classes) + at for at, v in enumerate(values)}
+        return wider
 
     def _code(self, value: Any) -> int:
         if value in self._exact:
@@ -115,11 +132,12 @@ def find_classes(
     array([ 9, 10])
     """
     gold, settled = gold or {}, Codebook(known)
+    votes, on_sets = without_sets(votes, [*gold, *known])
     silent = NULLS | FAILURES | {class_key(value) for value in as_list(abstain)}
     voted, answered = (_by_key(counts, silent, settled) for counts in (votes, gold))
     found = answered | voted
     check_class_count(len(found) + len(known))
-    notes = _settle_doubts(found, vouched, [*found, *map(class_key, known)])
+    notes = on_sets + _settle_doubts(found, vouched, [*found, *map(class_key, known)])
     _refuse_non_labels(found, voted.keys() & answered.keys())
     names = {key: _commonest(spellings) for key, spellings in found.items()}
     n_voted = len(voted) + len(known)
@@ -199,8 +217,12 @@ def _refuse_non_labels(found: Mapping[Hashable, Counter[Any]], confirmed: set[Ha
     )
     for key, spellings in found.items():
         value = _commonest(spellings)
-        if isinstance(value, tuple):
-            raise InputError(f"A label holds several choices: {quoted(value)}. {remedy}")
+        if isinstance(value, tuple | frozenset):
+            raise InputError(
+                f"A label holds several choices: {quoted(value)}. If items have several labels, "
+                f"give 'f1' as the `loss`; if a vote means any one of them, list the `classes`. "
+                f"{remedy}"
+            )
         once = spellings.total() == 1 and key not in confirmed
         if is_prose(value) and (once or len(value) > MAX_LABEL_LENGTH):
             raise InputError(f"{quoted(value)} is free text, not a class. {remedy}")

@@ -241,7 +241,9 @@ def _missing(value: Any) -> bool:
 
 
 def _hashable(value: Any) -> Any:
-    """A list of one choice is that choice; other collections become tuples."""
+    """A list of one choice is that choice; sets stay sets, and other collections become tuples."""
+    if isinstance(value, set) and len(value) > 1:
+        return frozenset(value)
     if isinstance(value, dict):
         return tuple((key, _hashable(inner)) for key, inner in value.items()) or None
     if isinstance(value, list | set | tuple | np.ndarray):

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, kron
 
 from adjudge.errors import InputError
 from adjudge.votes.ballots import Ballots
 from adjudge.votes.classes import UNLISTED, Codebook, check_class_count
 from adjudge.votes.column import Codes, as_values, code_type
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.several import choices
 from adjudge.votes.spelling import FAILURES, NULLS, class_key
 from adjudge.votes.table import DenseTable, SparseTable, Table
 from adjudge.votes.wording import counted, joined, listing, quoted
@@ -54,10 +55,29 @@ class LeftOut:
 
 
 def encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
-    """The table of votes, and what was left out of it."""
+    """The table of votes, and what was left out. A vote for several classes is shared evenly."""
+    sets: dict[Any, Codes] = {}
+    for column in ballots.columns:
+        check_class_count(len(column.distinct))
+        several = [v for v in as_values(column.distinct) if v not in sets and choices(v)]
+        for value, code in zip(several, codebook.lookup(several), strict=True):
+            if code == UNLISTED and len(members := codebook.members(value)):
+                sets[value] = members
+    if not sets:
+        return _encode(ballots, codebook, options)
+    table, left_out = _encode(ballots, codebook.widened(list(sets)), options)
+    k = len(codebook.classes)
+    meant = [*np.arange(k)[:, None], *sets.values()]
+    sizes = np.array([len(codes) for codes in meant])
+    shares = np.repeat(1 / sizes, sizes), np.concatenate(meant), np.append(0, sizes.cumsum())
+    hot = csr_array(table.hot @ kron(eye_array(table.n_sources), csr_array(shares), format="csr"))
+    hot.sort_indices()
+    return SparseTable(hot, k), left_out
+
+
+def _encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
     left_out, coded = LeftOut(), []
     for place, column in enumerate(ballots.columns):
-        check_class_count(len(column.distinct))
         lookup = codebook.lookup(as_values(column.distinct))
         if (lookup == UNLISTED).any() and options.get("unlisted") != "abstain":
             _refuse_unlisted(ballots, place, lookup == UNLISTED, codebook)

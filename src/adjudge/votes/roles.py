@@ -11,6 +11,7 @@ from adjudge.errors import InputError
 from adjudge.votes import names
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.limits import MAX_CLASSES
+from adjudge.votes.several import stand_in
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.spelling import SPECIAL, class_key, is_prose
 from adjudge.votes.wording import listing
@@ -20,7 +21,9 @@ _SAMPLE = 2_000
 _TOO_MANY_FOR_CHANCE = 20  # so many votes without one repeat are no votes
 
 
-def vocabulary(column: Column, silent: Collection[Hashable] = SPECIAL) -> Vocabulary | None:
+def vocabulary(
+    column: Column, silent: Collection[Hashable] = SPECIAL, classes: Collection[Hashable] = ()
+) -> Vocabulary | None:
     """How often the column names each class, or None where it holds ids, text or measurements."""
     if len(column) > 2 * _SAMPLE:  # spares coding a million sentences
         sample = column.take(slice(None, None, len(column) // _SAMPLE))
@@ -28,7 +31,7 @@ def vocabulary(column: Column, silent: Collection[Hashable] = SPECIAL) -> Vocabu
             return None
     if len(column.distinct) > MAX_CLASSES:
         return None
-    values = as_values(column.distinct)
+    values = [stand_in(value, classes) for value in as_values(column.distinct)]
     if not all(isinstance(value, str | bytes | int | float | np.number) for value in values):
         return None
     words: Vocabulary = Counter()
@@ -65,7 +68,8 @@ def choose_sources(
     found = {
         name: words
         for name in candidates
-        if not names.is_bookkeeping(name) and (words := vocabulary(sheet[name], silent)) is not None
+        if not names.is_bookkeeping(name)
+        and (words := vocabulary(sheet[name], silent, classes)) is not None
     }
     plain = {name: words for name, words in found.items() if words and not names.is_aside(name)}
     plain = _without_measures(plain, {*classes, *answers})

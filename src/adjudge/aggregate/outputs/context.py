@@ -11,16 +11,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats, normalised
-from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.outputs.panel import Panel
-from adjudge.aggregate.outputs.space import part_votes
-from adjudge.aggregate.sample import Sample
+from adjudge.aggregate.outputs.space import independence, part_votes
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
 from adjudge.losses.lattice import Lattice
 
 _STEPS = 3
 _PRIOR_VOTES = 8  # how many votes' worth of the usual behaviour each source starts with
+_GOLD_SHARE = 0.1  # the gold counts for at least this much of the sample
 _MAX_CELLS = 4_000_000
 
 
@@ -88,14 +87,9 @@ def fit_context(
     m, k, kinds = sample.n_sources, len(loss.tags), _kinds(loss.tags)
     if m * (kinds.max() + 1) * k * k > _MAX_CELLS or not len(sample.tags):
         return None
-    plain = Sample(
-        part_votes(
-            sample.token, sample.voters, sample.tags, np.ones(len(sample.tags)), (len(belief), m, k)
-        )
-    )
-    weights = Agreement(plain).weights_before_belief()
-    # It presumes that sources err independently, and is trusted as far as they seem to.
-    trust = 0.5 * float(weights @ plain.cast / plain.cast.sum()) ** 3
+    ones = np.ones(len(sample.tags))
+    plain = part_votes(sample.token, sample.voters, sample.tags, ones, (len(belief), m, k))
+    weights, trust = independence(plain)
 
     hot, lattice, (may_open, may_follow) = (
         sample.hot(kinds),
@@ -103,6 +97,7 @@ def fit_context(
         loss.barriers(k),
     )
     taught = known.hot(kinds).T @ np.eye(k + 1, k)[np.minimum(answers, k)]
+    taught *= max(1, _GOLD_SHARE * len(belief) / max(len(answers), 1))
     pairs = belief[lattice.later - 1].T @ belief[lattice.later]
     for step in range(_STEPS):
         counts = (hot.T @ belief + taught).reshape(m, -1, k, k)
@@ -113,7 +108,7 @@ def fit_context(
             (evidence * weights[:, None, None, None]).reshape(-1, k),
             np.log(normalised(belief[lattice.firsts].sum(axis=0) + 0.5)) + may_open,
             np.log(normalised(pairs * np.isfinite(may_follow) + 0.5, axis=1)) + may_follow,
-            trust,
+            trust / 2,
         )
         if step < _STEPS - 1:
             found = model.marginals(hot, lattice)

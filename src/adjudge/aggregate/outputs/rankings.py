@@ -33,6 +33,8 @@ class Pairs:
 
 
 class Rankings(Space):
+    has_binary_parts = True
+
     @staticmethod
     def work(panel: Panel) -> NDArray[Any]:
         return candidates(panel).lengths ** 2 * (panel.sizes + 1) // 2 + 1

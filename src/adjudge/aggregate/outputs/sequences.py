@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.arrays import Floats, softmax
-from adjudge.aggregate.blend import opinion
+from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.outputs.context import Context, Tokens, fit_context
 from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes
+from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes, pooled
 from adjudge.aggregate.protocol import Believer
 from adjudge.losses import Chain, ChainPairs
 from adjudge.losses.base import Ints
@@ -62,8 +61,7 @@ class Sequences(Space):
         tokens = Tokens.of(panel)
         belief, lengths = believe(believer, self._table(tokens)), tokens.lengths
         if context is not None:
-            own, other = opinion(belief.T), opinion(context.believe(tokens).T)
-            belief = softmax(own + context.trust * (other - own)).T
+            belief = pooled(belief, context.believe(tokens), context.trust)
         if isinstance(self.loss, Chain):
             codes = self.loss.best_codes(belief, lengths)
             wrong = 1 - belief[np.arange(len(codes)), codes]
@@ -94,8 +92,9 @@ class Sequences(Space):
 
     def _table(self, tokens: Tokens) -> Table:
         weights = self._weights[tokens.voters, tokens.tags]
-        shape = int(tokens.lengths.sum()), *self._weights.shape
-        return part_votes(tokens.token, tokens.voters, tokens.tags, weights, shape)  # type: ignore[arg-type]
+        m, k = self._weights.shape
+        shape = int(tokens.lengths.sum()), m, k
+        return part_votes(tokens.token, tokens.voters, tokens.tags, weights, shape)
 
 
 def with_tags(loss: Any, tags: list[Any], votes: Outputs) -> Any:

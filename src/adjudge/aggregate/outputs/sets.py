@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from adjudge.aggregate.arrays import Floats, largest
 from adjudge.aggregate.outputs.counts import other_count_chances
 from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes
-from adjudge.aggregate.protocol import Believer, Evidence
+from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes, pooled
+from adjudge.aggregate.protocol import Believer
 from adjudge.losses import F1, Hamming, PrecisionAtK
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import chunks, groups, owners, rows_of, starts_of
@@ -24,6 +23,7 @@ from adjudge.votes import Table
 
 _ABSENT_PER_NAMED = 4  # more rows of labels that nobody named would teach nothing more
 _OWN_MODELS, _OWN_ITEMS = 24, 50  # the commonest labels, if named this often, get a model each
+_OWN_SHARE = 0.3  # of such a model in its label's belief
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,8 @@ class Named:
 
 
 class Sets(Space):
+    has_binary_parts = True
+
     @staticmethod
     def work(panel: Panel) -> NDArray[Any]:
         return np.bincount(panel.item, panel.votes.lengths, len(panel)) + panel.sizes + 1
@@ -85,8 +87,8 @@ class Sets(Space):
         for label in common.tolist() if self.is_default else ():
             learner = self.start(self._sample.table.take(self._sample.rows_for(label)))
             answers = np.bincount(truth.owner[truth.codes == label], minlength=len(known))
-            evidence = Evidence(named.table.take(named.rows_for(label)))
-            own[label] = learner.learn(evidence, answers).believer
+            table = named.table.take(named.rows_for(label))
+            own[label] = self.taught(learner, table, answers, len(known)).believer
         lengths = np.append(self.sample.votes.lengths, truth.lengths)
         return partial(self._decide, believer, own, bool((lengths == 0).any()))
 
@@ -94,13 +96,13 @@ class Sets(Space):
         self, believer: Believer, own: dict[int, Believer], can_be_empty: bool, panel: Panel
     ) -> tuple[Outputs, Floats]:
         named = self._named(panel)
-        chance = believe(believer, named.table.take(slice(len(named.item))))[:, 1]
+        belief = believe(believer, named.table.take(slice(len(named.item))))
         for label, model in own.items():
             parts = np.flatnonzero(named.label == label)
-            both = np.clip(
-                [chance[parts], believe(model, named.table.take(parts))[:, 1]], 1e-9, None
+            belief[parts] = pooled(
+                belief[parts], believe(model, named.table.take(parts)), _OWN_SHARE
             )
-            chance[parts] = expit(logit(both * (1 - 1e-9)).mean(axis=0))
+        chance = belief[:, 1]
         candidates = self._with_usual(Outputs(named.label, chance, named.sizes))
         chosen, risk = np.zeros(len(candidates.codes), bool), np.zeros(len(panel))
         starts = starts_of(candidates.lengths)

@@ -2,21 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.arrays import Floats, softmax
+from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.outputs.panel import Outputs, Panel
 from adjudge.aggregate.protocol import Believer, Evidence, Learner, Lesson
+from adjudge.aggregate.sample import Sample
 from adjudge.losses.base import Ints
 from adjudge.votes import SparseTable, Table
 
+_FLOOR = 0.002
+_UNTAUGHT_ITEMS = 15  # how many gold items the model without gold is worth
+# Vote shares blur sources that miss labels with sources that add them; confusion tables do not.
+_CONFUSION_SHARE, _CONFUSION_ITEMS = 0.7, 30
 Decider = Callable[[Panel], tuple[Outputs, Floats]]  # the decisions, and their expected losses
 
 
@@ -34,6 +40,7 @@ class Space(ABC):
     names: Sequence[Any]
     sample: Panel
     method: Any = "auto"
+    has_binary_parts: ClassVar[bool] = False
 
     @abstractmethod
     def costs(self, decisions: Outputs, truth: Outputs) -> Floats:
@@ -76,7 +83,47 @@ class Space(ABC):
 
     def learn(self, known: Panel, truth: Outputs) -> Lesson:
         table, answers = self.examples(known, truth)
-        return self.learner.learn(Evidence(table), answers)
+        lesson = self.taught(self.learner, table, answers, len(known))
+        if not self.is_default or not self.has_binary_parts or not self.studied.hot.nnz:
+            return lesson
+        fading = _CONFUSION_ITEMS / (_CONFUSION_ITEMS + len(known))
+        share = _CONFUSION_SHARE * independence(self.studied)[1] * fading
+        free = find_method("dawid-skene")(Evidence(self.studied)).learn(Evidence(table), answers)
+        return replace(lesson, believer=Pooled(lesson.believer, free.believer, share))
+
+    def taught(self, learner: Learner, table: Table, answers: Ints, n_items: int) -> Lesson:
+        """The parts of an item stand or fall together, so gold is weighed by its items."""
+        lesson = learner.learn(Evidence(table), answers)
+        if not self.is_default or not len(answers):
+            return lesson
+        untaught = learner.learn(Evidence(table.take(slice(0))), answers[:0]).believer
+        share = n_items / (n_items + _UNTAUGHT_ITEMS)
+        return replace(lesson, believer=Pooled(untaught, lesson.believer, share))
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """Two models' log-odds averaged, with the given share for the second."""
+
+    first: Believer
+    second: Believer
+    share: float
+
+    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+        return pooled(self.first.believe(table), self.second.believe(table), self.share)
+
+
+def pooled(first: Floats, second: Floats, share: float) -> Floats:
+    """The same for rows of probabilities. A floor keeps either from vetoing a class."""
+    one, other = (np.log(belief.T + _FLOOR) for belief in (first, second))
+    return softmax(one + share * (other - one)).T
+
+
+def independence(table: Table) -> tuple[Floats, float]:
+    """A weight for each source, and how far to trust a model that takes them to be independent."""
+    sample = Sample(table)
+    weights = Agreement(sample).weights_before_belief()
+    return weights, float(weights @ sample.cast / sample.cast.sum()) ** 3
 
 
 def part_votes(

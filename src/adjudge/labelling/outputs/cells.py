@@ -141,7 +141,7 @@ class Reader:
         return not isinstance(cell, tuple | frozenset | Thing) and class_key(cell) in self.silent
 
     def parsed(self, cells: list[Any]) -> list[Any]:
-        """Each cell as a collection. "Smith, J." is one label if "Smith, J.; Lee" shows it to be."""
+        """Each cell as a collection. "Lee, J." is one label if "Lee, J.; Wu" shows it to be."""
         whole = {label for label in self.listed or () if isinstance(label, str)}
 
         def parse(cell: Any) -> Any:

@@ -23,7 +23,7 @@ from adjudge.labelling.outputs.vocabulary import Vocabulary
 from adjudge.losses import Loss
 from adjudge.losses.base import Ints
 from adjudge.votes import Codebook, Gold, frames
-from adjudge.votes.column import CodedColumn, Column, first_rows
+from adjudge.votes.column import CodedColumn, Column, first_rows, typed
 from adjudge.votes.door import as_sheet, listed_classes, unknown_keys
 from adjudge.votes.gold import Answers, encode_gold, locate
 from adjudge.votes.options import ReadOptions, check_options
@@ -57,6 +57,10 @@ class OutputVotes:
     @property
     def n_gold(self) -> int:
         return len(self.gold)
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        return typed(self.form.names)
 
     @property
     def names(self) -> list[Any]:

@@ -22,7 +22,7 @@ from adjudge.labelling.outputs.door import OutputVotes
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.settings import Settings
 from adjudge.losses.batches import owners, starts_of
-from adjudge.votes.column import CodedColumn, objects, typed
+from adjudge.votes.column import CodedColumn, objects
 from adjudge.votes.wording import counted, listing
 
 _SOURCE_ITEMS = 20_000
@@ -67,7 +67,7 @@ class OutputResult:
     @property
     def classes(self) -> NDArray[Any]:
         """The labels or tags, in the order of the columns where `labels` is a matrix."""
-        return typed(self.votes.form.names)
+        return self.votes.classes
 
     @cached_property
     def labels(self) -> NDArray[Any]:

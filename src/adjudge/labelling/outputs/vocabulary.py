@@ -39,15 +39,18 @@ class Vocabulary:
             words = listed
         lookup = np.array([*(self._code(word, origin, is_gold) for word in words), -1], np.intp)
         known = lookup[lookup >= 0]
-        if is_gold and len(known) > 1 and self.n_voted > 1 and (known >= self.n_voted).all():
-            if self.kind is not Kind.OTHER:
-                raise InputError(
-                    f"There is {listing(words)} in {origin}, but the votes say "
-                    f"{listing(self.names[: self.n_voted])}. Use the same labels in both, or list "
-                    "them all in `classes`."
-                )
+        foreign = len(known) > 1 and self.n_voted > 1 and (known >= self.n_voted).all()
+        if is_gold and foreign and self.kind is not Kind.OTHER:
+            raise InputError(
+                f"There is {listing(words)} in {origin}, but the votes say "
+                f"{listing(self.names[: self.n_voted])}. Use the same labels in both, or list "
+                "them all in `classes`."
+            )
         outputs = replace(said.outputs, codes=lookup[said.outputs.codes])
-        return outputs if self.kind is Kind.SEQUENCE else outputs.keeping(outputs.codes >= 0)
+        if self.kind is Kind.SEQUENCE:
+            return outputs
+        absent = outputs.values == 0 if self.kind is Kind.SET else np.False_
+        return outputs.keeping((outputs.codes >= 0) & ~absent)
 
     def _code(self, word: Any, origin: str, is_gold: bool) -> int:
         if (code := self._exact.get(word, self._codes.get(self._key(word)))) is not None:
