@@ -4,6 +4,7 @@ A source that misses the start of a name misses the rest too, which is one mista
 (after Simpson and Gurevych, 2019).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.outputs.panel import Panel
-from adjudge.aggregate.outputs.space import independence, part_votes
+from adjudge.aggregate.outputs.space import part_votes
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
 from adjudge.losses.lattice import Lattice
@@ -61,13 +62,12 @@ class Tokens:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """The fitted model, with the weight that its opinion deserves."""
+    """The fitted model."""
 
     kinds: Ints  # of each tag as a previous vote, and last of none
     evidence: Floats
     first: Floats
     links: Floats
-    trust: float
 
     def believe(self, tokens: Tokens) -> Floats:
         """Tokens × tags probabilities."""
@@ -81,15 +81,12 @@ class Context:
 
 
 def fit_context(
-    sample: Tokens, belief: Floats, known: Tokens, answers: Ints, loss: Any
+    sample: Tokens, belief: Floats, weights: Floats, known: Tokens, answers: Ints, loss: Any
 ) -> Context | None:
-    """A few steps of EM from the belief in the sample's tags; None where there is too little."""
-    m, k, kinds = sample.n_sources, len(loss.tags), _kinds(loss.tags)
-    if m * (kinds.max() + 1) * k * k > _MAX_CELLS or not len(sample.tags):
+    """A few steps of EM from a belief in the sample's tags; None if its tables are too large."""
+    m, k, kinds = sample.n_sources, len(loss.tags), kinds_of(loss.tags)
+    if m * (kinds.max() + 1) * k * k > _MAX_CELLS:
         return None
-    ones = np.ones(len(sample.tags))
-    plain = part_votes(sample.token, sample.voters, sample.tags, ones, (len(belief), m, k))
-    weights, trust = independence(plain)
 
     hot, lattice, (may_open, may_follow) = (
         sample.hot(kinds),
@@ -108,7 +105,6 @@ def fit_context(
             (evidence * weights[:, None, None, None]).reshape(-1, k),
             np.log(normalised(belief[lattice.firsts].sum(axis=0) + 0.5)) + may_open,
             np.log(normalised(pairs * np.isfinite(may_follow) + 0.5, axis=1)) + may_follow,
-            trust / 2,
         )
         if step < _STEPS - 1:
             found = model.marginals(hot, lattice)
@@ -116,7 +112,7 @@ def fit_context(
     return model
 
 
-def _kinds(tags: tuple[Any, ...]) -> Ints:
+def kinds_of(tags: Sequence[Any]) -> Ints:
     """B-X and I-X are the same context, and so are O and the start."""
     words = [str(tag).upper() for tag in (*tags, "O")]
     kinds = [word[1:] if word[:2] in ("B-", "I-", "B_", "I_", "B", "I") else word for word in words]

@@ -1,9 +1,6 @@
-"""Sequences of tags. A part is a token, and its classes are the tags.
+"""Sequences of tags. A part is a token, and its classes are the tags."""
 
-In spans, O is also what a source says of all that it cannot see: a list of cities says O of every
-person. So its O counts for the share of all the marked tokens that it marks itself.
-"""
-
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,14 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs.context import Context, Tokens, fit_context
+from adjudge.aggregate.outputs.context import Tokens, fit_context, kinds_of
 from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes, pooled
-from adjudge.aggregate.protocol import Believer
+from adjudge.aggregate.outputs.reach import Reach
+from adjudge.aggregate.outputs.space import (
+    Decider,
+    Space,
+    believe,
+    by_confusion,
+    gold_share,
+    part_votes,
+    pooled,
+)
+from adjudge.aggregate.protocol import Believer, Evidence, Learner, Lesson
 from adjudge.losses import Chain, ChainPairs
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of, totals
 from adjudge.votes import Table
+
+_CONTEXT_SHARE = 0.8  # of the belief, where the sources seem independent, as that model presumes
 
 
 class Sequences(Space):
@@ -48,20 +56,44 @@ class Sequences(Space):
         rows = np.flatnonzero(answers < len(self.names))
         return self._table(tokens).take(rows), answers[rows]
 
-    def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
-        context = None
-        if self.is_default:
-            tokens, start = Tokens.of(known), believe(believer, self.studied)
-            context = fit_context(self._sample, start, tokens, _answers(tokens, truth), self.loss)
-        return partial(self._decide, believer, context)
+    def taught(
+        self, learner: Learner, studied: Table, table: Table, answers: Ints, n_items: int
+    ) -> Lesson:
+        if self._outside is None:
+            return super().taught(learner, studied, table, answers, n_items)
+        return learner.learn(Evidence(table), answers)  # the shares stand for the untaught model
 
-    def _decide(
-        self, believer: Believer, context: Context | None, panel: Panel
-    ) -> tuple[Outputs, Floats]:
+    def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
+        """Each token's votes alone, then its neighbours, and for spans last what gold taught."""
+
+        def by_parts(tokens: Tokens) -> Floats:
+            return believe(believer, self._table(tokens))
+
+        if not self.is_default or not self.studied.hot.nnz:
+            return partial(self._decide, by_parts)
+        (weights, trust), first, share = self.independence, by_parts, 0.0
+        if self._outside is not None:
+            first = Reach.of(self._sample, self._outside, kinds_of(self.names), weights).believe
+            share = gold_share(len(known))
+        start, checked = first(self._sample), Tokens.of(known)
+        if self._outside is not None:
+            free = by_confusion(self.studied, *self.examples(known, truth))
+            start = pooled(start, believe(free, self.studied), _CONTEXT_SHARE * trust)
+        start = pooled(start, by_parts(self._sample), share) if share else start
+        answers = _answers(checked, truth)
+        context = fit_context(self._sample, start, weights, checked, answers, self.loss)
+
+        def together(tokens: Tokens) -> Floats:
+            belief = first(tokens)
+            if context is not None:
+                belief = pooled(belief, context.believe(tokens), _CONTEXT_SHARE * trust)
+            return pooled(belief, by_parts(tokens), share / 2) if share else belief
+
+        return partial(self._decide, together)
+
+    def _decide(self, model: Callable[[Tokens], Floats], panel: Panel) -> tuple[Outputs, Floats]:
         tokens = Tokens.of(panel)
-        belief, lengths = believe(believer, self._table(tokens)), tokens.lengths
-        if context is not None:
-            belief = pooled(belief, context.believe(tokens), context.trust)
+        belief, lengths = model(tokens), tokens.lengths
         if isinstance(self.loss, Chain):
             codes = self.loss.best_codes(belief, lengths)
             wrong = 1 - belief[np.arange(len(codes)), codes]
@@ -78,22 +110,17 @@ class Sequences(Space):
         return Tokens.of(self.sample)
 
     @cached_property
-    def _weights(self) -> Floats:
-        """Sources × tags: how much each vote counts."""
-        tokens, m = self._sample, self.sample.n_sources
-        weights = np.ones((m, len(self.names)))
-        if self.is_default and (outside := {"O", "o"} & set(self.names)):
-            blank = list(self.names).index(min(outside))
-            marks = tokens.tags != blank
-            marked = np.bincount(tokens.token, marks)[tokens.token] > 0
-            own, possible = (np.bincount(tokens.voters, seen, m) for seen in (marks, marked))
-            weights[:, blank] = (own + (own.sum() + 1) / (possible.sum() + 1)) / (possible + 1)
-        return weights
+    def _outside(self) -> int | None:
+        """The code of O, where the tags mark spans."""
+        found = [code for code, name in enumerate(self.names) if name in ("O", "o")]
+        # Among letters, "o" is just another one.
+        marks = any(str(name)[:2].upper() in ("B-", "I-") for name in self.names)
+        spans = len(found) == 1 and (marks or 2 * (self._sample.tags == found[0]).mean() > 1)
+        return found[0] if self.is_default and spans else None
 
     def _table(self, tokens: Tokens) -> Table:
-        weights = self._weights[tokens.voters, tokens.tags]
-        m, k = self._weights.shape
-        shape = int(tokens.lengths.sum()), m, k
+        weights = np.ones(len(tokens.tags), np.float32)
+        shape = int(tokens.lengths.sum()), tokens.n_sources, len(self.names)
         return part_votes(tokens.token, tokens.voters, tokens.tags, weights, shape)
 
 

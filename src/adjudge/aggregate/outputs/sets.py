@@ -85,10 +85,12 @@ class Sets(Space):
         own, named = {}, self._named(known)
         common = largest(self._popularity * (self._popularity >= _OWN_ITEMS), _OWN_MODELS)
         for label in common.tolist() if self.is_default else ():
-            learner = self.start(self._sample.table.take(self._sample.rows_for(label)))
+            studied = self._sample.table.take(self._sample.rows_for(label))
             answers = np.bincount(truth.owner[truth.codes == label], minlength=len(known))
             table = named.table.take(named.rows_for(label))
-            own[label] = self.taught(learner, table, answers, len(known)).believer
+            own[label] = self.taught(
+                self.start(studied), studied, table, answers, len(known)
+            ).believer
         lengths = np.append(self.sample.votes.lengths, truth.lengths)
         return partial(self._decide, believer, own, bool((lengths == 0).any()))
 

@@ -82,23 +82,40 @@ class Space(ABC):
         return find_method(self.method if table.hot.nnz else "majority")(Evidence(table))
 
     def learn(self, known: Panel, truth: Outputs) -> Lesson:
-        table, answers = self.examples(known, truth)
-        lesson = self.taught(self.learner, table, answers, len(known))
-        if not self.is_default or not self.has_binary_parts or not self.studied.hot.nnz:
-            return lesson
-        fading = _CONFUSION_ITEMS / (_CONFUSION_ITEMS + len(known))
-        share = _CONFUSION_SHARE * independence(self.studied)[1] * fading
-        free = find_method("dawid-skene")(Evidence(self.studied)).learn(Evidence(table), answers)
-        return replace(lesson, believer=Pooled(lesson.believer, free.believer, share))
+        return self.taught(self.learner, self.studied, *self.examples(known, truth), len(known))
 
-    def taught(self, learner: Learner, table: Table, answers: Ints, n_items: int) -> Lesson:
+    def taught(
+        self, learner: Learner, studied: Table, table: Table, answers: Ints, n_items: int
+    ) -> Lesson:
         """The parts of an item stand or fall together, so gold is weighed by its items."""
         lesson = learner.learn(Evidence(table), answers)
-        if not self.is_default or not len(answers):
+        if not self.is_default:
             return lesson
-        untaught = learner.learn(Evidence(table.take(slice(0))), answers[:0]).believer
-        share = n_items / (n_items + _UNTAUGHT_ITEMS)
-        return replace(lesson, believer=Pooled(untaught, lesson.believer, share))
+        believer = lesson.believer
+        if len(answers):
+            untaught = learner.learn(Evidence(table.take(slice(0))), answers[:0]).believer
+            believer = Pooled(untaught, believer, gold_share(n_items))
+        if self.has_binary_parts and studied.hot.nnz:
+            fading = _CONFUSION_ITEMS / (_CONFUSION_ITEMS + n_items)
+            share = _CONFUSION_SHARE * self.independence[1] * fading
+            believer = Pooled(believer, by_confusion(studied, table, answers), share)
+        return replace(lesson, believer=believer)
+
+    @cached_property
+    def independence(self) -> tuple[Floats, float]:
+        """A weight for each source, and how far to trust a model that presumes independence."""
+        sample = Sample(self.studied)
+        weights = Agreement(sample).weights_before_belief()
+        return weights, float(weights @ sample.cast / sample.cast.sum()) ** 3
+
+
+def by_confusion(studied: Table, known: Table, answers: Ints) -> Believer:
+    learner = find_method("dawid-skene")(Evidence(studied))
+    return learner.learn(Evidence(known), answers).believer
+
+
+def gold_share(n_items: int) -> float:
+    return n_items / (n_items + _UNTAUGHT_ITEMS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,15 +136,8 @@ def pooled(first: Floats, second: Floats, share: float) -> Floats:
     return softmax(one + share * (other - one)).T
 
 
-def independence(table: Table) -> tuple[Floats, float]:
-    """A weight for each source, and how far to trust a model that takes them to be independent."""
-    sample = Sample(table)
-    weights = Agreement(sample).weights_before_belief()
-    return weights, float(weights @ sample.cast / sample.cast.sum()) ** 3
-
-
 def part_votes(
-    parts: Ints, voters: Ints, votes: Ints, weights: Floats, shape: tuple[int, int, int]
+    parts: Ints, voters: Ints, votes: NDArray[Any], weights: Floats, shape: tuple[int, int, int]
 ) -> SparseTable:
     """A table of parts × sources × classes, in which a vote may count for less than one."""
     n_parts, n_sources, k = shape
