@@ -138,3 +138,46 @@ def test_a_great_deal_of_gold_is_put_to_use(sim):
     gold = sim.gold(truth, 6000)
     result = adjudge.label(votes, gold, certify=False)
     assert np.mean((result.labels != truth)[gold < 0]) < 0.1
+
+
+@pytest.mark.parametrize("shares", [(1, 1), (9, 1), (1, 1, 1, 1)])
+def test_known_members_of_some_classes_do_not_take_over(sim, shares):
+    truth = sim.truth(4000, shares)
+    votes = sim.votes(truth, [0.8, 0.75, 0.7], len(shares))
+    gold = np.max([sim.gold(truth, 50, truth == c) for c in range(1, min(len(shares), 3))], axis=0)
+    assert error(votes, truth, gold) < error(votes, truth) + 0.02
+
+
+def test_items_that_no_rule_fires_on_do_not_get_the_rare_class(sim):
+    truth = sim.truth(8000, (97, 3))
+    rates = np.where(truth[:, None] == 1, [0.25] * 6 + [0.01] * 3, [0.002] * 6 + [0.12] * 3)
+    votes = np.where(sim.rng.random(rates.shape) < rates, [1] * 6 + [0] * 3, -1)
+    assert error(votes, truth) < 0.02
+
+
+def test_sources_that_always_say_the_same_are_no_rules(sim):
+    truth = sim.truth(3000)
+    good = sim.votes(truth, [0.8] * 3)
+    stuck = np.where(sim.rng.random((3000, 2)) < 0.97, 1, -1)
+    assert error(np.hstack([good, stuck]), truth) < majority_error(good, truth) + 0.01
+
+
+@pytest.mark.parametrize("n_gold", [0, 5, 100])
+@pytest.mark.parametrize("timidity", [1, 10])
+def test_soft_votes_do_as_well_as_their_mean_however_timid(sim, timidity, n_gold, tmp_path):
+    truth, skill = sim.truth(3000, [1] * 3), np.array([2, 1.5, 1, 0.7])[:, None]
+    logits = skill * (skill * np.eye(3)[truth][:, None] + sim.rng.normal(size=(3000, 4, 3)))
+    soft = softmax(logits / timidity, axis=2)
+    result = adjudge.label(soft, sim.gold(truth, n_gold), certify=False)
+    assert np.mean(result.labels != truth) < majority_error(soft, truth) + 0.015
+    result.model.save(tmp_path / "model")
+    loaded = adjudge.load(tmp_path / "model").predict_proba(soft)
+    assert np.array_equal(loaded[~result.is_gold], result.proba[~result.is_gold])
+
+
+def test_shared_confusions_are_learned_among_many_classes(sim):
+    truth = sim.truth(4000, [1] * 70)
+    votes = sim.votes(truth, [0.75] * 5, 70)
+    confused = (truth % 3 == 0)[:, None] & (sim.rng.random(votes.shape) < [0.8, 0.8, 0.8, 0, 0])
+    votes = np.where(confused, (truth[:, None] + 1) % 70, votes)
+    assert error(votes, truth) < 0.3 * majority_error(votes, truth)

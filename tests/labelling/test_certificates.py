@@ -185,7 +185,39 @@ def test_certify_refuses_gold_that_the_labels_have_seen(sim):
     votes, gold, truth = sim.panel()
     labels = adjudge.label(votes, gold).to_frame()
     with pytest.raises(adjudge.InputError, match="origin"):
-        adjudge.certify(labels, gold)
+        adjudge.certify(adjudge.label(votes, gold), gold)
     assert adjudge.certify(labels, sim.gold(truth, 100, among=gold < 0)).n_covered == 1300
     with pytest.raises(adjudge.InputError, match="no random sample"):
         adjudge.certify(labels, sim.gold(truth, 100, among=(gold < 0) & (truth == 0)))
+
+
+def test_an_earlier_random_sample_still_audits_after_items_are_chosen(sim):
+    votes, gold, truth = sim.panel(700, n_gold=200)
+    first = gold_frame(truth, np.flatnonzero(gold >= 0), None)
+    chosen = gold_frame(truth, adjudge.next_items(votes, first, n=120), "learn")
+    found = adjudge.label(votes, pd.concat([first, chosen])).certificate
+    assert found.n_covered == 380
+    # The bound is the one on the errors among the chosen and the unchecked together.
+    wrong, hidden = round(found.estimate * found.n_audit), round(found.bound * 380)
+    assert hypergeom.cdf(wrong, 500 + found.n_audit, wrong + hidden + 1, found.n_audit) <= 0.05
+
+
+def test_a_scale_read_from_the_data_is_part_of_the_assumption(sim):
+    truth = sim.truth(500)
+    votes, gold = sim.votes(truth, [0.9] * 3) + 4, {row: truth[row] + 4 for row in range(100)}
+    read, listed = (
+        adjudge.label(votes, gold, loss="absolute", classes=classes).certificate
+        for classes in (None, range(1, 6))
+    )
+    assert "between 4 and 5" in read.assumption and "between" not in listed.assumption
+    assert listed.bound > read.bound
+
+
+def test_acceptance_under_a_graded_loss(sim):
+    truth = sim.truth(4000, [1] * 5)
+    spread = np.where(sim.rng.random((4000, 1)) < 0.4, 2, 0.3)
+    votes = np.clip(np.rint(truth[:, None] + spread * sim.rng.normal(size=(4000, 5))), 0, 4)
+    gold = sim.gold(truth, 800)
+    result = adjudge.label(votes.astype(int), gold, loss="absolute", max_error=0.2)
+    chosen = result.accepted & (gold < 0)
+    assert chosen.mean() > 0.4 and np.abs(result.labels - truth)[chosen].mean() < 0.2

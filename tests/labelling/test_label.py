@@ -120,6 +120,7 @@ def test_worst_case_methods_certify_the_labels_as_written(sim, method, tmp_path)
         ([[0, 1]], {"confidence": 95}, "confidence"),
         ([[0, 1]], {"seed": None}, "`seed`"),
         ([[0, 1]], {"loss": np.ones((3, 3))}, "3 rows"),
+        ([["low", "medium", "high"]], {"loss": "absolute"}, "lowest to highest"),
         ([[0, 1]], {"max_error": 5}, "fraction"),
         ([[0, 1]], {"max_error": 0.1, "certify": False}, "needs a certificate"),
         ([[0, 1]], {"max_error": 0.1, "anytime": True}, "one look"),

@@ -45,7 +45,9 @@ def test_the_estimator_follows_scikit_learn(sim):
 )
 def test_a_loaded_model_predicts_exactly_as_before(named, method, loss, tmp_path):
     votes, gold = named
-    model = adjudge.label(votes, gold, method=method, loss=loss).model
+    model = adjudge.label(
+        votes, gold, method=method, loss=loss, classes=["bee", "ant", "cat"]
+    ).model
     model.save(tmp_path / "model.adjudge")
     loaded = adjudge.load(tmp_path / "model.adjudge")
     assert np.array_equal(loaded.predict_proba(votes), model.predict_proba(votes))

@@ -65,8 +65,9 @@ def test_the_sheet_shows_text_hides_guesses_and_reads_back(sim, tmp_path, suffix
     )
     table["id"] = [f"{row:03}" for row in range(200)]
     table["text"] = [f"This is the text of item number {row}." for row in range(200)]
+    table["judge_reasoning"] = [f"I think that item {row} deserves a yes." for row in range(200)]
     path = tmp_path / f"todo{suffix}"
-    items = adjudge.next_items(table, n=8, out=path)
+    items = adjudge.next_items(table, n=8, out=path, sources=["a", "b"])
     assert adjudge.label(table, path).votes.n_gold == 0
     if suffix == ".csv":
         sheet = pd.read_csv(path, dtype=str)

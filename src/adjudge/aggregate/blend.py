@@ -10,13 +10,8 @@ from adjudge.aggregate.arrays import Floats, softmax
 from adjudge.aggregate.experts import Expert
 from adjudge.votes import Table
 
-_DOUBT = 0.03  # the share of each expert's belief that is spread over all classes
+_DOUBT = 0.03  # the share of each expert's belief that is spread like the class balance
 _GRID = 2.0**14
-
-
-def opinion(belief: Floats) -> Floats:
-    """Log-probabilities with a floor, so that no one expert can veto a class."""
-    return np.log(belief + belief.dtype.type(_DOUBT / len(belief)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +21,7 @@ class Blend:
     experts: tuple[Expert, ...]
     weights: Floats
     correction: Expert
+    balance: Floats
 
     def believe(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
@@ -35,8 +31,12 @@ class Blend:
         """Classes × items log-odds."""
         beliefs, logits = self.beliefs(table)
         for weight, belief in zip(self.weights, beliefs, strict=True):
-            logits += np.float32(weight) * opinion(belief)
+            logits += np.float32(weight) * self.opinion(belief)
         return logits
+
+    def opinion(self, belief: Floats) -> Floats:
+        """Log-probabilities with a floor, so that no one expert can veto a class."""
+        return np.log(belief + (_DOUBT * self.balance[:, None]).astype(belief.dtype))
 
     def beliefs(self, table: Table) -> tuple[list[Floats], Floats]:
         """Each expert's belief, and the correction's log-odds.
@@ -56,7 +56,8 @@ class Blend:
         def shifted(part: Expert) -> Expert:
             return replace(part, offset=part.offset + np.tensordot(votes, part.tables, 2))
 
-        return Blend(tuple(map(shifted, self.experts)), self.weights, shifted(self.correction))
+        experts = tuple(map(shifted, self.experts))
+        return replace(self, experts=experts, correction=shifted(self.correction))
 
     @cached_property
     def _tables(self) -> Floats:

@@ -80,8 +80,8 @@ class StackerLearner:
 
         if len(np.unique(answers)) < 2:
             raise InputError(
-                f"A {type(self.classifier).__name__} learns from gold alone, and the "
-                f"{len(answers)} answers to learn from do not show two classes. Give more gold."
+                f"A {type(self.classifier).__name__} learns from gold alone, and the answers "
+                "to learn from do not show two classes. Give more gold."
             )
         fitted = clone(self.classifier).fit(_inputs(known.table, known.features), answers)
         return Lesson(Stacker(fitted))

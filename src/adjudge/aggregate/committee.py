@@ -15,8 +15,8 @@ _MAX_ROUNDS = 5
 _CLOSE_FIT = 0.03  # a correlation between mistakes that is too small to matter
 
 
-def convene(sample: Sample) -> tuple[list[Expert], Floats, Floats]:
-    """The experts, their weights, and each source's independence of the others."""
+def convene(sample: Sample) -> tuple[list[Expert], Floats, Floats, Floats]:
+    """The experts, their weights, each source's independence of the others, and the balance."""
     agreement = Agreement(sample)
     fitter = _discount_copies(sample, agreement)
     anchored, belief = fitter.by_confusion(fitter.start, 5, anchor=0.3)
@@ -38,13 +38,16 @@ def convene(sample: Sample) -> tuple[list[Expert], Floats, Floats]:
     experts = [expert for expert, _ in trusted]
     weights = _HUMILITY * normalised(np.array([weight for _, weight in trusted], dtype=float))
 
+    balance = normalised(belief @ sample.counts + 1)
+
     # Where independent mistakes explain the votes, that one model is right, and is run to its end.
     if others > 0.01 and agreement.misfit(belief) < 5 * _CLOSE_FIT:
         free, belief = fitter.to_convergence(belief)
         trust = others * np.exp(-((agreement.misfit(belief) / _CLOSE_FIT) ** 2))
         if trust > 0.01:
             experts, weights = [*experts, free], np.append((1 - trust) * weights, trust)
-    return experts, weights, fitter.weights
+            balance += trust * (normalised(belief @ sample.counts + 1) - balance)
+    return experts, weights, fitter.weights, balance
 
 
 def _discount_copies(sample: Sample, agreement: Agreement) -> ExpertFitter:

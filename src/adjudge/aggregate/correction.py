@@ -14,6 +14,7 @@ from adjudge.aggregate.arrays import Floats, largest
 from adjudge.aggregate.sample import Sample
 
 _MAX_SOURCES = 200  # beyond the busiest, a source meets too little gold to be corrected
+_MAX_CLASSES = 40  # beyond, the same goes for a pair of classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +64,14 @@ def vote_terms(sample: Sample, hot: csr_array, counts: Floats) -> list[Term]:
         basis = main_directions((design[:, :n_gold] * weight).reshape(k * n_gold, -1), rank)
         return Term(name, design @ basis, lambda x: for_busy((basis @ x)[:, None, None] * pattern))
 
-    flat = votes.reshape(n, -1)
-    basis = main_directions(flat[:n_gold] * weight, max(rank // (k - 1), 2))
-
     def confusions(x: Floats) -> Floats:
         return for_busy((basis @ x.reshape(-1, k - 1) @ contrasts(k).T).reshape(-1, k, k))
 
-    terms = [
-        per_source("sources", np.eye(k), rank),
-        Term("confusions", for_each_class(flat @ basis, k), confusions),
-    ]
+    terms = [per_source("sources", np.eye(k), rank)]
+    if k <= _MAX_CLASSES:
+        flat = votes.reshape(n, -1)
+        basis = main_directions(flat[:n_gold] * weight, max(rank // (k - 1), 2))
+        terms.append(Term("confusions", for_each_class(flat @ basis, k), confusions))
     if k > 2:
         scale = sample.class_scale
         gap = np.abs(scale[:, None] - scale)

@@ -27,10 +27,12 @@ class BlendLearner:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        experts, weights, self._independence = convene(sample)
+        experts, weights, self._independence, balance = convene(sample)
+        # What the experts' weights leave unsaid goes to the class balance.
+        lean = (1 - weights.sum()) * np.log(balance)
         m, k = sample.n_sources, sample.n_classes
         raw_majority = diagonal_tables(np.full(m, _TIE_BREAK / np.sqrt(sample.votes_per_item)), k)
-        self.prior = Blend(tuple(experts), weights, Expert(raw_majority, np.zeros(k), True))
+        self.prior = Blend(tuple(experts), weights, Expert(raw_majority, lean, True), balance)
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
         if not len(answers):
@@ -42,9 +44,14 @@ class BlendLearner:
             n_kept = min(MAX_CELLS // k, len(answers) // 2)
             prior = self._taught(known.table.take(slice(n_kept, None)), answers[n_kept:])
             rows, counts = _merged(known.table.take(slice(n_kept)), answers[:n_kept])
+        by_votes = self._gain_if_chosen_by_votes(rows, counts)
+        sizes = counts.sum(axis=1)
+        if sizes.max() == sizes.sum() and (by_votes or sizes.argmax() != prior.balance.argmax()):
+            # Known members of one class cannot show where it ends.
+            return Lesson(self.prior, lift=normalised(sizes + 0.5) / prior.balance)
         regression = Regression(self.sample, prior, rows, counts, self._probe)
         fit = regression.fit()
-        lift = self._lift(fit.blend, rows, counts)
+        lift = self._lift(fit.blend, rows, counts, by_votes) if by_votes else None
         if lift is not None:
             # The first fit resisted the gold's odd balance, so the lift is measured once more.
             belief = regression.fit(lift).blend.believe(self.sample.table).T
@@ -59,15 +66,28 @@ class BlendLearner:
         weights = np.append(0.7 * self.prior.weights, 0.3 * self.prior.weights.sum())
         return replace(self.prior, experts=(*self.prior.experts, expert), weights=weights)
 
-    def _lift(self, fitted: Blend, rows: Table, counts: Floats) -> Floats | None:
-        """How much commoner each class is in the gold, if the gold was chosen by class."""
-        n_gold = counts.sum(axis=0)
-        by_votes = selection.gain_if_chosen_by_votes(self._everyone, self._profile(rows, n_gold))
-        if by_votes <= _CLEAR_EVIDENCE:
-            return None
-        lift = selection.class_lift(fitted.believe(self.sample.table).T, self.sample, counts)
-        by_class = selection.gain_if_chosen_by_class(fitted.believe(rows).T, counts, lift)
-        return lift if by_class > by_votes else None
+    def _gain_if_chosen_by_votes(self, rows: Table, counts: Floats) -> float:
+        """Zero unless it is clear that the gold is no random sample."""
+        gold = self._profile(rows, counts.sum(axis=0))
+        gain = selection.gain_if_chosen_by_votes(self._everyone, gold)
+        return gain if gain > _CLEAR_EVIDENCE else 0.0
+
+    def _lift(self, fitted: Blend, rows: Table, counts: Floats, to_beat: float) -> Floats | None:
+        """How much commoner each class is in the gold, if it was chosen by class.
+
+        The model that was fitted to the gold can tell, unless the gold lacks whole classes; then
+        the one from the votes alone can.
+        """
+        measured = selection.class_lift(fitted.believe(self.sample.table).T, self.sample, counts)
+        presumed = normalised(counts.sum(axis=1) + 0.5) / self.prior.balance
+        stories = [
+            (fitted.believe(rows).T, measured),
+            (normalised(self.prior.believe(rows).T * presumed[:, None]), presumed),
+        ]
+        gains = [
+            selection.gain_if_chosen_by_class(belief, counts, lift) for belief, lift in stories
+        ]
+        return stories[np.argmax(gains)][1] if max(gains) > to_beat else None
 
     def _profile(self, rows: Table, counts: Floats) -> selection.Profile:
         return selection.Profile(self.prior.believe(rows).T, rows.hot.sum(axis=1), counts)

@@ -52,7 +52,7 @@ class ExpertFitter:
         self.start = self.shares.on(sample)
         self.rules: Expert | None = None
         if sample.is_rule.any():
-            self._balance = rules.class_balance(sample, normalised(self.start @ sample.counts + 1))
+            self._balance = rules.class_balance(sample, self.start)
             self._fires = rules.firing_rates(sample, self._balance)
             tables = rules.matched_tables(sample, self._balance)
             self.rules = self._expert(tables, self._balance, self._fires)

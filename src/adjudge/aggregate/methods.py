@@ -1,6 +1,7 @@
 """The methods that users can name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from adjudge.aggregate.classics import DawidSkeneLearner, MajorityLearner, StackerLearner
@@ -8,25 +9,32 @@ from adjudge.aggregate.default import BlendLearner
 from adjudge.aggregate.features import FeatureLearner
 from adjudge.aggregate.protocol import Evidence, Learner
 from adjudge.aggregate.sample import Sample
+from adjudge.aggregate.soft import Sharpener, SoftLearner
 from adjudge.aggregate.tally import TallyLearner
 from adjudge.aggregate.worst_case.options import NAMED
 from adjudge.errors import InputError
 from adjudge.votes.wording import listing, quoted
 
-# Beyond these, confusion tables cost more than the votes do and there is little to fill them with.
-_MAX_CLASSES, _MAX_TABLE_CELLS = 64, 1_000_000
+# Confusion tables are cheap up to the first pair of limits, and possible up to the second.
+_FEW_CLASSES, _FEW_CELLS = 64, 1_000_000
+_MAX_CLASSES, _MAX_CELLS = 300, 4_000_000
 
 
 def _default(seen: Evidence) -> Learner:
-    by_votes = _by_votes(seen)
-    return by_votes if seen.features is None else FeatureLearner(by_votes, seen)
+    if sharpener := Sharpener.for_table(seen.table):
+        seen = replace(seen, table=sharpener(seen.table))
+    by_votes = _by_votes(Sample(seen.table))
+    learner = by_votes if seen.features is None else FeatureLearner(by_votes, seen)
+    return SoftLearner(sharpener, learner) if sharpener else learner
 
 
-def _by_votes(seen: Evidence) -> BlendLearner | TallyLearner:
-    m, k = seen.table.n_sources, seen.table.n_classes
-    if k > _MAX_CLASSES or (k > 8 and m * k * k > _MAX_TABLE_CELLS):
-        return TallyLearner(Sample(seen.table))
-    return BlendLearner(Sample(seen.table))
+def _by_votes(sample: Sample) -> BlendLearner | TallyLearner:
+    k, n_cells = sample.n_classes, sample.n_sources * sample.n_classes**2
+    if k <= 8 or (k <= _FEW_CLASSES and n_cells <= _FEW_CELLS):
+        return BlendLearner(sample)
+    simple = TallyLearner(sample)
+    is_possible = k <= _MAX_CLASSES and n_cells <= _MAX_CELLS
+    return BlendLearner(sample) if is_possible and simple.misses_confusions() else simple
 
 
 _METHODS: dict[str, Callable[[Evidence], Learner]] = {

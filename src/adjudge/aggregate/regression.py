@@ -5,14 +5,14 @@ blend turns out wrong.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import vstack
 
 from adjudge.aggregate import correction, laplace
 from adjudge.aggregate.arrays import Floats, softmax
-from adjudge.aggregate.blend import Blend, opinion
+from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.experts import Expert
 from adjudge.aggregate.sample import Sample
 from adjudge.losses import ClassLoss
@@ -35,7 +35,7 @@ _PRIORS: tuple[dict[str, float], ...] = (
     {"balance": 3, "sources": 0.5, "confusions": 0.5, "nearness": 0.5},  # all sources lean one way
     {"sources": 3, "confusions": 2},  # the wrong sources were trusted
 )
-_START = 0.7  # the blend's weights start lower than without gold, which can raise them again
+_DISCOUNT = 0.3  # the blend's weights start lower than without gold, which can raise them again
 _DRAWS = 16
 
 
@@ -80,9 +80,13 @@ class Regression:
     ) -> None:
         self.prior, self.counts, k = prior, counts, rows.n_classes
         table = SparseTable(vstack([rows.hot, probe.hot], format="csr"), k)
-        opinions = np.array([opinion(belief) for belief in prior.beliefs(table)[0]], dtype=float)
+        opinions = np.array(
+            [prior.opinion(belief) for belief in prior.beliefs(table)[0]], dtype=float
+        )
         opinions -= opinions.mean(axis=1, keepdims=True)
-        self.offset = np.tensordot(_START * prior.weights, opinions, 1)
+        self.start = prior.weights * (1 - _DISCOUNT * counts.sum() / (counts.sum() + 5))
+        self.lean = prior.correction.offset - prior.correction.offset.mean()
+        self.offset = np.tensordot(self.start, opinions, 1) + self.lean[:, None]
         self.terms = correction.vote_terms(sample, table.hot, counts.sum(axis=0))
         self.blocks = {
             "confidence": self.offset[:, :, None],
@@ -106,12 +110,12 @@ class Regression:
         mean, posterior = laplace.average(gold_design, gold_offset, self.counts, spreads)
         found = dict(zip(blocks, np.split(mean, np.cumsum(sizes)[:-1]), strict=True))
 
-        weights = _START * self.prior.weights * (1 + found["confidence"])
+        weights = self.start * (1 + found["confidence"])
         weights += found["experts"] - found["experts"].mean()
         tables = sum((t.tables(found[t.name]) for t in self.terms), self.prior.correction.tables)
-        balance = correction.contrasts(k) @ found["balance"]
+        balance = correction.contrasts(k) @ found["balance"] + self.lean * (1 + found["confidence"])
         return Fit(
-            Blend(self.prior.experts, weights, Expert(tables, balance, log_odds=True)),
+            replace(self.prior, weights=weights, correction=Expert(tables, balance, log_odds=True)),
             {name: one.weight + float(found[name][0]) for name, one in advice.items()},
             offset[:, n:] + design[:, n:] @ mean,
             design[:, n:],

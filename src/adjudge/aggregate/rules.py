@@ -12,11 +12,19 @@ from adjudge.aggregate.sample import Sample
 _RULE_ODDS = 12.0  # that a narrow rule is right when it fires
 _SOURCE_ODDS = 7.0  # between the right class and a wrong one, for any other source
 _PRIOR_VOTES = 8
+_MOST_LIFT = 1.5
 
 
 def class_balance(sample: Sample, shares: Floats) -> Floats:
-    """Where nearly all votes come from rules, their shares partly show which rules were written."""
-    return normalised(np.sqrt(shares)) if sample.rule_share > 0.75 else shares
+    """How common each class is, from the classes × rows shares of the vote."""
+    has_votes = np.diff(sample.hot.indptr) > 0
+    balance, unnamed = shares @ (sample.counts * has_votes) + 1, sample.used.sum(axis=0) == 0
+    if unnamed.any():  # where rules name only some classes, silence stands for the others
+        return normalised(balance + normalised(unnamed) * (sample.counts @ ~has_votes))
+    if sample.rule_share < 0.75:
+        return normalised(balance)
+    # These shares partly show which rules someone wrote, but a rare class stays rare.
+    return normalised(np.minimum(normalised(np.sqrt(balance)), _MOST_LIFT * normalised(balance)))
 
 
 def firing_rates(sample: Sample, balance: Floats) -> Floats:

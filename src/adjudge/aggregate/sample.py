@@ -45,7 +45,10 @@ class Sample:
         busy = self.cast >= _RULE_VOTES
         among_rules = self.cast[one_sided & busy].sum() > self.cast.sum() / 2
         self.is_rule: NDArray[np.bool_] = one_sided & (busy | among_rules)
-        self.rule_share = float(self.cast[self.is_rule].sum() / max(self.cast.sum(), 1))
+        # How much rests on rules that nothing checks: three other votes on each item would.
+        checks = self.cast[~self.is_rule].sum() / self.n_items
+        unchecked = np.clip((3 - checks) / 2, 0, 1)
+        self.rule_share = float(unchecked * self.cast[self.is_rule].sum() / max(self.cast.sum(), 1))
 
     def score(self, tables: Floats) -> Floats:
         """Classes × rows: the sum of what each vote adds, by sources × votes × classes tables."""

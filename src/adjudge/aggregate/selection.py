@@ -58,9 +58,9 @@ def gain_if_chosen_by_class(belief: Floats, answers: Floats, lift: Floats) -> fl
     People take so many of each class, or seek out a rare one. Nobody seeks out the commonest.
     """
     sizes, n_gold = answers.sum(axis=1), answers.sum(axis=0)
-    if lift[((sizes + 0.5) / lift).argmax()] > 1:
-        return -np.inf
     is_even = sizes.max() <= 1.5 * sizes[sizes > 0].min()
+    if not is_even and lift[((sizes + 0.5) / lift).argmax()] > 1:
+        return -np.inf
     fit = float(-n_gold @ np.log(belief.T @ (1 / lift)))
     return fit if is_even else fit - _penalty(len(lift), n_gold.sum()) - _UNLIKELY
 

@@ -133,6 +133,19 @@ class TallyLearner:
     def _accuracy(self, tally: Tally) -> Floats:
         return self._hits(tally)[0].sum(axis=1) / np.maximum(self.sample.cast, 1)
 
+    def misses_confusions(self) -> bool:
+        """Whether a source that departs from a class tends to go to the same other one."""
+        sample, k = self.sample, self.sample.n_classes
+        source, vote = np.divmod(sample.hot.indices.astype(np.int64), k)
+        best = self.tally.likeliest(sample.table)[0][sample.row_of_vote]
+        departs = self._cast * (vote != best)
+        origins = source * k + best
+        cells = np.unique(origins * k + vote, return_inverse=True)[1]
+        alike, pairs = (np.bincount(groups, departs) for groups in (cells, origins))
+        return bool(
+            alike @ alike - departs @ departs > 0.1 * (pairs @ pairs - departs @ departs) + 10
+        )
+
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
         """Rescale all the weights, and those of the busiest sources, to fit the gold."""
         tally, k = self.tally, self.sample.n_classes

@@ -9,11 +9,13 @@ fixed-sequence testing would fail.
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtr
+from scipy.special import bdtr, gammainc
 
 from adjudge.audit.betting import refuted
 from adjudge.audit.bounds import bound_share, labels_needed
@@ -128,7 +130,8 @@ def _last_accepted(
     plan = _plan(n, population, target, risk)
     # Equal keys go in or out together, so that the order of the rows plays no part.
     sizes = ranked.searchsorted(ranked[plan.sizes - 1], "right")
-    start = _best_start(ranked, sizes, plan.tolerated, n)
+    passes = partial(_exact_passes if sample.two_valued else _bet_passes, plan, n, risk)
+    start = _best_start(ranked, sizes, passes)
 
     reach = 0
     for size, total, tolerated in zip(
@@ -155,6 +158,12 @@ def _last_accepted(
     reach = int(ranked.searchsorted(ranked[reach]))
     if reach > (ranks < reach).sum():
         return ranked[reach - 1], ""
+    if bound_share(sample, unseen, risk) <= target:
+        # To accept them all now would be a second chance, which the confidence does not allow for.
+        return None, (
+            "The surest labels failed their test. The certificate for all the labels is within "
+            "max_error, though, so you can rely on that alone and keep them all."
+        )
     return None, _shortfall(sample, ranks < sizes[start], sizes[start] / population, target)
 
 
@@ -176,12 +185,26 @@ def _plan(n: int, population: int, target: float, risk: float) -> _Plan:
     short = sizes < population
     return _Plan(
         np.append(sizes[short], population),
-        np.append(totals[short], np.nan),
+        np.append(totals[short], target * population),
         np.append(tolerated[short], most),
     )
 
 
-def _best_start(ranked: NDArray[np.uint64], sizes: Counts, tolerated: Counts, n: int) -> int:
+def _exact_passes(plan: _Plan, n: int, risk: float, rates: Floats) -> Floats:
+    """The chance of passing each checkpoint, if the losses up to it have these means per item."""
+    return bdtr(plan.tolerated, n, rates)
+
+
+def _bet_passes(plan: _Plan, n: int, risk: float, rates: Floats) -> Floats:
+    """The same, roughly, for the betting test on losses that come in halves of the span."""
+    claimed, price = plan.totals * n / plan.sizes[-1], -math.log(risk)
+    room = claimed - 1.25 * np.maximum(np.sqrt(price * claimed), price)
+    return np.where(room > 0, gammainc(2 * n * rates + 1e-9, 2 * np.abs(room)), 0)
+
+
+def _best_start(
+    ranked: NDArray[np.uint64], sizes: Counts, passes: Callable[[Floats], Floats]
+) -> int:
     """The checkpoint from which, by the model's own account, most items would be accepted.
 
     An early one has few audited items and can fail by bad luck, and a late one takes in too many
@@ -190,14 +213,14 @@ def _best_start(ranked: NDArray[np.uint64], sizes: Counts, tolerated: Counts, n:
     scores = (ranked >> np.uint64(32)).astype(np.uint32).view(np.float32)
     expected = np.cumsum([part.sum(dtype=float) for part in np.split(scores, sizes[:-1])])
     rates = np.minimum(MISCALIBRATION[:, None] * expected, sizes) / len(ranked)
-    chances = bdtr(tolerated, n, rates)
+    chances = passes(rates)
     gains = np.diff(sizes, prepend=0)
 
     def worth(start: int) -> float:
         alive = np.minimum.accumulate(chances[:, start:], axis=1).mean(0)
         return float(alive[0] * sizes[start] + alive[1:] @ gains[start + 1 :])
 
-    return max(range(len(sizes)), key=worth)
+    return max(reversed(range(len(sizes))), key=worth)
 
 
 def _shortfall(sample: Sample, inside: NDArray[np.bool_], share: float, target: float) -> str:

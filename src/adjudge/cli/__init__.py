@@ -5,6 +5,7 @@ A command imports the library inside its body, so that `--help` loads nothing he
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -34,7 +35,8 @@ app = typer.Typer(
 app.command("label")(label.command)
 app.command("demo")(demo.command)
 app.command("sources")(sources.command)
-app.command("explain")(explain.command)
+# An id may start with a minus sign.
+app.command("explain", context_settings={"ignore_unknown_options": True})(explain.command)
 app.command("next")(next_items.command)
 app.command("certify")(certify.command)
 app.command("prevalence")(prevalence.command)
@@ -47,6 +49,8 @@ def main() -> None:
     # Imports make many objects and little garbage: searching them takes a tenth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
     try:
         app(prog_name="adjudge")
     except InputError as error:

@@ -55,12 +55,12 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "text": _text("Embed this column of text and use that as features.", "COLUMN"),
         "text_model": _text("The sentence-transformers model, or folder, for --text.", "NAME"),
     },
-    "classes": {"classes": _text("The classes in order, separated by commas.", "A,B")},
+    "classes": {"classes": _texts("The classes in order, separated by commas.", "A,B")},
     "reading": {
         "item": _texts("The column of item ids; repeat where it takes several.", "COLUMN"),
         "source": _text("With a row per vote, the column that says who voted.", "COLUMN"),
         "label": _text("With a row per vote, the column of votes.", "COLUMN"),
-        "sources": _text("With a column per source, those columns.", "A,B"),
+        "sources": _texts("With a column per source, those columns.", "A,B"),
         "question": _text("Which question to read, where there are several.", "NAME"),
         "abstain": _texts("A value that means no vote; repeat for more.", "VALUE"),
         "unlisted": _text("'abstain' drops the votes that are not among --classes.", "HOW"),
@@ -103,7 +103,7 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     if "text_model" in flags and "text" not in flags:
         raise InputError("`text_model` needs `text`. Name the column to embed.")
     for name in {"classes", "sources"} & flags.keys():
-        flags[name] = [part.strip() for part in flags[name].split(",")]
+        flags[name] = [part.strip() for given in flags[name] for part in given.split(",")]
     if "costs" in flags:
         flags["loss"] = Path(flags.pop("costs"))
     if "text" in flags:

@@ -117,6 +117,6 @@ def _next(result: Result, written: list[Path]) -> list[str]:
         goal = f"{100 * halfway:.3g}%" if certificate.counts_errors else f"{halfway:g}"
         steps.append(
             f"Auditing about {more:,} more items would bring the bound near {goal}: "
-            f"adjudge next --purpose audit -n {more}"
+            f"adjudge next --purpose audit -n {more}. To look again and again, use --anytime."
         )
-    return [*steps, "For better labels, check the items that teach most: adjudge next"]
+    return [*steps, "For better labels, first check the items that teach most: adjudge next"]

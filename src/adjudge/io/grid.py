@@ -82,11 +82,15 @@ def _any(column: Column) -> bool:
     return any(map(_text, as_values(column.distinct)))
 
 
+def _variety(column: Column) -> int:
+    return len(column.take(slice(HEAD)).distinct)
+
+
 def _rows_like(pairs: list[tuple[str, Column]], *, blank: bool) -> list[int]:
     """The rows that are blank, or that repeat the header, in every column."""
     rows = np.arange(len(pairs[0][1]))
     # Starting from the column with the fewest values leaves next to nothing to check in the rest.
-    for title, column in sorted(pairs, key=lambda pair: not pair[1].is_coded):
+    for title, column in sorted(pairs, key=lambda pair: _variety(pair[1])):
         part = column if len(rows) == len(column) else column.take(rows)
         wanted = "" if blank else title
         match = part.where(_text(value) == wanted for value in as_values(part.distinct))

@@ -7,11 +7,12 @@ import numpy as np
 
 from adjudge.audit import Certificate, certify_losses, randomness
 from adjudge.errors import InputError
-from adjudge.io import ReadOptions, load_labels, read_costs
+from adjudge.io import ReadOptions, load_labels, read_costs, to_frame
 from adjudge.labelling.auditing import audit_of, refuse_if_chosen
-from adjudge.labelling.inputs import is_cost_file
+from adjudge.labelling.inputs import is_cost_file, require_order
 from adjudge.labelling.outputs.kinds import structured_loss
-from adjudge.labelling.verdict import is_two_valued
+from adjudge.labelling.result import Labels
+from adjudge.labelling.verdict import is_two_valued, within_scale
 from adjudge.losses import ClassLoss, as_loss
 from adjudge.votes import Codebook, Votes
 from adjudge.votes.wording import listing
@@ -46,7 +47,9 @@ def certify(
         return certify_outputs(
             labels, gold, structured, classes, confidence, anytime, seed, options
         )
-    votes = load_labels(labels, gold, **options)
+    votes = load_labels(
+        to_frame(labels.columns()) if isinstance(labels, Labels) else labels, gold, **options
+    )
     over_classes = _loss_over(votes, loss, classes, options)
     codes = Codebook(list(over_classes.decisions)).lookup(votes.classes.tolist())
     if (codes < 0).any() or (codes[votes.gold.answers] >= len(over_classes.classes)).any():
@@ -62,7 +65,7 @@ def certify(
     audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed)
     checked, rest = votes.table.take(audit.rows), votes.table.take(covered)
     refuse_if_chosen(randomness(checked, rest, sources=["'label'"], classes=votes.classes))
-    return certify_losses(
+    found = certify_losses(
         over_classes(said[audit.rows], codes[audit.answers]),
         len(rest),
         over_classes.span,
@@ -70,6 +73,9 @@ def certify(
         two_valued=is_two_valued(over_classes),
         anytime=anytime,
     )
+    if classes is None:
+        require_order(over_classes)
+    return within_scale(found, over_classes) if classes is None else found
 
 
 def _loss_over(

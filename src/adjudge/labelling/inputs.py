@@ -10,9 +10,10 @@ from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in, read_costs
 from adjudge.io.features import Text, load_features
 from adjudge.labelling.outputs.kinds import structured_loss
-from adjudge.losses import ClassLoss, Costs, as_loss
+from adjudge.losses import Absolute, ClassLoss, Costs, as_loss
 from adjudge.votes import Votes, align
 from adjudge.votes.parted import PartedVotes
+from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import listing
 
 
@@ -46,11 +47,27 @@ def gather(
     if not (parted or table).n_items:
         raise InputError("The votes have no items. Give a row for each item to label.")
     table, over_classes = with_loss(table, loss, options)
+    if classes is None:
+        require_order(over_classes)
     table = replace(table, paths=(*table.paths, *paths_in(gold, loss, features)))
     matrix = None if features is None else load_features(features, table)
     text = features if isinstance(features, Text) else None
     classes_given = classes is not None or isinstance(over_classes, Costs)
     return Inputs(table, over_classes, matrix, text, classes_given, parted and parted.like(table))
+
+
+def require_order(loss: ClassLoss) -> None:
+    """Where nobody listed the classes, they are sorted, which is no scale for words."""
+    words = [name for name in loss.classes if isinstance(name, str) and as_number(name) is None]
+    if (
+        isinstance(loss, Absolute)
+        and len(loss.classes) > 2
+        and words == sorted(words, key=str.casefold) != []
+    ):
+        raise InputError(
+            f"The absolute loss needs to know the order of {listing(loss.classes, 10)}. List them "
+            "from lowest to highest in `classes`."
+        )
 
 
 def is_cost_file(loss: Any) -> bool:

@@ -54,12 +54,14 @@ class Pools:
         """
         hashes = hash_ids(votes.items[votes.gold.rows], seed)
         order = np.argsort(hashes, kind="stable")
-        gold, hashes = votes.gold.take(order), hashes[order]
+        gold = votes.gold.take(order)
         learns, audits = gold.purposes == Purpose.LEARN, gold.purposes == Purpose.AUDIT
         if frozen:
             learns = ~audits
         elif steered or learns.any():
-            learns |= ~audits & (hashes < _STEERING_HASH)
+            # Not by the first hash, whose lowest values are the ones that an audit draws.
+            lots = hash_ids(votes.items[gold.rows], seed + 2**32)
+            learns |= ~audits & (lots < _STEERING_HASH)
             audits = ~learns
         return cls(gold.take(learns), gold.take(~learns & ~audits), gold.take(audits))
 

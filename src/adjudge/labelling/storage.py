@@ -21,6 +21,7 @@ from adjudge.aggregate.experts import Expert
 from adjudge.aggregate.features import Errors, FeatureModel, Field
 from adjudge.aggregate.geometry import Space
 from adjudge.aggregate.protocol import Evidence
+from adjudge.aggregate.soft import Sharpener, SoftModel
 from adjudge.aggregate.tally import Tally
 from adjudge.aggregate.worst_case.rules import Mixture, Softmax, WeightedVote
 from adjudge.errors import InputError
@@ -38,6 +39,8 @@ _PARTS: dict[str, type] = {
     "blend": Blend,
     "expert": Expert,
     "tally": Tally,
+    "soft model": SoftModel,
+    "sharpener": Sharpener,
     "feature model": FeatureModel,
     "space": Space,
     "field": Field,

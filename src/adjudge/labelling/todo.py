@@ -1,5 +1,6 @@
 """Which items a person should check next, and the sheet on which to do it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +18,13 @@ from adjudge.labelling.inputs import Inputs, gather
 from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import judge
-from adjudge.votes import Votes, hash_ids
+from adjudge.votes import Codebook, Votes, hash_ids
+from adjudge.votes.column import as_values
 from adjudge.votes.names import GOLD, LABEL, WEAK_LABEL, name_key
 
 # Columns that could give an answer away, or be mistaken for the sheet's own.
 _HIDDEN = {*GOLD, *LABEL, "item", "purpose", "origin", "confidence", "accepted"}
+_REASONS = re.compile("reasoning|rationale|explanation|justification|critique|verdict|predict")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +45,21 @@ class Todo:
         details = {
             f"shown {name}" if name_key(name) in WEAK_LABEL else name: cells[self.rows]
             for name, cells in self.votes.details.items()
-            if name_key(name) not in _HIDDEN
+            if not self._gives_away(name)
         }
         blank, purpose = (np.full(len(self.rows), v, dtype=object) for v in (None, self.purpose))
         write_table(path, {"item": self.items, **details, "label": blank, "purpose": purpose})
+
+    def _gives_away(self, name: str) -> bool:
+        """Whether a column holds an answer, a vote that was not read, or a judge's reasons."""
+        key, votes = name_key(name), self.votes
+        if key in _HIDDEN or _REASONS.search(key):
+            return True
+        sources = (name_key(source) for source in votes.sources.tolist())
+        if any(len(source) > 2 and key.startswith(source) for source in sources):
+            return True
+        cells = [cell for cell in as_values(votes.details[name][:500]) if cell not in (None, "")]
+        return 2 * sum(Codebook(list(votes.classes)).lookup(cells) >= 0) > len(cells)
 
 
 def check_sheet_destination(path: PathLike, inputs: Iterable[Any] = ()) -> None:

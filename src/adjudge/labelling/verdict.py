@@ -1,7 +1,8 @@
 """From an excerpt to a fitted model and its certificate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.inputs import Inputs
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.split import HasGold, Pools, drawn_without_gaps, joined, learn_while_it_pays
-from adjudge.losses import ClassLoss, ZeroOne
-from adjudge.votes import Gold
+from adjudge.losses import Absolute, ClassLoss, ZeroOne
+from adjudge.votes import Gold, Purpose
+from adjudge.votes.wording import quoted
 
 _WITNESS_ROWS = 1_000
 _REMEDY = "check a random sample of about 100 items (`adjudge next --purpose audit` draws one)"
@@ -68,9 +70,16 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
 
     def test(checks: Gold) -> Randomness:
         table, n_rest = evidence.table, max(1_000, 15 * len(checks))
-        rest = table.take(excerpt.sample_rows(n_rest, with_gold=False))
-        gold = table.take(checks.rows)
-        return randomness(gold, rest, sources=votes.sources, classes=votes.classes)
+        compare = partial(
+            randomness, table.take(checks.rows), sources=votes.sources, classes=votes.classes
+        )
+        found = compare(table.take(excerpt.sample_rows(n_rest, with_gold=False)))
+        if found.passed or not (votes.gold.purposes == Purpose.LEARN).any():
+            return found
+        # The audit may have been drawn before the items to learn from were taken out.
+        everyone = excerpt.sample_rows(n_rest)
+        earlier = compare(table.take(everyone[~np.isin(everyone, checks.rows)]))
+        return earlier if earlier.passed else found
 
     lesson, learning, checks, notes = teach(
         votes, learn, test, loss, settings, uses_gold=learner.uses_gold
@@ -80,15 +89,38 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
         return Verdict(model, learning, notes=tuple(notes))
     decisions = model.decide(evidence.take(checks.rows))
     audit = Audit(checks, decisions, loss(decisions.codes, checks.answers))
-    certificate = certify_losses(
+    certificate = _certify(audit, excerpt, inputs, settings)
+    return Verdict(model, learning, audit, certificate, tuple(notes))
+
+
+def _certify(audit: Audit, excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Certificate:
+    gold, loss = excerpt.votes.gold, inputs.loss
+    n_unchecked, (low, high) = excerpt.n_items - len(gold), loss.span
+    # Unmarked gold may be a sample of all the items, those later chosen for learning among them.
+    # The total loss of those and the unchecked together then limits that of the unchecked.
+    is_unmarked = (audit.gold.purposes == Purpose.EITHER).any() and n_unchecked > 0
+    n_chosen = int(np.count_nonzero(gold.purposes == Purpose.LEARN)) if is_unmarked else 0
+    found = certify_losses(
         audit.losses,
-        excerpt.n_items - votes.n_gold,
+        n_unchecked + n_chosen,
         loss.span,
         settings.confidence,
         two_valued=is_two_valued(loss),
         anytime=settings.anytime,
     )
-    return Verdict(model, learning, audit, certificate, tuple(notes))
+    if n_chosen:
+        bound = min(low + (found.bound - low) * (1 + n_chosen / n_unchecked), high)
+        found = replace(found, bound=bound, n_covered=n_unchecked)
+    return found if inputs.classes_given else within_scale(found, loss)
+
+
+def within_scale(certificate: Certificate, loss: ClassLoss) -> Certificate:
+    """Where the ends of a scale were read from the data, the bound must assume them."""
+    if not isinstance(loss, Absolute):
+        return certificate
+    low, high = (quoted(loss.classes[end]) for end in (loss.levels.argmin(), loss.levels.argmax()))
+    limits = f"It also needs every answer to lie between {low} and {high}, the ends of `classes`."
+    return replace(certificate, assumption=f"{certificate.assumption} {limits}")
 
 
 def teach(

@@ -23,7 +23,9 @@ def plot_pair_errors(errors: Floats, names: Sequence[str]) -> "Figure":
     with rc_context({"text.parse_math": False, "font.size": 8}):
         figure = Figure(figsize=(side + 1, side), layout="constrained")
         axes = figure.subplots()
-        image = axes.imshow(np.ma.array(100 * errors, mask=np.eye(k)), "OrRd", vmin=0, vmax=50)
+        image = axes.imshow(
+            np.ma.array(100 * errors, mask=np.eye(k, dtype=bool)), "OrRd", vmin=0, vmax=50
+        )
         figure.colorbar(image, shrink=0.7, label="worst-case error between the two (%)")
         shown = [name if len(name) <= 28 else f"{name[:27]}…" for name in names] * (
             k <= _MOST_NAMES
