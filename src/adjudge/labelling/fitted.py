@@ -105,7 +105,7 @@ class Fitted:
             for where, chunk in _chunks(rows, k):
                 proba, each = self._believe(chunk), np.arange(len(chunk))
                 made.codes[where] = codes = self.loss.decide(proba, self._preference(chunk.table))
-                made.risk[where] = self.loss.expected(codes, proba)
+                made.risk[where] = self.loss.risks(proba)[each, codes]
                 if self.loss.actions:
                     codes = np.where(codes < k, codes, proba.argmax(axis=1))
                 made.confidence[where] = proba[each, codes]
