@@ -1,7 +1,6 @@
 """Sequences of tags. A part is a token, and its classes are the tags."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.outputs import bio
 from adjudge.aggregate.outputs.context import Tokens, fit_context, kinds_of
 from adjudge.aggregate.outputs.panel import Outputs, Panel
 from adjudge.aggregate.outputs.reach import Reach
@@ -51,7 +51,7 @@ class Sequences(Space):
         return self._table(self._sample)
 
     def examples(self, known: Panel, truth: Outputs) -> tuple[Table, Ints]:
-        tokens = Tokens.of(known)
+        tokens = self._tokens(known)
         answers = _answers(tokens, truth)
         rows = np.flatnonzero(answers < len(self.names))
         return self._table(tokens).take(rows), answers[rows]
@@ -75,7 +75,7 @@ class Sequences(Space):
         if self._outside is not None:
             first = Reach.of(self._sample, self._outside, kinds_of(self.names), weights).believe
             share = gold_share(len(known))
-        start, checked = first(self._sample), Tokens.of(known)
+        start, checked = first(self._sample), self._tokens(known)
         if self._outside is not None:
             free = by_confusion(self.studied, *self.examples(known, truth))
             start = pooled(start, believe(free, self.studied), _CONTEXT_SHARE * trust)
@@ -92,7 +92,7 @@ class Sequences(Space):
         return partial(self._decide, together)
 
     def _decide(self, model: Callable[[Tokens], Floats], panel: Panel) -> tuple[Outputs, Floats]:
-        tokens = Tokens.of(panel)
+        tokens = self._tokens(panel)
         belief, lengths = model(tokens), tokens.lengths
         if isinstance(self.loss, Chain):
             codes = self.loss.best_codes(belief, lengths)
@@ -105,9 +105,12 @@ class Sequences(Space):
         risk[panel.sizes == 0] = 1
         return Outputs.plain(codes, lengths), risk
 
+    def _tokens(self, panel: Panel) -> Tokens:
+        return bio.opened(Tokens.of(panel), self.loss)
+
     @cached_property
     def _sample(self) -> Tokens:
-        return Tokens.of(self.sample)
+        return self._tokens(self.sample)
 
     @cached_property
     def _outside(self) -> int | None:
@@ -122,15 +125,6 @@ class Sequences(Space):
         weights = np.ones(len(tokens.tags), np.float32)
         shape = int(tokens.lengths.sum()), tokens.n_sources, len(self.names)
         return part_votes(tokens.token, tokens.voters, tokens.tags, weights, shape)
-
-
-def with_tags(loss: Any, tags: list[Any], votes: Outputs) -> Any:
-    """The loss over these tags. Where most spans open with I-, as in IOB1, that stays allowed."""
-    loss = loss.over(tags)
-    some = votes.take(np.arange(0, len(votes), len(votes) // 2_000 + 1))
-    some = some.keeping(some.codes >= 0)
-    seen = loss.for_truth(loss.present(some.codes, some.lengths))
-    return replace(loss, bio=seen.bio)
 
 
 def _answers(tokens: Tokens, truth: Outputs) -> Ints:

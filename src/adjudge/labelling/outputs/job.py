@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from adjudge.aggregate.outputs.bio import with_tags
 from adjudge.aggregate.outputs.panel import Outputs, Panel
 from adjudge.aggregate.outputs.rankings import Rankings
-from adjudge.aggregate.outputs.sequences import Sequences, with_tags
+from adjudge.aggregate.outputs.sequences import Sequences
 from adjudge.aggregate.outputs.sets import Sets
 from adjudge.aggregate.outputs.space import Space
 from adjudge.aggregate.outputs.whole import Wholes

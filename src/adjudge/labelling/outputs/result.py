@@ -28,7 +28,7 @@ from adjudge.votes.wording import counted, listing
 _SOURCE_ITEMS = 20_000
 _FOR_CLASSES = frozenset(
     {"proba", "model", "fitted", "class_bounds", "report", "explain", "suspect_gold"}
-    | {"confusions", "look_alikes", "drop_each", "fewest_sources"}
+    | {"confusions", "look_alikes", "drop_each", "fewest_sources", "trial", "findings"}
 )
 
 
@@ -156,8 +156,9 @@ class OutputResult:
         if name not in _FOR_CLASSES:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         raise NotOffered(
-            f"'{name}' is for plain classes, and these labels are {self.votes.form.kind.value}s. "
-            "Use labels, expected_loss, sources, certificate or to_frame()."
+            f"That is for plain classes, and under this `loss` the labels are "
+            f"{self.votes.form.kind.value}s. For those, labelling gives the labels, their expected "
+            "loss, a table of the sources and a certificate."
         )
 
     def __repr__(self) -> str:

@@ -17,6 +17,7 @@ from adjudge.votes.column import CodedColumn, Column, as_values, first_rows
 from adjudge.votes.ids import joint_ids, tidy_ids
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.sheet import Sheet
+from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import listing, quoted
 
 _SENTENCE = (
@@ -83,6 +84,10 @@ class TokenTable:
         sentence = ids.codes[named].astype(np.intp)
         if sentence[0] < 0:
             raise InputError(f"There is no sentence in {sheet.place(0)}. Fill it in.")
+        for name in sheet.named(["position"]) if position is None else ():
+            odd = sheet[name].where(as_number(v) is None for v in as_values(sheet[name].distinct))
+            row = int((odd | (sheet[name].codes < 0)).argmax())
+            raise InputError(f"The position in {sheet.place(row)} is no number. Correct it.")
         if position is not None:
             places = Column(np.asarray(numeric(sheet[position])))
             within = places.distinct.argsort().argsort()[places.codes]

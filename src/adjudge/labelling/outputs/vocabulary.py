@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from adjudge.aggregate.outputs.bio import with_openers
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
 from adjudge.labelling.outputs.cells import Reader, Said, Thing
@@ -91,4 +92,5 @@ class Vocabulary:
         names = list(spellings.values())
         if textual and all(isinstance(key, int) for key in spellings):
             names = [name if (n := as_number(name)) is None else n for name in names]
+        names = with_openers(names) if self.kind is Kind.SEQUENCE else names
         return sorted(names, key=lambda n: (1, 0, str(n)) if type(n) is not int else (0, n, ""))

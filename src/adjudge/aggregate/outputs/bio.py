@@ -1,0 +1,53 @@
+"""Spans in the BIO scheme, where I-X continues B-X or I-X, though votes need not keep to it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adjudge.aggregate.outputs.context import Tokens, kinds_of
+from adjudge.aggregate.outputs.panel import Outputs
+from adjudge.losses.batches import starts_of
+
+_HABIT = 20  # so many spans that open with I-, for each that opens with B-, are no slips
+
+
+def with_openers(tags: Sequence[Any]) -> list[Any]:
+    """The tags and, where some type has a B-, the B- of every other type."""
+    if not any(_starts(tag, "B") for tag in tags):
+        return list(tags)
+    opened = {tag[1:] for tag in tags if _starts(tag, "B")}
+    return [*tags, *("B" + t[1:] for t in tags if _starts(t, "I") and t[1:] not in opened)]
+
+
+def with_tags(loss: Any, tags: Sequence[Any], votes: Outputs) -> Any:
+    """The loss over these tags. Where spans open with I- as a rule, as in IOB1, that is allowed."""
+    loss = loss.over(tags)
+    if loss.bio is not None or not len(votes.codes):
+        return loss
+    kinds = kinds_of(tags)[votes.codes]
+    opens = (kinds != np.roll(kinds, 1)) | (np.diff(votes.owner, prepend=-1) > 0)
+    begins, inside = (
+        np.array([*(_starts(tag, letter) for tag in tags), False])[votes.codes[opens]].sum()
+        for letter in "BI"
+    )
+    return replace(loss, bio=False) if inside > _HABIT * (begins + 1) else loss
+
+
+def opened(tokens: Tokens, loss: Any) -> Tokens:
+    """The votes, where an I-X is B-X if no source sees an X on the token before."""
+    tags, kinds = list(loss.tags), kinds_of(loss.tags)
+    codes = {tag: code for code, tag in enumerate(tags)}
+    opener = np.array([codes.get("B" + t[1:], -1) if _starts(t, "I") else -1 for t in tags], int)
+    if loss.bio is False or (opener < 0).all():
+        return tokens
+    follows = np.zeros((int(tokens.lengths.sum()) + 1, kinds.max() + 1), bool)
+    follows[tokens.token + 1, kinds[tokens.tags]] = True
+    follows[starts_of(tokens.lengths)] = False
+    stray = (opener[tokens.tags] >= 0) & ~follows[tokens.token, kinds[tokens.tags]]
+    return replace(tokens, tags=np.where(stray, opener[tokens.tags], tokens.tags))
+
+
+def _starts(tag: Any, letter: str) -> bool:
+    return isinstance(tag, str) and tag[:2].upper() in (f"{letter}-", f"{letter}_")
