@@ -155,6 +155,11 @@ def test_forms_of_sequences():
     assert frame["label"].tolist() == TAGS[0] + TAGS[1]
 
 
+def test_nothing_to_choose_between():
+    assert adjudge.label([[["O"], ["O"]]], {0: ["O"]}, loss=Chain()).labels.tolist() == [["O"]]
+    assert adjudge.label([[["a"], ["a"]]], loss=Kendall()).labels.tolist() == [["a"]]
+
+
 def test_forms_of_gold_tags():
     wide, column = token_table(), [None, None, None, "B-LOC", "O"]
     table = pd.DataFrame({"sentence_id": "s1", "position": [1, 0], "tag": ["O", "B-LOC"]})

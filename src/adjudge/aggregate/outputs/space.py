@@ -79,7 +79,8 @@ class Space(ABC):
 
     def start(self, table: Table) -> Learner:
         # Where there is nothing to study, such as rankings of one label, any belief will do.
-        return find_method(self.method if table.hot.nnz else "majority")(Evidence(table))
+        has_choices = table.hot.nnz and table.n_classes > 1
+        return find_method(self.method if has_choices else "majority")(Evidence(table))
 
     def learn(self, known: Panel, truth: Outputs) -> Lesson:
         return self.taught(self.learner, self.studied, *self.examples(known, truth), len(known))

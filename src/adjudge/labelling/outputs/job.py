@@ -8,7 +8,7 @@ import numpy as np
 
 from adjudge.aggregate.outputs.bio import with_tags
 from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.rankings import Rankings
+from adjudge.aggregate.outputs.rankings import Rankings, candidates
 from adjudge.aggregate.outputs.sequences import Sequences
 from adjudge.aggregate.outputs.sets import Sets
 from adjudge.aggregate.outputs.space import Space
@@ -25,10 +25,11 @@ from adjudge.labelling.outputs.result import OutputResult
 from adjudge.labelling.outputs.traits import randomness_of
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import teach
-from adjudge.losses import Loss, ZeroOne
+from adjudge.losses import Loss, Matching, ZeroOne
 from adjudge.losses.base import Ints
 from adjudge.votes import Gold
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.wording import quoted
 
 _SPACES: dict[Kind, type[Space]] = {
     Kind.SET: Sets,
@@ -100,6 +101,13 @@ def label_outputs(
 def space_of(votes: OutputVotes, loss: Loss, sample: Panel, method: Any = "auto") -> Space:
     """The space of these votes under the loss."""
     kind, names = votes.form.kind, votes.names
+    if kind is Kind.RANKING and isinstance(loss, Matching):
+        sizes = candidates(votes.panel).lengths
+        if (odd := (sizes > 0) & (sizes != len(loss.distances))).any():
+            raise InputError(
+                f"The item {quoted(votes.items[odd.argmax()])} has {sizes[odd][0]} labels, but the "
+                f"distances are for {len(loss.distances)}. Use Kendall() where sizes vary."
+            )
     if kind is Kind.SEQUENCE:
         loss = with_tags(loss, names, sample.votes)
     return _SPACES[kind](loss, names, sample, method)
