@@ -61,8 +61,8 @@ def prepare(tool, votes, gold, n_classes):
 
         def snorkel():
             model = LabelModel(n_classes, verbose=False)
-            model.fit(votes, Y_dev=gold[gold >= 0], progress_bar=False, seed=0)
-            return model.predict(votes)
+            model.fit(votes, progress_bar=False, seed=0)
+            return model.predict_proba(votes).argmax(axis=1)  # many times faster than predict
 
         return snorkel
     from crowdkit.aggregation import DawidSkene

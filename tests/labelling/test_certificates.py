@@ -112,6 +112,10 @@ def test_a_growing_audit_must_follow_the_draw(sim):
     order = adjudge.next_items(votes, n=100, purpose="audit")
     result = adjudge.label(votes, gold_frame(truth, np.delete(order, 40), "audit"), anytime=True)
     assert result.certificate.n_audit == 40 and str(order[40]) in result.notes[-1]
+    with pytest.raises(adjudge.InputError, match="comes next"):
+        adjudge.certify(votes[:, 0], gold_frame(truth, order[1:], "audit"), anytime=True)
+    whole = adjudge.certify(votes[:, 0], gold_frame(truth, order, "audit"), anytime=True)
+    assert whole.method == "confidence sequence"
 
 
 def test_accepted_labels_keep_to_the_wanted_error(sim):

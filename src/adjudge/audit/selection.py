@@ -198,7 +198,7 @@ def _exact_passes(plan: _Plan, n: int, risk: float, rates: Floats) -> Floats:
 def _bet_passes(plan: _Plan, n: int, risk: float, rates: Floats) -> Floats:
     """The same, roughly, for the betting test on losses that come in halves of the span."""
     claimed, price = plan.totals * n / plan.sizes[-1], -math.log(risk)
-    room = claimed - 1.25 * np.maximum(np.sqrt(price * claimed), price)
+    room = claimed - np.maximum(np.sqrt(price * claimed), price)
     return np.where(room > 0, gammainc(2 * n * rates + 1e-9, 2 * np.abs(room)), 0)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from adjudge.audit import Randomness
 from adjudge.errors import InputError
+from adjudge.labelling.split import drawn_without_gaps
 from adjudge.votes import Gold, Purpose, hash_ids
 from adjudge.votes.column import Column
 from adjudge.votes.names import name_key
@@ -23,6 +24,7 @@ def audit_of(
     labelled: NDArray[np.bool_],
     details: Mapping[str, NDArray[Any]],
     seed: int,
+    anytime: bool,
 ) -> tuple[Gold, NDArray[np.intp]]:
     """The audit in the order of its draw, and the rows that it vouches for."""
     audit, copied = gold.take(gold.purposes != Purpose.LEARN), _from_gold(details, len(items))
@@ -40,7 +42,11 @@ def audit_of(
         )
     covered = labelled & ~copied
     covered[gold.rows] = False
-    return audit.take(np.argsort(hash_ids(items[audit.rows], seed))), np.flatnonzero(covered)
+    audit = audit.take(np.argsort(hash_ids(items[audit.rows], seed)))
+    rest = np.flatnonzero(covered)
+    if anytime and (gap := drawn_without_gaps(items, audit, rest, seed)[1]):
+        raise InputError(f"{gap[0]} Answer it, or do without `anytime`.")
+    return audit, rest
 
 
 def refuse_if_chosen(test: Randomness) -> None:

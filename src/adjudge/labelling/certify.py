@@ -62,7 +62,7 @@ def certify(
     said = np.full(votes.n_items, -1)
     said[np.diff(hot.indptr) > 0] = codes[hot.indices]
 
-    audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed)
+    audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed, anytime)
     checked, rest = votes.table.take(audit.rows), votes.table.take(covered)
     refuse_if_chosen(randomness(checked, rest, sources=["'label'"], classes=votes.classes))
     found = certify_losses(

@@ -72,14 +72,13 @@ class Pools:
 
 
 def drawn_without_gaps(
-    items: NDArray[Any], audit: Gold, learning: Gold, seed: int
+    items: NDArray[Any], audit: Gold, unknown: NDArray[np.intp], seed: int
 ) -> tuple[Gold, list[str]]:
-    """The audit up to the first item of its draw that has no answer, and a note on any cut.
+    """The audit up to the first item of its draw among the `unknown`, and a note on any cut.
 
     A bound that may be looked at repeatedly needs each look to continue the last, in one order.
     """
     hashes = hash_ids(items, seed)
-    unknown = np.delete(np.arange(len(items)), joined(audit, learning).rows)
     if not len(unknown):
         return audit, []
     gap = unknown[hashes[unknown].argmin()]

@@ -145,7 +145,8 @@ def teach(
         lesson, learning, checks = learn_while_it_pays(pools, learn, loss, settings.confidence)
     notes += [] if lesson.lift is None else [_BY_CLASS]
     if settings.anytime and len(checks):
-        checks, cut = drawn_without_gaps(votes.items, checks, learning, settings.seed)
+        unknown = np.delete(np.arange(len(votes.items)), votes.gold.rows)
+        checks, cut = drawn_without_gaps(votes.items, checks, unknown, settings.seed)
         notes += cut
     return lesson, learning, checks, notes
 

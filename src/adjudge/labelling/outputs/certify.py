@@ -39,7 +39,7 @@ def certify_outputs(
     details = votes.details
     if votes.lengths is not None:
         details = {name: cells[starts_of(votes.lengths)] for name, cells in details.items()}
-    audit, rest = audit_of(votes.items, votes.gold, labelled, details, seed)
+    audit, rest = audit_of(votes.items, votes.gold, labelled, details, seed, anytime)
     refuse_if_chosen(
         randomness_of(votes, audit.rows, rest[draw_lots(votes.items[rest], seed).argsort()])
     )
