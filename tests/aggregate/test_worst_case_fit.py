@@ -226,7 +226,7 @@ def test_the_bound_for_new_items_covers_them(method):
         (lambda: adjudge.worst_case([[0], [1], [-1]], {0: 0}, method="pgmv"), "abstentions"),
         (lambda: adjudge.worst_case(np.full((3, 1, 2), 0.5), {0: 0}, method="pgmv"), "soft"),
         (lambda: adjudge.worst_case([[0], [1]], {0: 0}, method=AMCL(model="softmax")), "features"),
-        (lambda: adjudge.worst_case([[0], [1]], {0: 0}, features=[[1], [np.nan]]), "finite"),
+        (lambda: adjudge.worst_case([[0], [1]], {0: 0}, features=[[1], [np.nan]]), "missing or"),
         (lambda: adjudge.worst_case(np.arange(101)[:, None], {0: 0}), "100 classes"),
     ],
 )

@@ -27,6 +27,10 @@ def command(
     method: Annotated[
         str, Option(metavar="NAME", help="auto, majority, dawid-skene, pgmv, minimax or amcl.")
     ] = "auto",
+    intervals: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Known error rates (source, low, high), for minimax."),
+    ] = None,
     certify: Annotated[bool, Option(help="Keep some gold back for a certificate.")] = True,
     confidence: flags.Confidence = 0.95,
     anytime: flags.Anytime = False,
@@ -35,6 +39,7 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Label the items, and bound how many labels are wrong."""
+    from adjudge.aggregate.worst_case.stated import with_intervals
     from adjudge.io import check_destination, check_table_destination
     from adjudge.labelling import storage
     from adjudge.labelling.job import label
@@ -44,7 +49,7 @@ def command(
     if structured and (save or report):
         raise InputError("--save and --report are for plain classes. Use --out with this `loss`.")
     summary = import_module(f"adjudge.cli.{'output_summary' if structured else 'summary'}")
-    inputs = flags.files_read(votes, gold, shared)
+    inputs = [*flags.files_read(votes, gold, shared), intervals]
     written = flags.distinct_outputs(out, save, report)
     for path in written:
         (check_table_destination if path == out else check_destination)(path, inputs)
@@ -55,7 +60,7 @@ def command(
     result = label(
         votes,
         flags.one_or_all(gold),
-        method=method,
+        method=with_intervals(method, intervals, shared.get("encoding")) if intervals else method,
         certify=certify,
         confidence=confidence,
         max_error=max_error,

@@ -11,7 +11,7 @@ import numpy as np
 from adjudge.aggregate.worst_case import amcl, pgmv
 from adjudge.aggregate.worst_case.adversary import Adversary, Reply
 from adjudge.aggregate.worst_case.games import is_zero_one
-from adjudge.aggregate.worst_case.intervals import measure, with_stated
+from adjudge.aggregate.worst_case.intervals import measure, refutation, with_stated
 from adjudge.aggregate.worst_case.minimax import safest_weights
 from adjudge.aggregate.worst_case.options import AMCL, NAMED, PGMV, WorstCase, as_worst_case
 from adjudge.aggregate.worst_case.rules import Rule, WeightedVote, sound_decisions, weighted_votes
@@ -21,6 +21,7 @@ from adjudge.audit.certificate import limit_text
 from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
 from adjudge.io import load_votes
+from adjudge.io.features import load_features
 from adjudge.losses import ClassLoss, as_loss
 from adjudge.losses.base import Floats
 from adjudge.losses.classes import Codes
@@ -34,6 +35,7 @@ _RANDOM_GOLD = (
     "sources were made without those answers"
 )
 _STATED = "the stated error intervals are true of the unchecked items"
+_AMONG_CLASSES = "It also needs every answer to be one of the classes."
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ class WorstCaseFit:
         decisions: Its decision code for every item, those with gold included.
         loss: The loss, whose `decisions` name those codes.
         certificate: The bound on the decisions for the items without gold. None where the gold
-            does not look like a random sample.
+            does not look like a random sample, or contradicts a stated interval.
         adversary: The feasible labellings of the items without gold, with their `intervals`.
         randomised: For minimax, the least worst-case expected loss of any rule, even a random one.
         score: For AMCL, the bound on its probabilities.
@@ -92,7 +94,7 @@ def worst_case(
         read.gold,
         as_loss(loss).over(read.classes),
         sources=read.sources.tolist(),
-        features=_checked_features(features, read.n_items),
+        features=None if features is None else np.asarray(load_features(features, read), float),
         confidence=confidence,
     )
 
@@ -120,7 +122,8 @@ def fit_worst_case(
     audited, rest = table.take(audit.rows), table.take(rows)
     _check_fit_for(options, rest, len(audit))
     stated = options.intervals or {}
-    intervals = with_stated(measure(audited, audit.answers, rest, risk), stated, names)
+    shown = measure(audited, audit.answers, rest, risk)
+    intervals = with_stated(shown, stated, names)
     measured = len(audit) > 0 and len({str(name) for name in stated}) < len(names)
     adversary = Adversary(rest, intervals, sources=names)
     costs = loss.risks(np.eye(table.n_classes))
@@ -139,6 +142,9 @@ def fit_worst_case(
         else:
             game = adversary.minimax(costs)
             rule = vote(safest_weights(adversary, game, span, lambda weights: judge(vote(weights))))
+            # With an action such as abstaining, taking it every time may be safer still.
+            if judge(rule).bound > sound.max(axis=0).min() + 1e-6 * span:
+                rule = vote(np.zeros(table.n_sources))
             randomised = game.bound
 
     decisions = decide(rule, table, loss, features)
@@ -153,15 +159,23 @@ def fit_worst_case(
         method=options.name,
         n_covered=len(rows),
         counts_errors=is_zero_one(costs),
-        assumption=f"This holds if {'; and if '.join(assumptions)}.",
+        assumption=f"This holds if {'; and if '.join(assumptions)}. {_AMONG_CLASSES}",
     )
     notes = _rule_notes(rule, names)
     test = randomness(audited, rest, sources=names, classes=loss.classes)
+    obstacle = None
     if measured and not test.passed:
-        notes.append(
-            f"There is no certificate, as the gold is no random sample: {test.difference}. Draw "
-            "the gold at random, or state the sources' intervals."
+        obstacle = (
+            f"the gold is no random sample: {test.difference}. Draw the gold at random, or state "
+            "the sources' intervals."
         )
+    elif test.passed and (refuted := refutation(shown, intervals, names)):
+        obstacle = (
+            f"{refuted}. Correct that interval or leave it out; if the gold was not drawn at "
+            "random, give it the purpose 'learn'."
+        )
+    if obstacle:
+        notes.append(f"There is no certificate, as {obstacle}")
         return WorstCaseFit(rule, decisions, loss, None, adversary, notes=tuple(notes))
     notes += _bound_notes(certificate, costs, randomised, score)
     return WorstCaseFit(
@@ -204,7 +218,8 @@ def _check_fit_for(options: WorstCase, rest: Table, n_audit: int) -> None:
     if not n_audit and not options.intervals:
         raise InputError(
             f"{name!r} needs to know how often the sources err. Give gold that was drawn at "
-            f"random, or state it: {type(options).__name__}(intervals={{source: (low, high)}})."
+            f"random, or state it: {type(options).__name__}(intervals={{source: (low, high)}}), "
+            "or --intervals FILE on the command line."
         )
     if m > MAX_SOURCES or k > MAX_CLASSES or len(rest) * k > MAX_CELLS:
         raise InputError(
@@ -217,20 +232,6 @@ def _check_fit_for(options: WorstCase, rest: Table, n_audit: int) -> None:
             f"'pgmv' needs two classes and a hard vote from every source on every item, and these "
             f"votes have {found}. Use method 'minimax', which takes them."
         )
-
-
-def _checked_features(features: Any, n_items: int) -> Floats | None:
-    if features is None:
-        return None
-    try:
-        rows = np.asarray(features, dtype=float)
-    except (TypeError, ValueError):
-        rows = np.empty(0)
-    if rows.ndim != 2 or len(rows) != n_items or not np.isfinite(rows).all():
-        raise InputError(
-            f"Give `features` as a row of finite numbers for each of {n_items:,} items."
-        )
-    return rows
 
 
 def _rule_notes(rule: Rule, names: Sequence[Any]) -> list[str]:

@@ -17,6 +17,7 @@ from adjudge.audit.exact import fewest_hidden, most_hidden
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
 from adjudge.votes import Table
+from adjudge.votes.spelling import class_key
 from adjudge.votes.wording import listing, quoted
 
 
@@ -77,10 +78,21 @@ def measure(audit: Table, answers: NDArray[np.intp], rest: Table, risk: float) -
 def with_stated(measured: Intervals, stated: Stated, names: Sequence[Any]) -> Intervals:
     """The intervals, with the user's own in place of those of the sources that they name."""
     low, high = measured.low.copy(), measured.high.copy()
-    for name, limits in stated.items():
-        source = find_source(name, names)
+    sources = [find_source(name, names) for name in stated]
+    for source, limits in zip(sources, stated.values(), strict=True):
+        if sources.count(source) > 1:
+            raise InputError(f"{quoted(names[source])} has two intervals. Give it one.")
         low[source], high[source] = limits
     return Intervals(low, high)
+
+
+def refutation(measured: Intervals, used: Intervals, names: Sequence[Any]) -> str | None:
+    """A sentence on the first source whose stated interval lies wholly outside the measured one."""
+    for source in np.flatnonzero((used.high < measured.low) | (used.low > measured.high))[:1]:
+        stated, shown = (f"{i.low[source]:.1%} to {i.high[source]:.1%}" for i in (used, measured))
+        name = quoted(names[source])
+        return f"the error of {name} is stated as {stated}, and the gold shows {shown}"
+    return None
 
 
 def find_source(name: Any, names: Sequence[Any]) -> int:
@@ -88,4 +100,7 @@ def find_source(name: Any, names: Sequence[Any]) -> int:
     for source, known in enumerate(names):
         if str(known) == str(name):
             return source
+    alike = [source for source, known in enumerate(names) if class_key(known) == class_key(name)]
+    if len(alike) == 1:
+        return alike[0]
     raise InputError(f"No source is named {quoted(name)}. Use {listing(names, last='or')}.")

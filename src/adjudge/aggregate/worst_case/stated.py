@@ -1,0 +1,59 @@
+"""A file of the sources' error intervals, as the user knows them."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from adjudge.aggregate.worst_case.options import NAMED, WorstCase, as_worst_case
+from adjudge.errors import InputError
+from adjudge.io.files import open_table
+from adjudge.votes import Sheet
+from adjudge.votes.column import as_values
+from adjudge.votes.names import SOURCE
+from adjudge.votes.wording import listing, quoted
+
+_COLUMNS = (SOURCE, ("low", "lower", "min"), ("high", "upper", "max"))
+
+
+def with_intervals(method: str, path: Path, encoding: str | None = None) -> WorstCase:
+    """The named method, given the intervals in a table of source, low and high."""
+    if (options := as_worst_case("minimax" if method == "auto" else method)) is None:
+        raise InputError(
+            f"Error intervals are of no use to {quoted(method)}. Set `method` to "
+            f"{listing(NAMED, last='or')}."
+        )
+    sheet = open_table(path, {"encoding": encoding})
+    found = [sheet.named(names) for names in _COLUMNS] if isinstance(sheet, Sheet) else [[]]
+    if not all(found) or not len(sheet):
+        raise InputError(
+            f"{path.name} is no table of error intervals. Give it a row for each source, and the "
+            "columns source, low and high."
+        )
+    source, *ends = (names[0] for names in found)
+    intervals: dict[str, tuple[float, float]] = {}
+    for row, cell in enumerate(as_values(sheet[source].cells)):
+        name = "" if cell is None else str(cell).strip()
+        if not name or name in intervals:
+            fault = f"{quoted(name)} recurs" if name else "No source is named"
+            raise InputError(f"{fault} in {sheet.place(row)}. Give each source one row.")
+        low, high = (_rate(sheet, end, row) for end in ends)
+        if low > high:
+            raise InputError(f"In {sheet.place(row)}, low is above high. Swap them.")
+        intervals[name] = low, high
+    return replace(options, intervals=intervals)
+
+
+def _rate(sheet: Sheet, column: Any, row: int) -> float:
+    cell = sheet[column].cells[row]
+    text = "" if cell is None else str(cell).strip().replace(",", ".")
+    try:
+        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        rate = math.nan
+    if not 0 <= rate <= 1:
+        raise InputError(
+            f"The value under {quoted(column)} in {sheet.place(row)} is "
+            f"{quoted(cell) if text else 'blank'}. Give an error rate, such as 0.05 or 5%."
+        )
+    return rate
