@@ -147,3 +147,9 @@ def test_pocket_keeps_the_perceptron_mistake_bound():
 def test_pocket_improves_on_its_regression_start():
     errors = [PocketPerceptron(max_updates=n).fit(X, y).training_error_ for n in (0, 1000)]
     assert errors[1] < errors[0] / 2
+
+
+def test_soft_labels_can_be_scored():
+    soft = 0.7 * np.eye(3)[y] + 0.1
+    model = LinearClassifier().fit(X, soft)
+    assert model.score(X, soft) == pytest.approx(0.7 * model.score(X, y) + 0.1)

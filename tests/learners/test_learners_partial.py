@@ -186,3 +186,14 @@ def test_noisy_or_worked_example_and_single_instances():
     np.testing.assert_allclose(model.predict_proba(rows[:, None]), wanted, atol=1e-4)
     model.coef_, model.intercept_ = np.ones(3), 0
     assert model.predict_proba([np.diag(logit([0.1, 0.5, 0.2]))])[0, 1] == pytest.approx(0.64)
+
+
+@pytest.mark.parametrize("kind", [SafeLDA, SafeLeastSquares, LabelShiftClassifier])
+@pytest.mark.parametrize("blank", [-1, np.nan])
+def test_unlabelled_rows_are_not_scored(kind, blank):
+    truth = np.tile([0, 1], 20)
+    X, y = 5.0 * truth[:, None], np.where(np.arange(40) < 10, truth, blank)
+    model = kind().fit(X, y)
+    assert model.score(X, y) == 1
+    with pytest.raises(InputError, match="No row to score"):
+        model.score(X[10:], y[10:])

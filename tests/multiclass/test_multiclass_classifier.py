@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.sparse import csr_array
 from sklearn.datasets import load_iris, make_blobs
@@ -115,3 +116,18 @@ def test_parallel_fit_gives_the_same_model():
 def test_bad_input_is_named(options, classes, message):
     with pytest.raises(InputError, match=message):
         CodeClassifier(**options).fit(X, classes)
+
+
+def test_polars_frames():
+    frame = pl.DataFrame(X)
+    assert CodeClassifier(cv=2).fit(frame, y).score(frame, y) > 0.9
+
+
+def test_the_score_follows_the_loss():
+    costs = np.array([[0, 1, 1, 0.05], [1, 0, 1, 0.05], [9, 9, 0, 0.05]])
+    model = CodeClassifier(loss=Costs(costs, actions=["ask"]), cv=2).fit(X, y)
+    decisions = [3 if decision == "ask" else decision for decision in model.predict(X)]
+    assert 3 in decisions
+    assert model.score(X, y) == pytest.approx(1 - costs[y, decisions].mean())
+    levels = CodeClassifier(loss="absolute", cv=2).fit(X, y)
+    assert levels.score(X[:1], [7]) == -6  # a level that training lacked

@@ -254,3 +254,10 @@ def test_bad_input_is_explained(model, features, y, message):
 def test_torch_is_not_imported():
     code = "import sys, adjudge; adjudge.structured; sys.exit('torch' in sys.modules)"
     assert subprocess.call([sys.executable, "-c", code]) == 0
+
+
+def test_named_losses_and_labels_that_training_lacked():
+    X, y = [[0], [1], [5], [6]], [{"cat"}, {"cat"}, {"dog"}, {"dog"}]
+    assert StructuredPredictor("f1").fit(X, y).predict([[0]], loss="hamming") == [{"cat"}]
+    model = StructuredPredictor("hamming").fit(X, y)
+    assert model.score([[0]], [{"cat", "owl"}]) == pytest.approx(-1 / 3)

@@ -88,3 +88,10 @@ def test_hoeffding_covers_the_worst_of_many_hypotheses():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_sets_are_compared_under_their_loss():
+    truth, half = [{"a", "b"}] * 12, [{"a"}] * 12
+    found = study.compare(truth, truth, half, loss="f1")
+    assert found.difference == pytest.approx(-1 / 3)
+    assert found.significant

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from adjudge.learners.scoring import ScoredByLoss
 from adjudge.losses.base import Floats
 
 
-class Hyperplanes(ClassifierMixin, BaseEstimator):
+class Hyperplanes(ScoredByLoss, BaseEstimator):
     """A linear score for each class; with two classes, only the second minus the first."""
 
     classes_: NDArray[Any]

@@ -101,6 +101,16 @@ class LinearClassifier(Hyperplanes):
             decisions = self._scores(X).argmax(axis=1)
         return decision_values(self.loss_, self.classes_)[decisions]
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """One minus the mean loss, or that expected under soft labels; by default, accuracy."""
+        if not _is_soft(y):
+            return super().score(X, y, sample_weight)
+        decisions = codes_in(self.predict(X), decision_values(self.loss_, self.classes_))
+        risks = self.loss_.risks(np.eye(len(self.classes_)))
+        require_rows(len(decisions), len(belief := self._belief(y)))
+        paid = (belief * risks.T[decisions]).sum(axis=1)
+        return 1 - float(np.average(paid, weights=_check_sample_weight(sample_weight, paid)))
+
     def surrogate_loss(self, X: Any, y: ArrayLike) -> Floats:
         """What training minimises, for each row."""
         return self._surrogate(self._scores(X), self._belief(y))[0]

@@ -17,6 +17,7 @@ from scipy.special import softmax
 
 from adjudge.errors import InputError
 from adjudge.learners.hyperplanes import Hyperplanes, with_intercept
+from adjudge.learners.scoring import ScoredWhereLabelled
 from adjudge.learners.targets import codes_in, require_non_negative, split_unlabelled
 from adjudge.losses.base import Floats
 
@@ -24,7 +25,7 @@ from adjudge.losses.base import Floats
 Response = Callable[[Floats], tuple[float, Floats, Floats]]
 
 
-class _Pessimist(Hyperplanes):
+class _Pessimist(ScoredWhereLabelled, Hyperplanes):
     def __init__(self, *, alpha: float = 1.0, max_iter: int = 1000) -> None:
         self.alpha = alpha
         self.max_iter = max_iter

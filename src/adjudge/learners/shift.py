@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import nnls
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -21,6 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from adjudge.errors import InputError
+from adjudge.learners.scoring import ScoredWhereLabelled
 from adjudge.learners.targets import Codes, decision_values, require_choice, split_unlabelled
 from adjudge.losses import ClassLoss, as_loss
 from adjudge.losses.base import Floats
@@ -74,7 +75,7 @@ def ratios_by_confusion(joint: ArrayLike, predicted_shares: ArrayLike) -> Floats
     return nnls(joint, predicted_shares)[0]
 
 
-class _Adapter(ClassifierMixin, BaseEstimator):
+class _Adapter(ScoredWhereLabelled, BaseEstimator):
     estimator: Any
     estimator_: Any
 

@@ -32,15 +32,20 @@ def split_unlabelled(
     estimator: Any, X: Any, y: Any, **checks: Any
 ) -> tuple[Any, Codes, Any, NDArray[Any]]:
     """Labelled rows, their codes, the rows whose class is -1, None or NaN, and the classes."""
+    known, unknown = find_unlabelled(y)
+    X = validate_data(estimator, X, **checks)
+    require_rows(X.shape[0], len(unknown))
+    classes, codes = encode(known, "Label rows of a second class; -1 means unlabelled.")
+    return X[~unknown], codes, X[unknown], classes
+
+
+def find_unlabelled(y: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The classes that are given, and which rows have -1, None or NaN instead."""
     if isinstance(y, list):  # NumPy would turn a -1 or NaN among words into a word
         y = np.array(y, dtype=object)
     y = column_or_1d(y, warn=True)
-    X = validate_data(estimator, X, **checks)
-    require_rows(X.shape[0], len(y))
     unknown = pd.isna(y) | pd.Series(y).isin([-1, "-1"]).to_numpy()
-    known = np.array(y[~unknown].tolist()) if y.dtype == object else y[~unknown]
-    classes, codes = encode(known, "Label rows of a second class; -1 means unlabelled.")
-    return X[~unknown], codes, X[unknown], classes
+    return np.array(y[~unknown].tolist()) if y.dtype == object else y[~unknown], unknown
 
 
 def as_probabilities(proba: ArrayLike, what: str) -> Floats:

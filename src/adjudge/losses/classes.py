@@ -208,6 +208,8 @@ def as_loss(loss: ClassLoss | str | ArrayLike | None) -> ClassLoss:
         return ZeroOne()
     if isinstance(loss, ClassLoss):
         return loss
+    if isinstance(loss, Loss):
+        raise InputError(f"{loss!r} is no loss on plain classes. Give costs, or 'absolute'.")
     if not isinstance(loss, str):
         return Costs(loss)
     if loss not in _NAMED:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import get_tags, indexable
@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adjudge.errors import InputError
+from adjudge.learners.scoring import ScoredByLoss
 from adjudge.learners.targets import Codes, decision_values, encode, require_choice
 from adjudge.losses import ClassLoss, as_loss
 from adjudge.losses.base import Floats
@@ -27,7 +28,7 @@ _TRAINED = ("learned", "park-choi", "wmap")
 DECODERS = (*_TRAINED, "loss-based", "bradley-terry", "hard")
 
 
-class CodeClassifier(ClassifierMixin, BaseEstimator):
+class CodeClassifier(ScoredByLoss, BaseEstimator):
     """Fit a binary classifier to each column of a code, and decode their outputs.
 
     Args:
@@ -108,7 +109,7 @@ class CodeClassifier(ClassifierMixin, BaseEstimator):
         """Each column's probability of its +1 side; a half where the classifier was dropped."""
         check_is_fitted(self)
         X = _rows(X)
-        if hasattr(X, "shape") and (X.ndim > 1 or not hasattr(self, "n_features_in_")):
+        if hasattr(X, "shape") and (len(X.shape) > 1 or not hasattr(self, "n_features_in_")):
             validate_data(self, X, reset=False, skip_check_array=True)
         responses, used = binary.respond(self.estimators_, X), self._used()
         if self.sigmoids_ is not None:

@@ -17,7 +17,6 @@ from adjudge.losses import (
     Costs,
     Loss,
     SpanningTree,
-    as_loss,
 )
 from adjudge.losses.base import Batch, Floats, Ints
 from adjudge.losses.batches import join
@@ -27,12 +26,6 @@ from adjudge.structured.layout import Layout
 
 IN_PARTS = (SequenceLoss, Alignment, SpanningTree)  # can have features for each part of an item
 _MOST_FRACTIONS = 101  # classes; a scale in hundredths has that many
-
-
-def any_loss(loss: Any) -> Loss:
-    if isinstance(loss, type):
-        raise InputError(f"The loss is a class. Give an instance: {loss.__name__}().")
-    return loss if isinstance(loss, Loss) else as_loss(loss)
 
 
 def read_features(estimator: Any, X: Any, loss: Loss, *, reset: bool) -> tuple[Any, Ints | None]:

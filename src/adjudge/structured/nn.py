@@ -11,7 +11,8 @@ from adjudge.losses import Absolute, Alignment, ClassLoss, Loss
 from adjudge.losses.base import Batch, Floats
 from adjudge.losses.chains import SequenceLoss
 from adjudge.losses.checks import codes_of, require
-from adjudge.structured.inputs import IN_PARTS, any_loss
+from adjudge.losses.names import any_loss
+from adjudge.structured.inputs import IN_PARTS
 from adjudge.structured.layout import Layout, Point
 from adjudge.structured.surrogates import surrogate_for
 

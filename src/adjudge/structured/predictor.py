@@ -28,6 +28,7 @@ from adjudge.losses.base import Batch, Floats
 from adjudge.losses.batches import split
 from adjudge.losses.chains import SequenceLoss
 from adjudge.losses.checks import codes_of
+from adjudge.losses.names import any_loss
 from adjudge.structured import inputs, scorers
 from adjudge.structured.kernels import FAMILIES, Kernel
 from adjudge.structured.layout import Layout, Point
@@ -89,7 +90,7 @@ class StructuredPredictor(BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any) -> Self:
-        settings, loss = self._settings(), inputs.any_loss(self.loss)
+        settings, loss = self._settings(), any_loss(self.loss)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None. Give one.")
         features, grids = inputs.read_features(self, X, loss, reset=True)
@@ -124,6 +125,8 @@ class StructuredPredictor(BaseEstimator):
             loss, decisions = self._with_new_classes(loss, decisions, y)
         if partial := read_partial(loss, y):
             return -float(partial.costs(decisions).mean())
+        if isinstance(loss, Hamming) and loss.labels:  # y may name labels that training lacked
+            loss = loss.over(dict.fromkeys(loss.labels + self._labels_in(y)))
         truth = (
             inputs.class_codes(loss, possible_classes(y)[0]) if isinstance(loss, ClassLoss) else y
         )
@@ -240,7 +243,7 @@ class StructuredPredictor(BaseEstimator):
                 "Partial labels show the best decision under the training loss, but not the "
                 "probabilities. Call `predict` with no other loss, or train on whole outputs."
             )
-        target, source = self.loss_ if loss is None else inputs.any_loss(loss), self._embedding()
+        target, source = self.loss_ if loss is None else any_loss(loss), self._embedding()
         if isinstance(target, ChainPairs) and isinstance(source, Chain) and scores.pairs.size:
             return transfer(
                 _pair_beliefs(source, scores, layout), ChainPairs(**vars(source)), target
@@ -258,9 +261,15 @@ class StructuredPredictor(BaseEstimator):
         target, belief = self._belief(X, loss)
         return target, target.decode(belief)
 
+    def _labels_in(self, y: Any) -> tuple[Any, ...]:
+        """The labels that the user listed, or else those that y names."""
+        given = any_loss(self.loss)
+        assert isinstance(given, SetLoss)
+        return given.for_truth(y).labels
+
     def _with_new_classes(self, loss: ClassLoss, codes: Batch, y: Any) -> tuple[ClassLoss, Batch]:
         """The loss over any classes in y that training lacked too, and the decisions under it."""
-        given = inputs.any_loss(self.loss)
+        given = any_loss(self.loss)
         assert isinstance(given, ClassLoss)
         seen = [*loss.classes, *possible_classes(y)[0]]
         wider = loss if set(seen) == set(loss.classes) else inputs.over_classes(given, seen)

@@ -11,8 +11,9 @@ from scipy import stats
 
 from adjudge.errors import InputError
 from adjudge.learners.targets import codes_in
-from adjudge.losses import ClassLoss, as_loss
+from adjudge.losses import ClassLoss, Loss
 from adjudge.losses.base import Floats
+from adjudge.losses.names import any_loss
 from adjudge.study.bounds import check_confidence
 
 _MOST_TO_RESAMPLE = 200  # beyond this many terms, a sum of random signs is close to normal
@@ -44,18 +45,27 @@ class Comparison:
 
 
 def compare(
-    y: ArrayLike,
-    predictions: ArrayLike,
-    baseline: ArrayLike,
+    y: Any,
+    predictions: Any,
+    baseline: Any,
     *,
-    loss: ClassLoss | str | ArrayLike | None = None,
+    loss: Loss | str | ArrayLike | None = None,
     classes: Sequence[Any] | None = None,
     groups: ArrayLike | None = None,
     confidence: float = 0.95,
     seed: int = 0,
 ) -> Comparison:
     """Compare two methods' predictions on the same test rows; see `compare_losses`."""
-    loss, columns = as_loss(loss), [np.asarray(column) for column in (y, predictions, baseline)]
+    if isinstance(chosen := any_loss(loss), ClassLoss):
+        ours, theirs = _class_losses(chosen, classes, y, predictions, baseline)
+    else:
+        ours, theirs = chosen(predictions, y), chosen(baseline, y)
+    return compare_losses(ours, theirs, groups=groups, confidence=confidence, seed=seed)
+
+
+def _class_losses(loss: ClassLoss, classes: Sequence[Any] | None, *given: Any) -> list[Floats]:
+    """What each column of decisions costs, where the truth is given first."""
+    columns = [np.asarray(column) for column in given]
     if len({column.shape for column in columns}) > 1 or any(pd.isna(c).any() for c in columns):
         raise InputError("Give y, the predictions and the baseline one value each for every row.")
     known = set(columns[0].tolist())
@@ -71,8 +81,7 @@ def compare(
     loss = loss.over(classes)
     truth = codes_in(columns[0], np.array(loss.classes, dtype=object))
     decisions = np.array(loss.decisions, dtype=object)
-    ours, theirs = (loss(codes_in(column, decisions), truth) for column in columns[1:])
-    return compare_losses(ours, theirs, groups=groups, confidence=confidence, seed=seed)
+    return [loss(codes_in(column, decisions), truth) for column in columns[1:]]
 
 
 def compare_losses(
