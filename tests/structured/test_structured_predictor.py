@@ -261,3 +261,15 @@ def test_named_losses_and_labels_that_training_lacked():
     assert StructuredPredictor("f1").fit(X, y).predict([[0]], loss="hamming") == [{"cat"}]
     model = StructuredPredictor("hamming").fit(X, y)
     assert model.score([[0]], [{"cat", "owl"}]) == pytest.approx(-1 / 3)
+
+
+def test_frames_of_labels_are_read_by_name():
+    X, y = [[0], [1], [5], [6]], pd.DataFrame({"dog": [0, 0, 1, 1], "cat": [1, 1, 0, 0]})
+    turned, named = y[["cat", "dog"]], F1(labels=["cat", "dog"])
+    assert not F1()(y, turned).any()
+    assert not named([{"cat"}] * 2 + [{"dog"}] * 2, y).any()
+    assert StructuredPredictor(F1()).fit(X, y).score(X, turned) == 0
+    assert StructuredPredictor(Kendall()).fit(X, y).score(X, turned) == 0
+    gapped = y.astype("Int64").mask(np.eye(4, 2, dtype=bool))
+    for given in y, gapped:
+        assert StructuredPredictor(named).fit(X, given).predict([[5.5]]) == [{"dog"}]

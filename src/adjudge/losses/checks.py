@@ -62,6 +62,17 @@ def numbers(batch: Batch, form: str) -> Floats:
     return matrix
 
 
+def columns_of(batch: Batch) -> tuple[Any, ...]:
+    """A frame's column names; none for anything else."""
+    return plain(batch.columns) if hasattr(batch, "to_numpy") and hasattr(batch, "columns") else ()
+
+
+def by_name(batch: Batch, names: tuple[Any, ...]) -> Batch:
+    """A frame whose columns are these names, in their order. Anything else stays as it is."""
+    columns = columns_of(batch)
+    return batch[list(names)] if columns != names and set(columns) == set(names) else batch
+
+
 def require(fine: NDArray[np.bool_], fault: str, form: str) -> None:
     """Name the first item that is not fine."""
     if not fine.all():

@@ -12,8 +12,10 @@ from adjudge.errors import InputError
 from adjudge.losses.base import Batch, Factored, Floats, Ints, Share
 from adjudge.losses.batches import in_chunks, owners, ranks_of
 from adjudge.losses.checks import (
+    by_name,
     check_cutoff,
     codes_of,
+    columns_of,
     distinct,
     finite,
     numbers,
@@ -49,7 +51,7 @@ class SetLoss(Share, Factored):
     def indicators(self, sets: Batch) -> Floats:
         """The sets as an items × labels matrix of 0 and 1."""
         if not _holds_names(sets):
-            matrix = numbers(sets, _FORM)
+            matrix = numbers(by_name(sets, self.labels), _FORM)
             require((matrix == 0) | (matrix == 1), "has an entry that is neither 0 nor 1", _FORM)
             self._check_width(matrix)
             return matrix
@@ -70,7 +72,7 @@ class SetLoss(Share, Factored):
         return self.indicators(truth)
 
     def __call__(self, decisions: Batch, truth: Batch) -> Floats:
-        loss = self
+        loss, truth = self, by_name(truth, columns_of(decisions))
         if _holds_names(decisions) and _holds_names(truth):
             loss = self._covering(distinct(chain.from_iterable([*decisions, *truth]), "labels"))
         elif not self.labels and (_holds_names(decisions) or _holds_names(truth)):

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
@@ -21,7 +22,7 @@ from adjudge.losses import (
 from adjudge.losses.base import Batch, Floats, Ints
 from adjudge.losses.batches import join
 from adjudge.losses.chains import SequenceLoss
-from adjudge.losses.checks import codes_of, distinct, require
+from adjudge.losses.checks import by_name, codes_of, distinct, require
 from adjudge.structured.layout import Layout
 
 IN_PARTS = (SequenceLoss, Alignment, SpanningTree)  # can have features for each part of an item
@@ -49,6 +50,14 @@ def read_features(estimator: Any, X: Any, loss: Loss, *, reset: bool) -> tuple[A
             f"The features are not numbers ({error}). Turn dictionaries into sparse rows with "
             "scikit-learn's DictVectorizer."
         ) from error
+
+
+def read_outputs(y: Any, columns: tuple[Any, ...]) -> Any:
+    """The outputs; in a frame, with its columns matched by name and pandas' NA as None."""
+    y = by_name(y, columns)
+    if isinstance(y, pd.DataFrame) and y.isna().any(axis=None):
+        return y.to_numpy(dtype=object, na_value=None)
+    return y
 
 
 def layout_of(loss: Loss, grids: Ints) -> tuple[Layout, int]:

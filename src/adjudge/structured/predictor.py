@@ -27,7 +27,7 @@ from adjudge.losses import (
 from adjudge.losses.base import Batch, Floats
 from adjudge.losses.batches import split
 from adjudge.losses.chains import SequenceLoss
-from adjudge.losses.checks import codes_of
+from adjudge.losses.checks import by_name, codes_of, columns_of
 from adjudge.losses.names import any_loss
 from adjudge.structured import inputs, scorers
 from adjudge.structured.kernels import FAMILIES, Kernel
@@ -99,6 +99,9 @@ class StructuredPredictor(BaseEstimator):
         if self.surrogate == "auto":
             self.surrogate_ = "crf" if self.in_parts_ and self.regressor is None else "quadratic"
 
+        named = loss.labels if isinstance(loss, SetLoss) else ()
+        self.columns_ = columns_of(by_name(y, named))
+        y = inputs.read_outputs(y, self.columns_)
         self.partial_ = read_partial(loss, y)
         self.loss_ = self.partial_.loss if self.partial_ else _bound(loss, y)
         if isinstance(self.loss_, ClassLoss):
@@ -120,7 +123,7 @@ class StructuredPredictor(BaseEstimator):
     def score(self, X: Any, y: Any) -> float:
         """Minus the mean loss, so that greater is better. Partial labels cost their infimum."""
         loss, decisions = self._decide(X, None)
-        y = y.toarray() if sparse.issparse(y) else y
+        y = inputs.read_outputs(y.toarray() if sparse.issparse(y) else y, self.columns_)
         if isinstance(loss, ClassLoss):
             loss, decisions = self._with_new_classes(loss, decisions, y)
         if partial := read_partial(loss, y):
