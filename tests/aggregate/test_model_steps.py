@@ -100,6 +100,6 @@ def test_the_ridge_leaves_each_reference_out():
 def test_neighbours_equal_scikit_learns():
     points = np.random.default_rng(0).normal(size=(300, 5)).astype(np.float32)
     averages, twins = geometry.neighbours(points, points, are_references=True)
-    plain = NearestNeighbors(n_neighbors=20).fit(points).kneighbors_graph()
-    np.testing.assert_allclose(20 * averages.toarray(), plain.toarray())
+    plain = NearestNeighbors(n_neighbors=10).fit(points).kneighbors_graph()
+    np.testing.assert_allclose(10 * averages.toarray(), plain.toarray())
     assert np.array_equal(twins, np.arange(300))

@@ -90,12 +90,12 @@ def test_drift_is_told_from_new_items_of_the_same_kind(sim):
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.adjudge")), ids=lambda path: path.stem)
 def test_files_of_every_released_format_open(path):
     case = json.loads(path.with_suffix(".json").read_text())
-    model, inputs = (
-        adjudge.load(path),
-        {"X": pd.DataFrame(case["votes"]), "features": case["features"]},
-    )
-    assert model.predict(**inputs).tolist() == case["labels"]
-    np.testing.assert_allclose(model.predict_proba(**inputs), case["proba"], atol=1e-3)
+    votes = case["votes"]
+    votes = pd.DataFrame(votes) if isinstance(votes, dict) else np.array(votes)
+    model = adjudge.load(path)
+    assert model.predict(votes, features=case["features"]).tolist() == case["labels"]
+    proba = model.predict_proba(votes, features=case["features"])
+    np.testing.assert_allclose(proba, case["proba"], atol=1e-3)
 
 
 def rewritten(path, **changes):

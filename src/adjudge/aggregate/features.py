@@ -58,7 +58,7 @@ class Errors:
     coefficients: Floats
 
     def similarity(self, points: Floats, belief: Floats) -> Floats:
-        return kernel(self.points, points) * (0.2 + 0.8 * self.roots.T @ np.sqrt(belief))
+        return kernel(self.points, points) * (0.6 + 0.4 * self.roots.T @ np.sqrt(belief))
 
     def at(self, points: Floats, belief: Floats) -> Floats:
         return self.coefficients @ self.similarity(points, belief)

@@ -11,7 +11,7 @@ from adjudge.aggregate.arrays import Floats
 MAX_REFERENCES = 10_000  # items whose beliefs are smoothed; all others are placed among them
 _MAX_DIMENSIONS = 128
 _LANDMARKS = 500
-_NEIGHBOURS = 20
+_NEIGHBOURS = 10
 _RIDGE = 0.5
 _SAME_POINT = 1e-5
 _BLOCK_ROWS = 256

@@ -26,14 +26,14 @@ _SPREADS = {
     "sources": 1.5,
     "confusions": 0.6,
     "order": 0.4,
-    "nearness": 2.5,
+    "nearness": 1.0,
 }
 # Each prior multiplies some of those.
 _PRIORS: tuple[dict[str, float], ...] = (
     {},
     dict.fromkeys(["balance", "sources", "confusions", "order", "nearness"], 0.2),  # about right
     {"balance": 3, "sources": 0.5, "confusions": 0.5, "nearness": 0.5},  # all sources lean one way
-    {"sources": 3, "confusions": 2, "nearness": 2},  # the wrong sources were trusted
+    {"sources": 3, "confusions": 2, "nearness": 6},  # the wrong sources were trusted
 )
 _DISCOUNT = 0.3  # the blend's weights start lower than without gold, which can raise them again
 _DRAWS = 16
