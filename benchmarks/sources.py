@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from panels import Panel, read_panels
 
 import adjudge
 
@@ -24,12 +25,8 @@ FLIPPED = 0.05
 
 
 def panels(folder):
-    for path in sorted(folder.glob("*.npz")):
-        data = np.load(path)
-        votes = np.full((len(data["gold"]), int(data["n_sources"])), -1, np.int16)
-        votes[data["item"], data["source"]] = data["vote"]
-        known = data["gold"] >= 0
-        yield votes[known], data["gold"][known].astype(int), range(int(data["n_classes"]))
+    for panel in map(Panel.known, read_panels(folder)):
+        yield panel.votes, panel.truth, panel.classes
 
 
 def runs(folder, budgets):
