@@ -9,11 +9,11 @@ numbers n_sources and n_classes. Times are CPU seconds; set OMP_NUM_THREADS=1.
 import sys
 import time
 from itertools import combinations, islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import worst_case_reference as ref
+from panels import read_panels
 
 import adjudge
 from adjudge.aggregate.worst_case import amcl, pgmv
@@ -121,25 +121,23 @@ def one_run(method, votes, shown, n_classes):
 def panels(folder, draws=3):
     """Each panel keeps at most 3,000 of its items with answers, so that every label is scored."""
     rows = []
-    for path in sorted(Path(folder).glob("*.npz")):
-        panel, rng = np.load(path), np.random.default_rng(0)
-        votes = np.full((len(panel["gold"]), panel["n_sources"]), -1, np.int16)
-        votes[panel["item"], panel["source"]] = panel["vote"]
-        kept = rng.permutation(np.flatnonzero(panel["gold"] >= 0))[:3000]
-        votes, truth = votes[kept], panel["gold"][kept].astype(int)
+    for panel in read_panels(folder):
+        rng = np.random.default_rng(0)
+        kept = rng.permutation(np.flatnonzero(panel.truth >= 0))[:3000]
+        votes, truth = panel.votes[kept], panel.truth[kept]
         votes = votes[:, (votes >= 0).any(axis=0)]
         for budget in [b for b in (100, 300) if 2 * b <= len(truth)] * int(draws):
             shown = np.where(rng.permutation(len(truth)) < budget, truth, -1)
             for method in METHODS:
                 try:
-                    run = one_run(method, votes, shown, int(panel["n_classes"]))
+                    run = one_run(method, votes, shown, len(panel.classes))
                 except adjudge.InputError as error:
-                    print(path.stem, method, error)
+                    print(panel.name, method, error)
                     run = truth, None
                 if run is not None:
                     error = (run[0] != truth)[shown < 0].mean() if run[1] else np.nan
                     bound = run[1].bound if run[1] else np.nan
-                    rows.append((path.stem, budget, method, error, bound))
+                    rows.append((panel.name, budget, method, error, bound))
     runs = pd.DataFrame(rows, columns=["panel", "gold", "method", "error", "bound"])
     runs["missed"], runs["none"] = runs.error > runs.bound, runs.bound.isna()
     runs["kind"] = runs.panel.str.split("-").str[0]

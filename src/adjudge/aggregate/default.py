@@ -57,7 +57,9 @@ class BlendLearner:
             belief = regression.fit(lift).blend.believe(self.sample.table).T
             lift = selection.class_lift(normalised(belief * lift[:, None]), self.sample, counts)
             fit = regression.fit(lift)
-        return Lesson(fit.blend, fit.outlook, lift)
+        elif by_votes:
+            fit = regression.fit(is_chosen=True)
+        return Lesson(fit.blend, fit.outlook, lift, is_chosen=lift is None and by_votes > 0)
 
     def _taught(self, table: Table, answers: NDArray[np.intp]) -> Blend:
         """The prior, with one more expert whose confusion tables are counted from gold."""

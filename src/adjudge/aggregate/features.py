@@ -138,11 +138,11 @@ class FeatureLearner:
             return lesson
         advice["errors"] = Advice(np.hstack([from_others, on_probe]), weight=1.5, spread=2.0)
 
-        fit = regression.fit(lesson.lift, advice)
+        fit = regression.fit(lesson.lift, advice, is_chosen=lesson.is_chosen)
         *weights, amplitude = fit.advice_weights.values()
         errors = replace(errors, coefficients=max(amplitude, 0) * errors.coefficients)
         model = FeatureModel(fit.blend, self.space, model.field, np.array(weights), errors)
-        return Lesson(model, fit.outlook, lesson.lift)
+        return replace(lesson, believer=model, outlook=fit.outlook)
 
     def _smooth(self, logits: Floats) -> Field | None:
         """None where the features say nothing of what the votes believe."""

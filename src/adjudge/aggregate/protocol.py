@@ -43,11 +43,13 @@ class Lesson:
         outlook: Under a loss, estimates of the mean loss and of the part of it that unlimited
             gold would remove. None where more gold would change little.
         lift: Where the gold seems chosen by class, how much commoner each class is in it.
+        is_chosen: Whether the gold seems chosen by its votes.
     """
 
     believer: Believer
     outlook: Callable[[ClassLoss], tuple[float, float]] | None = None
     lift: Floats | None = None
+    is_chosen: bool = False
 
 
 class Learner(Protocol):

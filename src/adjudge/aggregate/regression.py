@@ -36,6 +36,7 @@ _PRIORS: tuple[dict[str, float], ...] = (
     {"sources": 3, "confusions": 2, "nearness": 6},  # the wrong sources were trusted
 )
 _DISCOUNT = 0.3  # the blend's weights start lower than without gold, which can raise them again
+_ANCHOR = 6.0  # answers
 _DRAWS = 16
 
 
@@ -94,8 +95,18 @@ class Regression:
             "balance": correction.for_each_class(np.ones((len(table), 1)), k),
         } | {term.name: term.design for term in self.terms}
 
-    def fit(self, lift: Floats | None = None, advice: Mapping[str, Advice] | None = None) -> Fit:
-        """`lift` is how much commoner each class is in the gold than among all items."""
+    def fit(
+        self,
+        lift: Floats | None = None,
+        advice: Mapping[str, Advice] | None = None,
+        *,
+        is_chosen: bool = False,
+    ) -> Fit:
+        """`lift` is how much commoner each class is in the gold than among all items.
+
+        Gold that `is_chosen` may hold none of the usual items. What fits it could then turn all
+        their labels, so the blend's beliefs on the probe count as a few answers too.
+        """
         advice, (k, n) = advice or {}, self.counts.shape
         blocks = self.blocks | {name: one.logits[:, :, None] for name, one in advice.items()}
         usual = _SPREADS | {name: one.spread for name, one in advice.items()}
@@ -105,9 +116,14 @@ class Regression:
         ]
         design = np.concatenate(list(blocks.values()), axis=2)
         offset = sum((one.weight * one.logits for one in advice.values()), self.offset)
-        gold_offset = offset[:, :n] + (0 if lift is None else np.log(lift)[:, None])
-        gold_design = np.ascontiguousarray(design[:, :n])
-        mean, posterior = laplace.average(gold_design, gold_offset, self.counts, spreads)
+        answers = self.counts
+        if is_chosen:
+            usual_items = softmax(2 * self.offset[:, n:])
+            answers = np.hstack([answers, _ANCHOR * usual_items / usual_items.sum()])
+        fitted = slice(answers.shape[1])
+        shifted = offset[:, fitted].copy()
+        shifted[:, :n] += 0 if lift is None else np.log(lift)[:, None]
+        mean, posterior = laplace.average(design[:, fitted].copy(), shifted, answers, spreads)
         found = dict(zip(blocks, np.split(mean, np.cumsum(sizes)[:-1]), strict=True))
 
         weights = self.start * (1 + found["confidence"])
