@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 Floats = NDArray[Any]  # in double or single precision
 
@@ -27,6 +28,11 @@ def softmax(logits: Floats, axis: int = 0) -> Floats:
 def diagonal_tables(weights: Floats, n_classes: int) -> Floats:
     """Sources × votes × classes tables in which a source's vote adds its weight to its class."""
     return weights[:, None, None] * np.eye(n_classes)
+
+
+def row_of_entry(matrix: csr_array) -> NDArray[np.intp]:
+    """The row in which each stored value stands."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
 def largest(values: Floats, at_most: int) -> NDArray[np.intp]:

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.arrays import Floats, largest
+from adjudge.aggregate.arrays import Floats, largest, row_of_entry
 from adjudge.aggregate.sample import Sample
 
 _MAX_SOURCES = 200  # beyond the busiest, a source meets too little gold to be corrected
@@ -43,7 +43,7 @@ def vote_terms(sample: Sample, hot: csr_array, counts: Floats) -> list[Term]:
     k, m, n, n_gold = sample.n_classes, sample.n_sources, hot.shape[0], len(counts)
     rank = int(np.clip(counts.sum() / 6, 20, 120))
     unit = sample.votes_per_item**-0.4  # the more votes an item has, the less each should move it
-    row = np.repeat(np.arange(n), np.diff(hot.indptr))
+    row = row_of_entry(hot)
     source, vote = np.divmod(hot.indices, k)
     busy = largest(np.bincount(source, np.pad(counts, (0, n - n_gold))[row], m), _MAX_SOURCES)
     place = np.full(m, -1)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.arrays import Floats, row_of_entry
 from adjudge.votes import Table
 
 _DENSE_CELLS = 60_000  # below this, BLAS beats the overhead of a sparse product
@@ -62,7 +62,7 @@ class Sample:
 
     @cached_property
     def row_of_vote(self) -> NDArray[np.intp]:
-        return np.repeat(np.arange(len(self.counts)), np.diff(self.hot.indptr))
+        return row_of_entry(self.hot)
 
     @cached_property
     def class_scale(self) -> Floats:

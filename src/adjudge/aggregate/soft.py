@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
-from adjudge.aggregate.arrays import Floats, normalised, softmax
+from adjudge.aggregate.arrays import Floats, normalised, row_of_entry, softmax
 from adjudge.aggregate.protocol import Believer, Evidence, Learner, Lesson
 from adjudge.votes import SparseTable, Table
 
@@ -95,7 +95,7 @@ def _against_top(table: Table) -> tuple[Floats, NDArray[np.intp], NDArray[np.int
     """Each weight over the largest in its vote, where each vote starts, and each one's source."""
     hot = table.hot
     source = hot.indices // table.n_classes
-    row = np.repeat(np.arange(len(table)), np.diff(hot.indptr))
+    row = row_of_entry(hot)
     firsts = np.flatnonzero(np.diff(row * table.n_sources + source, prepend=-1))
     return hot.data / _each_weight(np.maximum, hot.data, firsts), firsts, source
 

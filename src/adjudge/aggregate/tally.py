@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from adjudge.aggregate import laplace
-from adjudge.aggregate.arrays import Floats, largest, normalised
+from adjudge.aggregate.arrays import Floats, largest, normalised, row_of_entry
 from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.protocol import Evidence, Lesson
 from adjudge.aggregate.sample import Sample
@@ -37,13 +37,13 @@ class Tally:
         """Items × classes probabilities."""
         named, rest, _ = self._named(table)
         proba = np.outer(rest, self.base)
-        proba[_rows(named), named.indices] = named.data
+        proba[row_of_entry(named), named.indices] = named.data
         return proba
 
     def likeliest(self, table: Table) -> tuple[NDArray[np.intp], Floats]:
         """Each item's likeliest class and its probability, without a column for every class."""
         named, rest, top = self._named(table)
-        rows, k = _rows(named), len(self.base)
+        rows, k = row_of_entry(named), len(self.base)
         codes = np.full(len(table), k)
         leads = np.flatnonzero(named.data >= top[rows] * (1 - 1e-12))
         np.minimum.at(codes, rows[leads], named.indices[leads].astype(np.intp))
@@ -53,7 +53,7 @@ class Tally:
     def _named(self, table: Table) -> tuple[csr_array, Floats, Floats]:
         """The probabilities of the named classes, the factor on `base` for others, and the top."""
         named = table.hot @ self._spread
-        rows, base = _rows(named), self.base[named.indices]
+        rows, base = row_of_entry(named), self.base[named.indices]
         if self.log_odds:
             peak = _row_maxima(named)
             named.data, rest = base * np.exp(named.data - peak[rows]), np.exp(-peak)
@@ -183,10 +183,6 @@ class TallyLearner:
         factors[busy] += change[:-1]
         weights = np.maximum(tally.weights * factors[:, None], _LEAST)
         return Lesson(Tally(weights, tally.base, log_odds=True))
-
-
-def _rows(matrix: csr_array) -> NDArray[np.intp]:
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
 def _row_maxima(matrix: csr_array) -> Floats:

@@ -58,12 +58,10 @@ def gather(
 
 def require_order(loss: ClassLoss) -> None:
     """Where nobody listed the classes, they are sorted, which is no scale for words."""
+    if not isinstance(loss, Absolute) or len(loss.classes) <= 2:
+        return
     words = [name for name in loss.classes if isinstance(name, str) and as_number(name) is None]
-    if (
-        isinstance(loss, Absolute)
-        and len(loss.classes) > 2
-        and words == sorted(words, key=str.casefold) != []
-    ):
+    if words and words == sorted(words, key=str.casefold):
         raise InputError(
             f"The absolute loss needs to know the order of {listing(loss.classes, 10)}. List them "
             "from lowest to highest in `classes`."

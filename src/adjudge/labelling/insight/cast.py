@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.arrays import Floats, row_of_entry
 from adjudge.aggregate.protocol import Evidence
 from adjudge.votes import SparseTable, Table
 
@@ -25,7 +25,7 @@ class Cast:
     @classmethod
     def of(cls, table: Table) -> "Cast":
         hot = table.hot
-        row = np.repeat(np.arange(len(table)), np.diff(hot.indptr))
+        row = row_of_entry(hot)
         source, vote = np.divmod(hot.indices.astype(np.intp), table.n_classes)
         if hot.nnz and hot.data.min() < 1:
             starts = np.diff(row * table.n_sources + source, prepend=-1) > 0
