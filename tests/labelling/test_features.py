@@ -37,6 +37,14 @@ def test_useless_features_change_nothing(sim, n_gold):
     assert np.array_equal(noisy.labels, adjudge.label(votes, gold, certify=False).labels)
 
 
+def test_known_members_of_one_class_change_nothing(sim):
+    truth = sim.truth(1200, (7, 3))
+    votes, features = sim.votes(truth, [0.8, 0.75, 0.7]), clusters(sim, truth)
+    gold = sim.gold(truth, 50, among=truth == 1)
+    plain, told = (adjudge.label(votes, g, features=features, certify=False) for g in (None, gold))
+    assert np.array_equal(plain.proba[gold < 0], told.proba[gold < 0])
+
+
 def test_a_column_in_large_units_does_not_drown_the_others(sim):
     truth = sim.truth(1000)
     features = np.column_stack([truth + sim.rng.normal(0, 0.2, 1000), sim.rng.normal(0, 1e5, 1000)])

@@ -103,7 +103,8 @@ class FeatureLearner:
         field = self._smooth(_logits(lesson.believer, self.seen.table))
         weights = np.array([_RIDGE_WEIGHT, _NEIGHBOUR_WEIGHT])
         model = FeatureModel(lesson.believer, self.space, field, weights)
-        if len(answers) < 2 or not isinstance(self.by_votes, BlendLearner):
+        # Where the gold could not correct the votes, it cannot correct the features either.
+        if len(answers) < 2 or lesson.outlook is None:
             return replace(lesson, believer=model)
         most = min(_MAX_GOLD, MAX_CELLS // known.table.n_classes)
         return self._correct(
