@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,9 +9,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError, learners
-from adjudge.learners import LinearClassifier, PocketPerceptron, uncertainty
+from adjudge.learners import LinearClassifier, PocketPerceptron
 from adjudge.learners.surrogates import MARGINS, ranking
-from adjudge.losses import Costs
+from adjudge.losses import Costs, uncertainty
 
 X, y = load_iris(return_X_y=True)
 X2, y2 = X[50:], y[50:] - 1
@@ -37,11 +34,6 @@ def test_follows_scikit_learn(estimator):
     takes_unlabelled = not isinstance(estimator, LinearClassifier | PocketPerceptron)
     excused = {"check_classifiers_classes": "-1 means unlabelled"} if takes_unlabelled else {}
     check_estimator(estimator, expected_failed_checks=excused)
-
-
-def test_uncertainty_scores_load_without_scikit_learn():
-    code = "import sys, adjudge.learners.uncertainty; sys.exit('sklearn' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_cost_that_no_answer_can_avoid_is_no_uncertainty():

@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.geometry import Space, kernel
 from adjudge.aggregate.protocol import Evidence
-from adjudge.learners.uncertainty import closeness, expected_loss
 from adjudge.losses import ClassLoss
+from adjudge.losses.uncertainty import closeness, expected_loss
 
 # Prior standard deviations in log-odds: of a class's bias, a source's weight, a vote's effect on
 # each class, and the features' effect.

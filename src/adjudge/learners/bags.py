@@ -19,14 +19,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from adjudge.errors import InputError
 from adjudge.learners.hyperplanes import with_intercept
-from adjudge.learners.targets import Codes, encode, require_non_negative, require_rows
-from adjudge.losses.base import Floats
+from adjudge.learners.targets import encode, require_non_negative, require_rows
+from adjudge.losses.base import Floats, Ints
 
 Bags = Iterable[ArrayLike]
 
 
 class _OnBags(BaseEstimator):
-    def _stack(self, bags: Bags, *, reset: bool = False) -> tuple[Floats, Codes, Codes]:
+    def _stack(self, bags: Bags, *, reset: bool = False) -> tuple[Floats, Ints, Ints]:
         """All the instances, where each bag starts among them, and each bag's size."""
         arrays = [np.asarray(bag, dtype=float) for bag in bags]
         if not arrays:
@@ -184,6 +184,6 @@ class RelabellingClassifier(_AnyInstance):
         return self.estimator_.predict_proba(rows)[:, 1] - 0.5
 
 
-def _hazard(logits: Floats, starts: Codes) -> Floats:
+def _hazard(logits: Floats, starts: Ints) -> Floats:
     """Minus the log-probability that no instance of each bag is positive."""
     return np.maximum(np.add.reduceat(np.logaddexp(0, logits), starts), 1e-300)

@@ -22,9 +22,9 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from adjudge.errors import InputError
 from adjudge.learners.scoring import ScoredWhereLabelled
-from adjudge.learners.targets import Codes, decision_values, require_choice, split_unlabelled
+from adjudge.learners.targets import decision_values, require_choice, split_unlabelled
 from adjudge.losses import ClassLoss, as_loss
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 
 _POOR_OVERLAP = 0.1  # of the source rows effectively used, or of the target reached by them
 
@@ -210,7 +210,7 @@ class LabelShiftClassifier(_Adapter):
         return decision_values(self.loss_, self.classes_)[self.loss_.decide(proba)]
 
 
-def _held_out(estimator: Any, X: Any, codes: Codes, method: str, what: str) -> NDArray[Any]:
+def _held_out(estimator: Any, X: Any, codes: Ints, method: str, what: str) -> NDArray[Any]:
     if (fewest := np.bincount(codes).min()) < 2:
         raise InputError(f"Estimating the shift needs at least two rows of {what}. Add rows.")
     folds = StratifiedKFold(min(5, fewest), shuffle=True, random_state=0)

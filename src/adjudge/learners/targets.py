@@ -11,12 +11,10 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
-from adjudge.losses.base import Floats
-
-Codes = NDArray[np.intp]
+from adjudge.losses.base import Floats, Ints
 
 
-def encode(y: ArrayLike, remedy: str = "Add rows of another class.") -> tuple[NDArray[Any], Codes]:
+def encode(y: ArrayLike, remedy: str = "Add rows of another class.") -> tuple[NDArray[Any], Ints]:
     """The sorted classes, and each row's position among them."""
     y = column_or_1d(y, warn=True)
     if (missing := pd.isna(y)).any():
@@ -30,7 +28,7 @@ def encode(y: ArrayLike, remedy: str = "Add rows of another class.") -> tuple[ND
 
 def split_unlabelled(
     estimator: Any, X: Any, y: Any, **checks: Any
-) -> tuple[Any, Codes, Any, NDArray[Any]]:
+) -> tuple[Any, Ints, Any, NDArray[Any]]:
     """Labelled rows, their codes, the rows whose class is -1, None or NaN, and the classes."""
     known, unknown = find_unlabelled(y)
     X = validate_data(estimator, X, **checks)
@@ -72,12 +70,12 @@ def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise InputError(f"No {name} is named {value!r}. Use one of {list(choices)}.")
 
 
-def rank_within_class(codes: Codes) -> Codes:
+def rank_within_class(codes: Ints) -> Ints:
     """How many earlier rows have the same class as each row."""
     return pd.Series(codes).groupby(codes).cumcount().to_numpy()
 
 
-def codes_in(y: Any, classes: NDArray[Any]) -> Codes:
+def codes_in(y: Any, classes: NDArray[Any]) -> Ints:
     """Each row's position among the given classes."""
     y = column_or_1d(y)
     codes = pd.Index(classes).get_indexer(y)

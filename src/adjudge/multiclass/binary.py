@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.parallel import Parallel, delayed
 
-from adjudge.learners.targets import Codes, rank_within_class
-from adjudge.losses.base import Floats
+from adjudge.learners.targets import rank_within_class
+from adjudge.losses.base import Floats, Ints
 
-Splits = Sequence[tuple[Codes, Codes]]
+Splits = Sequence[tuple[Ints, Ints]]
 
 
-def block_splits(y: Codes, n_folds: int) -> Splits:
+def block_splits(y: Ints, n_folds: int) -> Splits:
     """Stratified folds that keep neighbouring rows together, and allow classes of any size.
 
     Neighbours often share a speaker, a site or a day. Shuffling them apart would flatter the
@@ -26,15 +26,15 @@ def block_splits(y: Codes, n_folds: int) -> Splits:
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
-def fit_columns(estimator: Any, X: Any, y: Codes, code: Floats, n_jobs: int | None) -> list[Any]:
+def fit_columns(estimator: Any, X: Any, y: Ints, code: Floats, n_jobs: int | None) -> list[Any]:
     return Parallel(n_jobs)(
         delayed(_fit)(estimator, X, column[y], np.arange(len(y))) for column in code.T
     )
 
 
 def out_of_fold(
-    estimator: Any, X: Any, y: Codes, code: Floats, splits: Splits, n_jobs: int | None
-) -> tuple[Floats, Codes]:
+    estimator: Any, X: Any, y: Ints, code: Floats, splits: Splits, n_jobs: int | None
+) -> tuple[Floats, Ints]:
     """Every column's response to the held-out rows of every split, and those rows' classes.
 
     A row whose class is missing from its training fold is left out: it shows nothing about
@@ -77,7 +77,7 @@ def fit_sigmoids(margins: Floats, signs: Floats) -> Floats:
     return sigmoids
 
 
-def _fit(estimator: Any, X: Any, signs: Floats, rows: Codes) -> Any:
+def _fit(estimator: Any, X: Any, signs: Floats, rows: Ints) -> Any:
     rows = rows[signs[rows] != 0]
     return clone(estimator).fit(_safe_indexing(X, rows), (signs[rows] > 0).astype(int))
 

@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adjudge.errors import InputError
 from adjudge.learners.scoring import ScoredByLoss
-from adjudge.learners.targets import Codes, decision_values, encode, require_choice
+from adjudge.learners.targets import decision_values, encode, require_choice
 from adjudge.losses import ClassLoss, as_loss
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass import binary
 from adjudge.multiclass.codes import make_code
 from adjudge.multiclass.coupling import bradley_terry, wmap_weights
@@ -144,7 +144,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         used[0] |= not used.any()
         return used
 
-    def _splits(self, X: Any, codes: Codes, groups: ArrayLike | None) -> binary.Splits:
+    def _splits(self, X: Any, codes: Ints, groups: ArrayLike | None) -> binary.Splits:
         cv = self.cv
         if isinstance(cv, Integral):
             if int(cv) < 2:
@@ -154,7 +154,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
             cv = StratifiedGroupKFold(min(int(cv), len(np.unique(groups))))
         return list(check_cv(cv).split(X, codes, groups))
 
-    def _fit_decoder(self, outputs: Floats, truth: Codes) -> None:
+    def _fit_decoder(self, outputs: Floats, truth: Ints) -> None:
         if self.decoder == "learned":
             self.decoder_ = learn_decoder(
                 outputs, truth, self.code_, penalty=self.penalty, shrinkage=self.shrinkage

@@ -9,8 +9,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import Codes
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code
 from adjudge.multiclass.discrepancy import memberships
 from adjudge.multiclass.inputs import FLOOR, check_outputs, check_truth, check_weights
@@ -95,7 +94,7 @@ def _couple(
 
 
 def _smooth_error(
-    weights: Floats, sides: Floats, y: Codes, code: Floats, proba: Floats, smoothing: float = 0.01
+    weights: Floats, sides: Floats, y: Ints, code: Floats, proba: Floats, smoothing: float = 0.01
 ) -> tuple[float, Floats]:
     """Minus the smoothed accuracy, and its gradient through the coupling's optimality condition."""
     proba = _couple(sides, code, weights, smoothing, proba, 1e-7)

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from adjudge.learners.targets import Codes
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code
 from adjudge.multiclass.inputs import FLOOR, check_outputs, check_weights
 
@@ -22,7 +21,7 @@ def loss_based(outputs: ArrayLike, code: ArrayLike, weights: ArrayLike | None = 
     return softmax(_scores(outputs, check_code(code), weights), axis=1)
 
 
-def hard_decode(outputs: ArrayLike, code: ArrayLike) -> Codes:
+def hard_decode(outputs: ArrayLike, code: ArrayLike) -> Ints:
     """The row of the code nearest to the classifiers' votes; the cross-entropy breaks ties."""
     code = check_code(code)
     agreement = np.sign(check_outputs(outputs, code.shape[1]) - 0.5) @ code.T

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import Codes
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 
 FLOOR = 1e-12
 
@@ -33,7 +32,7 @@ def check_weights(weights: ArrayLike | None, n_columns: int) -> Floats:
     return weights
 
 
-def check_truth(y: ArrayLike, n_rows: int, n_classes: int) -> Codes:
+def check_truth(y: ArrayLike, n_rows: int, n_classes: int) -> Ints:
     y = np.asarray(y)
     if not n_rows or y.shape != (n_rows,) or not np.isin(y, np.arange(n_classes)).all():
         raise InputError(

@@ -14,8 +14,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import Codes
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code
 from adjudge.multiclass.discrepancy import log_sides, memberships, zero_scores
 from adjudge.multiclass.inputs import check_outputs, check_truth
@@ -81,7 +80,7 @@ def learn_decoder(
 
 def _checked(
     outputs: ArrayLike, y: ArrayLike, code: ArrayLike, penalty: float
-) -> tuple[Floats, Codes, Floats]:
+) -> tuple[Floats, Ints, Floats]:
     if not 0 < penalty < np.inf:
         raise InputError(f"penalty is {penalty}. Give a positive number, such as 0.001.")
     code = check_code(code)
@@ -89,7 +88,7 @@ def _checked(
     return outputs, check_truth(y, len(outputs), len(code)), code
 
 
-def _log_loss(scores: Floats, y: Codes) -> tuple[float, Floats]:
+def _log_loss(scores: Floats, y: Ints) -> tuple[float, Floats]:
     """Mean log loss and its gradient, for classes × rows scores, which are overwritten."""
     rows = np.arange(len(y))
     scores -= scores.max(axis=0)
@@ -101,7 +100,7 @@ def _log_loss(scores: Floats, y: Codes) -> tuple[float, Floats]:
     return np.log(totals).mean() - fitted, proba
 
 
-def _weigh(logs: Floats, y: Codes, code: Floats, penalty: float, pull: float) -> Floats:
+def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, pull: float) -> Floats:
     members, zeros = memberships(code).T, zero_scores(code).T
 
     def objective(weights: Floats) -> tuple[float, Floats]:
@@ -124,7 +123,7 @@ def _weigh(logs: Floats, y: Codes, code: Floats, penalty: float, pull: float) ->
     return weights
 
 
-def _correct(logs: Floats, y: Codes, offsets: Floats, pull: float) -> tuple[Floats, Floats]:
+def _correct(logs: Floats, y: Ints, offsets: Floats, pull: float) -> tuple[Floats, Floats]:
     """Ridge multinomial regression on top of fixed scores."""
     centre = logs.mean(axis=0)
     design = np.column_stack([logs - centre, np.ones(len(y))])

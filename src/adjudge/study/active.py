@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjudge.errors import InputError
-from adjudge.learners import uncertainty
-from adjudge.learners.targets import Codes, require_choice
-from adjudge.losses import ClassLoss, as_loss
-from adjudge.losses.base import Floats
+from adjudge.learners.targets import require_choice
+from adjudge.losses import ClassLoss, as_loss, uncertainty
+from adjudge.losses.base import Floats, Ints
 from adjudge.study.bounds import check_confidence
 from adjudge.study.curves import Curves
 from adjudge.study.trials import Experiment, Trial
@@ -28,7 +27,7 @@ def query(
     strategy: str = "margin",
     loss: ClassLoss | str | ArrayLike | None = None,
     seed: int = 0,
-) -> Codes:
+) -> Ints:
     """The positions of the n unlabelled rows that a fitted model is least sure of, best first.
 
     `model` may be a list of fitted models, as "committee" requires. Ties fall at random. The
@@ -125,7 +124,7 @@ def _replay(
     return np.array(losses)
 
 
-def _bootstrap(rows: Codes, codes: Codes, rng: np.random.Generator) -> Codes:
+def _bootstrap(rows: Ints, codes: Ints, rng: np.random.Generator) -> Ints:
     """Resample within each class, so that no member of the committee loses one."""
     by_class = [rows[codes[rows] == code] for code in np.unique(codes[rows])]
     return np.concatenate([rng.choice(members, len(members)) for members in by_class])

@@ -13,9 +13,9 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import Codes, codes_in, encode, rank_within_class
+from adjudge.learners.targets import codes_in, encode, rank_within_class
 from adjudge.losses import ClassLoss, as_loss
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 
 T = TypeVar("T")
 _MOST_TEST_ROWS = 5000  # per repeat; the repeats together still visit many more
@@ -25,8 +25,8 @@ _MOST_TEST_ROWS = 5000  # per repeat; the repeats together still visit many more
 class Trial:
     """One split. Every prefix of `pool` has nearly the data's class shares."""
 
-    pool: Codes
-    test: Codes
+    pool: Ints
+    test: Ints
     seed: int
 
 
@@ -56,10 +56,10 @@ class Experiment:
         rng = np.random.default_rng(seed)
         self.trials = [self._draw(rng) for _ in range(repeats)]
 
-    def rows(self, rows: Codes) -> Any:
+    def rows(self, rows: Ints) -> Any:
         return _safe_indexing(self.X, rows)
 
-    def fit(self, estimator: Any, rows: Codes, seed: int) -> Any:
+    def fit(self, estimator: Any, rows: Ints, seed: int) -> Any:
         """A fitted copy, seeded wherever the user has left the seed open."""
         model = clone(estimator)
         settings = model.get_params().items()
@@ -67,7 +67,7 @@ class Experiment:
         model.set_params(**dict.fromkeys(unseeded, seed))
         return model.fit(self.rows(rows), self.classes[self.codes[rows]])
 
-    def losses(self, model: Any, rows: Codes) -> Floats:
+    def losses(self, model: Any, rows: Ints) -> Floats:
         """What each row costs. Under costs, a model with probabilities decides by those costs."""
         if self.has_costs and hasattr(model, "predict_proba"):
             decisions = self.loss.decide(model.predict_proba(self.rows(rows)))
