@@ -1,0 +1,28 @@
+# The public names. Type checkers, the manual and __init__.py all read this list.
+
+from . import learners as learners
+from . import losses as losses
+from . import multiclass as multiclass
+from . import structured as structured
+from . import study as study
+from . import zeroshot as zeroshot
+from .aggregate.worst_case.fit import worst_case as worst_case
+from .aggregate.worst_case.maps import translate as translate
+from .aggregate.worst_case.options import AMCL as AMCL
+from .aggregate.worst_case.options import PGMV as PGMV
+from .aggregate.worst_case.options import Minimax as Minimax
+from .audit import Certificate as Certificate
+from .errors import InputError as InputError
+from .io import read as read
+from .io.features import Text as Text
+from .labelling.certify import certify as certify
+from .labelling.estimator import LabelModel as LabelModel
+from .labelling.estimator import load as load
+from .labelling.job import label as label
+from .labelling.result import Result as Result
+from .labelling.shares import prevalence as prevalence
+from .labelling.todo import next_items as next_items
+from .votes import Votes as Votes
+from .votes import collect_votes as collect_votes
+
+__version__: str
