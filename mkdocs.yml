@@ -1,0 +1,79 @@
+site_name: adjudge
+site_description: Labels you can trust from sources you can't.
+use_directory_urls: false  # so that the built site also opens from a folder
+hooks: [docs/hooks.py]
+exclude_docs: "*.py*"
+watch: [README.md, CHANGELOG.md, src]
+
+nav:
+  - Home: index.md
+  - Start:
+      - tutorial.md
+      - migrating.md
+  - Labelling:
+      - labelling.md
+      - certificate.md
+      - files.md
+      - checking.md
+      - sources.md
+      - model.md
+      - models.md
+      - scale.md
+      - structured-votes.md
+      - worst-case.md
+  - Learning:
+      - losses.md
+      - structured.md
+      - multiclass.md
+      - zero-shot.md
+      - lab.md
+  - Reference:
+      - reference/commands.md
+      - reference/adjudge.md
+      - reference/losses.md
+      - reference/structured.md
+      - reference/multiclass.md
+      - reference/zeroshot.md
+      - reference/learners.md
+      - reference/study.md
+  - The project:
+      - benchmarks.md
+      - speed.md
+      - architecture.md
+      - changelog.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false  # Pygments does it, so the site fetches nothing from elsewhere
+extra_css: [manual.css]
+
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_options: {warn_missing_types: false}
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
