@@ -82,6 +82,18 @@ def groups(keys: Ints) -> Iterator[Ints]:
     return iter(split(group.ravel().argsort(kind="stable"), sizes))
 
 
+def numbered(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys, which are 0 or more, in order; and where each key stands among them."""
+    size = int(keys.max(initial=0)) + 1
+    if size > 16 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    seen = np.zeros(size, bool)  # several times faster than sorting
+    seen[keys] = True
+    found, place = np.flatnonzero(seen), np.empty(size, np.intp)
+    place[found] = np.arange(len(found))
+    return found, place[keys]
+
+
 def ranks_of(keys: NDArray[Any]) -> Ints:
     """The rank of each entry along the last axis, smallest first, then lowest index."""
     order = keys.argsort(axis=-1, kind="stable")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Batch, Floats, Ints, Share
-from adjudge.losses.batches import join, owners, split, starts_of, totals
+from adjudge.losses.batches import join, owners, rows_of, split, starts_of, totals
 from adjudge.losses.checks import codes_of, distinct, plain, require, same_sizes
 from adjudge.losses.lattice import Lattice
 
@@ -167,11 +167,19 @@ class Chain(SequenceLoss):
     def best_codes(self, rows: Floats, lengths: Ints, links: Floats | float = 0.0) -> Ints:
         """The allowed tags with the greatest total score, for sequences laid end to end."""
         first, barriers = self.barriers(rows.shape[1])
-        if not (first.any() or barriers.any() or np.any(links)):
-            return rows.argmax(axis=1)
-        lattice, rows = Lattice(lengths), rows.copy()
-        rows[lattice.firsts] += first
-        return lattice.viterbi(rows, links + barriers)
+        if np.any(links):
+            codes, redone = np.empty(len(rows), np.intp), np.arange(len(lengths))
+        else:
+            # Where each position's favourite is allowed, as it mostly is, nothing beats it.
+            codes, item = rows.argmax(axis=1), owners(lengths)
+            opens = np.diff(item, prepend=-1) > 0
+            barred = np.where(opens, first[codes], barriers[np.roll(codes, 1), codes]) < 0
+            redone = np.flatnonzero(np.bincount(item[barred]))
+        places, lattice = rows_of(lengths, redone), Lattice(lengths[redone])
+        scores = rows[places]
+        scores[lattice.firsts] += first
+        codes[places] = lattice.viterbi(scores, links + barriers)
+        return codes
 
     def expected(self, decisions: Batch, belief: Batch) -> Floats:
         rows, lengths = self._rows(belief, 2)

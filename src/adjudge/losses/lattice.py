@@ -6,7 +6,6 @@ first, then all the second, longest sequences leading, so each step is one matri
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Ints
-from adjudge.losses.batches import owners, starts_of, totals
+from adjudge.losses.batches import owners, ranks_of, starts_of, totals
 
 _IMPOSSIBLE = "No sequence of tags of this length is allowed. Forbid fewer transitions."
 
@@ -41,8 +40,10 @@ class Lattice:
         self.firsts = starts_of(lengths)[lengths > 0]
         item = owners(lengths)
         position = np.arange(len(item)) - starts_of(lengths)[item]
-        self._order = np.lexsort((-lengths[item], position))
         bounds = [0, *np.bincount(position, minlength=1).cumsum().tolist()]
+        self._back = np.take(bounds, position) + ranks_of(-lengths)[item]
+        self._order = np.empty_like(self._back)
+        self._order[self._back] = np.arange(len(item))
         self._first = slice(0, bounds[1])
         # Each step pairs the rows of one position with those that precede them.
         self._steps = [
@@ -50,10 +51,6 @@ class Lattice:
             for before, (start, stop) in zip(bounds, pairwise(bounds[1:]), strict=False)
         ]
         self.later = np.flatnonzero(position > 0)
-
-    @cached_property
-    def _back(self) -> Ints:
-        return self._order.argsort()
 
     def viterbi(self, scores: Floats, links: Floats) -> Ints:
         """The tags of the best sequences. `links` may also have a matrix for each position."""

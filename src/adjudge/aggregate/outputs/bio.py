@@ -43,10 +43,14 @@ def opened(tokens: Tokens, loss: Any) -> Tokens:
     if loss.bio is False or (opener < 0).all():
         return tokens
     follows = np.zeros((int(tokens.lengths.sum()) + 1, kinds.max() + 1), bool)
-    follows[tokens.token + 1, kinds[tokens.tags]] = True
+    in_span = np.isin(kinds[:-1], kinds[:-1][opener >= 0])
+    marks = np.flatnonzero(in_span[tokens.tags])
+    token, said = tokens.token[marks], tokens.tags[marks]
+    follows[token + 1, kinds[said]] = True
     follows[starts_of(tokens.lengths)] = False
-    stray = (opener[tokens.tags] >= 0) & ~follows[tokens.token, kinds[tokens.tags]]
-    return replace(tokens, tags=np.where(stray, opener[tokens.tags], tokens.tags))
+    stray, mended = (opener[said] >= 0) & ~follows[token, kinds[said]], tokens.tags.copy()
+    mended[marks[stray]] = opener[said[stray]]
+    return replace(tokens, tags=mended)
 
 
 def _starts(tag: Any, letter: str) -> bool:

@@ -6,6 +6,7 @@ A source that misses the start of a name misses the rest too, which is one mista
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from adjudge.aggregate.outputs.space import part_votes
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
 from adjudge.losses.lattice import Lattice
+from adjudge.votes import Table
 
 _STEPS = 3
 _PRIOR_VOTES = 8  # how many votes' worth of the usual behaviour each source starts with
 _GOLD_SHARE = 0.1  # the gold counts for at least this much of the sample
+_LEAST = -20  # a tag's score against the best; lower would leave single precision
 _MAX_CELLS = 4_000_000
 
 
@@ -44,20 +47,27 @@ class Tokens:
     def of(cls, panel: Panel) -> "Tokens":
         votes, lengths = panel.votes, np.zeros(len(panel), np.intp)
         lengths[panel.item] = votes.lengths
-        position = np.arange(len(votes.codes)) - starts_of(votes.lengths)[votes.owner]
-        token = starts_of(lengths)[panel.item][votes.owner] + position
-        before, cast = np.where(position > 0, np.roll(votes.codes, 1), -1), votes.codes >= 0
-        voters = panel.voters[votes.owner]
+        starts, before = starts_of(votes.lengths), np.roll(votes.codes, 1)
+        before[starts[votes.lengths > 0]] = -1
+        token = np.repeat(starts_of(lengths)[panel.item] - starts, votes.lengths)
+        token += np.arange(len(token))
+        cast = slice(None) if votes.codes.min(initial=0) >= 0 else votes.codes >= 0
+        voters = np.repeat(panel.voters, votes.lengths)
         return cls(
             token[cast], voters[cast], votes.codes[cast], before[cast], lengths, panel.n_sources
         )
+
+    def table(self, n_tags: int) -> Table:
+        """The votes, with a row for each token."""
+        shape = int(self.lengths.sum()), self.n_sources, n_tags
+        return part_votes(self.token, self.voters, self.tags, None, shape)
 
     def hot(self, kinds: Ints) -> csr_array:
         """A column for each source, kind of previous vote, and vote."""
         k, n_kinds = len(kinds) - 1, int(kinds.max()) + 1
         seats = self.voters * n_kinds + kinds[self.before]
         shape = int(self.lengths.sum()), self.n_sources * n_kinds, k
-        return part_votes(self.token, seats, self.tags, np.ones(len(seats)), shape).hot
+        return part_votes(self.token, seats, self.tags, None, shape).hot
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +85,10 @@ class Context:
 
     def marginals(self, hot: csr_array, lattice: Lattice) -> Any:
         scores = hot @ self.evidence
-        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -30)
         scores[lattice.firsts] += self.first
+        scores -= reduce(np.maximum, scores.T)[:, None]  # NumPy reduces short rows slowly
+        np.maximum(scores, _LEAST, out=scores)
+        scores[lattice.firsts] += np.where(np.isneginf(self.first), -np.inf, 0)
         return lattice.marginals(scores, self.links)
 
 
@@ -95,16 +107,18 @@ def fit_context(
     )
     taught = known.hot(kinds).T @ np.eye(k + 1, k)[np.minimum(answers, k)]
     taught *= max(1, _GOLD_SHARE * len(belief) / max(len(answers), 1))
-    pairs = belief[lattice.later - 1].T @ belief[lattice.later]
+    pairs = belief[:-1].T @ belief[1:]
+    pairs -= belief[lattice.firsts[1:] - 1].T @ belief[lattice.firsts[1:]]
     for step in range(_STEPS):
         counts = (hot.T @ belief + taught).reshape(m, -1, k, k)
         common = normalised(counts.sum(axis=0) + 0.1 + np.eye(k) / 2, axis=1)
         evidence = np.log(normalised(counts + _PRIOR_VOTES * common, axis=2))
         model = Context(
             kinds,
-            (evidence * weights[:, None, None, None]).reshape(-1, k),
+            (evidence * weights[:, None, None, None]).reshape(-1, k).astype(np.float32),
             np.log(normalised(belief[lattice.firsts].sum(axis=0) + 0.5)) + may_open,
-            np.log(normalised(pairs * np.isfinite(may_follow) + 0.5, axis=1)) + may_follow,
+            np.log(normalised(pairs.clip(min=0) * np.isfinite(may_follow) + 0.5, axis=1))
+            + may_follow,
         )
         if step < _STEPS - 1:
             found = model.marginals(hot, lattice)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import owners, rows_of
+from adjudge.losses.batches import chunks, groups, owners, rows_of, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,14 @@ class Outputs:
         """The same outputs with only some of their entries."""
         lengths = np.bincount(self.owner[kept], minlength=len(self))
         return Outputs(self.codes[kept], self.values[kept], lengths)
+
+    def by_length(self) -> Iterator[tuple[Ints, Ints]]:
+        """Batches of equally long outputs: which they are, and outputs × length of entries."""
+        starts = starts_of(self.lengths)
+        for alike in groups(self.lengths):
+            length = int(self.lengths[alike[0]])
+            for some in chunks(len(alike), 4 * length**2):
+                yield alike[some], starts[alike[some], None] + np.arange(length)
 
     def keys(self, n_names: int) -> Ints:
         """A number for each entry, which tells its output and its label."""

@@ -5,7 +5,7 @@ An item's labels are those that any source ranks for it, so they may differ from
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes
 from adjudge.aggregate.protocol import Believer
 from adjudge.losses import Kendall, Matching, transfer
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import groups, ranks_of, rows_of, starts_of
+from adjudge.losses.batches import ranks_of, rows_of
 from adjudge.votes import SparseTable, Table
 
 
@@ -54,23 +54,38 @@ class Rankings(Space):
 
     @cached_property
     def studied(self) -> Table:
-        return self._stacked([pairs.table for pairs in self._pairs(self.sample)])
+        return self._stacked([pairs.table for pairs in _pairs(self.sample)])
 
     def examples(self, known: Panel, truth: Outputs) -> tuple[Table, Ints]:
-        true, found = _places(truth, candidates(known)), list(self._pairs(known))
+        true, found = _places(truth, candidates(known)), list(_pairs(known))
         answers = [(_leads(true[pairs.entries]) > 0).ravel() for pairs in found]
         in_order = np.concatenate([np.empty(0, bool), *answers])
         return self._stacked([p.table for p in found]), (in_order ^ _turned(len(in_order))) * 1
 
     def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
-        return partial(self._decide, believer)
+        return RankingDecider(self.loss, believer)
 
-    def _decide(self, believer: Believer, panel: Panel) -> tuple[Outputs, Floats]:
+    def _stacked(self, tables: list[Table]) -> Table:
+        """One table to learn from. Which label of a pair is listed first must teach nothing."""
+        hot = vstack([self._no_pairs, *(table.hot for table in tables)], format="csr")
+        return _mirrored(SparseTable(hot, 2), _turned(hot.shape[0]))
+
+    @cached_property
+    def _no_pairs(self) -> csr_array:
+        return csr_array((0, 4 * self.sample.n_sources), dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class RankingDecider:
+    loss: Any
+    believer: Believer
+
+    def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
         labels = candidates(panel)
         ranks, risk = np.zeros(len(labels.codes)), np.zeros(len(panel))
-        for pairs in self._pairs(panel):
+        for pairs in _pairs(panel):
             mirror = _mirrored(pairs.table, np.ones(len(pairs.table), bool))
-            signs = believe(believer, pairs.table)[:, 1] - believe(believer, mirror)[:, 1]
+            signs = believe(self.believer, pairs.table)[:, 1] - believe(self.believer, mirror)[:, 1]
             belief = self._embedded(signs.reshape(len(pairs.items), -1))
             ranks[pairs.entries] = decisions = self.loss.decode(belief)
             risk[pairs.items] = self.loss.expected(decisions, belief)
@@ -90,35 +105,27 @@ class Rankings(Space):
         beaten[:, np.arange(m), np.arange(m)] = 0
         return count_chances(beaten)[:, :, :m].reshape(len(signs), -1)
 
-    def _pairs(self, panel: Panel) -> Iterator[Pairs]:
-        labels, m = candidates(panel), panel.n_sources
-        for items, entries in _by_size(labels):
-            cast, n_pairs = (
-                rows_of(panel.sizes, items),
-                entries.shape[1] * (entries.shape[1] - 1) // 2,
-            )
-            offered = labels.take(panel.item[cast])
-            leads = _leads(_places(panel.votes.take(cast), offered).reshape(len(cast), -1))
-            item, voters = np.repeat(np.arange(len(items)), panel.sizes[items]), panel.voters[cast]
-            # That a listed label beats an unlisted one is a claim of its own, with its own record.
-            seats = voters[:, None] + m * np.isinf(leads)
-            table = part_votes(
-                (item[:, None] * n_pairs + np.arange(n_pairs)).ravel(),
-                seats.ravel(),
-                (leads > 0).ravel(),
-                (np.abs(leads) > 0).ravel(),
-                (len(items) * n_pairs, 2 * m, 2),
-            )
-            yield Pairs(items, entries, table)
 
-    def _stacked(self, tables: list[Table]) -> Table:
-        """One table to learn from. Which label of a pair is listed first must teach nothing."""
-        hot = vstack([self._no_pairs, *(table.hot for table in tables)], format="csr")
-        return _mirrored(SparseTable(hot, 2), _turned(hot.shape[0]))
-
-    @cached_property
-    def _no_pairs(self) -> csr_array:
-        return csr_array((0, 4 * self.sample.n_sources), dtype=np.float32)
+def _pairs(panel: Panel) -> Iterator[Pairs]:
+    labels, m = candidates(panel), panel.n_sources
+    for items, entries in _by_size(labels):
+        cast, n_pairs = (
+            rows_of(panel.sizes, items),
+            entries.shape[1] * (entries.shape[1] - 1) // 2,
+        )
+        offered = labels.take(panel.item[cast])
+        leads = _leads(_places(panel.votes.take(cast), offered).reshape(len(cast), -1))
+        item, voters = np.repeat(np.arange(len(items)), panel.sizes[items]), panel.voters[cast]
+        # That a listed label beats an unlisted one is a claim of its own, with its own record.
+        seats = voters[:, None] + m * np.isinf(leads)
+        table = part_votes(
+            (item[:, None] * n_pairs + np.arange(n_pairs)).ravel(),
+            seats.ravel(),
+            (leads > 0).ravel(),
+            (np.abs(leads) > 0).ravel(),
+            (len(items) * n_pairs, 2 * m, 2),
+        )
+        yield Pairs(items, entries, table)
 
 
 def candidates(panel: Panel) -> Outputs:
@@ -144,10 +151,7 @@ def _places(rankings: Outputs, labels: Outputs) -> Floats:
 
 
 def _by_size(labels: Outputs) -> Iterator[tuple[Ints, Ints]]:
-    starts = starts_of(labels.lengths)
-    for items in groups(labels.lengths):
-        if (size := labels.lengths[items[0]]) > 1:
-            yield items, starts[items, None] + np.arange(size)
+    return (batch for batch in labels.by_length() if batch[1].shape[1] > 1)
 
 
 def _leads(places: Floats) -> Floats:

@@ -13,6 +13,8 @@ from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.outputs.context import Tokens
 from adjudge.losses.base import Ints
 
+_ANY_TAG = 1e-3  # of a vote, which every tag gets
+
 
 @dataclass(frozen=True, eq=False)
 class Reach:
@@ -32,10 +34,11 @@ class Reach:
 
     @classmethod
     def of(cls, tokens: Tokens, outside: int, kinds: Ints, weights: Floats) -> "Reach":
-        marks, cells = _marks(tokens, outside, kinds), (tokens.voters, tokens.token)
+        seen = _Marked.of(tokens, outside, kinds)
+        cells, shape = (seen.voters, seen.row), (tokens.n_sources, len(seen.token))
         own, possible = (
-            csr_array((counted, cells), shape=(tokens.n_sources, len(marks))) @ marks
-            for counted in ((tokens.tags != outside) * 1.0, np.ones(len(tokens.tags)))
+            csr_array((counted, cells), shape=shape) @ seen.marks
+            for counted in ((seen.tags != outside) * 1.0, np.ones(len(seen.tags)))
         )
         usual = (own.sum() + 1) / (possible.sum() + 1)
         overall = (own.sum(axis=1) + usual) / (possible.sum(axis=1) + 1)
@@ -43,22 +46,41 @@ class Reach:
 
     def believe(self, tokens: Tokens) -> Floats:
         """Tokens × tags shares."""
-        marks, k = _marks(tokens, self.outside, self.kinds), len(self.kinds) - 1
-        is_marked, weights = marks.sum(axis=1) > 0, self.weights[tokens.voters]
-        against = np.flatnonzero((tokens.tags == self.outside) & is_marked[tokens.token])
-        reach = marks[tokens.token[against]], self.by_type[tokens.voters[against]]
+        seen, k = _Marked.of(tokens, self.outside, self.kinds), len(self.kinds) - 1
+        weights, against = self.weights[seen.voters], np.flatnonzero(seen.tags == self.outside)
+        reach = seen.marks[seen.row[against]], self.by_type[seen.voters[against]]
         weights[against] *= np.einsum("vt,vt->v", *reach)
-        totals: Floats = np.bincount(tokens.token * k + tokens.tags, weights, len(marks) * k)
-        totals = totals.reshape(-1, k) + 1e-3
-        totals[~is_marked, self.outside] += 0.1  # a token without any vote is outside too
-        return normalised(totals, axis=1)
+        totals = np.bincount(seen.row * k + seen.tags, weights, len(seen.token) * k)
+        # On any other token, all that counts is how much says O. Without a vote it is outside too.
+        outside = 0.1 + np.bincount(tokens.token, self.weights[tokens.voters], tokens.lengths.sum())
+        shares = np.tile((_ANY_TAG / (outside + k * _ANY_TAG)).astype(np.float32), (k, 1)).T
+        shares[:, self.outside] *= 1 + outside / _ANY_TAG
+        shares[seen.token] = normalised(totals.reshape(-1, k) + _ANY_TAG, axis=1)
+        return shares
 
 
-def _marks(tokens: Tokens, outside: int, kinds: Ints) -> Floats:
-    """Tokens × types: each type's share of the votes that are not O."""
-    n, width, marks = int(tokens.lengths.sum()), int(kinds.max()) + 1, tokens.tags != outside
-    token = tokens.token[marks]
-    shares = 1 / np.bincount(token)[token]
-    return np.bincount(token * width + kinds[tokens.tags[marks]], shares, n * width).reshape(
-        n, width
-    )
+@dataclass(frozen=True, eq=False)
+class _Marked:
+    """The few tokens that any source marks, and the votes on them.
+
+    Attributes:
+        marks: Those tokens × types: each type's share of the votes that are not O.
+        row: Which of those tokens each vote is on.
+    """
+
+    token: Ints
+    marks: Floats
+    row: Ints
+    voters: Ints
+    tags: Ints
+
+    @classmethod
+    def of(cls, tokens: Tokens, outside: int, kinds: Ints) -> "_Marked":
+        is_marked = np.zeros(tokens.lengths.sum(), bool)
+        is_marked[tokens.token[tokens.tags != outside]] = True
+        token, kept = np.flatnonzero(is_marked), np.flatnonzero(is_marked[tokens.token])
+        row, tags = (is_marked.cumsum() - 1)[tokens.token[kept]], tokens.tags[kept]
+        width = int(kinds.max()) + 1
+        marks = np.bincount(row * width + kinds[tags], tags != outside, len(token) * width)
+        marks = normalised(marks.reshape(-1, width), axis=1)
+        return cls(token, marks, row, tokens.voters[kept], tags)

@@ -1,7 +1,7 @@
 """Sequences of tags. A part is a token, and its classes are the tags."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,18 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.outputs import bio
-from adjudge.aggregate.outputs.context import Tokens, fit_context, kinds_of
+from adjudge.aggregate.outputs.context import Context, Tokens, fit_context, kinds_of
 from adjudge.aggregate.outputs.panel import Outputs, Panel
 from adjudge.aggregate.outputs.reach import Reach
 from adjudge.aggregate.outputs.space import (
     Decider,
     Space,
     believe,
-    by_confusion,
     gold_share,
-    part_votes,
     pooled,
 )
-from adjudge.aggregate.protocol import Believer, Evidence, Learner, Lesson
+from adjudge.aggregate.protocol import Believer, Evidence, Lesson
+from adjudge.aggregate.tally import majority
 from adjudge.losses import Chain, ChainPairs
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of, totals
@@ -48,52 +47,74 @@ class Sequences(Space):
 
     @cached_property
     def studied(self) -> Table:
-        return self._table(self._sample)
+        return self._sample.table(len(self.names))
 
     def examples(self, known: Panel, truth: Outputs) -> tuple[Table, Ints]:
-        tokens = self._tokens(known)
+        tokens = _tokens(known, self.loss)
         answers = _answers(tokens, truth)
         rows = np.flatnonzero(answers < len(self.names))
-        return self._table(tokens).take(rows), answers[rows]
+        return tokens.table(len(self.names)).take(rows), answers[rows]
 
-    def taught(
-        self, learner: Learner, studied: Table, table: Table, answers: Ints, n_items: int
-    ) -> Lesson:
+    def learn(self, known: Panel, truth: Outputs) -> Lesson:
         if self._outside is None:
-            return super().taught(learner, studied, table, answers, n_items)
-        return learner.learn(Evidence(table), answers)  # the shares stand for the untaught model
+            return super().learn(known, truth)
+        # For spans, the shares stand for the untaught model.
+        if not len(known):
+            return Lesson(majority(known.n_sources, len(self.names)))
+        table, answers = self.examples(known, truth)
+        return self.learner.learn(Evidence(table), answers)
 
     def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
-        """Each token's votes alone, then its neighbours, and for spans last what gold taught."""
-
-        def by_parts(tokens: Tokens) -> Floats:
-            return believe(believer, self._table(tokens))
-
-        if not self.is_default or not self.studied.hot.nnz:
-            return partial(self._decide, by_parts)
-        (weights, trust), first, share = self.independence, by_parts, 0.0
+        model, sample = SequenceDecider(self.loss, believer), self._sample
+        if not self.is_default or not len(sample.tags):
+            return model
+        weights, trust = self.independence
         if self._outside is not None:
-            first = Reach.of(self._sample, self._outside, kinds_of(self.names), weights).believe
-            share = gold_share(len(known))
-        start, checked = first(self._sample), self._tokens(known)
-        if self._outside is not None:
-            free = by_confusion(self.studied, *self.examples(known, truth))
-            start = pooled(start, believe(free, self.studied), _CONTEXT_SHARE * trust)
-        start = pooled(start, by_parts(self._sample), share) if share else start
-        answers = _answers(checked, truth)
-        context = fit_context(self._sample, start, weights, checked, answers, self.loss)
+            reach = Reach.of(sample, self._outside, kinds_of(self.names), weights)
+            model = replace(model, reach=reach, gold_share=gold_share(len(known)))
+        start, checked = model.alone(sample), _tokens(known, self.loss)
+        if model.gold_share:
+            start = pooled(start, believe(believer, self.studied), model.gold_share)
+        context = fit_context(sample, start, weights, checked, _answers(checked, truth), self.loss)
+        return replace(model, context=context, context_share=_CONTEXT_SHARE * trust)
 
-        def together(tokens: Tokens) -> Floats:
-            belief = first(tokens)
-            if context is not None:
-                belief = pooled(belief, context.believe(tokens), _CONTEXT_SHARE * trust)
-            return pooled(belief, by_parts(tokens), share / 2) if share else belief
+    @cached_property
+    def _sample(self) -> Tokens:
+        return _tokens(self.sample, self.loss)
 
-        return partial(self._decide, together)
+    @cached_property
+    def _outside(self) -> int | None:
+        """The code of O, where the tags mark spans."""
+        found = [code for code, name in enumerate(self.names) if name in ("O", "o")]
+        # Among letters, "o" is just another one.
+        marks = any(str(name)[:2].upper() in ("B-", "I-") for name in self.names)
+        spans = len(found) == 1 and (marks or 2 * (self._sample.tags == found[0]).mean() > 1)
+        return found[0] if self.is_default and spans else None
 
-    def _decide(self, model: Callable[[Tokens], Floats], panel: Panel) -> tuple[Outputs, Floats]:
-        tokens = self._tokens(panel)
-        belief, lengths = model(tokens), tokens.lengths
+
+@dataclass(frozen=True, eq=False)
+class SequenceDecider:
+    """Each token's votes alone, then its neighbours, and for spans last what gold taught."""
+
+    loss: Any
+    believer: Believer
+    reach: Reach | None = None
+    gold_share: float = 0.0
+    context: Context | None = None
+    context_share: float = 0.0
+
+    def alone(self, tokens: Tokens) -> Floats:
+        """Tokens × tags probabilities, each from the votes on that token."""
+        return self._taught(tokens) if self.reach is None else self.reach.believe(tokens)
+
+    def proba(self, panel: Panel) -> list[Floats]:
+        """For each item, tokens × tags probabilities."""
+        tokens = _tokens(panel, self.loss)
+        return split(self._believe(tokens), tokens.lengths)
+
+    def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
+        tokens = _tokens(panel, self.loss)
+        belief, lengths = self._believe(tokens), tokens.lengths
         if isinstance(self.loss, Chain):
             codes = self.loss.best_codes(belief, lengths)
             wrong = 1 - belief[np.arange(len(codes)), codes]
@@ -105,26 +126,20 @@ class Sequences(Space):
         risk[panel.sizes == 0] = 1
         return Outputs.plain(codes, lengths), risk
 
-    def _tokens(self, panel: Panel) -> Tokens:
-        return bio.opened(Tokens.of(panel), self.loss)
+    def _believe(self, tokens: Tokens) -> Floats:
+        belief = self.alone(tokens)
+        if self.context is not None:
+            belief = pooled(belief, self.context.believe(tokens), self.context_share)
+        if self.gold_share:
+            belief = pooled(belief, self._taught(tokens), self.gold_share / 2)
+        return belief
 
-    @cached_property
-    def _sample(self) -> Tokens:
-        return self._tokens(self.sample)
+    def _taught(self, tokens: Tokens) -> Floats:
+        return believe(self.believer, tokens.table(len(self.loss.tags)))
 
-    @cached_property
-    def _outside(self) -> int | None:
-        """The code of O, where the tags mark spans."""
-        found = [code for code, name in enumerate(self.names) if name in ("O", "o")]
-        # Among letters, "o" is just another one.
-        marks = any(str(name)[:2].upper() in ("B-", "I-") for name in self.names)
-        spans = len(found) == 1 and (marks or 2 * (self._sample.tags == found[0]).mean() > 1)
-        return found[0] if self.is_default and spans else None
 
-    def _table(self, tokens: Tokens) -> Table:
-        weights = np.ones(len(tokens.tags), np.float32)
-        shape = int(tokens.lengths.sum()), tokens.n_sources, len(self.names)
-        return part_votes(tokens.token, tokens.voters, tokens.tags, weights, shape)
+def _tokens(panel: Panel, loss: Any) -> Tokens:
+    return bio.opened(Tokens.of(panel), loss)
 
 
 def _answers(tokens: Tokens, truth: Outputs) -> Ints:

@@ -4,20 +4,20 @@ Cost follows the labels named, never items × labels.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats, largest
-from adjudge.aggregate.outputs.counts import other_count_chances
 from adjudge.aggregate.outputs.panel import Outputs, Panel
+from adjudge.aggregate.outputs.sizes import Sizes
 from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes, pooled
 from adjudge.aggregate.protocol import Believer
 from adjudge.losses import F1, Hamming, PrecisionAtK
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import chunks, groups, owners, rows_of, starts_of
+from adjudge.losses.batches import numbered, owners, rows_of, starts_of
 from adjudge.losses.checks import check_cutoff
 from adjudge.votes import Table
 
@@ -34,6 +34,29 @@ class Named:
     label: Ints
     sizes: Ints
     table: Table
+
+    @classmethod
+    def of(cls, panel: Panel, n_labels: int) -> "Named":
+        votes, m, n = panel.votes, max(n_labels, 1), len(panel)
+        keys = panel.item[votes.owner] * m + votes.codes
+        found, part = numbered(keys)
+        is_named = np.bincount(part, votes.values > 0, len(found)) > 0
+        counted, part = is_named[part], (is_named.cumsum() - 1)[part]
+        item, label = np.divmod(found[is_named], m)
+        # Every vote on an item is a vote on each of its rows, and "no" unless it says otherwise.
+        row_item = np.append(item, np.arange(n))
+        cast, sizes = rows_of(panel.sizes, row_item), panel.sizes[row_item]
+        seat = np.arange(len(votes)) - starts_of(panel.sizes)[panel.item]
+        yes = np.zeros(len(cast), np.float32)
+        yes[starts_of(sizes)[part[counted]] + seat[votes.owner[counted]]] = votes.values[counted]
+        table = part_votes(
+            np.repeat(owners(sizes), 2),
+            np.repeat(panel.voters[cast], 2),
+            np.tile([0, 1], len(yes)),
+            np.column_stack([1 - yes, yes]).ravel(),
+            (len(sizes), panel.n_sources, 2),
+        )
+        return cls(item, label, np.bincount(item, minlength=n), table)
 
     def rows_for(self, label: int) -> Ints:
         """For each item, the row with the votes on this label."""
@@ -72,8 +95,7 @@ class Sets(Space):
 
     def examples(self, known: Panel, truth: Outputs) -> tuple[Table, Ints]:
         named = self._named(known)
-        width = int(max(len(self.names), truth.codes.max(initial=0) + 1))
-        right = np.isin(named.item * width + named.label, truth.keys(width))
+        right = self._right(named, truth)
         missed = truth.lengths - np.bincount(named.item, right, len(known))
         absent = self._n_absent(named)
         places = np.arange(absent.sum()) - np.repeat(starts_of(absent), absent)
@@ -82,79 +104,38 @@ class Sets(Space):
 
     def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
         """Sources differ from label to label, which only the common labels can show."""
-        own, named = {}, self._named(known)
-        common = largest(self._popularity * (self._popularity >= _OWN_ITEMS), _OWN_MODELS)
-        for label in common.tolist() if self.is_default else ():
+        own, named = [], self._named(known)
+        popularity = np.bincount(self._sample.label, minlength=len(self.names)).astype(float)
+        common = largest(popularity * (popularity >= _OWN_ITEMS) * self.is_default, _OWN_MODELS)
+        for label in common.tolist():
             studied = self._sample.table.take(self._sample.rows_for(label))
             answers = np.bincount(truth.owner[truth.codes == label], minlength=len(known))
             table = named.table.take(named.rows_for(label))
-            own[label] = self.taught(
-                self.start(studied), studied, table, answers, len(known)
-            ).believer
-        lengths = np.append(self.sample.votes.lengths, truth.lengths)
-        return partial(self._decide, believer, own, bool((lengths == 0).any()))
-
-    def _decide(
-        self, believer: Believer, own: dict[int, Believer], can_be_empty: bool, panel: Panel
-    ) -> tuple[Outputs, Floats]:
-        named = self._named(panel)
-        belief = believe(believer, named.table.take(slice(len(named.item))))
-        for label, model in own.items():
-            parts = np.flatnonzero(named.label == label)
-            belief[parts] = pooled(
-                belief[parts], believe(model, named.table.take(parts)), _OWN_SHARE
-            )
-        chance = belief[:, 1]
-        candidates = self._with_usual(Outputs(named.label, chance, named.sizes))
-        chosen, risk = np.zeros(len(candidates.codes), bool), np.zeros(len(panel))
-        starts = starts_of(candidates.lengths)
-        for alike in groups(candidates.lengths):
-            width = int(candidates.lengths[alike[0]])
-            for some in chunks(len(alike), 4 * width**2) if width else ():
-                entries = starts[alike[some], None] + np.arange(width)
-                chosen[entries], risk[alike[some]] = self._best(
-                    candidates.values[entries], can_be_empty
-                )
-        risk[panel.sizes == 0] = 1
-        decided = candidates.keeping(chosen)
-        return Outputs.plain(decided.codes, decided.lengths), risk
-
-    def _best(self, chances: Floats, can_be_empty: bool) -> tuple[NDArray[Any], Floats]:
-        """The best of each item's candidates, which are taken to be independent."""
-        loss = replace(self.loss, labels=())
-        empty = (1 - chances).prod(axis=1, keepdims=True)
-        if not can_be_empty:
-            total, empty = np.maximum(1 - empty, 1e-300), 0 * empty
-        belief = chances if can_be_empty else np.minimum(chances / total, 1)
-        if isinstance(loss, F1):
-            loss, by_size = (
-                replace(loss, sizes=()),
-                belief[:, :, None] * other_count_chances(chances),
-            )
-            belief = np.hstack([empty, by_size.reshape(len(chances), -1)])
-        decisions = loss.decode(belief)
-        share = chances.shape[1] / len(self.names) if isinstance(loss, Hamming) else 1
-        return decisions, loss.expected(decisions, belief) * share
-
-    def _with_usual(self, candidates: Outputs) -> Outputs:
-        """Where k labels must be chosen, the commonest make up the number."""
-        if not isinstance(self.loss, PrecisionAtK):
-            return candidates
-        n, m = len(candidates), len(self.names)
-        check_cutoff(self.loss.k, m)
-        usual = np.argsort(-self._popularity, kind="stable")[: self.loss.k]
-        keys = np.append(candidates.keys(m), np.arange(n)[:, None] * m + usual)
-        chances = np.append(candidates.values, np.tile(1e-15 * (1 + self._popularity[usual]), n))
-        keys, first = np.unique(keys, return_index=True)
-        return Outputs(keys % m, chances[first], np.bincount(keys // m, minlength=n))
+            lesson = self.taught(self.start(studied), studied, table, answers, len(known))
+            own.append(lesson.believer)
+        can_be_empty = (self.sample.votes.lengths == 0).any() or (truth.lengths == 0).any()
+        sizes = Sizes.even(bool(can_be_empty))
+        model = SetDecider(self.loss, believer, common, tuple(own), popularity, sizes)
+        if not self.is_default:
+            return model
+        seen = model.chances(self._sample).take(np.flatnonzero(self.sample.sizes))
+        n_right = np.bincount(named.item, self._right(named, truth), len(known)).astype(np.intp)
+        voted = np.flatnonzero(known.sizes)
+        sizes = sizes.fitted_to_votes(seen).fitted_to_gold(
+            model.chances(named).take(voted), n_right[voted], truth.lengths[voted] == 0
+        )
+        return replace(model, sizes=sizes)
 
     @cached_property
     def _sample(self) -> Named:
         return self._named(self.sample)
 
-    @cached_property
-    def _popularity(self) -> Floats:
-        return np.bincount(self._sample.label, minlength=len(self.names)).astype(float)
+    def _named(self, panel: Panel) -> Named:
+        return Named.of(panel, len(self.names))
+
+    def _right(self, named: Named, truth: Outputs) -> NDArray[np.bool_]:
+        width = int(max(len(self.names), truth.codes.max(initial=0) + 1))
+        return np.isin(named.item * width + named.label, truth.keys(width))
 
     def _n_absent(self, named: Named) -> Ints:
         return np.minimum(len(self.names) - named.sizes, _ABSENT_PER_NAMED * (named.sizes + 1))
@@ -164,24 +145,71 @@ class Sets(Space):
             np.arange(len(named.item)), len(named.item) + owners(self._n_absent(named))
         )
 
-    def _named(self, panel: Panel) -> Named:
-        votes, m, n = panel.votes, max(len(self.names), 1), len(panel)
-        keys = panel.item[votes.owner] * m + votes.codes
-        found, part = np.unique(keys, return_inverse=True)
-        is_named = np.bincount(part, votes.values > 0, len(found)) > 0
-        counted, part = is_named[part], (is_named.cumsum() - 1)[part]
-        item, label = np.divmod(found[is_named], m)
-        # Every vote on an item is a vote on each of its rows, and "no" unless it says otherwise.
-        row_item = np.append(item, np.arange(n))
-        cast, sizes = rows_of(panel.sizes, row_item), panel.sizes[row_item]
-        seat = np.arange(len(votes)) - starts_of(panel.sizes)[panel.item]
-        yes = np.zeros(len(cast), np.float32)
-        yes[starts_of(sizes)[part[counted]] + seat[votes.owner[counted]]] = votes.values[counted]
-        table = part_votes(
-            np.repeat(owners(sizes), 2),
-            np.repeat(panel.voters[cast], 2),
-            np.tile([0, 1], len(yes)),
-            np.column_stack([1 - yes, yes]).ravel(),
-            (len(sizes), panel.n_sources, 2),
-        )
-        return Named(item, label, np.bincount(item, minlength=n), table)
+
+@dataclass(frozen=True, eq=False)
+class SetDecider:
+    """The model of sets.
+
+    Attributes:
+        believer: Whether any label belongs, from the votes on it.
+        own: The same for each of the `common` labels by itself.
+        popularity: How many of the items that it was fitted on each label was named for.
+    """
+
+    loss: Any
+    believer: Believer
+    common: Ints
+    own: tuple[Believer, ...]
+    popularity: Floats
+    sizes: Sizes
+
+    def chances(self, named: Named) -> Outputs:
+        """The named labels, each with its chance given the votes on it alone."""
+        belief = believe(self.believer, named.table.take(slice(len(named.item))))
+        for label, model in zip(self.common, self.own, strict=True):
+            parts = np.flatnonzero(named.label == label)
+            belief[parts] = pooled(
+                belief[parts], believe(model, named.table.take(parts)), _OWN_SHARE
+            )
+        return Outputs(named.label, belief[:, 1].astype(float), named.sizes)
+
+    def proba(self, panel: Panel) -> Floats:
+        """Items × labels: the chance that each belongs."""
+        named = self.chances(Named.of(panel, len(self.popularity)))
+        proba = np.zeros((len(panel), len(self.popularity)))
+        for items, entries in named.by_length():
+            by_size = self.sizes.joint(named.values[entries])[1]
+            proba[items[:, None], named.codes[entries]] = by_size.sum(axis=2).clip(0, 1)
+        return proba
+
+    def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
+        named = self._with_usual(self.chances(Named.of(panel, len(self.popularity))))
+        chosen, risk = np.zeros(len(named.codes), bool), np.zeros(len(panel))
+        for items, entries in named.by_length():
+            chosen[entries], risk[items] = self._best(named.values[entries])
+        risk[panel.sizes == 0] = 1
+        decided = named.keeping(chosen)
+        return Outputs.plain(decided.codes, decided.lengths), risk
+
+    def _best(self, chances: Floats) -> tuple[NDArray[Any], Floats]:
+        loss, (empty, by_size) = replace(self.loss, labels=()), self.sizes.joint(chances)
+        if isinstance(loss, F1):
+            loss = replace(loss, sizes=())
+            belief = np.hstack([empty[:, None], by_size.reshape(len(chances), -1)])
+        else:
+            belief = by_size.sum(axis=2)
+        decisions = loss.decode(belief)
+        share = chances.shape[1] / len(self.popularity) if isinstance(loss, Hamming) else 1
+        return decisions, (loss.expected(decisions, belief) * share).clip(0, 1)
+
+    def _with_usual(self, candidates: Outputs) -> Outputs:
+        """Where k labels must be chosen, the commonest make up the number."""
+        if not isinstance(self.loss, PrecisionAtK):
+            return candidates
+        n, m = len(candidates), len(self.popularity)
+        check_cutoff(self.loss.k, m)
+        usual = np.argsort(-self.popularity, kind="stable")[: self.loss.k]
+        keys = np.append(candidates.keys(m), np.arange(n)[:, None] * m + usual)
+        chances = np.append(candidates.values, np.tile(1e-15 * (1 + self.popularity[usual]), n))
+        keys, first = np.unique(keys, return_index=True)
+        return Outputs(keys % m, chances[first], np.bincount(keys // m, minlength=n))

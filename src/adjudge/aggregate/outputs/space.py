@@ -1,10 +1,10 @@
 """What every kind of output offers: its parts as class votes, and decisions from their beliefs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,13 @@ _FLOOR = 0.002
 _UNTAUGHT_ITEMS = 15  # how many gold items the model without gold is worth
 # Vote shares blur sources that miss labels with sources that add them; confusion tables do not.
 _CONFUSION_SHARE, _CONFUSION_ITEMS = 0.7, 30
-Decider = Callable[[Panel], tuple[Outputs, Floats]]  # the decisions, and their expected losses
+
+
+class Decider(Protocol):
+    """A fitted model of whole outputs, which judges every item by itself."""
+
+    def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
+        """The decisions, and their expected losses."""
 
 
 @dataclass(eq=False)
@@ -99,7 +105,8 @@ class Space(ABC):
         if self.has_binary_parts and studied.hot.nnz:
             fading = _CONFUSION_ITEMS / (_CONFUSION_ITEMS + n_items)
             share = _CONFUSION_SHARE * self.independence[1] * fading
-            believer = Pooled(believer, by_confusion(studied, table, answers), share)
+            tables = find_method("dawid-skene")(Evidence(studied)).learn(Evidence(table), answers)
+            believer = Pooled(believer, tables.believer, share)
         return replace(lesson, believer=believer)
 
     @cached_property
@@ -108,11 +115,6 @@ class Space(ABC):
         sample = Sample(self.studied)
         weights = Agreement(sample).weights_before_belief()
         return weights, float(weights @ sample.cast / sample.cast.sum()) ** 3
-
-
-def by_confusion(studied: Table, known: Table, answers: Ints) -> Believer:
-    learner = find_method("dawid-skene")(Evidence(studied))
-    return learner.learn(Evidence(known), answers).believer
 
 
 def gold_share(n_items: int) -> float:
@@ -133,18 +135,25 @@ class Pooled:
 
 def pooled(first: Floats, second: Floats, share: float) -> Floats:
     """The same for rows of probabilities. A floor keeps either from vetoing a class."""
-    one, other = (np.log(belief.T + _FLOOR) for belief in (first, second))
+    one, other = (
+        np.log(np.add(belief.T, _FLOOR, order="C", dtype=first.dtype)) for belief in (first, second)
+    )
     return softmax(one + share * (other - one)).T
 
 
 def part_votes(
-    parts: Ints, voters: Ints, votes: NDArray[Any], weights: Floats, shape: tuple[int, int, int]
+    parts: Ints,
+    voters: Ints,
+    votes: NDArray[Any],
+    weights: Floats | None,
+    shape: tuple[int, int, int],
 ) -> SparseTable:
-    """A table of parts × sources × classes, in which a vote may count for less than one."""
+    """A table of parts × sources × classes. With `weights`, a vote may count for less than one."""
     n_parts, n_sources, k = shape
-    cast = weights > 0
-    cells = parts[cast].astype(np.int32), (voters[cast] * k + votes[cast]).astype(np.int32)
-    hot = csr_array((weights[cast].astype(np.float32), cells), shape=(n_parts, n_sources * k))
+    cast = slice(None) if weights is None else np.flatnonzero(weights > 0)
+    cells = parts[cast].astype(np.int32), (voters * k + votes)[cast].astype(np.int32)
+    data = np.ones(len(parts), np.float32) if weights is None else weights[cast].astype(np.float32)
+    hot = csr_array((data, cells), shape=(n_parts, n_sources * k))
     return SparseTable(hot, k)
 
 

@@ -3,7 +3,8 @@
 The belief is the mean embedding of the proposals, each weighed by its chance of being the truth.
 """
 
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,9 @@ class Wholes(Space):
         return table.take(rows), answers[rows]
 
     def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
-        return partial(self._decide, believer)
+        return WholeDecider(self, believer)
 
-    def _decide(self, believer: Believer, panel: Panel) -> tuple[Outputs, Floats]:
+    def decide(self, believer: Believer, panel: Panel) -> tuple[Outputs, Floats]:
         table, classes = self._table(panel)
         chances, risk = believe(believer, table), np.full(len(panel), self._worst)
         if self._n_shared and isinstance(each := self.loss.embed(self.names), np.ndarray):
@@ -115,4 +116,15 @@ class Wholes(Space):
             turn = found[firsts[panel.item]] % width
             classes = (proposal - firsts[panel.item] + turn) % k
         shape = len(panel), panel.n_sources, max(k, 2)
-        return part_votes(panel.item, panel.voters, classes, np.ones(len(classes)), shape), classes
+        return part_votes(panel.item, panel.voters, classes, None, shape), classes
+
+
+@dataclass(frozen=True, eq=False)
+class WholeDecider:
+    """Its classes are the outputs seen in fitting, so it serves those same votes only."""
+
+    space: Wholes
+    believer: Believer
+
+    def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
+        return self.space.decide(self.believer, panel)

@@ -71,12 +71,14 @@ def label_outputs(
     lesson, learning, checks, notes = teach(
         table,
         learn,
-        lambda gold: randomness_of(table, gold.rows, rest),
+        lambda gold, with_gold: randomness_of(
+            table, gold.rows, drawn[~np.isin(drawn, gold.rows)] if with_gold else rest
+        ),
         ZeroOne().over(range(space.studied.n_classes)),
         settings,
-        uses_gold=space.learner.uses_gold,
+        uses_gold=settings.method != "majority",
     )
-    decide = space.decider(lesson.believer, *examples(learning))
+    decide = space.decider(lesson.believer, *examples(learning)).decide
     made = [decide(chunk) for chunk in panel.chunks(work, _CHUNK_VOTES)]
     decisions, risk = Outputs.joined([m[0] for m in made]), np.concatenate([m[1] for m in made])
 

@@ -11,7 +11,7 @@ from adjudge.errors import InputError
 from adjudge.labelling.outputs.cells import Reader, Said
 from adjudge.labelling.outputs.columns import numeric
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import starts_of
+from adjudge.losses.batches import numbered, starts_of
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, as_values, first_rows
 from adjudge.votes.ids import joint_ids, tidy_ids
@@ -94,7 +94,7 @@ class TokenTable:
         else:
             within = _in_order(sheet, sentence, voters, ids.distinct)
         width = int(within.max()) + 1
-        found, token = np.unique(sentence * width + within, return_inverse=True)
+        found, token = numbered(sentence * width + within)
         lengths = np.bincount(found // width, minlength=len(ids.distinct))
         return cls(sheet, ids.distinct, sentence, token, lengths)
 
@@ -114,7 +114,7 @@ class TokenTable:
 
     def said_by(self, column: Column, voters: Ints, n_sources: int) -> tuple[Ints, Ints, Said]:
         """The item and source of each vote, and what they say."""
-        found, vote = np.unique(self.sentence * n_sources + voters, return_inverse=True)
+        found, vote = numbered(self.sentence * n_sources + voters)
         rows, voters = np.divmod(found, n_sources)
         lengths = self.lengths[rows]
         cells = starts_of(lengths)[vote] + self.token - starts_of(self.lengths)[self.sentence]
