@@ -6,8 +6,8 @@ from scipy.stats import hypergeom
 import adjudge
 from adjudge.aggregate.protocol import Evidence
 from adjudge.labelling.insight import dropping
+from adjudge.labelling.insight.accuracy import share_limits
 from adjudge.labelling.insight.cast import Cast, only, without
-from adjudge.labelling.sources import share_limits
 from adjudge.votes import DenseTable
 
 

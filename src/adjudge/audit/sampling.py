@@ -71,12 +71,17 @@ class _Pool:
 
 
 def randomness(
-    gold: Table, rest: Table, *, sources: Names | None = None, classes: Names | None = None
+    gold: Table,
+    rest: Table,
+    *,
+    sources: Names | None = None,
+    classes: Names | None = None,
+    groups: tuple[str, str] = ("the gold items", "the rest"),
 ) -> Randomness:
     """Test at the 1% level whether the votes on the gold items differ from those on the rest.
 
-    `rest` holds the other items, or a random sample of them. `sources` and `classes` give the
-    names to use in the phrase. Passing does not prove that the gold is random.
+    `rest` holds the other items, or a random sample of them. `sources`, `classes` and the two
+    `groups` give the names to use in the phrase. Passing does not prove that the gold is random.
     """
     if not len(gold) or not len(rest):
         return Randomness(1.0)
@@ -86,7 +91,9 @@ def randomness(
         return Randomness(1.0)
     sources = range(gold.n_sources) if sources is None else sources
     classes = range(gold.n_classes) if classes is None else classes
-    return _weigh(_plain_traits(pool, sources, classes), _learned_traits(pool, rng))
+    return _weigh(
+        _plain_traits(pool, sources, classes), _learned_traits(pool, rng, groups[0]), groups
+    )
 
 
 def _at_most(table: Table, rng: np.random.Generator) -> Table:
@@ -134,7 +141,7 @@ def _plain_traits(pool: _Pool, sources: Names, classes: Names) -> list[_Traits]:
     ]
 
 
-def _learned_traits(pool: _Pool, rng: np.random.Generator) -> list[_Traits]:
+def _learned_traits(pool: _Pool, rng: np.random.Generator, group: str) -> list[_Traits]:
     """Catch a difference that is spread thinly over many sources.
 
     Each half of the items shows which votes go with being gold, and the other half is tested for
@@ -152,7 +159,7 @@ def _learned_traits(pool: _Pool, rng: np.random.Generator) -> list[_Traits]:
     by_source = excess.sum(1, keepdims=True) / (in_all.sum(1, keepdims=True) + 1 / rate)
     lesson = (excess / (in_all + 1 / rate) + by_source).ravel()
     score = np.bincount(pool.row, lesson[column ^ 1] * pool.weight, pool.n_all)
-    phrase = "a mix of sources and votes that is typical of the gold occurs"
+    phrase = f"a mix of sources and votes that is typical of {group} occurs"
     sides = (half == 0, half == 1)
     return [_cut(score[side], is_gold[side], 0.1, lambda _: phrase) for side in sides if side.any()]
 
@@ -171,7 +178,7 @@ def _cut(
     return _Traits(in_gold, in_all, len(gold), len(ordered), share, lambda i: describe(cuts[i]))
 
 
-def _weigh(plain: list[_Traits], learned: list[_Traits]) -> Randomness:
+def _weigh(plain: list[_Traits], learned: list[_Traits], groups: tuple[str, str]) -> Randomness:
     """Share the level among the traits, by how evenly each splits the items, and take the worst."""
     families = plain + learned
     family = np.repeat(np.arange(len(families)), [len(f.in_all) for f in families])
@@ -195,5 +202,5 @@ def _weigh(plain: list[_Traits], learned: list[_Traits]) -> Randomness:
     i = live[np.where(clear, adjusted, np.inf).argmin() if clear.any() else adjusted.argmin()]
     trait = families[family[i]].describe(i - family.searchsorted(family[i]))
     on_gold, on_rest = in_gold[i] / n_gold[i], (in_all[i] - in_gold[i]) / (n_all[i] - n_gold[i])
-    phrase = f"{trait} on {on_gold:.0%} of the gold items and on {on_rest:.0%} of the rest"
+    phrase = f"{trait} on {on_gold:.0%} of {groups[0]} and on {on_rest:.0%} of {groups[1]}"
     return Randomness(outcome.p_value, phrase)

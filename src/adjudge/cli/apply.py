@@ -15,6 +15,7 @@ def command(
     votes: flags.VotesPath,
     *,
     out: flags.Out = None,
+    proba: flags.Proba = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
@@ -24,12 +25,12 @@ def command(
     from adjudge.labelling.apply import apply
     from adjudge.votes.wording import counted
 
-    inputs = [model, *flags.files_read(votes, None, shared)]
+    inputs = [model, *flags.files_read(votes, shared)]
     if out:
         check_table_destination(out, inputs)
     labels, notes = apply(storage.load(model), votes, shared.pop("features", None), **shared)
     if out:
-        labels.write(out, inputs=inputs)
+        labels.write(out, proba=proba)
     n_items, n_votes = labels.n_items, labels.n_votes
     if as_json:
         data = {"n_items": n_items, "n_votes": n_votes, "certificate": None, "notes": notes}

@@ -9,28 +9,26 @@ from adjudge.cli import options as flags
 from adjudge.cli import show
 
 
-@flags.shares("loss", "classes", "reading")
+@flags.shares("gold", "loss", "classes", "confidence", "anytime", "seed", "reading")
 def command(
     labels: Annotated[Path, Argument(metavar="LABELS", help="A table of items and their labels.")],
     *,
-    gold: flags.GoldPaths = None,
-    confidence: flags.Confidence = 0.95,
-    anytime: flags.Anytime = False,
-    seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Bound the error of labels made anywhere, from gold that they were made without."""
+    """Bound the error of labels made anywhere.
+
+    The gold must be a random sample of the items, which the labels were made without.
+    """
+    from adjudge.cli.summary import promise
     from adjudge.labelling.certify import certify
 
-    found = certify(
-        labels, flags.one_or_all(gold), confidence=confidence, anytime=anytime, seed=seed, **shared
-    )
+    found = certify(labels, **shared)
     if as_json:
         show.as_json({"certificate": found.to_dict()})
         return
     estimate = (
         f"{found.estimate:.1%} wrong" if found.counts_errors else f"mean cost {found.estimate:.3g}"
     )
-    promise = [show.plain(found, "bold green"), show.plain(found.assumption, "dim")]
-    show.sections([("Audit", f"{found.n_audit:,} checked, {estimate}."), ("Certificate", promise)])
+    audit = f"{found.n_audit:,} checked, {estimate}."
+    show.sections([("Audit", audit), ("Certificate", promise(found))])

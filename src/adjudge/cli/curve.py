@@ -39,7 +39,7 @@ def command(
     from adjudge.study.table import read_examples
     from adjudge.votes.wording import counted, listing, quoted
 
-    inputs, written = flags.files_read(data, None, shared), flags.distinct_outputs(out, plot)
+    inputs, written = flags.files_read(data, shared), flags.distinct_outputs(out, plot)
     if out:
         check_table_destination(out, inputs)
     if plot:

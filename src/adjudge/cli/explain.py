@@ -3,42 +3,27 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from adjudge.cli import options as flags
 from adjudge.cli import show
+from adjudge.cli.label import labelled
 
 _LONGEST_TEXT = 1_000
 
 
-@flags.shares("loss", "features", "classes", "reading")
+@flags.shares(*flags.LABELLING, "reading")
 def command(
     votes: flags.VotesPath,
     item_id: Annotated[str, Argument(metavar="ITEM", help="The id of the item.")],
     *,
-    gold: flags.GoldPaths = None,
-    method: Annotated[str, Option(metavar="NAME", help="As for adjudge label.")] = "auto",
-    certify: Annotated[bool, Option(help="As for adjudge label.")] = True,
-    confidence: flags.Confidence = 0.95,
-    anytime: flags.Anytime = False,
-    seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
     """Show why an item got its label. Give it the options that adjudge label had."""
     from adjudge.labelling.insight.explanation import VOTES_SHOWN
-    from adjudge.labelling.job import label
 
-    found = label(
-        votes,
-        flags.one_or_all(gold),
-        method=method,
-        certify=certify,
-        confidence=confidence,
-        anytime=anytime,
-        seed=seed,
-        **shared,
-    ).explain(item_id)
+    found = labelled(votes, shared).explain(item_id)
     if as_json:
         show.as_json(asdict(found))
         return

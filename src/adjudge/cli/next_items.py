@@ -9,28 +9,33 @@ from adjudge.cli import options as flags
 from adjudge.cli import show
 
 
-@flags.shares("loss", "features", "classes", "reading")
+@flags.shares("gold", "loss", "classes", "features", "seed", "reading")
 def command(
     votes: flags.VotesPath,
     *,
-    gold: flags.GoldPaths = None,
-    n: Annotated[int, Option("-n", "--n", help="How many items to check.")] = 25,
+    n: Annotated[
+        int | None,
+        Option("-n", "--n", help="How many items: by default 25 to learn from, or 100 to audit."),
+    ] = None,
     purpose: Annotated[
         str, Option(metavar="WHY", help="'learn' for better labels, 'audit' for a certificate.")
     ] = "learn",
     out: Annotated[Path, Option(metavar="FILE", help="The new sheet: .csv or .xlsx.")] = Path(
         "todo.csv"
     ),
-    seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Write a sheet of the items to check next, which is read back as gold."""
+    """Write a sheet of the items to check next.
+
+    Fill it in, and give it to any command as one more --gold.
+    """
     from adjudge.labelling.todo import check_sheet_destination, plan
+    from adjudge.votes import Purpose
     from adjudge.votes.wording import counted, listing
 
-    check_sheet_destination(out, flags.files_read(votes, gold, shared))
-    todo = plan(votes, flags.one_or_all(gold), n=n, purpose=purpose, seed=seed, **shared)
+    check_sheet_destination(out, flags.files_read(votes, shared))
+    todo = plan(votes, n=n, purpose=purpose, **shared)
     todo.write(out)
     if as_json:
         show.as_json({"items": todo.items.tolist(), "purpose": purpose, "written": [out]})
@@ -41,6 +46,11 @@ def command(
     ]
     if purpose == "audit":
         steps.append("Work from the top and skip nothing: leaving out hard items voids the bound.")
+    elif (todo.votes.gold.purposes == Purpose.AUDIT).any():
+        steps.append(
+            "An audit must come after all the items to learn from. Change the purpose of the "
+            "audited items to 'learn', and draw a new audit when you have checked these."
+        )
     aim = "learn from" if purpose == "learn" else "audit"
     wrote = f"{out}, with {counted(len(todo.items), 'item')} to {aim}."
     show.sections([("Wrote", wrote), ("Next", steps)])

@@ -1,8 +1,10 @@
 """The arguments that commands share, declared once."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,19 +19,12 @@ VotesPath = Annotated[
     Path,
     Argument(metavar="VOTES", help="A table or export of votes, or a folder of Parquet files."),
 ]
-GoldPaths = Annotated[
-    list[str] | None,
-    Option("--gold", metavar="FILE", help="Known answers: a file (repeat for more) or a column."),
-]
 Confidence = Annotated[float, Option(help="The chance with which bounds must hold.")]
-Seed = Annotated[int, Option(help="Fixes the random choices. Keep it the same between commands.")]
-Anytime = Annotated[
-    bool, Option("--anytime", help="Stay valid however often the audit grows and is looked at.")
-]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a summary.")]
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Where to write: .csv .tsv .parquet .jsonl .xlsx.")
 ]
+Proba = Annotated[bool, Option("--proba", help="Give --out a column for each class's probability.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one .html page.")]
 
 
@@ -42,8 +37,29 @@ def _texts(help: str, metavar: str) -> Any:
 
 
 _GROUPS: dict[str, dict[str, Any]] = {
+    "gold": {"gold": _texts("Known answers: a file (repeat for more) or a column.", "FILE")},
+    "method": {
+        "method": _text(
+            "auto (the default), majority, dawid-skene, pgmv, minimax or amcl.", "NAME"
+        ),
+        "intervals": _text("Known error rates (source, low, high), for minimax.", "FILE"),
+        "certify": Annotated[bool, Option(help="Keep some gold back for a certificate.")],
+    },
+    "confidence": {"confidence": Confidence},
+    "anytime": {
+        "anytime": Annotated[
+            bool, Option("--anytime", help="Stay valid however often the audit grows.")
+        ]
+    },
+    "seed": {
+        "seed": Annotated[int, Option(help="Fixes random choices. Keep it between commands.")]
+    },
     "loss": {
-        "costs": _text("A row for each true class and a column for each decision.", "FILE"),
+        "costs": _text(
+            "What missing a class costs where other mistakes cost 1, such as harmful=10; or a "
+            "table with a row for each true class and a column for each decision.",
+            "CLASS=N|FILE",
+        ),
         "loss": _text(
             "'absolute' for ratings, 'f1' or 'hamming' for sets, 'kendall' or 'spearman' for "
             "rankings, 'chain' for token tags. By default all mistakes cost the same.",
@@ -69,9 +85,11 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "encoding": _text("Where a file is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
     },
 }
-_FLAGS = {name for group in _GROUPS.values() for name in group}
-_FLAGS |= {"gold", "out", "method", "confidence", "max_error", "anytime", "seed", "purpose", "n"}
-_FLAGS |= {"tolerance"}
+_DEFAULTS = {"certify": True, "confidence": 0.95, "anytime": False, "seed": 0}
+_FLAGS = {name for group in _GROUPS.values() for name in group} - {"certify"}
+_FLAGS |= {"out", "max_error", "purpose", "n", "tolerance", "proba"}
+# All that can change the labels, which the commands that start from them take alike.
+LABELLING = ("gold", "loss", "classes", "features", "method", "confidence", "anytime", "seed")
 
 
 def shares(*groups: str) -> Callable[[Command], Command]:
@@ -81,12 +99,15 @@ def shares(*groups: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**arguments: Any) -> None:
-            given = {name: value for name in flags if (value := arguments.pop(name))}
+            values = {name: arguments.pop(name) for name in flags}
+            given = {name: value for name, value in values.items() if value != _DEFAULTS.get(name)}
             command(**arguments, shared=_keywords(given))
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "shared"]
         added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=_DEFAULTS.get(name), annotation=kind
+            )
             for name, kind in flags.items()
         ]
         run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
@@ -105,7 +126,9 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     for name in {"classes", "sources"} & flags.keys():
         flags[name] = [part.strip() for given in flags[name] for part in given.split(",")]
     if "costs" in flags:
-        flags["loss"] = Path(flags.pop("costs"))
+        flags["loss"] = _costs(flags.pop("costs"))
+    if len(flags.get("gold", ())) == 1:  # the name of a column is taken only when it comes alone
+        flags["gold"] = flags["gold"][0]
     if "text" in flags:
         from adjudge.io.features import Text
 
@@ -113,14 +136,29 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     return flags
 
 
-def one_or_all(gold: list[str] | None) -> str | list[str] | None:
-    """The library takes a column's name only when it comes alone."""
-    return gold[0] if gold and len(gold) == 1 else gold or None
+def _costs(given: str) -> Path | dict[str, float]:
+    """A file, or the costs of missing some classes.
+
+    >>> _costs("spam=10, needs work=2.5")
+    {'spam': 10.0, 'needs work': 2.5}
+    """
+    if os.path.exists(given) or not re.search(r"=|^[\d.,: ]+$", given):  # noqa: PTH110
+        return Path(given)
+    pairs = [part.rpartition("=") for part in given.split(",")]
+    with suppress(ValueError):
+        if all(name for name, _, _ in pairs):
+            return {name.strip(): float(cost) for name, _, cost in pairs}
+    raise InputError(
+        f"`costs` is {given!r}. Give a file, or each class with the cost of missing it, such as "
+        "harmful=10,rude=2.5."
+    )
 
 
-def files_read(votes: Path, gold: list[str] | None, shared: dict[str, Any]) -> list[Any]:
+def files_read(votes: Path, shared: dict[str, Any]) -> list[Any]:
     """Everything that an output must not replace."""
-    return [votes, *(gold or ()), shared.get("loss"), shared.get("features")]
+    from adjudge.io import paths_in
+
+    return [votes, *paths_in(*map(shared.get, ("gold", "loss", "features", "intervals")))]
 
 
 def as_flags(message: str) -> str:

@@ -6,30 +6,21 @@ from adjudge.cli import options as flags
 from adjudge.cli import show
 
 
-@flags.shares("features", "classes", "reading")
+@flags.shares("gold", "classes", "features", "confidence", "seed", "reading")
 def command(
     votes: flags.VotesPath,
     *,
-    gold: flags.GoldPaths = None,
-    confidence: flags.Confidence = 0.95,
-    seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Estimate how common each class is, corrected for the sources' bias."""
+    """Estimate how common each class is.
+
+    The gold corrects the count for the bias of the sources.
+    """
     from adjudge.labelling.shares import interval_text, prevalence
 
-    found = prevalence(votes, flags.one_or_all(gold), confidence=confidence, seed=seed, **shared)
-    rows = show.records(
-        {
-            "class": found.classes,
-            "estimate": found.estimate,
-            "low": found.low,
-            "high": found.high,
-            "gold_only_low": found.gold_only.low,
-            "gold_only_high": found.gold_only.high,
-        }
-    )
+    found = prevalence(votes, **shared)
+    rows, confidence = show.records(found.columns()), found.confidence
     if as_json:
         show.as_json({"confidence": confidence, "n_audit": found.n_audit, "classes": rows})
         return

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from adjudge.cli.options import as_flags
+from adjudge.report import shares
 
 _MAX_WIDTH = 100
 
@@ -23,14 +24,20 @@ def sections(parts: Iterable[tuple[str, Any]]) -> None:
         for place, line in enumerate(lines):
             grid.add_row("" if place else heading, plain(line) if isinstance(line, str) else line)
     console = Console(highlight=False)
-    console.print(grid, width=min(console.width, _MAX_WIDTH))
+    with console.capture() as drawn:
+        console.print(grid, width=min(console.width, _MAX_WIDTH))
+    print("\n".join(line.rstrip(" ") for line in drawn.get().splitlines()))
 
 
-def plain(text: Any, style: str = "") -> Any:
+def plain(sentence: Any, style: str = "") -> Any:
+    """One of the library's sentences, with its options spelt as flags."""
+    return _literal(as_flags(str(sentence)), style)
+
+
+def _literal(text: Any, style: str = "") -> Any:
     from rich.text import Text
 
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in as_flags(str(text)))
-    return Text(shown, style=style)
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)), style=style)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, n_left: int = 1) -> Any:
@@ -39,14 +46,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, n_left: int =
 
     made = Table(box=None, pad_edge=False, header_style="dim")
     for place, name in enumerate(header):
-        made.add_column(plain(name), justify="left" if place < n_left else "right", max_width=40)
+        made.add_column(_literal(name), justify="left" if place < n_left else "right", max_width=40)
     for row in rows:
-        made.add_row(*map(plain, row))
+        made.add_row(*map(_literal, row))
     return made
 
 
 def percent(share: float, digits: int = 1) -> str:
-    return "–" if math.isnan(share) else f"{share:.{digits}%}"
+    return shares.percent(share, digits)
 
 
 def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typer import Option
 
 from adjudge.cli import options as flags
 from adjudge.cli import show
+from adjudge.cli.label import labelled
 
 if TYPE_CHECKING:
     from adjudge.labelling.insight.survey import Survey
@@ -14,33 +15,26 @@ if TYPE_CHECKING:
 _AT_EACH_END, _LISTED = 8, 6
 
 
-@flags.shares("loss", "features", "classes", "reading")
+@flags.shares(*flags.LABELLING, "reading")
 def command(
     votes: flags.VotesPath,
     *,
-    gold: flags.GoldPaths = None,
     out: flags.Out = None,
     tolerance: Annotated[
         float | None, Option(help="How far the error, or mean cost, may rise with fewer sources.")
     ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="As for adjudge label.")] = "auto",
-    confidence: flags.Confidence = 0.95,
-    seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Show how good each source is, which err together, and how few would do."""
+    """Show how good each source is, and how few would do."""
     from adjudge.io import check_table_destination, write_table
     from adjudge.labelling.insight.survey import Survey
     from adjudge.labelling.insight.suspects import RECHECK
-    from adjudge.labelling.job import label
 
-    inputs = flags.files_read(votes, gold, shared)
+    inputs = flags.files_read(votes, shared)
     if out:
         check_table_destination(out, inputs)
-    result = label(
-        votes, flags.one_or_all(gold), method=method, confidence=confidence, seed=seed, **shared
-    )
+    result = labelled(votes, shared)
     survey = Survey.of(result.trial, tolerance)
     if out:
         write_table(out, survey.sources, inputs=inputs)
@@ -55,8 +49,8 @@ def command(
     named = ["--out and --json mark them as among_fewest."] * (len(fewest.sources) < fewest.n_all)
     show.sections(
         [
-            ("Read", result.findings.excerpt.votes.notes),
-            ("Sources", _sources(survey, confidence)),
+            ("Read", result.read_notes),
+            ("Sources", _sources(survey, result.findings.settings.confidence)),
             ("Confusions", _confusions(survey)),
             ("Alike", pairs or "No pair of sources errs together by more than chance."),
             ("Fewest", [show.plain(fewest.statement, "bold"), *named, fewest.caution]),
@@ -77,13 +71,13 @@ def _sources(survey: "Survey", confidence: float) -> list[Any]:
         f"Intervals are exact at {100 * confidence:.12g}% if the gold is a random sample, and "
         "those marked ~ are estimates. "
         if "exact" in columns["interval"]
-        else "The intervals are estimates. "
+        else "Intervals marked ~ are estimates. "
     )
     return [*table, show.plain(f"{exact}A source sways the labels that change without it.", "dim")]
 
 
 def _confusions(survey: "Survey") -> list[Any]:
-    from adjudge.labelling.sources import ranked
+    from adjudge.labelling.insight.accuracy import ranked
 
     columns = survey.sources
     rows = [

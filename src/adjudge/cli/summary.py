@@ -1,60 +1,69 @@
 """What `adjudge label` says of a result, for people and as JSON."""
 
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate
 from adjudge.cli import show
+from adjudge.labelling.insight.accuracy import Columns, ranked
 from adjudge.labelling.result import Result
-from adjudge.labelling.sources import Columns, ranked
-from adjudge.votes.wording import counted, joined, listing
+from adjudge.report.shares import percent
+from adjudge.votes.wording import counted, joined, listing, quoted
 
-_SOURCES_AT_EACH_END = 3
+_SOURCES_AT_EACH_END, _LABELS = 3, 5
 
 
 def as_data(result: Result, written: list[Path]) -> dict[str, Any]:
-    findings, votes = result.findings, result.findings.excerpt.votes
     accepted = result.acceptance and result.acceptance.certificate
     return {
-        "n_items": findings.excerpt.n_items,
-        "n_sources": votes.n_sources,
-        "n_votes": findings.excerpt.n_votes,
-        "n_gold": votes.n_gold,
-        "classes": votes.classes.tolist(),
+        "n_items": result.n_items,
+        "n_sources": result.n_sources,
+        "n_votes": result.n_votes,
+        "n_gold": result.n_gold,
+        "classes": result.classes.tolist(),
         "certificate": result.certificate and result.certificate.to_dict(),
         "accepted": accepted and accepted.to_dict(),
-        "majority": asdict(findings.comparison),
-        "sources": show.records(findings.sources),
+        "majority": result.comparison and asdict(result.comparison),
+        "sources": show.records(result.source_columns),
         "notes": result.notes,
         "written": written,
     }
 
 
 def as_sections(result: Result, written: list[Path]) -> list[tuple[str, Any]]:
-    excerpt, votes = result.findings.excerpt, result.findings.excerpt.votes
     read = (
-        f"{counted(excerpt.n_items, 'item')}, {counted(excerpt.n_votes, 'vote')} from "
-        f"{counted(votes.n_sources, 'source')}, {counted(votes.n_gold, 'known answer')}. "
-        f"Classes: {listing(votes.classes, 10)}."
+        f"{counted(result.n_items, 'item')}, {counted(result.n_votes, 'vote')} from "
+        f"{counted(result.n_sources, 'source')}, {counted(result.n_gold, 'known answer')}. "
+        f"Classes: {listing(result.classes, 10)}."
     )
     return [
-        ("Read", [read, *votes.notes]),
+        ("Read", [read, *result.read_notes]),
+        ("Labels", _shares(result.label_shares)),
         ("Certificate", promise(result.certificate)),
-        ("Accepted", accepted(result.acceptance, excerpt.n_items - votes.n_gold)),
+        ("Accepted", accepted(result.acceptance, result.n_items - result.n_gold)),
         ("Majority", _majority(result)),
-        ("Sources", _sources(result)),
-        ("Notes", [note for note in result.notes if note not in votes.notes]),
+        ("Sources", source_table(result.source_columns, _SOURCES_AT_EACH_END, {})),
+        ("Notes", [note for note in result.notes if note not in result.read_notes]),
         ("Wrote", [joined([str(path) for path in written])] if written else []),
         ("Next", _next(result, written)),
     ]
 
 
+def _shares(shares: dict[Any, float]) -> list[str]:
+    parts = [
+        f"{quoted(name)} on {percent(share)}" for name, share in islice(shares.items(), _LABELS)
+    ]
+    if len(shares) > _LABELS:
+        parts.append(f"others on {percent(sum(islice(shares.values(), _LABELS, None)))}")
+    return [f"{joined(parts)} of the items."] if parts else []
+
+
 def promise(certificate: Certificate | None) -> list[Any]:
     if certificate is None:
-        return [show.plain("None.", "bold yellow")]
+        return [show.plain("None. The notes say why.", "bold yellow")]
     return [show.plain(certificate, "bold green"), show.plain(certificate.assumption, "dim")]
 
 
@@ -67,8 +76,9 @@ def accepted(acceptance: Acceptance | None, n_unchecked: int) -> list[Any]:
     return [show.plain(certificate, "bold green"), f"That leaves {to_review:,} to review."]
 
 
-def _majority(result: Result) -> str:
-    found = result.findings.comparison
+def _majority(result: Result) -> str | list[str]:
+    if (found := result.comparison) is None:
+        return []
     changed = f"Majority vote would label {found.share_changed:.1%} of the items differently."
     if found.model_loss is None or found.majority_loss is None or result.certificate is None:
         return changed
@@ -80,19 +90,15 @@ def _majority(result: Result) -> str:
     return f"{changed} {audited} its mean cost is {theirs}, and that of these labels {ours}."
 
 
-def _sources(result: Result) -> list[Any]:
-    return source_table(result.findings.sources, _SOURCES_AT_EACH_END, {})
-
-
 def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str]]) -> list[Any]:
     """The best sources and the worst, with any further columns. A ~ marks an estimated interval."""
 
     def row(j: int) -> list[Any]:
-        rough = "" if columns["interval"][j] == "exact" else "~"
-        low, high = np.floor(100 * columns["low"][j]), np.ceil(100 * columns["high"][j])
-        accuracy, share = show.percent(columns["accuracy"][j], 0), columns["coverage"][j]
-        coverage = show.percent(share, 0 if share >= 0.01 else 2)
-        interval = f"{rough}{low:.0f}–{high:.0f}%"
+        mark = {"exact": "", "estimate": "~", "stated": "stated "}[columns["interval"][j]]
+        low, high = percent(columns["low"][j], 0, "down"), percent(columns["high"][j], 0, "up")
+        accuracy, share = percent(columns["accuracy"][j]), columns["coverage"][j]
+        coverage = percent(share, 0 if share >= 0.01 else 2)
+        interval = f"{mark}{low[:-1]}–{high}"
         return [
             columns["source"][j],
             accuracy,
@@ -113,10 +119,11 @@ def _next(result: Result, written: list[Path]) -> list[str]:
     if certificate is None or certificate.estimate is None or not certificate.n_covered:
         return steps
     halfway = float(f"{(certificate.bound + certificate.estimate) / 2:.2g}")
-    if result.findings.verdict.audit and (more := result.findings.labels_needed(halfway)):
+    if certificate.method not in WORST_CASE and (more := result.labels_needed(halfway)):
         goal = f"{100 * halfway:.3g}%" if certificate.counts_errors else f"{halfway:g}"
         steps.append(
-            f"Auditing about {more:,} more items would bring the bound near {goal}: "
-            f"adjudge next --purpose audit -n {more}. To look again and again, use --anytime."
+            f"Auditing about {more:,} more items would bring the bound near {goal}: run adjudge "
+            f"next on the same files with --purpose audit -n {more}. To look again and again, use "
+            "--anytime."
         )
-    return [*steps, "For better labels, first check the items that teach most: adjudge next"]
+    return [*steps, "For better labels, adjudge next picks the items that teach most."]

@@ -23,24 +23,37 @@ def accept_unchecked(
     span: tuple[float, float],
     settings: Settings,
     *,
+    chosen: NDArray[np.intp] | None = None,
     two_valued: bool = False,
 ) -> Acceptance:
-    """`risk` and `lots` cover all the items, among which `learned` and `audited` are rows."""
-    assert settings.max_error is not None
+    """`risk` and `lots` cover all the items, among which the others are rows.
+
+    The learned items that were `chosen` later stay in the population that the audit samples. They
+    rank last, and the target is lowered so that it holds whatever they cost.
+    """
+    wanted, (low, high) = settings.max_error, span
+    assert wanted is not None
     accepted, rows = np.zeros(len(risk), dtype=bool), np.ones(len(risk), dtype=bool)
-    rows[learned] = False
-    acceptance = accept(
+    rows[learned], target = False, wanted
+    n_unchecked = len(risk) - len(learned) - len(audited)
+    if chosen is not None and len(chosen) and n_unchecked and wanted < high:
+        risk, target = risk.copy(), low + (wanted - low) / (1 + len(chosen) / n_unchecked)
+        risk[chosen], rows[chosen] = high, True
+    found = accept(
         risk[rows],
-        audited - np.sort(learned).searchsorted(audited),
+        audited - np.flatnonzero(~rows).searchsorted(audited),
         losses,
-        settings.max_error,
+        target,
         span,
         settings.confidence,
         two_valued=two_valued,
         tiebreak=lots[rows],
     )
-    accepted[rows] = acceptance.accepted
-    return replace(acceptance, accepted=accepted)
+    accepted[rows], accepted[learned] = found.accepted, False
+    certificate = found.certificate and replace(
+        found.certificate, bound=float(wanted), n_covered=int(accepted.sum())
+    )
+    return replace(found, accepted=accepted, certificate=certificate)
 
 
 def acceptance_notes(acceptance: Acceptance | None, confidence: float) -> list[str]:

@@ -65,7 +65,7 @@ def label_new(fitted: Fitted, votes: Any, features: Any, options: ReadOptions) -
     if parted := admit_large(fitted, votes, features, options):
         return PartedLabels(parted, fitted.without(parted.outline.unasked))
     table, evidence = admit_new(fitted, votes, features, options)
-    return Labels.of(table, evidence, fitted.without(table.unasked))
+    return Labels(table, evidence, fitted.without(table.unasked))
 
 
 def apply(
@@ -84,13 +84,16 @@ def shown_votes(votes: Votes | PartedVotes) -> Votes:
 
 def drift(fitted: Fitted, votes: Votes) -> str | None:
     """A sentence on how the new votes differ from the old, if a test at the 1% level says so."""
-    test = randomness(votes.table, fitted.witness, sources=fitted.sources, classes=fitted.classes)
+    test = randomness(
+        votes.table,
+        fitted.witness,
+        sources=fitted.sources,
+        classes=fitted.classes,
+        groups=("the new items", "the old"),
+    )
     if test.passed:
         return None
-    difference = test.difference.replace("the gold items", "the new items").replace(
-        "the rest", "the old"
-    )
     return (
-        "The votes have drifted since the model was fitted: "
-        f"{difference.replace('of the gold', 'of the new items')}. Consider fitting it again."
+        f"The votes have drifted since the model was fitted: {test.difference}. Consider fitting "
+        "it again."
     )

@@ -5,16 +5,23 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from adjudge.audit import Certificate, certify_losses, randomness
+from adjudge.audit import Certificate, randomness
 from adjudge.errors import InputError
-from adjudge.io import ReadOptions, load_labels, read_costs, to_frame
-from adjudge.labelling.auditing import audit_of, refuse_if_chosen
-from adjudge.labelling.inputs import is_cost_file, require_order
+from adjudge.io import ReadOptions, load_labels, to_frame
+from adjudge.labelling.auditing import (
+    audit_of,
+    certify_audit,
+    chosen_later,
+    refuse_if_chosen,
+    within_scale,
+)
+from adjudge.labelling.costs import class_loss, is_two_valued, require_order
 from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.result import Labels
-from adjudge.labelling.verdict import is_two_valued, within_scale
-from adjudge.losses import ClassLoss, as_loss
+from adjudge.labelling.settings import Settings
+from adjudge.losses import ClassLoss
 from adjudge.votes import Codebook, Votes
+from adjudge.votes.column import objects
 from adjudge.votes.wording import listing
 
 
@@ -23,8 +30,8 @@ def certify(
     gold: Any = None,
     *,
     loss: Any = None,
-    confidence: float = 0.95,
     classes: Iterable[Any] | None = None,
+    confidence: float = 0.95,
     anytime: bool = False,
     seed: int = 0,
     **options: Unpack[ReadOptions],
@@ -33,14 +40,29 @@ def certify(
 
     Holds when the gold is a random sample of the items and the labels were made without it.
     Items without a label, rows whose `origin` is "gold" and gold whose `purpose` is "learn" are
-    left out. The other arguments are those of `label`. `loss` may be any `Loss` with a `span`,
-    and the labels are then its outputs, such as sets or sequences.
+    left out.
 
-    >>> labels, gold = np.zeros(1000, dtype=int), np.full(1000, -1)
-    >>> gold[::10] = np.arange(100) < 3
-    >>> print(certify(labels, gold))
-    With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
+    Args:
+        labels: One label for each item: an array, a mapping or Series by item, a frame or a path.
+        gold: The known answers, in any form that `label` takes.
+        loss: What mistakes cost, as for `label`. With a loss on sets, rankings or sequences, the
+            labels are those.
+        classes: The classes, in the order of a cost matrix or a scale.
+        confidence: The chance with which the certificate must hold.
+        anytime: Keep the certificate valid however often the audit is enlarged and looked at.
+        seed: The seed with which `next_items` drew the audit.
+        options: How to read the labels; see `ReadOptions`.
+
+    Returns:
+        The certificate. Gold that is plainly no random sample raises `InputError` instead.
+
+    Examples:
+        >>> labels, gold = np.zeros(1000, dtype=int), np.full(1000, -1)
+        >>> gold[::10] = np.arange(100) < 3
+        >>> print(certify(labels, gold))
+        With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
+    settings = Settings(confidence=confidence, anytime=anytime, seed=seed)
     if structured := structured_loss(loss):
         from adjudge.labelling.outputs.certify import certify_outputs
 
@@ -65,27 +87,29 @@ def certify(
     audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed, anytime)
     checked, rest = votes.table.take(audit.rows), votes.table.take(covered)
     refuse_if_chosen(randomness(checked, rest, sources=["'label'"], classes=votes.classes))
-    found = certify_losses(
+    found = certify_audit(
         over_classes(said[audit.rows], codes[audit.answers]),
         len(rest),
+        len(chosen_later(votes.gold, audit)),
         over_classes.span,
-        confidence,
+        settings,
         two_valued=is_two_valued(over_classes),
-        anytime=anytime,
     )
-    if classes is None:
-        require_order(over_classes)
-    return within_scale(found, over_classes) if classes is None else found
+    if classes is not None:
+        return found
+    require_order(over_classes)
+    return within_scale(found, over_classes)
 
 
 def _loss_over(
     votes: Votes, loss: Any, classes: Iterable[Any] | None, options: ReadOptions
 ) -> ClassLoss:
     """The loss over the classes, which here need not be all the values that occur."""
-    plain = (
-        read_costs(loss, encoding=options.get("encoding")) if is_cost_file(loss) else as_loss(loss)
+    listed = None if classes is None else objects(list(classes))
+    plain = class_loss(
+        loss, votes.classes if listed is None else listed, options, every_class=False
     )
-    if classes is not None or plain.classes:
-        return plain.over(plain.classes if classes is None else classes)
+    if listed is not None or plain.classes:
+        return plain.over(plain.classes if listed is None else listed)
     is_action = Codebook(list(plain.actions)).lookup(votes.classes.tolist()) >= 0
     return plain.over(votes.classes[~is_action])

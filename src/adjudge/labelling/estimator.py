@@ -9,23 +9,37 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import storage
 from adjudge.labelling.apply import admit_large, admit_new, drift, label_new, shown_votes
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.job import fit
+from adjudge.labelling.result import Labels
 
 
 class LabelModel(ClassifierMixin, BaseEstimator):
     """Learns what votes mean, and labels new items from theirs.
 
-    The parameters are those of `adjudge.label`, and X is votes in any form that it takes. The
-    model learns from all the gold and gives no certificate.
+    X is votes, and y gold, in any form that `adjudge.label` takes. The model learns from all the
+    gold and gives no certificate. Its methods take `features` and the options for reading as
+    `adjudge.label` does.
 
-    >>> votes = [[0, 0, 1], [1, 1, -1], [-1, 0, 0], [1, 1, 1]]
-    >>> LabelModel().fit(votes).predict([[1, 1, 0], [0, -1, -1]])
-    array([1, 0])
+    Args:
+        method: As for `adjudge.label`.
+        loss: What mistakes cost, which `predict` minimises.
+        classes: The classes, in the order of `predict_proba`. By default, sorted.
+        seed: Fixes which items the model is fitted on.
+
+    Attributes:
+        classes_: The classes.
+        sources_: The names of the sources.
+
+    Examples:
+        >>> votes = [[0, 0, 1], [1, 1, -1], [-1, 0, 0], [1, 1, 1]]
+        >>> LabelModel().fit(votes).predict([[1, 1, 0], [0, -1, -1]])
+        array([1, 0])
     """
 
     def __init__(
@@ -43,7 +57,6 @@ class LabelModel(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def holding(cls, fitted: Fitted) -> Self:
-        """The estimator for a model that is fitted already."""
         model = cls(method=fitted.method, loss=fitted.loss, classes=fitted.classes.tolist())
         return model._hold(fitted)
 
@@ -59,19 +72,26 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         parameters = self.get_params(deep=False)
         return self._hold(fit(X, y, features=features, options=options, **parameters))
 
+    def apply(self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]) -> Labels:
+        """Label new items. Sources are matched by name, and any gold among the votes is ignored.
+
+        Returns:
+            The labels with their ids and confidences, and notes on new and missing sources.
+        """
+        check_is_fitted(self)
+        return label_new(self.fitted_, X, features, options)
+
     def predict(
         self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]
     ) -> NDArray[Any]:
-        """The decision with the least expected loss for each item. Sources are matched by name."""
-        check_is_fitted(self)
-        return label_new(self.fitted_, X, features, options).labels
+        """The decision with the least expected loss for each item, in input order."""
+        return self.apply(X, features=features, **options).labels
 
     def predict_proba(
         self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]
     ) -> Floats:
         """Items × classes probabilities, in the order of `classes_`."""
-        check_is_fitted(self)
-        return label_new(self.fitted_, X, features, options).proba
+        return self.apply(X, features=features, **options).proba
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
         """The accuracy on the items whose answer y gives."""
@@ -79,6 +99,8 @@ class LabelModel(ClassifierMixin, BaseEstimator):
             gold = load_parts(large, y, self.classes_, {}).gold
         else:
             gold = load_votes(X, y, classes=self.classes_).gold
+        if not len(gold):
+            raise InputError("y holds no known answer, so there is nothing to score. Give some.")
         right = self.predict(X, features=features)[gold.rows] == self.classes_[gold.answers]
         weights = None if sample_weight is None else np.asarray(sample_weight)[gold.rows]
         return float(np.average(right, weights=weights))
@@ -102,5 +124,12 @@ class LabelModel(ClassifierMixin, BaseEstimator):
 
 
 def load(path: PathLike) -> LabelModel:
-    """Open a saved model. Nothing in the file is run as code."""
+    """Open a model that `Result.save` or `LabelModel.save` wrote.
+
+    Args:
+        path: The file. Nothing in it is run as code.
+
+    Returns:
+        The fitted model.
+    """
     return LabelModel.holding(storage.load(path))

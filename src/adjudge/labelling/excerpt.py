@@ -14,7 +14,7 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.geometry import MAX_REFERENCES
 from adjudge.aggregate.protocol import Evidence
 from adjudge.aggregate.sample import rows_needed
-from adjudge.votes import Votes, hash_ids
+from adjudge.votes import Table, Votes, hash_ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +69,18 @@ def last_lot(n_items: int, n_votes: int, n_sources: int, n_classes: int, feature
     return min(2**64 * wanted // max(n_items, 1), 2**64 - 1)
 
 
+def compact(table: Table, n_items: int, n_votes: int) -> Table:
+    """Some rows of a table of this size, in the sparse layout if hardly any cell holds a vote.
+
+    Every step would otherwise scan the abstentions again.
+    """
+    return table.sparse() if 50 * n_votes < n_items * table.n_sources else table
+
+
 def whole(votes: Votes, features: Floats | None, seed: int) -> Excerpt:
     """The excerpt of a table in memory, which need not copy anything out of it."""
-    table, head = votes.table, votes.table.take(slice(200))
-    if 50 * head.n_votes < len(head) * head.n_sources:
-        table = table.sparse()  # every step would otherwise scan the abstentions again
+    head = votes.table.take(slice(200))  # which spares a scan of all the cells
+    table = compact(votes.table, len(head), head.n_votes)
     shape = votes.n_items, table.n_votes, votes.n_sources, len(votes.classes)
     lots = draw_lots(votes.items, seed)
     sampled = np.flatnonzero(lots <= np.uint64(last_lot(*shape, features is not None)))

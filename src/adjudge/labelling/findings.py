@@ -3,19 +3,21 @@
 from dataclasses import dataclass
 from functools import cached_property
 from textwrap import fill
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.tally import majority
-from adjudge.audit import Acceptance, class_bounds, labels_needed
+from adjudge.audit import Acceptance, Certificate, class_bounds, labels_needed
 from adjudge.errors import InputError
 from adjudge.labelling.acceptance import acceptance_notes
+from adjudge.labelling.costs import cost_notes, is_two_valued
 from adjudge.labelling.excerpt import Excerpt
+from adjudge.labelling.insight.accuracy import source_columns
+from adjudge.labelling.insight.yardstick import answers_at
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.sources import source_columns
-from adjudge.labelling.verdict import Verdict, is_two_valued
+from adjudge.labelling.verdict import Verdict
 from adjudge.votes.wording import counted, listing
 
 _ROWS = 20_000  # enough for any share that is shown in whole percent
@@ -38,14 +40,30 @@ class Findings:
     verdict: Verdict
 
     @cached_property
+    def _seen(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """A sample of the rows, and the decisions on them."""
+        rows = self.excerpt.sample_rows(_ROWS)
+        return rows, self.verdict.model.decide(self.excerpt.evidence.take(rows)).codes
+
+    @cached_property
+    def label_shares(self) -> dict[Any, float]:
+        """The share of each label that occurs in a sample of the items, the commonest first."""
+        (rows, codes), names = self._seen, self.verdict.model.names.tolist()
+        answers = answers_at(self.excerpt.votes.gold, rows)
+        counts = np.bincount(np.where(answers < 0, codes, answers))
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return {names[code]: float(counts[code] / len(rows)) for code in order}
+
+    @cached_property
     def comparison(self) -> Comparison:
         """How majority vote would have done."""
-        model, audit, seen = self.verdict.model, self.verdict.audit, self.excerpt.sample(_ROWS)
+        model, audit, table = self.verdict.model, self.verdict.audit, self.excerpt.evidence.table
+        rows, codes = self._seen
         plain = majority(len(model.sources), len(model.classes))
-        changed = float(np.mean(plain.likeliest(seen.table)[0] != model.decide(seen).codes))
+        changed = float(np.mean(plain.likeliest(table.take(rows))[0] != codes))
         if audit is None:
             return Comparison(0, None, None, changed)
-        theirs = plain.likeliest(self.excerpt.evidence.table.take(audit.gold.rows))[0]
+        theirs = plain.likeliest(table.take(audit.gold.rows))[0]
         their_loss = float(model.loss(theirs, audit.gold.answers).mean())
         return Comparison(len(audit.gold), float(audit.losses.mean()), their_loss, changed)
 
@@ -83,6 +101,7 @@ class Findings:
         return (
             *self.excerpt.votes.notes,
             *self.verdict.notes,
+            *cost_notes(self.verdict.model.loss),
             *self._on_votes,
             *acceptance_notes(acceptance, self.settings.confidence),
         )
@@ -102,15 +121,32 @@ class Findings:
             )
         return notes
 
-    def describe(self, acceptance: Acceptance | None = None) -> str:
-        """A few lines of plain text."""
-        votes, certificate = self.excerpt.votes, self.verdict.certificate
-        lines = [
-            f"Labelled {counted(self.excerpt.n_items, 'item')} from "
-            f"{counted(votes.n_sources, 'source')} and {counted(votes.n_gold, 'known answer')}."
-        ]
-        if certificate is not None:
-            lines += [str(certificate), certificate.assumption]
-        if acceptance is not None and acceptance.certificate is not None:
-            lines.append(str(acceptance.certificate))
-        return "\n".join(fill(line, 88) for line in (*lines, *self.notes(acceptance)))
+
+class Described(Protocol):
+    """A result, whatever its labels are."""
+
+    @property
+    def n_items(self) -> int: ...
+    @property
+    def n_sources(self) -> int: ...
+    @property
+    def n_gold(self) -> int: ...
+    @property
+    def certificate(self) -> Certificate | None: ...
+    @property
+    def acceptance(self) -> Acceptance | None: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+
+def describe(result: Described) -> str:
+    """A few lines of plain text."""
+    lines = [
+        f"Labelled {counted(result.n_items, 'item')} from {counted(result.n_sources, 'source')} "
+        f"and {counted(result.n_gold, 'known answer')}."
+    ]
+    if result.certificate is not None:
+        lines += [str(result.certificate), result.certificate.assumption]
+    if result.acceptance is not None and result.acceptance.certificate is not None:
+        lines.append(str(result.acceptance.certificate))
+    return "\n".join(fill(line, 88) for line in (*lines, *result.notes))

@@ -1,19 +1,19 @@
 """The arguments that the public functions share, turned into votes, a loss and features."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.errors import InputError
-from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in, read_costs
+from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in
 from adjudge.io.features import Text, load_features
+from adjudge.labelling.costs import class_loss, require_order
 from adjudge.labelling.outputs.kinds import structured_loss
-from adjudge.losses import Absolute, ClassLoss, Costs, as_loss
+from adjudge.losses import ClassLoss, Costs
 from adjudge.votes import Votes, align
 from adjudge.votes.parted import PartedVotes
-from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import listing
 
 
@@ -35,12 +35,16 @@ def gather(
     features: Any,
     options: ReadOptions,
     *,
-    in_parts: bool = False,
+    method: Any = None,
 ) -> Inputs:
     """Read everything, and check that there is something to decide.
 
-    With `in_parts`, a table too large for memory is left in parts, unless it has features.
+    Given a `method` that can work so, a table too large for memory is left in parts, unless it has
+    features.
     """
+    if "costs" in options:
+        raise InputError("No option is named 'costs'. Give them as `loss`.")
+    in_parts = method is not None and not as_worst_case(method)
     large = open_parts(votes) if in_parts and features is None else None
     parted = load_parts(large, gold, classes, options) if large else None
     table = parted.outline if parted else load_votes(votes, gold, classes=classes, **options)
@@ -52,24 +56,9 @@ def gather(
     table = replace(table, paths=(*table.paths, *paths_in(gold, loss, features)))
     matrix = None if features is None else load_features(features, table)
     text = features if isinstance(features, Text) else None
-    classes_given = classes is not None or isinstance(over_classes, Costs)
+    has_rows = isinstance(over_classes, Costs) and not isinstance(loss, Mapping)
+    classes_given = classes is not None or has_rows
     return Inputs(table, over_classes, matrix, text, classes_given, parted and parted.like(table))
-
-
-def require_order(loss: ClassLoss) -> None:
-    """Where nobody listed the classes, they are sorted, which is no scale for words."""
-    if not isinstance(loss, Absolute) or len(loss.classes) <= 2:
-        return
-    words = [name for name in loss.classes if isinstance(name, str) and as_number(name) is None]
-    if words and words == sorted(words, key=str.casefold):
-        raise InputError(
-            f"The absolute loss needs to know the order of {listing(loss.classes, 10)}. List them "
-            "from lowest to highest in `classes`."
-        )
-
-
-def is_cost_file(loss: Any) -> bool:
-    return isinstance(loss, os.PathLike) or (isinstance(loss, str) and "." in loss)
 
 
 def with_loss(votes: Votes, loss: Any, options: ReadOptions) -> tuple[Votes, ClassLoss]:
@@ -79,9 +68,7 @@ def with_loss(votes: Votes, loss: Any, options: ReadOptions) -> tuple[Votes, Cla
             f"The loss {type(structured).__name__} serves label, certify and next. This job is for "
             "plain classes, so give another `loss`, or none."
         )
-    if is_cost_file(loss):
-        loss = read_costs(loss, votes.classes, encoding=options.get("encoding"))
-    loss, known = as_loss(loss), votes.classes.tolist()
+    loss, known = class_loss(loss, votes.classes, options), votes.classes.tolist()
     if isinstance(loss, Costs) and set(loss.classes) > set(known):
         others = [name for name in loss.classes if name not in known]
         votes = align(votes, votes.sources, known + others)

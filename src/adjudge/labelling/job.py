@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.audit import Acceptance
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
+from adjudge.labelling.auditing import chosen_later
+from adjudge.labelling.costs import is_two_valued
 from adjudge.labelling.excerpt import draw_lots, whole
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
@@ -21,7 +22,7 @@ from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.parted import PartedLabels, PartedResult, excerpt_of, risks_and_lots
 from adjudge.labelling.result import Result
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.verdict import Verdict, is_two_valued, judge
+from adjudge.labelling.verdict import judge
 from adjudge.votes.parted import PartedVotes
 
 
@@ -48,9 +49,10 @@ def label(
             Parquet files or a Dask frame may be larger than memory.
         gold: The known answers: an array aligned with the items (-1, None or NaN where unknown),
             a mapping or Series by item, a frame, a path, or the name of a column.
-        loss: What mistakes cost: a matrix indexed [true, decided], a file of costs, "absolute",
-            or a `Loss`. By default every mistake costs the same. With a loss on sets,
-            rankings or sequences, such as `F1()` or "chain", each vote and label is one of those.
+        loss: What mistakes cost; by default 1 each. A mapping such as `{"harmful": 10}` gives the
+            cost of missing a class. Also a matrix indexed [true, decided], a file of costs,
+            "absolute" for ratings, or a `Loss`. With a loss on sets, rankings or sequences, such
+            as "f1" or "chain", each vote and label is one of those.
         classes: The classes, in the order of `proba` and of a cost matrix. By default, sorted.
         features: Numbers that describe each item, such as embeddings: an array, frame or path,
             or `adjudge.Text` to embed a column of text.
@@ -63,9 +65,13 @@ def label(
         seed: Fixes how the gold is split and which items the model is fitted on.
         options: How to read the votes; see `ReadOptions`.
 
-    >>> votes = [["cat", "cat", "dog"], ["dog", "dog", None], [None, "cat", "cat"]]
-    >>> label(votes).labels.tolist()
-    ['cat', 'dog', 'cat']
+    Returns:
+        The labels, their certificate and what is known of the sources.
+
+    Examples:
+        >>> votes = [["cat", "cat", "dog"], ["dog", "dog", None], [None, "cat", "cat"]]
+        >>> label(votes).labels.tolist()
+        ['cat', 'dog', 'cat']
     """
     if hasattr(method, "holding"):  # a LabelModel, whose import would cost half a second
         loss = method.loss if loss is None else loss
@@ -78,9 +84,7 @@ def label(
         return cast(
             Result, label_outputs(votes, gold, structured, classes, features, settings, options)
         )
-    inputs = gather(
-        votes, gold, loss, classes, features, options, in_parts=not as_worst_case(method)
-    )
+    inputs = gather(votes, gold, loss, classes, features, options, method=method)
     if max_error is not None and inputs.loss.span == (0, 1) and not 0 <= max_error <= 1:
         raise InputError(f"`max_error` is {max_error:g}. Give a fraction, such as 0.05 for 5%.")
     if inputs.parted:
@@ -90,12 +94,13 @@ def label(
     decisions = verdict.model.decide(excerpt.evidence)
     if verdict.codes is not None:
         decisions = replace(decisions, codes=verdict.codes)
-    acceptance = None
+    findings, acceptance = Findings(excerpt, settings, verdict), None
     if max_error is not None:
         lots = draw_lots(inputs.votes.items, seed)
-        acceptance = _accept(verdict, np.arange(len(lots)), decisions.risk, lots, settings)
-    findings = Findings(excerpt, settings, verdict)
-    return Result(inputs.votes, excerpt.evidence, verdict.model, decisions, findings, acceptance)
+        acceptance = _accept(findings, np.arange(len(lots)), decisions.risk, lots)
+    return Result(
+        inputs.votes, excerpt.evidence, verdict.model, findings, acceptance, decided=decisions
+    )
 
 
 def fit(
@@ -111,9 +116,7 @@ def fit(
 ) -> Fitted:
     """The model alone, learned from all the gold."""
     settings = Settings(method, certify=False, seed=seed)
-    inputs = gather(
-        votes, gold, loss, classes, features, options, in_parts=not as_worst_case(method)
-    )
+    inputs = gather(votes, gold, loss, classes, features, options, method=method)
     if inputs.parted:
         return judge(excerpt_of(inputs.parted, seed)[0], inputs, settings).model
     return judge(whole(inputs.votes, inputs.features, seed), inputs, settings).model
@@ -121,25 +124,28 @@ def fit(
 
 def _label_parts(votes: PartedVotes, inputs: Inputs, settings: Settings) -> Result:
     excerpt, places = excerpt_of(votes, settings.seed, anytime=settings.anytime)
-    verdict, acceptance = judge(excerpt, inputs, settings), None
+    findings, acceptance = Findings(excerpt, settings, judge(excerpt, inputs, settings)), None
     if settings.max_error is not None:
-        risk, lots = risks_and_lots(PartedLabels(votes, verdict.model), settings.seed)
-        acceptance = _accept(verdict, places, risk, lots, settings)
-    return PartedResult(votes, Findings(excerpt, settings, verdict), acceptance)
+        risk, lots = risks_and_lots(PartedLabels(votes, findings.verdict.model), settings.seed)
+        acceptance = _accept(findings, places, risk, lots)
+    return PartedResult(votes, findings, acceptance)
 
 
 def _accept(
-    verdict: Verdict,
-    places: NDArray[np.intp],
-    risk: Floats,
-    lots: NDArray[np.uint64],
-    settings: Settings,
+    findings: Findings, places: NDArray[np.intp], risk: Floats, lots: NDArray[np.uint64]
 ) -> Acceptance:
     """`risk` and `lots` cover all the items, and `places` says where the excerpt's stand."""
-    if verdict.audit is None:
+    verdict, loss = findings.verdict, findings.verdict.model.loss
+    if (audit := verdict.audit) is None:
         return none_accepted(len(risk))
-    learned, audited = places[verdict.learning.rows], places[verdict.audit.gold.rows]
-    loss, losses = verdict.model.loss, verdict.audit.losses
     return accept_unchecked(
-        learned, audited, losses, risk, lots, loss.span, settings, two_valued=is_two_valued(loss)
+        places[verdict.learning.rows],
+        places[audit.gold.rows],
+        audit.losses,
+        risk,
+        lots,
+        loss.span,
+        findings.settings,
+        chosen=places[chosen_later(findings.excerpt.votes.gold, audit.gold)],
+        two_valued=is_two_valued(loss),
     )

@@ -1,6 +1,6 @@
 """Labels for a table in parts. The model comes from an excerpt, and decides each part alone."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -76,11 +76,10 @@ class _Job:
     accepted: list[NDArray[np.uint8]] | None = None
 
     def __call__(self, votes: Votes, number: int) -> Labels:
-        labels = Labels.of(votes, Evidence(votes.table), self.fitted)
         if self.accepted is None:
-            return labels
+            return Labels(votes, Evidence(votes.table), self.fitted)
         accepted = np.unpackbits(self.accepted[number], count=votes.n_items).view(bool)
-        return _Sifted(votes, labels.evidence, self.fitted, labels.decisions, accepted)
+        return _Sifted(votes, Evidence(votes.table), self.fitted, accepted)
 
 
 class PartedLabels(Labels):
@@ -124,6 +123,14 @@ class PartedLabels(Labels):
         return self.collect(_proba)
 
     @cached_property
+    def covered(self) -> NDArray[np.bool_]:
+        return self.collect(_covered)
+
+    @property
+    def _outline(self) -> Votes:
+        return self.parted.outline
+
+    @cached_property
     def is_gold(self) -> NDArray[np.bool_]:
         is_gold = np.zeros(self.n_items, dtype=bool)
         is_gold[self.parted.gold.rows] = True
@@ -139,21 +146,21 @@ class PartedLabels(Labels):
         assert whole is not None
         return whole
 
-    def write(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
-        inputs = [*inputs, *self.parted.outline.paths]
+    def write(self, path: PathLike, *, proba: bool = False) -> None:
+        inputs = self.parted.outline.paths
         check_table_destination(path, inputs, self.n_items)
         if self.parted.is_lazy and Path(path).exists():
             raise InputError(
                 f"{str(path)!r} exists, and the Dask frame may have been read from it. Choose "
                 "another name, or remove it first."
             )
-        write_batches(path, self._batches(), inputs=inputs)
+        write_batches(path, self._batches(proba), inputs=inputs)
 
     def decision_counts(self) -> NDArray[np.intp]:
         return np.sum(list(self._labelled().then(_counts).each("Labelling")), axis=0)
 
-    def _batches(self) -> Iterator[Any]:
-        batches = self._labelled().then(_batch).each("Labelling and writing")
+    def _batches(self, proba: bool) -> Iterator[Any]:
+        batches = self._labelled().then(_batch, proba).each("Labelling and writing")
         return (batch for batch in batches if len(batch["item"]))
 
     def _labelled(self) -> Parts:
@@ -178,18 +185,19 @@ class PartedResult(PartedLabels, Result):
         found = self.parted.parts.then(holding, item).each("Searching")
         return next((part for part in found if part is not None), None)
 
-    def to_frame(self) -> Any:
+    def to_frame(self, *, proba: bool = False) -> Any:
         """For a Dask frame of votes, a Dask frame, which is computed when it is used."""
         if not self.parted.is_lazy:
-            return super().to_frame()
+            return super().to_frame(proba=proba)
         from adjudge.io.cluster import lazy_frame
 
         few = self.findings.excerpt.votes
-        example = Labels.of(few, self.findings.excerpt.evidence, self.fitted).columns()
+        example = Labels(few, self.findings.excerpt.evidence, self.fitted).columns()
         example |= {} if self.acceptance is None else {"accepted": np.ones(few.n_items, bool)}
+        example |= {f"p_{name}": np.ones(few.n_items) for name in self.classes.tolist() if proba}
         example["label"] = np.resize(self.fitted.names, few.n_items)
         meta = to_frame(example).iloc[:0]
-        return lazy_frame(self._labelled().then(_frame, self.parted.starts, meta), meta)
+        return lazy_frame(self._labelled().then(_frame, self.parted.starts, meta, proba), meta)
 
 
 def risks_and_lots(labels: PartedLabels, seed: int) -> tuple[Floats, NDArray[np.uint64]]:
@@ -226,10 +234,14 @@ def _counts(labels: Labels, number: int) -> NDArray[np.intp]:
     return labels.decision_counts()
 
 
-def _batch(labels: Labels, number: int) -> Any:
-    return labels.batch()
+def _covered(labels: Labels, number: int) -> NDArray[np.bool_]:
+    return labels.covered
 
 
-def _frame(labels: Labels, number: int, starts: NDArray[np.intp], meta: Any) -> Any:
-    frame = to_frame(labels.columns()).astype(meta.dtypes)
+def _batch(labels: Labels, number: int, proba: bool) -> Any:
+    return labels.batch(proba)
+
+
+def _frame(labels: Labels, number: int, starts: NDArray[np.intp], meta: Any, proba: bool) -> Any:
+    frame = to_frame(labels.columns(proba)).astype(meta.dtypes)
     return frame.set_axis(range(starts[number], starts[number + 1]))

@@ -1,7 +1,6 @@
 """What `label` returns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,66 +10,82 @@ from numpy.typing import NDArray
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import Acceptance, Certificate
-from adjudge.io import check_table_destination, write_table
+from adjudge.io import check_table_destination, to_frame, write_table
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.findings import Findings
+from adjudge.labelling.findings import Comparison, Findings, describe
 from adjudge.labelling.fitted import Decisions, Fitted
+from adjudge.labelling.insight.accuracy import Columns
 from adjudge.labelling.insight.questions import Questions
 from adjudge.votes import Votes
 from adjudge.votes.column import CodedColumn, objects
+from adjudge.votes.wording import counted
 
 if TYPE_CHECKING:
     from adjudge.labelling.estimator import LabelModel
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Labels:
     """A label for each item, in input order. An item with gold keeps its gold label."""
 
     votes: Votes
     evidence: Evidence
     fitted: Fitted
-    decisions: Decisions
+    decided: Decisions | None = field(default=None, kw_only=True)
 
-    @classmethod
-    def of(cls, votes: Votes, evidence: Evidence, fitted: Fitted) -> "Labels":
-        return cls(votes, evidence, fitted, fitted.decide(evidence))
+    @cached_property
+    def decisions(self) -> Decisions:
+        return self.decided or self.fitted.decide(self.evidence)
 
     @property
     def n_items(self) -> int:
+        """How many items there are."""
         return self.votes.n_items
 
     @property
     def n_votes(self) -> int:
+        """How many votes were cast."""
         return self.votes.n_votes
 
     @property
     def items(self) -> NDArray[Any]:
+        """The ids, as they were spelt; for an array of votes, the positions."""
         return self.votes.items
 
     @property
+    def classes(self) -> NDArray[Any]:
+        """The classes, in the order of the columns of `proba`."""
+        return self.fitted.classes
+
+    @property
     def codes(self) -> NDArray[np.intp]:
-        """Where each label stands in `fitted.names`."""
         codes, gold = self.decisions.codes.copy(), self.votes.gold
         codes[gold.rows] = gold.answers
         return codes
 
     @cached_property
     def labels(self) -> NDArray[Any]:
+        """Each item's class, or the extra action where the costs have one that is better."""
         return self.fitted.names.take(self.codes)
 
     @cached_property
     def confidence(self) -> Floats:
-        """The estimated chance that each label is right."""
+        """The estimated chance that each label is right; for an action, the likeliest class."""
         confidence = self.decisions.confidence.copy()
         confidence[self.votes.gold.rows] = 1
         return confidence
 
     @cached_property
     def is_gold(self) -> NDArray[np.bool_]:
+        """Which labels are known answers."""
         is_gold = np.zeros(len(self.items), dtype=bool)
         is_gold[self.votes.gold.rows] = True
         return is_gold
+
+    @cached_property
+    def covered(self) -> NDArray[np.bool_]:
+        """Which items have at least one vote."""
+        return np.diff(self.evidence.table.hot.indptr) > 0
 
     @cached_property
     def proba(self) -> Floats:
@@ -80,23 +95,48 @@ class Labels:
         proba[gold.rows, gold.answers] = 1
         return proba
 
-    def columns(self) -> dict[str, NDArray[Any]]:
-        """The table of labels, column by column."""
-        return {name: getattr(cells, "cells", cells) for name, cells in self._table().items()}
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Plain sentences on what was read."""
+        return self._outline.notes
 
-    def batch(self) -> dict[str, Any]:
-        """The same as it is written: words stay coded, and confidences keep six places."""
-        return self._table() | {"confidence": self.confidence.round(6)}
+    def to_frame(self, *, proba: bool = False) -> Any:
+        """The table of labels, in the frame library of the votes or else in pandas.
 
-    def write(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
-        """Write the table of labels as .csv, .tsv, .parquet, .jsonl or .xlsx.
+        Its columns are `item`, `label`, `confidence` and `origin` ("model" or "gold"), and under
+        `max_error` also `accepted`.
 
-        It is written whole or not at all, and never over what the labels were made from, or over
-        any other `inputs`.
+        Args:
+            proba: Add each class's probability, in columns such as `p_spam`.
         """
-        inputs = [*inputs, *self.votes.paths]
-        check_table_destination(path, inputs, self.n_items)
-        write_table(path, self.batch(), inputs=inputs)
+        return to_frame(self.columns(proba), self._outline.library)
+
+    def write(self, path: PathLike, *, proba: bool = False) -> None:
+        """Write that table whole or not at all, and never over what it was made from.
+
+        Args:
+            path: A name that ends in .csv, .tsv, .parquet, .jsonl or .xlsx.
+            proba: Add each class's probability.
+        """
+        check_table_destination(path, self.votes.paths, self.n_items)
+        write_table(path, self.batch(proba), inputs=self.votes.paths)
+
+    def columns(self, proba: bool = False) -> Columns:
+        table = self._table() | self._chances(proba)
+        return {name: getattr(cells, "cells", cells) for name, cells in table.items()}
+
+    def batch(self, proba: bool = False) -> dict[str, Any]:
+        # Words stay coded, which the writers prefer.
+        shares = {"confidence": self.confidence} | self._chances(proba)
+        return self._table() | {name: cells.round(6) for name, cells in shares.items()}
+
+    def decision_counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.decisions.codes[~self.is_gold], minlength=len(self.fitted.names))
+
+    @property
+    def _outline(self) -> Votes:
+        """The names, notes and files of the votes, even where those are in parts."""
+        return self.votes
 
     def _table(self) -> dict[str, Any]:
         return {
@@ -106,22 +146,35 @@ class Labels:
             "origin": CodedColumn(self.is_gold.view(np.int8), objects(["model", "gold"])),
         }
 
-    def decision_counts(self) -> NDArray[np.intp]:
-        """How many of the items without gold get each decision."""
-        return np.bincount(self.decisions.codes[~self.is_gold], minlength=len(self.fitted.names))
+    def _chances(self, wanted: bool) -> Columns:
+        if not wanted:
+            return {}
+        return {f"p_{name}": self.proba[:, c] for c, name in enumerate(self.classes.tolist())}
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Labelled {counted(self.n_items, 'item')}.", *self.notes])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Labels, Questions):
-    """The labels, with what is known of how good they are."""
+    """The labels, with what is known of how good they are.
+
+    Attributes:
+        acceptance: Under `max_error`, its `certificate` for the accepted labels; otherwise None.
+    """
 
     findings: Findings
     acceptance: Acceptance | None = None
 
     @property
-    def classes(self) -> NDArray[Any]:
-        """The classes, in the order of the columns of `proba`."""
-        return self.fitted.classes
+    def n_sources(self) -> int:
+        """How many sources there are."""
+        return len(self.fitted.sources)
+
+    @property
+    def n_gold(self) -> int:
+        """How many items have a known answer."""
+        return self.findings.excerpt.votes.n_gold
 
     @property
     def certificate(self) -> Certificate | None:
@@ -137,28 +190,43 @@ class Result(Labels, Questions):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Plain sentences on what matters about these labels."""
+        """Plain sentences on what was read, and on what matters about these labels."""
         return self.findings.notes(self.acceptance)
+
+    @property
+    def read_notes(self) -> tuple[str, ...]:
+        return self.findings.excerpt.votes.notes
+
+    @property
+    def label_shares(self) -> dict[Any, float]:
+        return self.findings.label_shares
+
+    @property
+    def comparison(self) -> Comparison:
+        """How majority vote would have done, on the same audit."""
+        return self.findings.comparison
+
+    @property
+    def source_columns(self) -> Columns:
+        return self.findings.sources
 
     @cached_property
     def sources(self) -> Any:
-        """A frame with a row for each source."""
-        return self._frame(self.findings.sources)
+        """A frame with each source's coverage, and its estimated accuracy with an interval."""
+        return self._frame(self.source_columns)
 
     @cached_property
     def model(self) -> "LabelModel":
-        """The fitted model, which can label new items and be saved."""
+        """The fitted model, which can label new items."""
         from adjudge.labelling.estimator import LabelModel
 
         return LabelModel.holding(self.fitted)
 
-    def _table(self) -> dict[str, Any]:
-        accepted = {} if self.acceptance is None else {"accepted": self.accepted}
-        return super()._table() | accepted
+    def save(self, path: PathLike) -> None:
+        """Write the model to a file that `adjudge.load` opens, but never over an input."""
+        from adjudge.labelling import storage
 
-    def to_frame(self) -> Any:
-        """The columns item, label, confidence and origin, in the frame library of the votes."""
-        return self._frame(self.columns())
+        storage.save(self.fitted, path, inputs=self._outline.paths)
 
     def class_bounds(self) -> Any:
         """A frame of each class's precision and recall, with lower limits from the audit."""
@@ -171,5 +239,9 @@ class Result(Labels, Questions):
         """
         return self.findings.labels_needed(bound)
 
+    def _table(self) -> dict[str, Any]:
+        accepted = {} if self.acceptance is None else {"accepted": self.accepted}
+        return super()._table() | accepted
+
     def __repr__(self) -> str:
-        return self.findings.describe(self.acceptance)
+        return describe(self)

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from adjudge import audit
 from adjudge.aggregate.arrays import Floats
 from adjudge.errors import InputError
-from adjudge.io import ReadOptions
+from adjudge.io import ReadOptions, to_frame
+from adjudge.labelling.auditing import chosen_later
 from adjudge.labelling.excerpt import whole
 from adjudge.labelling.inputs import gather
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import judge
+from adjudge.report.shares import percent
+from adjudge.votes import Gold
 
 _CHUNK_CELLS = 1 << 22
 
@@ -26,6 +29,12 @@ class ClassShares:
     Each interval covers its share with chance `confidence`, if the audit is a random sample.
 
     Attributes:
+        classes: The classes.
+        estimate: The estimated share of each.
+        low: The lower end of each interval.
+        high: The upper end.
+        confidence: The chance with which each interval holds on its own.
+        n_audit: How many known answers they rest on.
         gold_only: The exact intervals that the same gold gives without the votes.
     """
 
@@ -36,6 +45,21 @@ class ClassShares:
     confidence: float
     n_audit: int
     gold_only: audit.Prevalence
+    library: str = "pandas"
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        return {
+            "class": self.classes,
+            "estimate": self.estimate,
+            "low": self.low,
+            "high": self.high,
+            "gold_only_low": self.gold_only.low,
+            "gold_only_high": self.gold_only.high,
+        }
+
+    def to_frame(self) -> Any:
+        """A row for each class, in the frame library of the votes or else in pandas."""
+        return to_frame(self.columns(), self.library)
 
     def __repr__(self) -> str:
         rows = zip(self.classes.tolist(), self.estimate, self.low, self.high, strict=True)
@@ -47,40 +71,61 @@ class ClassShares:
 
 def interval_text(low: float, high: float) -> str:
     """An interval in percent, rounded outwards."""
-    return f"{np.floor(1000 * low + 1e-9) / 10:.1f}% to {np.ceil(1000 * high - 1e-9) / 10:.1f}%"
+    return f"{percent(low, 1, 'down')} to {percent(high, 1, 'up')}"
 
 
 def prevalence(
     votes: Any,
     gold: Any = None,
     *,
-    confidence: float = 0.95,
     classes: Iterable[Any] | None = None,
     features: Any = None,
+    confidence: float = 0.95,
     seed: int = 0,
     **options: Unpack[ReadOptions],
 ) -> ClassShares:
     """Estimate each class's share of the items, with finite-sample intervals.
 
     Counting labels repeats the sources' bias, and counting gold ignores the votes. Here the gold
-    measures the bias of the model's count. The arguments are those of `label`.
+    measures the bias of the model's count.
+
+    Args:
+        votes: The votes, in any form that `label` takes.
+        gold: Known answers for a random sample of the items. Those marked "learn" only teach.
+        classes: The classes, in order. By default, sorted.
+        features: Numbers that describe each item, as for `label`.
+        confidence: The chance with which each interval must hold.
+        seed: Fixes the order of the audit, and which items the model is fitted on.
+        options: How to read the votes; see `ReadOptions`.
+
+    Returns:
+        Each class's share with its interval. Gold that is no random sample raises `InputError`.
     """
+    settings = Settings(confidence=confidence, seed=seed, audit_all=True)
     inputs = gather(votes, gold, None, classes, features, options)
-    excerpt = whole(inputs.votes, inputs.features, seed)
-    verdict = judge(excerpt, inputs, Settings(confidence=confidence, seed=seed, audit_all=True))
+    excerpt, table = whole(inputs.votes, inputs.features, seed), inputs.votes
+    verdict = judge(excerpt, inputs, settings)
     if verdict.audit is None:
         raise InputError(f"Class shares need a random audit. {verdict.notes[0]}")
     model, evidence, checks = verdict.model, excerpt.evidence, verdict.audit.gold
-    k, n_unaudited = len(model.classes), excerpt.n_items - inputs.votes.n_gold
+    k, proba = len(model.classes), model.believe(evidence.take(checks.rows))
     step = _CHUNK_CELLS // k
     parts = (evidence.take(slice(start, start + step)) for start in range(0, len(evidence), step))
-    totals = sum(model.believe(part).sum(axis=0) for part in parts)
-    totals = totals - model.believe(evidence.take(inputs.votes.gold.rows)).sum(axis=0)
-    known = np.bincount(verdict.learning.answers, minlength=k)
-    proba = model.believe(evidence.take(checks.rows))
-    totals = np.clip(totals, 0, n_unaudited)
-    found = audit.prevalence(checks.answers, proba, totals, n_unaudited, confidence, known=known)
-    plain = audit.gold_prevalence(checks.answers, n_unaudited, k, confidence)
+    totals = sum(model.believe(part).sum(axis=0) for part in parts) - proba.sum(axis=0)
+
+    def given(known: Gold) -> audit.Prevalence:
+        """The intervals, if the audit is a sample of all the items but these."""
+        n = table.n_items - len(checks) - len(known)
+        rest = np.clip(totals - model.believe(evidence.take(known.rows)).sum(axis=0), 0, n)
+        counts = np.bincount(known.answers, minlength=k)
+        return audit.prevalence(checks.answers, proba, rest, n, confidence, known=counts)
+
+    learning, found = verdict.learning, given(verdict.learning)
+    low, high = found.low, found.high
+    if len(chosen := chosen_later(table.gold, checks)):
+        earlier = given(learning.take(~np.isin(learning.rows, chosen)))
+        low, high = np.minimum(low, earlier.low), np.maximum(high, earlier.high)
+    plain = audit.gold_prevalence(checks.answers, table.n_items - table.n_gold, k, confidence)
     return ClassShares(
-        model.classes, found.estimate, found.low, found.high, confidence, len(checks), plain
+        model.classes, found.estimate, low, high, confidence, len(checks), plain, table.library
     )

@@ -22,6 +22,7 @@ from adjudge.votes import Codebook, Votes, hash_ids
 from adjudge.votes.column import as_values
 from adjudge.votes.names import GOLD, LABEL, WEAK_LABEL, name_key
 
+_USUAL_N = {"learn": 25, "audit": 100}
 # Columns that could give an answer away, or be mistaken for the sheet's own.
 _HIDDEN = {*GOLD, *LABEL, "item", "purpose", "origin", "confidence", "accepted"}
 _REASONS = re.compile("reasoning|rationale|explanation|justification|critique|verdict|predict")
@@ -75,7 +76,7 @@ def next_items(
     votes: Any,
     gold: Any = None,
     *,
-    n: int,
+    n: int | None = None,
     purpose: str = "learn",
     loss: Any = None,
     classes: Iterable[Any] | None = None,
@@ -84,14 +85,29 @@ def next_items(
     out: PathLike | None = None,
     **options: Unpack[ReadOptions],
 ) -> NDArray[Any]:
-    """The ids of up to `n` items without gold that are most worth checking.
+    """Pick the items without gold that are most worth checking.
 
     Args:
+        votes: The votes, in any form that `label` takes.
+        gold: The answers that are known so far.
+        n: The most items to pick. By default 25 to learn from, or 100 to audit.
         purpose: "learn" picks a diverse batch whose answers would improve the labels most.
-            "audit" draws a random sample, for the certificate.
+            "audit" draws a random sample, for the certificate; draw it last.
+        loss: What mistakes cost, as for `label`.
+        classes: The classes, in order.
+        features: Numbers that describe each item, as for `label`.
+        seed: Fixes the draw. Give `label` the same one.
         out: Where to write a to-do sheet, which is read back as gold and carries the purpose.
+        options: How to read the votes; see `ReadOptions`.
 
-    The other arguments are those of `label`. Give `label` the same `seed`.
+    Returns:
+        Their ids, in the order in which to check them. Give their answers that `purpose` in the
+        gold: answers without one are taken for a random sample.
+
+    Examples:
+        >>> votes = [[0, 0, 0]] * 50 + [[1, 1, 1]] * 50 + [[0, 1, -1]]
+        >>> next_items(votes, n=1).tolist()
+        [100]
     """
     todo = plan(
         votes,
@@ -111,11 +127,11 @@ def next_items(
 
 def plan(
     votes: Any,
-    gold: Any,
+    gold: Any = None,
     *,
-    n: int,
+    n: int | None,
     purpose: str,
-    seed: int,
+    seed: int = 0,
     loss: Any = None,
     classes: Iterable[Any] | None = None,
     features: Any = None,
@@ -123,6 +139,7 @@ def plan(
 ) -> Todo:
     if purpose not in ("learn", "audit"):
         raise InputError(f"`purpose` is {purpose!r}. Use 'learn' or 'audit'.")
+    n = _USUAL_N[purpose] if n is None else n
     if not isinstance(n, int | np.integer) or n < 1:
         raise InputError(f"`n` is {n!r}. Give the number of items to check, 1 or more.")
     settings = Settings(seed=seed, steering=True)

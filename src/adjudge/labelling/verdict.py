@@ -1,8 +1,7 @@
 """From an excerpt to a fitted model and its certificate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,18 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
-from adjudge.aggregate.protocol import Believer, Lesson
+from adjudge.aggregate.protocol import Believer, Learner, Lesson
 from adjudge.aggregate.worst_case.options import WorstCase, as_worst_case
-from adjudge.audit import Certificate, Randomness, certify_losses, randomness
-from adjudge.errors import InputError
+from adjudge.audit import Certificate, Randomness, randomness
+from adjudge.labelling.auditing import certify_audit, chosen_later, within_scale
+from adjudge.labelling.costs import is_two_valued
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.inputs import Inputs
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.split import HasGold, Pools, drawn_without_gaps, joined, learn_while_it_pays
-from adjudge.losses import Absolute, ClassLoss, ZeroOne
+from adjudge.losses import ClassLoss
 from adjudge.votes import Gold, Purpose
-from adjudge.votes.wording import quoted
 
 _WITNESS_ROWS = 1_000
 _REMEDY = "check a random sample of about 100 items (`adjudge next --purpose audit` draws one)"
@@ -45,6 +44,7 @@ class Verdict:
     """The model, the gold that taught it, and what the other gold says of it.
 
     Attributes:
+        learner: The method, which has seen the sample and can be taught other gold.
         codes: Every item's decision, where the certificate was computed from those very codes.
     """
 
@@ -53,6 +53,7 @@ class Verdict:
     audit: Audit | None = None
     certificate: Certificate | None = None
     notes: tuple[str, ...] = ()
+    learner: Learner | None = None
     codes: NDArray[np.intp] | None = None
 
 
@@ -68,71 +69,44 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
     def learn(gold: Gold) -> Lesson:
         return learner.learn(evidence.take(gold.rows), gold.answers)
 
-    def test(checks: Gold) -> Randomness:
-        table, n_rest = evidence.table, max(1_000, 15 * len(checks))
-        compare = partial(
-            randomness, table.take(checks.rows), sources=votes.sources, classes=votes.classes
-        )
-        found = compare(table.take(excerpt.sample_rows(n_rest, with_gold=False)))
-        if found.passed or not (votes.gold.purposes == Purpose.LEARN).any():
-            return found
-        # The audit may have been drawn before the items to learn from were taken out.
-        everyone = excerpt.sample_rows(n_rest)
-        earlier = compare(table.take(everyone[~np.isin(everyone, checks.rows)]))
-        return earlier if earlier.passed else found
+    def test(checks: Gold, with_gold: bool) -> Randomness:
+        rest = excerpt.sample_rows(max(1_000, 15 * len(checks)), with_gold=with_gold)
+        tables = map(evidence.table.take, (checks.rows, rest[~np.isin(rest, checks.rows)]))
+        return randomness(*tables, sources=votes.sources, classes=votes.classes)
 
     lesson, learning, checks, notes = teach(
         votes, learn, test, loss, settings, uses_gold=learner.uses_gold
     )
     model = _fitted(lesson.believer, settings.method, excerpt, inputs, learning)
     if not len(checks):
-        return Verdict(model, learning, notes=tuple(notes))
+        return Verdict(model, learning, notes=tuple(notes), learner=learner)
     decisions = model.decide(evidence.take(checks.rows))
     audit = Audit(checks, decisions, loss(decisions.codes, checks.answers))
-    certificate = _certify(audit, excerpt, inputs, settings)
-    return Verdict(model, learning, audit, certificate, tuple(notes))
-
-
-def _certify(audit: Audit, excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Certificate:
-    gold, loss = excerpt.votes.gold, inputs.loss
-    n_unchecked, (low, high) = excerpt.n_items - len(gold), loss.span
-    # Unmarked gold may be a sample of all the items, those later chosen for learning among them.
-    # The total loss of those and the unchecked together then limits that of the unchecked.
-    is_unmarked = (audit.gold.purposes == Purpose.EITHER).any() and n_unchecked > 0
-    n_chosen = int(np.count_nonzero(gold.purposes == Purpose.LEARN)) if is_unmarked else 0
-    found = certify_losses(
+    certificate = certify_audit(
         audit.losses,
-        n_unchecked + n_chosen,
+        excerpt.n_items - votes.n_gold,
+        len(chosen_later(votes.gold, checks)),
         loss.span,
-        settings.confidence,
+        settings,
         two_valued=is_two_valued(loss),
-        anytime=settings.anytime,
     )
-    if n_chosen:
-        bound = min(low + (found.bound - low) * (1 + n_chosen / n_unchecked), high)
-        found = replace(found, bound=bound, n_covered=n_unchecked)
-    return found if inputs.classes_given else within_scale(found, loss)
-
-
-def within_scale(certificate: Certificate, loss: ClassLoss) -> Certificate:
-    """Where the ends of a scale were read from the data, the bound must assume them."""
-    if not isinstance(loss, Absolute):
-        return certificate
-    low, high = (quoted(loss.classes[end]) for end in (loss.levels.argmin(), loss.levels.argmax()))
-    limits = f"It also needs every answer to lie between {low} and {high}, the ends of `classes`."
-    return replace(certificate, assumption=f"{certificate.assumption} {limits}")
+    certificate = certificate if inputs.classes_given else within_scale(certificate, loss)
+    return Verdict(model, learning, audit, certificate, tuple(notes), learner)
 
 
 def teach(
     votes: HasGold,
     learn: Callable[[Gold], Lesson],
-    test: Callable[[Gold], Randomness],
+    test: Callable[[Gold, bool], Randomness],
     loss: ClassLoss,
     settings: Settings,
     *,
     uses_gold: bool,
 ) -> tuple[Lesson, Gold, Gold, list[str]]:
-    """The lesson, the gold that taught it, the gold that can audit it, and notes."""
+    """The lesson, the gold that taught it, the gold that can audit it, and notes.
+
+    `test` compares some gold with the items that have none or, given True, with all the others.
+    """
     pools = Pools.of(votes, settings.seed, steered=settings.steering, frozen=settings.anytime)
     learning, checks = pools.cut(0)
     notes = _why_not_audit(votes.gold, checks, test, settings.anytime) if settings.certify else []
@@ -157,7 +131,6 @@ def _judge_worst_case(
     from adjudge.aggregate.worst_case.fit import fit_worst_case  # its solvers load slowly
 
     votes, evidence = excerpt.votes, excerpt.evidence
-    _require_whole(excerpt, f"The method {method.name!r}")
     fit = fit_worst_case(
         method,
         votes.table,
@@ -169,12 +142,7 @@ def _judge_worst_case(
     )
     model = _fitted(fit.rule, method, excerpt, inputs, votes.gold)
     certificate = fit.certificate if settings.certify else None
-    return Verdict(model, votes.gold, None, certificate, fit.notes, fit.decisions)
-
-
-def _require_whole(excerpt: Excerpt, subject: str) -> None:
-    if len(excerpt.evidence) < excerpt.n_items:
-        raise InputError(f"{subject} needs all the votes in memory. Give one table, or do without.")
+    return Verdict(model, votes.gold, None, certificate, fit.notes, codes=fit.decisions)
 
 
 def _fitted(
@@ -200,7 +168,7 @@ def _fitted(
 
 
 def _why_not_audit(
-    gold: Gold, checks: Gold, test: Callable[[Gold], Randomness], anytime: bool
+    gold: Gold, checks: Gold, test: Callable[[Gold, bool], Randomness], anytime: bool
 ) -> list[str]:
     """A note on why there can be no certificate, or none."""
     if not len(gold):
@@ -212,17 +180,12 @@ def _why_not_audit(
             else "All the gold is for learning"
         )
         return [f"{why}, so there is no certificate. For one, {_REMEDY}."]
-    if (found := test(checks)).passed:
+    found = test(checks, False)
+    # The audit may have been drawn before the items to learn from were taken out.
+    if found.passed or ((gold.purposes == Purpose.LEARN).any() and test(checks, True).passed):
         return []
     return [
         f"There is no certificate, because the gold is no random sample: {found.difference}. The "
         f"model learned from all of it. For a certificate, give this gold the purpose 'learn' and "
         f"{_REMEDY}."
     ]
-
-
-def is_two_valued(loss: ClassLoss) -> bool:
-    """Whether every decision costs either the least or the most that any can."""
-    if isinstance(loss, ZeroOne):
-        return True
-    return bool(np.isin(loss.risks(np.eye(len(loss.classes))), loss.span).all())

@@ -58,7 +58,7 @@ class SourceRow:
     name: Any
     coverage: float
     accuracy: Measured
-    is_exact: bool
+    interval: str  # "exact", "estimate" or "stated"
     confusion: tuple[Any, Any] | None  # its vote, and the true class
     labels_changed: float
     is_chosen: bool

@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from adjudge.report.contents import Contents
+from adjudge.report.shares import percent
 from adjudge.votes.wording import counted
 
 _JOINERS = "\u200c\u200d"  # unseen, but part of how some scripts and emoji are spelt
@@ -51,22 +52,6 @@ def render(contents: Contents) -> str:
     pages.filters["place"] = lambda share: f"{100 * share:.2f}%"
     pages.globals["axis"] = Axis.around
     return pages.get_template("report.html").render(vars(contents))
-
-
-def percent(share: float, digits: int = 0, way: str = "") -> str:
-    """A share for people. A limit is rounded "down" or "up", so that it claims no more.
-
-    >>> percent(0.8996, way="down"), percent(0.8996), percent(0.001), percent(0.999)
-    ('89%', '90%', '<1%', '>99%')
-    """
-    if math.isnan(share):
-        return "–"
-    steps, whole = round(share * 10 ** (digits + 2), 6), 10 ** (digits + 2)
-    rounded = {"down": math.floor, "up": math.ceil}.get(way, round)(steps)
-    sign = ""
-    if not way and rounded != steps and rounded in (0, whole):
-        sign, rounded = ("<", 1) if rounded == 0 else (">", whole - 1)
-    return f"{sign}{rounded / 10**digits:.{digits}f}%"
 
 
 def text(value: Any, most: int = 60) -> str:

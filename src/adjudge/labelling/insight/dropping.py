@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
 from adjudge.errors import InputError
+from adjudge.labelling.insight.accuracy import Columns
 from adjudge.labelling.insight.cast import Cast, Places, only, without
 from adjudge.labelling.insight.trial import Items, Trial
-from adjudge.labelling.sources import Columns
 from adjudge.losses import ZeroOne
 from adjudge.votes.wording import counted, listing
 

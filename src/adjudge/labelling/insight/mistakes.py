@@ -6,9 +6,9 @@ from scipy.sparse import csr_array
 from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.sample import Sample
+from adjudge.labelling.insight.accuracy import Columns
 from adjudge.labelling.insight.cast import Cast, Places, only
 from adjudge.labelling.insight.trial import Trial
-from adjudge.labelling.sources import Columns
 from adjudge.votes import SparseTable
 
 _FAINT = 0.005  # beliefs below this are left out, which keeps many classes sparse

@@ -1,6 +1,5 @@
 """The follow-up questions that any result can answer. Each is worked out when it is asked."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +11,10 @@ from adjudge.io import to_frame
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.insight import dropping, mistakes
+from adjudge.labelling.insight.accuracy import Columns
 from adjudge.labelling.insight.explanation import Explanation, explain
 from adjudge.labelling.insight.suspects import suspect_gold
 from adjudge.labelling.insight.trial import Trial
-from adjudge.labelling.sources import Columns
 from adjudge.votes import Votes
 
 
@@ -35,6 +34,9 @@ class Questions:
 
         `source` gives `vote` where the answer is `true` in this `share` of all its votes, and at
         this `rate` among its votes on that class.
+
+        Args:
+            per_source: The most rows for any one source.
         """
         if not isinstance(per_source, int | np.integer) or per_source < 1:
             raise InputError(f"`per_source` is {per_source!r}. Give a whole number, 1 or more.")
@@ -67,7 +69,11 @@ class Questions:
         return dropping.fewest(self.trial, tolerance)
 
     def explain(self, item: Any) -> Explanation:
-        """Why this item got its label: each vote, and what would happen without it."""
+        """Why an item got its label: each vote, and what would happen without it.
+
+        Args:
+            item: The item's id.
+        """
         return explain(self.findings, item, self._search)
 
     def suspect_gold(self) -> Any:
@@ -78,12 +84,15 @@ class Questions:
         """
         return self._frame(suspect_gold(self.findings))
 
-    def report(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
-        """Write one self-contained HTML page on the labels, never over an input."""
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained page on the labels, never over an input.
+
+        Args:
+            path: A name that ends in .html.
+        """
         from adjudge.labelling.insight.reporting import write_report
 
-        inputs = [*inputs, *self.findings.excerpt.votes.paths]
-        write_report(path, self.trial, self.acceptance, getattr(self, "decisions", None), inputs)
+        write_report(path, self.trial, self.acceptance, getattr(self, "decided", None))
 
     def _search(self, item: Any) -> Votes | None:
         """A table with an item that the excerpt lacks. In memory, it lacks none."""

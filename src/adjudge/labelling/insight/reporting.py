@@ -15,13 +15,13 @@ from adjudge.io import atomic_write, check_destination
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Decisions
+from adjudge.labelling.insight.accuracy import ranked, share_limits
 from adjudge.labelling.insight.cast import Cast, Places
 from adjudge.labelling.insight.explanation import details_of
 from adjudge.labelling.insight.survey import Survey
 from adjudge.labelling.insight.suspects import RECHECK
 from adjudge.labelling.insight.trial import Trial
 from adjudge.labelling.insight.yardstick import rows_within
-from adjudge.labelling.sources import ranked, share_limits
 from adjudge.losses import ZeroOne
 from adjudge.report import contents as parts
 from adjudge.report.page import render
@@ -53,14 +53,10 @@ def check_report_destination(path: PathLike, inputs: Iterable[Any] = ()) -> None
 
 
 def write_report(
-    path: PathLike,
-    trial: Trial,
-    acceptance: Acceptance | None,
-    decisions: Decisions | None,
-    inputs: Iterable[Any] = (),
+    path: PathLike, trial: Trial, acceptance: Acceptance | None, decisions: Decisions | None
 ) -> None:
     """`decisions` are those on every item, where the whole table is in memory."""
-    check_report_destination(path, inputs)
+    check_report_destination(path, trial.findings.excerpt.votes.paths)
     page = render(_Reporter(trial, acceptance, decisions).contents())
     with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")
@@ -239,7 +235,7 @@ class _Reporter:
                 cells["source"],
                 cells["coverage"],
                 parts.Measured(cells["accuracy"], cells["low"], cells["high"]),
-                is_exact=cells["interval"] == "exact",
+                interval=cells["interval"],
                 confusion=None if cells["with"] is None else (cells["with"], cells["confuses"]),
                 labels_changed=cells["labels_changed"],
                 is_chosen=cells["among_fewest"] and len(fewest.sources) < fewest.n_all,

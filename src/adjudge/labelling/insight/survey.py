@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.labelling.insight import dropping, mistakes
+from adjudge.labelling.insight.accuracy import Columns
 from adjudge.labelling.insight.suspects import suspect_gold
 from adjudge.labelling.insight.trial import Trial
-from adjudge.labelling.sources import Columns
 
 _CONFUSIONS = 3  # for each source
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.labelling.findings import Findings
+from adjudge.labelling.insight.accuracy import Columns, random_gold
 from adjudge.labelling.insight.cast import Places
 from adjudge.labelling.insight.yardstick import belief_in, rows_within, teacher
-from adjudge.labelling.sources import Columns, random_gold
 from adjudge.losses import ZeroOne
 from adjudge.votes import Gold, Purpose, hash_ids
 

@@ -1,6 +1,5 @@
 """What `label` returns for sets, rankings, sequences and other outputs."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from textwrap import fill
@@ -146,9 +145,11 @@ class OutputResult:
             columns["label"] = objects(self.labels if form.width is None else self.labels.tolist())
         return to_frame(columns, self.votes.library)
 
-    def write(self, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
+    def write(self, path: PathLike, *, proba: bool = False) -> None:
         """Write that table, whole or not at all, with each output as text that reads back."""
-        table, inputs = self._table(), [*inputs, *self.votes.paths]
+        table, inputs = self._table(), self.votes.paths
+        if proba:
+            raise InputError("`proba` is for plain classes. Leave it out with this `loss`.")
         check_table_destination(path, inputs, len(table["item"]))
         write_table(path, table | {"confidence": table["confidence"].round(6)}, inputs=inputs)
 

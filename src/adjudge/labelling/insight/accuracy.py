@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.worst_case.options import WorstCase
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.insight.cast import Cast, Places
@@ -48,6 +49,9 @@ def source_columns(excerpt: Excerpt, settings: Settings, verdict: Verdict) -> Co
     right, drawn = _record(excerpt, random)
     exact = drawn >= EXACT_VOTES
     low[exact], high[exact] = share_limits(right[exact], drawn[exact], settings.confidence)
+    kinds = exact.astype(np.int8)
+    for source, (fewest_wrong, most_wrong) in _stated(settings, verdict).items():
+        low[source], high[source], kinds[source] = 1 - most_wrong, 1 - fewest_wrong, 2
     passed, checked = _record(excerpt, gold)
     on_gold = passed / np.where(checked > 0, checked, np.nan)
     return {
@@ -56,10 +60,22 @@ def source_columns(excerpt: Excerpt, settings: Settings, verdict: Verdict) -> Co
         "accuracy": np.clip(np.where(exact & (cast == 0), on_gold, accuracy), low, high),
         "low": low,
         "high": high,
-        "interval": objects(["estimate", "exact"]).take(exact.view(np.int8)),
+        "interval": objects(["estimate", "exact", "stated"]).take(kinds),
         "gold_votes": checked,
         "gold_accuracy": on_gold,
     }
+
+
+def _stated(settings: Settings, verdict: Verdict) -> dict[int, tuple[float, float]]:
+    """The error intervals that the user gave for some sources, if the certificate rests on them."""
+    if not isinstance(settings.method, WorstCase) or not settings.method.intervals:
+        return {}
+    from adjudge.aggregate.worst_case.intervals import find_source
+
+    if settings.certify and verdict.certificate is None:  # the gold may have refuted them
+        return {}
+    names = verdict.model.sources.tolist()
+    return {find_source(name, names): ends for name, ends in settings.method.intervals.items()}
 
 
 def ranked(columns: Columns, at_each_end: int) -> tuple[Places, Places, int]:
