@@ -25,6 +25,7 @@ from adjudge.io.parquet import (
 from adjudge.io.spill import LocalParts
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, typed
+from adjudge.votes.ids import INTEGER
 from adjudge.votes.limits import MAX_FOLDER_CELLS
 from adjudge.votes.parted import Parts
 from adjudge.votes.sheet import Sheet, check_width
@@ -36,7 +37,6 @@ _PART_ROWS, _PART_BYTES = 1_500_000, 50_000_000
 _PARTS_AT_ONCE = 2  # a table of up to so many parts is simply read into memory
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _RENAMED = {"__null_dask_index__": "__index_level_0__"}
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,7 +273,7 @@ def _keys(file: Path, folder: Path) -> dict[str, Any]:
         key, is_pair, value = map(unquote, name.partition("="))
         if is_pair:
             blank = value == "__HIVE_DEFAULT_PARTITION__"
-            keys[key] = None if blank else int(value) if _INTEGER.fullmatch(value) else value
+            keys[key] = None if blank else int(value) if INTEGER.fullmatch(value) else value
     return keys
 
 

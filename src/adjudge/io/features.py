@@ -12,7 +12,8 @@ from scipy.sparse import issparse
 from adjudge.errors import InputError
 from adjudge.io.files import open_table
 from adjudge.votes import Sheet, Votes, find_ids, from_frame
-from adjudge.votes.column import as_values
+from adjudge.votes.column import Column, as_values
+from adjudge.votes.ids import tidy_ids
 from adjudge.votes.names import ITEM, name_key
 from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import counted, listing, quoted
@@ -102,8 +103,8 @@ def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
             f"{listing(votes.items[rows < 0])}; their ids begin {listing(ids[:3])}. "
             "Give a row for each item, with its id spelt as in the votes."
         )
-    if len(np.unique(places := find_ids(ids, ids))) < len(ids):
-        twice = ids[np.flatnonzero(places != np.arange(len(ids)))[0]]
+    if len((each := tidy_ids(Column(ids), trim=True)).distinct) < np.count_nonzero(each.codes >= 0):
+        twice = each.distinct[each.counts.argmax()]
         raise InputError(f"{sheet.origin} has two rows for item {quoted(twice)}. Remove one.")
     return matrix[rows]
 

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.column import CodedColumn, Column, code_type, objects
+from adjudge.votes.column import CodedColumn, Column, as_array, code_type, objects
 from adjudge.votes.frames import one_type
-from adjudge.votes.gold import as_array
 from adjudge.votes.sheet import Sheet, check_width
 
 _PLAIN = ("tinyint", "smallint", "integer", "bigint", "float", "double", "boolean", "varchar")

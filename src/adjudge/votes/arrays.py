@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.ballots import Ballots
-from adjudge.votes.column import CodedColumn, Column, factorize_integers, without
-from adjudge.votes.gold import as_array
+from adjudge.votes.column import CodedColumn, Column, as_array, factorize_integers, without
 from adjudge.votes.spelling import class_key
 
 _SHAPES = (

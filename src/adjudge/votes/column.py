@@ -1,7 +1,9 @@
 """A column as its distinct values plus a code per cell, so that Python never loops over cells."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 Codes = NDArray[np.signedinteger]
 _CHUNK = 1 << 18
+GLIMPSE = 4_000  # cells that are enough to tell a column of ids from one whose values repeat
 
 
 class Column:
@@ -94,6 +97,14 @@ class CodedColumn(Column):
 def objects(values: Iterable[Any]) -> NDArray[np.object_]:
     """A flat array of the values themselves, even where they are tuples or lists."""
     return np.fromiter(values, object)
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """An array, where masked cells are blank."""
+    if hasattr(values, "mask") and isinstance(values, np.ndarray):
+        blank: Any = np.nan if values.dtype.kind == "f" else None
+        return np.where(np.ma.getmaskarray(values), blank, np.asarray(values))
+    return np.asarray(values)
 
 
 def as_values(array: NDArray[Any]) -> list[Any]:
@@ -202,11 +213,12 @@ def _without_unused(codes: Codes, distinct: NDArray[Any]) -> tuple[Codes, NDArra
     return without(codes, distinct, unseen[:-1])
 
 
-def all_different_texts(values: Any) -> bool:
+def all_different_texts(cells: NDArray[Any]) -> bool:
     """A quick way to be sure of a column of ids: sorting hashes beats filling a table of them."""
-    first = values[:1_000]
+    first = cells.flat[:GLIMPSE].tolist()
     if set(map(type, first)) != {str} or len(set(first)) < len(first):
         return False
+    values = cells.ravel().tolist()
     if set(map(type, values)) != {str}:
         return False
     hashes = np.sort(np.fromiter(map(hash, values), np.int64, len(values)))
@@ -220,20 +232,27 @@ def numbered(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
 
 
 def _factorize_objects(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
-    values = cells.ravel().tolist()
-    if all_different_texts(values):
+    if all_different_texts(cells):
         return numbered(cells)
     try:
-        places = dict.fromkeys(values, -1)
+        codes, values = _first_seen(cells, iter)
     except TypeError:
-        values = list(map(_hashable, values))
-        places = dict.fromkeys(values, -1)
-    present = [value for value in places if (value if type(value) is str else not _missing(value))]
-    places.update(zip(present, range(len(present)), strict=True))
-    codes = np.fromiter(map(places.__getitem__, values), code_type(len(present)), len(values))
-    if any(issubclass(kind, np.generic) for kind in set(map(type, present))):
-        present = [value.item() if isinstance(value, np.generic) else value for value in present]
-    return codes.reshape(cells.shape), objects(present)
+        codes, values = _first_seen(cells, partial(map, _hashable))
+    if set(map(type, values)) == {str}:
+        return without(codes, distinct := objects(values), distinct == "")
+    blank = np.array([v == "" if isinstance(v, str) else _missing(v) for v in values], bool)
+    plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+    return without(codes, objects(plain), blank)
+
+
+def _first_seen(cells: NDArray[Any], keys: Callable[[Any], Any]) -> tuple[Codes, list[Any]]:
+    """Number the cells' keys as they turn up, making Python objects of a chunk at a time."""
+    places: dict[Any, int] = defaultdict(count().__next__)
+    flat = cells.ravel()
+    chunks = (flat[start : start + _CHUNK].tolist() for start in range(0, len(flat), _CHUNK))
+    found = map(places.__getitem__, keys(chain.from_iterable(chunks)))
+    codes = np.fromiter(found, code_type(len(flat)), len(flat))
+    return codes.astype(code_type(len(places)), copy=False).reshape(cells.shape), list(places)
 
 
 def _missing(value: Any) -> bool:

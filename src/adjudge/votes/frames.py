@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -11,99 +10,12 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.column import (
-    Codes,
     Column,
-    all_different_texts,
     as_values,
-    code_type,
-    factorize,
-    numbered,
     objects,
-    without,
 )
-from adjudge.votes.limits import MAX_CLASSES
+from adjudge.votes.series import NarwhalsColumn, PandasColumn
 from adjudge.votes.sheet import Sheet, check_width, named_columns
-
-
-class PandasColumn(Column):
-    """A pandas Series or Index, coded by pandas itself."""
-
-    def __init__(self, series: Any) -> None:
-        self._series = series
-
-    def __len__(self) -> int:
-        return len(self._series)
-
-    @cached_property
-    def cells(self) -> NDArray[Any]:
-        series = self._series
-        if isinstance(series.dtype, np.dtype) and series.dtype != object:
-            return series.to_numpy()
-        if series.dtype.kind in "biuf" and not series.hasnans:
-            return series.to_numpy(series.dtype.numpy_dtype)
-        cells = series.astype(object).to_numpy(copy=True)
-        cells[np.asarray(series.isna())] = None
-        return cells
-
-    @cached_property
-    def _coded(self) -> tuple[Codes, NDArray[Any]]:
-        if isinstance(self._series.dtype, np.dtype) and self._series.dtype != object:
-            return factorize(self.cells)
-        if self._series.dtype == object and all_different_texts(cells := self._series.to_numpy()):
-            return numbered(cells.copy())
-        try:
-            codes, uniques = self._series.factorize()
-        except (TypeError, NotImplementedError):  # cells that hold lists
-            return factorize(self.cells)
-        distinct = PandasColumn(uniques).cells
-        return without(codes.astype(code_type(len(distinct))), distinct, distinct == "")
-
-    def take(self, rows: NDArray[Any] | slice) -> Column:
-        if self.is_coded:
-            return super().take(rows)
-        return PandasColumn(getattr(self._series, "iloc", self._series)[rows])
-
-
-class _NarwhalsColumn(Column):
-    """A column of Polars or Arrow, whose text is coded before it becomes Python objects."""
-
-    def __init__(self, series: Any) -> None:
-        import narwhals as nw
-
-        categorical = series.dtype in (nw.Categorical, nw.Enum)
-        self._series = (
-            series.cast(nw.String) if categorical and series.implementation.is_polars() else series
-        )
-        self._is_text = self._series.dtype == nw.String
-
-    def __len__(self) -> int:
-        return len(self._series)
-
-    @cached_property
-    def cells(self) -> NDArray[Any]:
-        series = self._series
-        if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
-            return series.to_numpy()
-        return objects(series.to_list())
-
-    @cached_property
-    def _coded(self) -> tuple[Codes, NDArray[Any]]:
-        import narwhals as nw
-
-        if self._is_text or (self._series.dtype.is_integer() and self._series.null_count()):
-            values = self._series.drop_nulls().unique(maintain_order=True)
-            if 0 < len(values) <= MAX_CLASSES:
-                distinct = objects(values.to_list())
-                codes = self._series.replace_strict(
-                    distinct.tolist(), list(range(len(values))), default=-1, return_dtype=nw.Int16
-                )
-                return without(codes.fill_null(-1).to_numpy(), distinct, distinct == "")
-        return factorize(self.cells)
-
-    def take(self, rows: NDArray[Any] | slice) -> Column:
-        return (
-            _NarwhalsColumn(self._series[rows]) if isinstance(rows, slice) else super().take(rows)
-        )
 
 
 def library_of(value: Any) -> str | None:
@@ -125,10 +37,14 @@ def is_pandas_series(value: Any) -> bool:
 
 
 def series_column(series: Any) -> Column:
-    """A series of any library as a column."""
-    if library_of(series) == "pandas":
-        return PandasColumn(series)
-    return Column(objects(series.to_pylist() if hasattr(series, "to_pylist") else series.to_list()))
+    """A series of any library, or the array behind one, as a column."""
+    if (library := library_of(series)) == "pandas":
+        return PandasColumn(sys.modules["pandas"].Series(series))
+    import narwhals as nw
+
+    if library == "pyarrow" and not hasattr(series, "chunks"):
+        series = sys.modules["pyarrow"].chunked_array([series])
+    return NarwhalsColumn(nw.from_native(series, series_only=True))
 
 
 def from_frame(frame: Any, origin: str = "the table") -> Sheet:
@@ -148,7 +64,7 @@ def from_frame(frame: Any, origin: str = "the table") -> Sheet:
             "Arrow frame whose columns have different names."
         ) from error
     check_width(len(eager.columns), origin)
-    columns = {name: _NarwhalsColumn(eager.get_column(name)) for name in eager.columns}
+    columns = {name: NarwhalsColumn(eager.get_column(name)) for name in eager.columns}
     return Sheet(columns, origin, library=library_of(eager.to_native()) or "pandas")
 
 
@@ -162,7 +78,8 @@ def _from_pandas(frame: Any, origin: str) -> Sheet:
         if name is not None and name not in frame.columns
     ]
     columns = named_columns([*levels, *pairs], origin)
-    return Sheet(columns, origin, index=index_ids(index), levels=tuple(name for name, _ in levels))
+    ids = levels[0][1].cells if levels and index.nlevels == 1 else index_ids(index)
+    return Sheet(columns, origin, index=ids, levels=tuple(name for name, _ in levels))
 
 
 def index_ids(index: Any) -> NDArray[Any]:

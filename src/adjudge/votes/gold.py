@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from adjudge.errors import InputError
 from adjudge.votes import frames, names
 from adjudge.votes.classes import UNLISTED, Codebook, check_class_count
-from adjudge.votes.column import CodedColumn, Codes, Column, as_values, objects, without
+from adjudge.votes.column import CodedColumn, Codes, Column, as_array, as_values, objects, without
 from adjudge.votes.ids import find_ids, id_texts, joint_ids
 from adjudge.votes.model import Gold, Purpose
 from adjudge.votes.sheet import Sheet
@@ -77,14 +77,6 @@ def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") ->
             "Give one label per item, a mapping from item to label, or a table of the two."
         )
     return Answers(Column(cells), origin)
-
-
-def as_array(values: Any) -> NDArray[Any]:
-    """An array, where masked cells are blank."""
-    if hasattr(values, "mask") and isinstance(values, np.ndarray):
-        blank: Any = np.nan if values.dtype.kind == "f" else None
-        return np.where(np.ma.getmaskarray(values), blank, np.asarray(values))
-    return np.asarray(values)
 
 
 def answer_columns(

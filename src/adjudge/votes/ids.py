@@ -1,7 +1,7 @@
 """Ids are text: 7 and "7" are one id, and "007" is another."""
 
 import re
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, objects, typed
 
 Hashes = NDArray[np.uint64]
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 _BLOCK = 1 << 15  # ids hashed at a time, which stay in the processor's cache
 
@@ -42,20 +42,35 @@ def find_ids(wanted: NDArray[Any], among: NDArray[Any]) -> NDArray[np.intp]:
     >>> find_ids(objects(["7", "007"]), np.array([5, 7]))
     array([ 1, -1])
     """
+    if among.dtype.kind == wanted.dtype.kind == "i":
+        return _find_integers(wanted, among)
     texts = id_texts(wanted)
-    if among.dtype.kind == "i" and len(among):
-        valid = np.array([_INTEGER.fullmatch(text) is not None for text in texts], bool)
-        if valid.all():
-            numbers = np.array(list(map(int, texts)), np.int64)
-            order = np.argsort(among, kind="stable")
-            found = order[np.searchsorted(among, numbers, sorter=order) % len(among)]
-            return np.where(among[found] == numbers, found, -1)
+    if _are_short_integers(among):
+        places, whole = np.full(len(texts), -1), np.fromiter(map(INTEGER.fullmatch, texts), bool)
+        numbers = np.fromiter(map(int, compress(texts, whole)), np.int64)
+        places[whole] = _find_integers(numbers, among.astype(np.int64, copy=False))
+        return places
+    if texts == (others := id_texts(among)):
+        return np.arange(len(texts))
     # Gold is small and the items are many, so the table holds the gold.
     slots = dict(zip(texts, range(len(texts)), strict=True))
-    hits = np.fromiter(map(slots.get, id_texts(among), repeat(-1)), np.intp, len(among))
     places = np.full(len(texts) + 1, -1)
-    places[hits] = np.arange(len(among))
-    return places[list(map(slots.__getitem__, texts))]
+    places[np.fromiter(map(slots.get, others, repeat(-1)), np.intp)] = np.arange(len(among))
+    return places[:-1] if len(slots) == len(texts) else places[list(map(slots.__getitem__, texts))]
+
+
+def _find_integers(wanted: NDArray[Any], among: NDArray[Any]) -> NDArray[np.intp]:
+    if np.array_equal(among, np.arange(len(among))):
+        return np.where((wanted >= 0) & (wanted < len(among)), wanted, -1).astype(np.intp)
+    # A search is several times as fast where both sides are in order.
+    order, asked, found = np.argsort(among), np.argsort(wanted), np.empty(len(wanted), np.intp)
+    found[asked] = order[np.searchsorted(among[order], wanted[asked]) % len(among)]
+    return np.where(among[found] == wanted, found, -1)
+
+
+def _are_short_integers(ids: NDArray[Any]) -> bool:
+    """Whether they are integers whose texts match `INTEGER`."""
+    return ids.dtype.kind in "iu" and -(10**18) < ids.min(initial=0) <= ids.max(initial=0) < 10**18
 
 
 def tidy_ids(column: Column, *, trim: bool) -> Column:
@@ -84,13 +99,15 @@ def joint_ids(columns: list[Column]) -> Column:
     """One id from several columns, such as a question and a model."""
     if len(columns) == 1:
         return columns[0]
+    joint = Column(np.zeros(len(columns[0]), np.int8))
+    for column in columns:  # so that the text is made once for each item, not for each row
+        joint = Column(joint.codes.astype(np.int64) * (len(column.distinct) + 1) + column.codes + 1)
+    first = first_rows(joint.codes, len(joint.distinct))
     parts = [
-        objects([*(text.replace("|", "||") for text in id_texts(column.distinct)), ""])[
-            column.codes
-        ]
-        for column in columns
+        objects([*(text.replace("|", "||") for text in id_texts(c.distinct)), ""])[c.codes[first]]
+        for c in columns
     ]
-    return Column(objects(map(" | ".join, zip(*parts, strict=True))))
+    return joint.mapped(map(" | ".join, zip(*parts, strict=True)))
 
 
 def hash_ids(items: Any, seed: int = 0) -> Hashes:
@@ -104,7 +121,7 @@ def hash_ids(items: Any, seed: int = 0) -> Hashes:
     if len(ids) > _BLOCK:
         blocks = (ids[start : start + _BLOCK] for start in range(0, len(ids), _BLOCK))
         return np.concatenate([hash_ids(block, seed) for block in blocks])
-    if ids.dtype.kind in "iu" and -(10**18) < ids.min(initial=0) <= ids.max(initial=0) < 10**18:
+    if _are_short_integers(ids):
         state = ids.astype(np.int64).view(np.uint64)
     else:
         state = _digest(id_texts(ids))
@@ -139,6 +156,6 @@ def _digest(texts: list[str]) -> Hashes:
     leading = np.frombuffer(data, np.uint8)[starts]
     maybe = np.flatnonzero((leading <= ord("9")) & (lengths < 20))
     candidates = objects(map(texts.__getitem__, maybe.tolist()))
-    whole = np.fromiter(map(_INTEGER.fullmatch, candidates), bool, len(maybe))
+    whole = np.fromiter(map(INTEGER.fullmatch, candidates), bool, len(maybe))
     state[maybe[whole]] = candidates[whole].astype(np.int64).view(np.uint64)
     return state

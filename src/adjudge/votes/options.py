@@ -49,7 +49,9 @@ def check_options(options: Mapping[str, Any]) -> None:
     known = ReadOptions.__annotations__
     for name, value in options.items():
         if name not in known:
-            raise InputError(f"No option is named {name!r}. The options are {listing(known, 20)}.")
+            raise InputError(
+                f"No option is named {name!r}. The options for reading are {listing(known, 20)}."
+            )
         if name in _CHOICES and value not in (None, *_CHOICES[name]):
             raise InputError(f"`{name}` is {value!r}. Use {listing(_CHOICES[name], last='or')}.")
 
