@@ -206,3 +206,23 @@ def test_a_table_in_parts_answers_from_its_excerpt(sim, tmp_path, monkeypatch):
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "in a sample of" in page and '<th style="width:31%">precision' in page
+
+
+def test_the_fewest_sources_among_many_classes_are_confirmed_by_a_refit(sim):
+    truth = sim.truth(1500, [1] * 70)
+    votes = np.column_stack([sim.votes(truth, [0.05] * 6, 70), sim.votes(truth, [0.85] * 5, 70)])
+    result = adjudge.label(votes)
+    found = result.fewest_sources()
+    assert min(found.sources) >= 6 and found.loss_change <= found.tolerance
+    again = adjudge.label(votes[:, list(found.sources)])
+    assert np.mean(again.labels != truth) < np.mean(result.labels != truth) + 0.02
+
+
+def test_stated_intervals_show_as_stated(sim, tmp_path):
+    votes = sim.votes(sim.truth(400), [0.9, 0.8, 0.8])
+    result = adjudge.label(votes, method=adjudge.Minimax(intervals={0: (0.05, 0.12)}))
+    first = result.sources.iloc[0]
+    assert (first.low, first.high) == (0.88, 0.95) and 0.88 <= first.accuracy <= 0.95
+    assert result.sources["interval"].tolist() == ["stated", "estimate", "estimate"]
+    result.report(tmp_path / "page.html")
+    assert "that you stated" in (tmp_path / "page.html").read_text()

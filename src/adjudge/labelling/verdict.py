@@ -71,8 +71,10 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
 
     def test(checks: Gold, with_gold: bool) -> Randomness:
         rest = excerpt.sample_rows(max(1_000, 15 * len(checks)), with_gold=with_gold)
-        tables = map(evidence.table.take, (checks.rows, rest[~np.isin(rest, checks.rows)]))
-        return randomness(*tables, sources=votes.sources, classes=votes.classes)
+        table, rest = evidence.table, rest[~np.isin(rest, checks.rows)]
+        return randomness(
+            table.take(checks.rows), table.take(rest), sources=votes.sources, classes=votes.classes
+        )
 
     lesson, learning, checks, notes = teach(
         votes, learn, test, loss, settings, uses_gold=learner.uses_gold

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
+from jinja2.runtime import Context
 
 from adjudge.report.contents import Contents
 from adjudge.report.shares import percent
@@ -40,6 +42,11 @@ class Axis:
 
 def render(contents: Contents) -> str:
     """The page. Every value is escaped, so users' text stays text."""
+    return _page().render(vars(contents))
+
+
+@cache
+def _page() -> Template:
     pages = Environment(
         loader=PackageLoader("adjudge.report"),
         autoescape=True,
@@ -47,11 +54,15 @@ def render(contents: Contents) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"percent": percent, "text": text, "counted": counted}
-    pages.filters["loss"] = lambda x: percent(x, 1) if contents.counts_errors else f"{x:,.3g}"
+    pages.filters |= {"percent": percent, "text": text, "counted": counted, "loss": _loss}
     pages.filters["place"] = lambda share: f"{100 * share:.2f}%"
     pages.globals["axis"] = Axis.around
-    return pages.get_template("report.html").render(vars(contents))
+    return pages.get_template("report.html")
+
+
+@pass_context
+def _loss(page: Context, mean: float) -> str:
+    return percent(mean, 1) if page["counts_errors"] else f"{mean:,.3g}"
 
 
 def text(value: Any, most: int = 60) -> str:

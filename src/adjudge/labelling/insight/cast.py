@@ -53,6 +53,13 @@ def only(table: Table, sources: Places) -> SparseTable:
     return _kept(hot, place[source] >= 0, place[source] * k + vote, len(sources), k)
 
 
+def silenced(table: Table, speaking: Places) -> SparseTable:
+    """The table as it would be had all but some sources abstained."""
+    hot, k = table.hot, table.n_classes
+    speaks = np.isin(np.arange(table.n_sources), speaking)
+    return _kept(hot, speaks[hot.indices // k], hot.indices, table.n_sources, k)
+
+
 def without(evidence: Evidence, votes: Cast) -> Evidence:
     """For each of the votes, its item as it would be had that source stayed silent."""
     copies = Evidence(evidence.table.sparse(), evidence.features).take(votes.row)

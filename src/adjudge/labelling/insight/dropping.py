@@ -1,6 +1,7 @@
 """What would change without one source, and how few sources would do. All are estimates."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from textwrap import fill
@@ -10,11 +11,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.protocol import Evidence
 from adjudge.errors import InputError
 from adjudge.labelling.insight.accuracy import Columns
-from adjudge.labelling.insight.cast import Cast, Places, only, without
-from adjudge.labelling.insight.trial import Items, Trial
+from adjudge.labelling.insight.cast import Cast, Places, without
+from adjudge.labelling.insight.trial import Items, Panel, Trial
 from adjudge.losses import ZeroOne
 from adjudge.votes.wording import counted, listing
 
@@ -93,7 +93,7 @@ def effects(trial: Trial) -> Columns:
 
 def _by_refitting(trial: Trial) -> tuple[Floats, Floats]:
     everyone = np.arange(trial.findings.excerpt.votes.n_sources)
-    made = [trial.decide(np.delete(everyone, source)) for source in everyone]
+    made = [trial.refit(np.delete(everyone, source)).decide(trial.judging) for source in everyone]
     risks = np.array([trial.risk(decisions) for decisions in made])
     return (np.array(made) != trial.with_all).mean(axis=1), risks - trial.risk(trial.with_all)
 
@@ -127,7 +127,10 @@ def fewest(trial: Trial, tolerance: float | None = None) -> FewestSources:
     if tolerance is None:
         gain = max(trial.risk_without_votes - base, 0)
         tolerance = min(_OF_SPAN * (loss.span[1] - loss.span[0]), _OF_GAIN * gain)
-    chosen, decisions = _grow(trial, base + tolerance)
+    limit, start = base + tolerance + 1e-12, np.empty(0, np.intp)
+    if len(votes.classes) > _FEW_CLASSES:  # refits are slow, so they only confirm a quicker search
+        start = _search(trial, trial.silence, limit, start)[0]
+    chosen, decisions = _search(trial, trial.refit, limit, start)
     cast = Cast.of(trial.everything.table).by_source()
     return FewestSources(
         tuple(votes.sources[chosen].tolist()),
@@ -141,30 +144,35 @@ def fewest(trial: Trial, tolerance: float | None = None) -> FewestSources:
     )
 
 
-def _grow(trial: Trial, limit: float) -> tuple[Places, Places]:
-    """Sources, in rising order, whose decisions have at most this risk, and those decisions."""
-    items, limit = trial.fitting, limit + 1e-12
+def _search(
+    trial: Trial, fit: Callable[[Places], Panel], limit: float, start: Places
+) -> tuple[Places, Places]:
+    """Sources, in rising order, whose decisions have at most this risk, and those decisions.
+
+    The search adds to those at the `start`, and keeps all of them.
+    """
+    items = trial.fitting
     cast = Cast.of(trial.findings.excerpt.sample().table).by_source()
-    order, belief = np.empty(0, np.intp), items.belief.mean(axis=0)
-    while True:
-        n_failed, promise = len(order), _explained(items, items.belief - belief)
+
+    def grown(order: Places, belief: Floats) -> Places:
+        promise, n = _explained(items, items.belief - belief), len(order)
         promise[order] = -np.inf
-        step = min(
-            max(int(_GROWTH * n_failed) * (n_failed >= _FEW_SOURCES // 2), 1), len(cast) - n_failed
-        )
-        order = np.append(order, np.lexsort((-cast, -promise))[:step])
-        chosen = np.sort(order)
-        if len(order) == len(cast):
-            decisions = trial.with_all
+        step = min(max(int(_GROWTH * n) * (n >= _FEW_SOURCES // 2), 1), len(cast) - n)
+        return np.append(order, np.lexsort((-cast, -promise))[:step])
+
+    order = start if len(start) else grown(start, items.belief.mean(axis=0))
+    n_failed = len(order) - 1
+    while len(order) < len(cast):
+        panel = fit(np.sort(order))
+        if trial.risk(decisions := panel.decide(trial.judging)) <= limit:
             break
-        model = trial.refit(chosen)
-        if trial.risk(decisions := trial.decide(chosen, model)) <= limit:
-            break
-        belief = model.believe(Evidence(only(items.table, chosen)))
+        n_failed, order = len(order), grown(order, panel.believe(items))
+    else:
+        decisions = trial.with_all
 
     def attempt(fewer: Places) -> bool:
         nonlocal order, decisions
-        if passed := trial.risk(made := trial.decide(np.sort(fewer))) <= limit:
+        if passed := trial.risk(made := fit(np.sort(fewer)).decide(trial.judging)) <= limit:
             order, decisions = fewer, made
         return passed
 
@@ -172,7 +180,7 @@ def _grow(trial: Trial, limit: float) -> tuple[Places, Places]:
     while len(order) - n_failed > max(len(order) // 16, 1):
         if not attempt(order[: (middle := (n_failed + len(order)) // 2)]):
             n_failed = middle
-    for source in order[::-1] if len(order) <= _FEW_SOURCES else ():
+    for source in order[::-1] if len(order) <= _FEW_SOURCES and not len(start) else ():
         if len(order) > 1:
             attempt(order[order != source])
     return np.sort(order), decisions

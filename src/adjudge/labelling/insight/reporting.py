@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
-from adjudge.audit import Acceptance, Certificate
+from adjudge.audit import Acceptance, Certificate, class_bounds
 from adjudge.errors import InputError
 from adjudge.io import atomic_write, check_destination
 from adjudge.io.atomic import PathLike
@@ -200,10 +200,10 @@ class _Reporter:
         shown = np.arange(len(counts))
         if len(shown) > _CLASSES:
             shown = np.argsort(-counts, kind="stable")[:_CLASSES]
-        bounds, rows = self._class_bounds(counts), []
-        for c in shown:
+        bounds, rows = self._class_bounds(counts, shown), []
+        for place, c in enumerate(shown):
             precision, recall = (
-                parts.Measured(bounds[name][c], bounds[f"{name}_low"][c], 1)
+                parts.Measured(bounds[name][place], bounds[f"{name}_low"][place], 1)
                 if bounds and c < k
                 else None
                 for name in ("precision", "recall")
@@ -211,19 +211,23 @@ class _Reporter:
             rows.append(parts.ClassRow(model.names[c], counts[c] / len(codes), precision, recall))
         return rows, len(counts) - len(shown)
 
-    def _class_bounds(self, counts: Places) -> dict[str, Any]:
-        findings, audit = self.findings, self.findings.verdict.audit
+    def _class_bounds(self, counts: Places, shown: Places) -> dict[str, Any]:
+        """For the classes that are shown. All the others count as one, which changes nothing."""
+        confidence, audit = self.findings.settings.confidence, self.findings.verdict.audit
         if audit is None:
             return {}
+        place, size = np.full(len(counts), len(shown)), len(shown) + 1
+        place[shown] = np.arange(len(shown))
+        said, truth = place[audit.decisions.codes], place[audit.gold.answers]
         if counts.sum() == self._n_unchecked:
-            return findings.class_bounds(counts)
+            merged = np.bincount(place, counts, size).astype(int)
+            return vars(class_bounds(said, truth, merged, confidence))
         # The labels were not all counted, so these are the limits for a table of any size.
-        said, truth, found = audit.decisions.codes, audit.gold.answers, {}
-        hits = np.bincount(said[said == truth], minlength=len(counts))
+        hits, found = np.bincount(said[said == truth], minlength=size), {}
         for name, codes in ("precision", said), ("recall", truth):
-            n = np.bincount(codes, minlength=len(counts))
+            n = np.bincount(codes, minlength=size)
             found[name] = hits / np.where(n > 0, n, np.nan)
-            found[f"{name}_low"] = share_limits(hits, n, 2 * findings.settings.confidence - 1)[0]
+            found[f"{name}_low"] = share_limits(hits, n, 2 * confidence - 1)[0]
         return found
 
     def _sources(self) -> parts.Sources:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.methods import find_method
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.insight.accuracy import Columns, random_gold
 from adjudge.labelling.insight.cast import Places
-from adjudge.labelling.insight.yardstick import belief_in, rows_within, teacher
+from adjudge.labelling.insight.yardstick import belief_in, default_learner, rows_within, taught
 from adjudge.losses import ZeroOne
 from adjudge.votes import Gold, Purpose, hash_ids
 
@@ -56,15 +57,19 @@ def _from_the_others(findings: Findings, gold: Gold) -> tuple[Places, Floats, Fl
     instead, belief, chance = gold.answers.copy(), np.ones(n), np.ones(n)
     if not n:
         return instead, belief, chance
-    model, n_seen = findings.verdict.model, rows_within(excerpt, _MAX_VOTES)
-    seen = excerpt.sample(min(n_seen, _MAX_WITH_FEATURES) if model.n_features else n_seen)
-    learn = teacher(replace(model, loss=ZeroOne().over(model.classes)), seen)
+    model = findings.verdict.model
+    if model.n_features:
+        n_seen = min(rows_within(excerpt, _MAX_VOTES), _MAX_WITH_FEATURES)
+        learner = find_method("auto")(excerpt.sample(n_seen))
+    else:
+        learner = default_learner(excerpt, findings.verdict, _MAX_VOTES)
+    model = replace(model, loss=ZeroOne().over(model.classes))
     known, folds = excerpt.evidence.take(gold.rows), np.empty(n, np.intp)
     folds[np.argsort(hash_ids(excerpt.votes.items[gold.rows]))] = np.arange(n) % _FOLDS
     for fold in range(min(n, _FOLDS)):
         held, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        blind, unseen = learn(known.take(others), gold.answers[others]), known.take(held)
-        made = blind.decide(unseen)
+        blind = taught(learner, model, known.take(others), gold.answers[others], "auto")
+        made = blind.decide(unseen := known.take(held))
         instead[held], belief[held] = made.codes, made.confidence
         chance[held] = belief_in(blind, unseen, np.arange(len(held)), gold.answers[held])
     return instead, belief, chance

@@ -1,16 +1,18 @@
 """A sample of the items on which to see what other sets of sources would do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.protocol import Evidence
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.insight.cast import Places, only
-from adjudge.labelling.insight.yardstick import answers_at, rows_within, teacher, yardstick
+from adjudge.labelling.insight.cast import Places, only, silenced
+from adjudge.labelling.insight.yardstick import answers_at, rows_within, taught, yardstick
 from adjudge.votes import Table
 
 _MAX_VOTES, _MAX_CELLS = 160_000, 4_000_000
@@ -28,6 +30,20 @@ class Items:
     @property
     def table(self) -> Table:
         return self.evidence.table
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """A model for some of the sources, and what turns a table of all the votes into theirs."""
+
+    model: Fitted
+    view: Callable[[Table], Table]
+
+    def believe(self, items: Items) -> Floats:
+        return self.model.believe(Evidence(self.view(items.table)))
+
+    def decide(self, items: Items) -> Places:
+        return self.model.decide(Evidence(self.view(items.table))).codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +70,7 @@ class Trial:
     @cached_property
     def with_all(self) -> Places:
         """The decisions on the items for judging, when every source is kept."""
-        return self.decide(np.arange(self.findings.excerpt.votes.n_sources))
+        return self._everyone.decide(self.judging)
 
     @property
     def is_faithful(self) -> bool:
@@ -62,19 +78,22 @@ class Trial:
         model = self.findings.verdict.model
         return model.method in ("auto", *_REFITTED_AS_THEY_ARE) and not model.n_features
 
-    def refit(self, sources: Places) -> Fitted:
+    def refit(self, sources: Places) -> Panel:
         """The model that the votes of these sources, in rising order, would give."""
         excerpt, model = self.findings.excerpt, self.findings.verdict.model
         gold = excerpt.votes.gold
         gold = gold.take(slice(None, None, len(gold) // (_MAX_GOLD + 1) + 1))
         method = model.method if model.method in _REFITTED_AS_THEY_ARE else "auto"
-        learn = teacher(model, Evidence(only(self.fitting.table, sources)), method)
-        return learn(Evidence(only(excerpt.evidence.table.take(gold.rows), sources)), gold.answers)
+        view = partial(only, sources=sources)
+        learner = find_method(method)(Evidence(view(self.fitting.table)))
+        known = Evidence(view(excerpt.evidence.table.take(gold.rows)))
+        return Panel(taught(learner, model, known, gold.answers, method), view)
 
-    def decide(self, sources: Places, model: Fitted | None = None) -> Places:
-        """The decisions on the items for judging, from these sources alone."""
-        votes = Evidence(only(self.judging.table, sources))
-        return (model or self.refit(sources)).decide(votes).codes
+    def silence(self, sources: Places) -> Panel:
+        """The model of all the sources, when only these speak: a quick guess at `refit`."""
+        model = self._everyone.model
+        unasked = np.setdiff1d(np.arange(len(model.sources)), sources)
+        return Panel(model.without(tuple(unasked)), partial(silenced, speaking=sources))
 
     def risk(self, decisions: Places) -> float:
         """The estimated mean loss of decisions on the items for judging."""
@@ -83,6 +102,14 @@ class Trial:
     @cached_property
     def risk_without_votes(self) -> float:
         return float(self._risks.mean(axis=0).min())
+
+    @cached_property
+    def _everyone(self) -> Panel:
+        votes, model = self.findings.excerpt.votes, self.findings.verdict.model
+        is_default = model.method == "auto" and self.is_faithful
+        if is_default and self._is_whole and votes.n_gold <= _MAX_GOLD:
+            return Panel(self._best_model, lambda table: table)  # which a refit would only repeat
+        return self.refit(np.arange(votes.n_sources))
 
     @cached_property
     def _risks(self) -> Floats:

@@ -4,14 +4,13 @@ It is always the default model's. Vote shares, or a worst-case rule's vague beli
 about the method than about the sources.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
-from adjudge.aggregate.protocol import Evidence
+from adjudge.aggregate.protocol import Evidence, Learner
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.insight.cast import Places
@@ -27,17 +26,17 @@ def rows_within(excerpt: Excerpt, n_votes: int, n_cells: int = 1 << 30) -> int:
     return max(min(by_votes, n_votes, n_cells // len(excerpt.votes.classes)), 200)
 
 
-def teacher(
-    like: Fitted, seen: Evidence, method: str = "auto"
-) -> Callable[[Evidence, Places], Fitted]:
-    """Start a method on some items. What comes back fits a model to any gold that it is given."""
-    learner = find_method(method)(seen)
+def taught(learner: Learner, like: Fitted, known: Evidence, answers: Places, method: str) -> Fitted:
+    """The model that this gold gives, which may predict every class."""
+    believer = learner.learn(known, answers).believer
+    return replace(like, believer=believer, method=method, barred=np.empty(0, np.intp))
 
-    def learn(known: Evidence, answers: Places) -> Fitted:
-        believer = learner.learn(known, answers).believer
-        return replace(like, believer=believer, method=method, barred=np.empty(0, np.intp))
 
-    return learn
+def default_learner(excerpt: Excerpt, verdict: Verdict, n_votes: int) -> Learner:
+    """The default method on the votes alone: as the job started it, or else on about `n_votes`."""
+    if verdict.learner and verdict.model.method == "auto" and not verdict.model.n_features:
+        return verdict.learner
+    return find_method("auto")(Evidence(excerpt.sample(rows_within(excerpt, n_votes)).table))
 
 
 def yardstick(excerpt: Excerpt, verdict: Verdict, *, n_votes: int, refit: bool) -> Fitted:
@@ -48,9 +47,8 @@ def yardstick(excerpt: Excerpt, verdict: Verdict, *, n_votes: int, refit: bool) 
     model, gold = verdict.model, excerpt.votes.gold
     if model.method == "auto" and (not refit or verdict.audit is None or model.n_features):
         return model
-    seen = excerpt.sample(rows_within(excerpt, n_votes))
     known = Evidence(excerpt.evidence.table.take(gold.rows))
-    return teacher(model, Evidence(seen.table))(known, gold.answers)
+    return taught(default_learner(excerpt, verdict, n_votes), model, known, gold.answers, "auto")
 
 
 def belief_in(model: Fitted, evidence: Evidence, rows: Places, classes: Places) -> Floats:
