@@ -54,6 +54,17 @@ def test_json_holds_the_certificate_under_costs(run, files):
     assert set(pd.read_csv("l.csv")["label"]) == {"ham", "spam", "ask"}
 
 
+def test_the_cost_of_a_miss_needs_no_file(run, files):
+    printed = run("label votes.csv --costs spam=10 --out l.csv --proba")
+    written, expected = pd.read_csv("l.csv"), adjudge.label("votes.csv", loss={"spam": 10})
+    assert (written["label"] == expected.labels).all() and list(written)[-2:] == ["p_ham", "p_spam"]
+    assert f"Labels 'spam' on {np.mean(expected.labels == 'spam'):.0%}" in printed
+
+
+def test_the_version_is_the_packages(run):
+    assert run("--version") == f"adjudge {adjudge.__version__}"
+
+
 def test_without_gold_nothing_reads_like_a_promise(run, files):
     printed = run("label votes.csv")
     assert "Certificate None" in printed and "confidence" not in printed
@@ -99,6 +110,9 @@ def test_the_demo_beats_majority_vote_and_its_files_work(run):
         ("label votes.csv --out nowhere/a.csv", "does not exist"),
         ("label votes.csv --method best", "--method"),
         ("label votes.csv --costs costs.csv --loss absolute", "--costs and --loss"),
+        ("label votes.csv --costs 10", "harmful=10"),
+        ("label votes.csv --costs spam=much", "harmful=10"),
+        ("sources votes.csv --gold gold.csv --out gold.csv", "would change the input"),
         ("label votes.csv --classes ham,eggs", "spam"),
         ("apply gold.csv votes.csv", "no adjudge model"),
         ("prevalence votes.csv", "random audit"),

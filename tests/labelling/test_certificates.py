@@ -225,3 +225,35 @@ def test_acceptance_under_a_graded_loss(sim):
     result = adjudge.label(votes.astype(int), gold, loss="absolute", max_error=0.2)
     chosen = result.accepted & (gold < 0)
     assert chosen.mean() > 0.4 and np.abs(result.labels - truth)[chosen].mean() < 0.2
+
+
+def test_guarantees_allow_for_easy_items_taken_out_after_an_unmarked_audit(sim):
+    """Half the items go, all of them right and of one class, which no audit before could see."""
+    failures = np.zeros(3)
+    for _ in range(8):
+        truth = sim.truth(2000, (4, 1))
+        said = np.where(sim.rng.random(2000) < 0.08, 1 - truth, truth)
+        first = sim.rng.choice(2000, 450, replace=False)
+        easy = np.setdiff1d(np.flatnonzero((said == 0) & (truth == 0)), first)[:900]
+        gold = pd.concat([gold_frame(truth, first, None), gold_frame(truth, easy, "learn")])
+        result = adjudge.label(said[:, None], gold, method="majority", max_error=0.125)
+        wrong, unchecked = said != truth, ~result.is_gold
+        shares = adjudge.prevalence(said[:, None], gold)
+        failures += (
+            adjudge.certify(said, gold).bound < wrong[unchecked].mean(),
+            wrong[result.accepted & unchecked].sum() > 0.125 * (result.accepted & unchecked).sum(),
+            not shares.low[1] <= truth.mean() <= shares.high[1],
+        )
+    assert (failures <= allowed(8, 0.95)).all()
+
+
+def test_acceptance_beside_chosen_items_counts_only_the_unchecked(sim):
+    votes, gold, truth = sim.panel(3000, n_gold=600)
+    first = gold_frame(truth, np.flatnonzero(gold >= 0), None)
+    chosen = gold_frame(truth, adjudge.next_items(votes, first), "learn")
+    for max_error in 0.08, 0.5:
+        result = adjudge.label(votes, pd.concat([first, chosen]), max_error=max_error)
+        found, accepted = result.acceptance.certificate, result.accepted & ~result.is_gold
+        assert (found.bound, found.n_covered) == (max_error, accepted.sum())
+        assert np.mean((result.labels != truth)[accepted]) <= max_error
+    assert result.accepted.all()

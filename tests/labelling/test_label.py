@@ -135,3 +135,27 @@ def test_bad_input_names_its_cause(votes, options, cause):
 def test_a_table_without_any_vote_still_gets_labels():
     result = adjudge.label(np.full((9, 3), -1), {0: 0, 1: 1})
     assert result.labels.tolist() == [0, 1] + [0] * 7
+
+
+def test_the_cost_of_missing_a_class_is_its_row_of_a_matrix(sim):
+    votes, gold, _ = sim.panel()
+    votes, gold, matrix = NAMES[votes], NAMES[gold], [[0, 1, 1], [10, 0, 10], [1, 1, 0]]
+    by_name, in_full = (adjudge.label(votes, gold, loss=loss) for loss in ({"Bee": 10}, matrix))
+    assert (by_name.labels == in_full.labels).all() and by_name.certificate == in_full.certificate
+    assert "where the answer is 'bee'" in repr(by_name).replace("\n", " ")
+    assert adjudge.certify(votes[:, 0], gold, loss={"bee": 10}) == adjudge.certify(
+        votes[:, 0], gold, loss=matrix
+    )
+    for loss, cause in ({"wasp": 10}, "'wasp'"), ({"bee": -1}, "-1"), ({"bee": "a lot"}, "a lot"):
+        with pytest.raises(adjudge.InputError, match=cause):
+            adjudge.label(votes, loss=loss)
+
+
+def test_the_table_can_hold_probabilities_and_items_without_votes_show(sim, tmp_path):
+    votes, gold, _ = sim.panel(300)
+    votes[:5] = -1
+    result = adjudge.label(NAMES[votes], NAMES[gold])
+    assert (result.covered == (votes >= 0).any(axis=1)).all()
+    result.write(tmp_path / "soft.csv", proba=True)
+    for table in result.to_frame(proba=True), pd.read_csv(tmp_path / "soft.csv"):
+        np.testing.assert_allclose(table[["p_ant", "p_bee", "p_cat"]], result.proba, atol=1e-6)

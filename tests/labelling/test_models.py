@@ -128,3 +128,15 @@ def test_files_that_are_no_model_are_refused(named, tmp_path):
         adjudge.load(rewritten(path, header=np.frombuffer(b'{"format": 2}', np.uint8)))
     with pytest.raises(adjudge.InputError, match="cannot be read"):
         adjudge.load(tmp_path / "absent")
+
+
+def test_applying_a_model_keeps_the_ids_and_names_missing_sources(sim, tmp_path):
+    votes = pd.DataFrame(sim.votes(sim.truth(50), [0.9] * 3), columns=["a", "b", "c"])
+    votes.index = [f"item {row}" for row in range(50)]
+    adjudge.label(votes).save(tmp_path / "model")
+    model = adjudge.load(tmp_path / "model")
+    found = model.apply(votes[["a", "b"]])
+    assert found.to_frame()["item"].tolist() == votes.index.tolist() and "'c'" in repr(found)
+    assert (found.labels == model.predict(votes[["a", "b"]])).all()
+    with pytest.raises(adjudge.InputError, match="no known answer"):
+        model.score(votes, [None] * 50)

@@ -85,12 +85,18 @@ def certify(
     said[np.diff(hot.indptr) > 0] = codes[hot.indices]
 
     audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed, anytime)
-    checked, rest = votes.table.take(audit.rows), votes.table.take(covered)
-    refuse_if_chosen(randomness(checked, rest, sources=["'label'"], classes=votes.classes))
+    chosen, take = chosen_later(votes.gold, audit), votes.table.take
+    chosen = chosen[said[chosen] >= 0]
+    populations = [covered, np.append(covered, chosen)] if len(chosen) else [covered]
+    tests = (
+        randomness(take(audit.rows), take(rows), sources=["'label'"], classes=votes.classes)
+        for rows in populations
+    )
+    refuse_if_chosen(max(tests, key=lambda test: test.p_value))
     found = certify_audit(
         over_classes(said[audit.rows], codes[audit.answers]),
-        len(rest),
-        len(chosen_later(votes.gold, audit)),
+        len(covered),
+        len(chosen),
         over_classes.span,
         settings,
         two_valued=is_two_valued(over_classes),
