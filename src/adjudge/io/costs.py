@@ -11,12 +11,13 @@ from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike
 from adjudge.io.files import open_table
 from adjudge.losses import Costs
-from adjudge.votes.classes import Codebook, find_classes
+from adjudge.votes.classes import find_classes
+from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import as_values
 from adjudge.votes.names import is_aside
 from adjudge.votes.options import as_list
 from adjudge.votes.sheet import Sheet
-from adjudge.votes.spelling import as_number, class_key
+from adjudge.votes.spelling import as_number, class_key, class_keys
 from adjudge.votes.wording import listing, quoted
 
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3}|\.[0-9]{2}0)")
@@ -71,11 +72,11 @@ def _open(path: PathLike, encoding: str | None) -> tuple[Sheet, Any, list[Any]]:
             f"{Path(path).name} is no table of costs. Give it a row per true class, named in the "
             "first column, and a column per decision, named in the header."
         )
-    header = {class_key(name) for name in sheet.columns}
+    header = class_keys(sheet.columns)
     first = next(iter(sheet.columns))
 
     def names_rows(name: Any) -> bool:
-        keys = {class_key(value) for value in as_values(sheet[name].distinct)}
+        keys = class_keys(as_values(sheet[name].distinct))
         return len(keys) == len(sheet) and keys <= header - {class_key(name)}
 
     corner = next((name for name in sheet.columns if names_rows(name)), first)

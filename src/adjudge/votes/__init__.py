@@ -7,7 +7,8 @@ turns a `tally` of their values into a `Codebook`, and `encode` makes the table 
 
 from adjudge.votes.align import align
 from adjudge.votes.ballots import Ballots, from_sheet
-from adjudge.votes.classes import Codebook, find_classes, tally
+from adjudge.votes.classes import find_classes, tally
+from adjudge.votes.codebook import Codebook
 from adjudge.votes.collect import collect_votes
 from adjudge.votes.encode import encode
 from adjudge.votes.frames import from_frame

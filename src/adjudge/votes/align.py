@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import from_votes
-from adjudge.votes.classes import Codebook
-from adjudge.votes.column import CodedColumn, as_values, typed
-from adjudge.votes.door import finish
+from adjudge.votes.codebook import Codebook
+from adjudge.votes.column import as_values, typed
 from adjudge.votes.ids import find_ids
 from adjudge.votes.model import Votes
 from adjudge.votes.names import name_key
 from adjudge.votes.options import as_list
+from adjudge.votes.recast import with_classes, with_sources
 from adjudge.votes.table import DenseTable
 from adjudge.votes.wording import counted, listing
 
@@ -32,31 +31,16 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
             f"None of the sources {listing(votes.sources)} is known to the model, which has "
             f"{listing(names)}. Give them the names that they had when it was fitted."
         )
-    same_sources = np.array_equal(places, np.arange(len(names)))
-    if same_sources and as_values(votes.classes) == wanted:
-        return replace(votes, sources=names, classes=typed(wanted))
-    ballots = from_votes(votes)
-    column = ballots.columns[0]
-    if ballots.rows is not None and ballots.voters is not None and ballots.weights is not None:
-        kept = places[ballots.voters] >= 0
-        column, rows, weights = column.take(kept), ballots.rows[kept], ballots.weights[kept]
-        ballots = replace(ballots, rows=rows, voters=places[ballots.voters[kept]], weights=weights)
-    elif not same_sources:
-        codes = np.full((votes.n_items, len(names)), -1, column.codes.dtype)
-        codes[:, places[places >= 0]] = column.codes[:, places >= 0]
-        column = CodedColumn(codes, column.distinct).take(slice(None))
-    used = dict.fromkeys(
-        v
-        for part in (column, *(a.labels for a in ballots.answers))
-        for v in as_values(part.distinct)
-    )
-    if unknown := [
-        v for v, code in zip(used, Codebook(wanted).lookup(used), strict=True) if code < 0
-    ]:
-        raise InputError(
-            f"The model has no class {listing(unknown, last='or')}; it has {listing(wanted, 10)}. "
-            "Fit it again, or give such values as `abstain`."
-        )
+    table, gold = with_sources(votes.table, places, len(names)), votes.gold
+    lookup = Codebook(wanted).lookup(as_values(votes.classes))
+    if (lookup < 0).any():
+        used = table.voted_for() | (np.bincount(gold.answers, minlength=len(lookup)) > 0)
+        if len(unknown := votes.classes[used & (lookup < 0)]):
+            raise InputError(
+                f"The model has no class {listing(unknown, last='or')}; it has "
+                f"{listing(wanted, 10)}. Fit it again, or give such values as `abstain`."
+            )
+    meant = [code[code >= 0] for code in lookup[:, None]]
     notes = list(votes.notes)
     if len(unseen := votes.sources[places < 0]):
         notes.append(
@@ -66,11 +50,18 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
         notes.append(
             f"No votes came from {counted(len(missing), 'known source')}: {listing(missing)}."
         )
-    ballots = replace(ballots, sources=names, columns=(column,), notes=tuple(notes))
     # In a table with a row per vote, a source that is absent may just have had nothing to say.
     is_wide = isinstance(votes.table, DenseTable)
     unasked = tuple(np.setdiff1d(np.arange(len(names)), places).tolist()) if is_wide else ()
-    return replace(finish(ballots, (), wanted, {}), paths=votes.paths, unasked=unasked)
+    return replace(
+        votes,
+        sources=names,
+        classes=typed(wanted),
+        table=with_classes(table, meant, len(wanted)),
+        gold=replace(gold, answers=lookup[gold.answers]),
+        notes=tuple(notes),
+        unasked=unasked or votes.unasked,
+    )
 
 
 def _match(sources: NDArray[Any], names: NDArray[Any]) -> NDArray[np.intp]:

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import Ballots
-from adjudge.votes.column import CodedColumn, Column, as_array, factorize_integers, without
+from adjudge.votes.ballots import Ballots, check_source_count
+from adjudge.votes.codebook import check_class_count
+from adjudge.votes.column import CodedColumn, Column, as_array, factorize_integers, typed, without
+from adjudge.votes.model import Votes
 from adjudge.votes.spelling import class_key
+from adjudge.votes.table import SparseTable
 
 _SHAPES = (
     "Give a matrix of items × sources, probabilities as items × sources × classes, a frame or "
@@ -18,15 +22,17 @@ _SHAPES = (
 _ROUNDING = 0.02  # probabilities that were printed to two places still pass
 
 
-def from_array(votes: Any, classes: Sequence[Any] | None) -> Ballots:
+def from_array(votes: Any, classes: Sequence[Any] | None) -> Ballots | Votes:
     cells = _nested(votes) if isinstance(votes, list | tuple) else as_array(votes)
     if cells.ndim not in (2, 3):
         kind = f"have the shape {cells.shape}" if cells.ndim else f"are a {type(votes).__name__}"
         raise InputError(f"The votes {kind}. {_SHAPES}")
     if cells.size == 0:
         raise InputError(f"The votes have the shape {cells.shape}, so there are none. {_SHAPES}")
-    if cells.ndim == 3:
-        return from_probabilities(cells, classes)
+    return (from_matrix if cells.ndim == 2 else from_probabilities)(cells, classes)
+
+
+def from_matrix(cells: NDArray[Any], classes: Sequence[Any] | None) -> Ballots:
     column, snorkel = snorkel_column(cells, classes)
     items, sources = map(np.arange, cells.shape)
     return Ballots(items, sources, (column,), minus_one_abstains=snorkel)
@@ -63,8 +69,8 @@ def _nested(rows: Sequence[Any]) -> NDArray[Any]:
     return np.array(rows, object) if cells.ndim == 2 and cells.dtype.kind in "USf" else cells
 
 
-def from_probabilities(cells: NDArray[Any], classes: Sequence[Any] | None) -> Ballots:
-    """Soft votes. A vote that is all NaN or all zero abstains."""
+def from_probabilities(cells: NDArray[Any], classes: Sequence[Any] | None) -> Votes:
+    """Soft votes, which are codes already. A vote that is all NaN or all zero abstains."""
     n_items, n_sources, n_classes = cells.shape
     if classes is not None and len(classes) != n_classes:
         raise InputError(
@@ -78,7 +84,7 @@ def from_probabilities(cells: NDArray[Any], classes: Sequence[Any] | None) -> Ba
             f"The votes have three axes, but are not all numbers. {_SHAPES}"
         ) from error
     with np.errstate(invalid="ignore", over="ignore"):
-        totals = proba.sum(axis=2, dtype=float)
+        totals = np.einsum("isc->is", proba, dtype=float, casting="same_kind")
     valid = (np.abs(totals - 1) <= _ROUNDING) | (totals == 0)
     gaps = np.isnan(totals)
     valid[gaps] = np.isnan(proba[gaps]).all(axis=1)
@@ -90,20 +96,14 @@ def from_probabilities(cells: NDArray[Any], classes: Sequence[Any] | None) -> Ba
             f"The vote of source {source} on item {row} is {proba[row, source][:10].tolist()}. "
             "Give probabilities that sum to 1, or all NaN for no vote."
         )
-    cast = proba > 0
-    rows, voters, codes = (
-        np.broadcast_to(axis.astype(np.int32), proba.shape)[cast]
-        for axis in np.ogrid[:n_items, :n_sources, :n_classes]
-    )
-    known = tuple(range(n_classes) if classes is None else classes)
-    column = CodedColumn(codes, np.arange(n_classes))
-    return Ballots(
-        np.arange(n_items),
-        np.arange(n_sources),
-        (column if classes is None else column.mapped(known),),
-        rows,
-        voters,
-        proba[cast].astype(float, copy=False),
-        known=known,
-        minus_one_abstains=True,
-    )
+    check_source_count(n_sources)
+    check_class_count(n_classes)
+    totals[totals == 0] = 1
+    weights = (proba / totals[..., None]).reshape(n_items, -1)
+    cast, index = weights > 0, np.int32 if weights.size < 2**31 else np.int64
+    columns = np.broadcast_to(np.arange(weights.shape[1], dtype=index), weights.shape)
+    starts = np.append(0, np.count_nonzero(cast, axis=1).cumsum()).astype(index)
+    kept = (weights.ravel(), columns.flatten()) if cast.all() else (weights[cast], columns[cast])
+    table = SparseTable(csr_array((*kept, starts), shape=weights.shape), n_classes)
+    names = typed(list(range(n_classes) if classes is None else classes))
+    return Votes(np.arange(n_items), np.arange(n_sources), names, table)

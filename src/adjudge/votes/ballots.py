@@ -13,10 +13,9 @@ from adjudge.votes.gold import Answers, purposes_of
 from adjudge.votes.ids import find_ids, joint_ids, tidy_ids
 from adjudge.votes.layout import Layout
 from adjudge.votes.limits import MAX_SOURCES
-from adjudge.votes.model import Votes
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.spelling import NULLS, class_key
-from adjudge.votes.table import DenseTable
+from adjudge.votes.stack import stack_codes
 from adjudge.votes.wording import counted, listing, quoted
 
 
@@ -25,7 +24,7 @@ class Ballots:
     """Raw votes, in one of three shapes.
 
     Wide: a column per source. Matrix: one column whose codes are items × sources. Long: one
-    column, with each cell's item in `rows` and source in `voters`, and perhaps `weights`.
+    column, with each cell's item in `rows` and source in `voters`.
 
     Attributes:
         answers: Gold that came with the votes.
@@ -39,7 +38,6 @@ class Ballots:
     columns: tuple[Column, ...]
     rows: Codes | None = None
     voters: Codes | None = None
-    weights: NDArray[np.float64] | None = None
     answers: tuple[Answers, ...] = ()
     known: tuple[Any, ...] = ()
     minus_one_abstains: bool = False
@@ -68,36 +66,6 @@ def check_source_count(count: int) -> None:
         )
 
 
-def from_votes(votes: Votes) -> Ballots:
-    """Finished votes, opened again to take other gold or classes."""
-    table, gold = votes.table, votes.gold
-    answers = Answers(
-        CodedColumn(gold.answers, votes.classes).take(slice(None)),
-        "the votes' own gold",
-        rows=gold.rows,
-        purposes=gold.purposes,
-    )
-    ballots = Ballots(
-        votes.items,
-        votes.sources,
-        (),
-        answers=(answers,) if len(gold) else (),
-        known=tuple(as_values(votes.classes)),
-        minus_one_abstains=True,
-        details=votes.details,
-        notes=votes.notes,
-        library=votes.library,
-    )
-    if isinstance(table, DenseTable):
-        return replace(
-            ballots, columns=(CodedColumn(table.codes, votes.classes).take(slice(None)),)
-        )
-    cast = table.hot.tocoo()
-    voters, codes = np.divmod(cast.col, max(table.n_classes, 1))
-    column = CodedColumn(codes, votes.classes).take(slice(None))
-    return replace(ballots, columns=(column,), rows=cast.row, voters=voters, weights=cast.data)
-
-
 def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
     """The votes of a table, or of part of one, and the item of each row that was read."""
     sheet, ids = _identified(on_question(sheet, layout), layout)
@@ -124,13 +92,10 @@ def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
             _refuse_unsigned(
                 sheet, nameless & _filled(sheet[layout.label]), "source", layout.source
             )
-        columns = (sheet[layout.label],)
-        return replace(
-            ballots, sources=who.distinct, columns=columns, rows=rows, voters=who.codes
-        ), rows
-    return (
-        ballots if len(items) == len(sheet) or not layout.sources else as_long(ballots, rows)
-    ), rows
+        ballots = replace(ballots, sources=who.distinct, columns=(sheet[layout.label],))
+        return replace(ballots, rows=rows, voters=who.codes), rows
+    one_row_each = len(items) == len(sheet) or not layout.sources
+    return ballots if one_row_each else as_long(ballots, rows), rows
 
 
 def on_question(sheet: Sheet, layout: Layout) -> Sheet:
@@ -147,10 +112,7 @@ def _identified(sheet: Sheet, layout: Layout) -> tuple[Sheet, Column]:
     if not layout.item:
         items = np.arange(len(sheet)) if sheet.index is None else sheet.index
         if sheet.index is not None and len(Column(items).distinct) < len(items):
-            raise InputError(
-                "The frame's index has repeats or gaps, so it cannot identify the items. Call "
-                "reset_index(drop=True), or name the column of ids as `item`."
-            )
+            raise unfit_index()
         return sheet, CodedColumn(np.arange(len(sheet)), items)
     ids = tidy_ids(joint_ids([sheet[name] for name in layout.item]), trim=sheet.textual)
     blank = ids.codes < 0
@@ -160,6 +122,13 @@ def _identified(sheet: Sheet, layout: Layout) -> tuple[Sheet, Column]:
         _refuse_unsigned(sheet, blank & _filled(sheet[name]), "item", layout.item[0])
     note = f"Left out {counted(int(blank.sum()), 'row')} with neither an item nor a vote."
     return sheet.take(~blank, note), ids.take(~blank)
+
+
+def unfit_index() -> InputError:
+    return InputError(
+        "The frame's index has repeats or gaps, so it cannot identify the items. Call "
+        "reset_index(drop=True), or name the column of ids as `item`."
+    )
 
 
 def _filled(column: Column) -> NDArray[np.bool_]:
@@ -196,16 +165,5 @@ def _per_item(column: Column, first: NDArray[np.intp], rows: Codes) -> bool:
 def as_long(wide: Ballots, rows: Codes) -> Ballots:
     """Wide ballots as long ones, since some item has several rows."""
     voters = np.repeat(np.arange(len(wide.columns)), len(rows))
-    column = concatenated(wide.columns)
+    column = stack_codes(wide.columns)
     return replace(wide, columns=(column,), rows=np.tile(rows, len(wide.columns)), voters=voters)
-
-
-def concatenated(columns: tuple[Column, ...]) -> Column:
-    """Columns end to end."""
-    starts = np.cumsum([0, *(len(column.distinct) for column in columns)])
-    codes = [
-        column.recoded(np.arange(len(column.distinct)) + start)
-        for column, start in zip(columns, starts, strict=False)
-    ]
-    values = [value for column in columns for value in as_values(column.distinct)]
-    return CodedColumn(np.concatenate(codes), typed(values)).mapped(values)

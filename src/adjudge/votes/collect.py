@@ -1,20 +1,26 @@
 """Run rules and classifiers over items, and gather what they say."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import hstack
 
 from adjudge.errors import InputError
 from adjudge.votes import arrays, frames
-from adjudge.votes.ballots import Ballots, concatenated, from_sheet
-from adjudge.votes.column import Column, as_values, objects, typed
-from adjudge.votes.door import finish, listed_classes
-from adjudge.votes.layout import Layout, item_columns
+from adjudge.votes.ballots import Ballots, from_sheet
+from adjudge.votes.codebook import Codebook, listed_classes
+from adjudge.votes.column import CodedColumn, Column, as_values, objects, typed
+from adjudge.votes.encode import encode_again
+from adjudge.votes.items import item_columns
+from adjudge.votes.layout import Layout
 from adjudge.votes.model import Votes
-from adjudge.votes.options import as_list
+from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.settle import finish
 from adjudge.votes.spelling import class_key
+from adjudge.votes.stack import blank_column
+from adjudge.votes.table import SparseTable
 from adjudge.votes.wording import quoted
 
 
@@ -26,6 +32,16 @@ class Row(dict[Any, Any]):
             return self[name]
         except KeyError:
             raise AttributeError(f"the row has no column {name!r}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class _Said:
+    """What one source said: hard votes in `column`, or else `soft` ones."""
+
+    column: Column
+    classes: Sequence[Any] = ()
+    abstained_with_minus_one: bool = False
+    soft: Votes | None = None
 
 
 def collect_votes(
@@ -44,6 +60,9 @@ def collect_votes(
             items, and casts soft votes if it has `predict_proba`.
         classes: The classes, in order. By default, all that occur, sorted.
         abstain: Other values that mean no vote.
+
+    Returns:
+        The votes, for `adjudge.label` or any other job.
 
     >>> rules = {"link": lambda text: "spam" if "http" in text else None, "all": lambda _: "ham"}
     >>> collect_votes(["see http://example.org", "hello"], rules)
@@ -64,30 +83,33 @@ def collect_votes(
         else _predict(name, source, items, blank)
         for name, source in named.items()
     ]
-    known = [value for part in parts for value in part.known]
-    if listed is None and -1 in map(class_key, known) and any(p.minus_one_abstains for p in parts):
+    known = {class_key(value): value for part in reversed(parts) for value in part.classes}
+    if listed is None and -1 in known and any(part.abstained_with_minus_one for part in parts):
         raise InputError(
             "-1 is a class of a classifier, and a rule returns it too, perhaps to abstain. Return "
             "None to abstain, and list the `classes`."
         )
-    distinct = {class_key(value): value for value in reversed(known)}
     ballots = replace(
         blank,
         sources=typed(list(named)),
-        columns=tuple(part.columns[0] for part in parts),
-        known=tuple(sorted(distinct.values(), key=lambda value: (isinstance(value, str), value))),
+        columns=tuple(part.column for part in parts),
+        known=tuple(sorted(known.values(), key=lambda value: (isinstance(value, str), value))),
     )
-    if any(part.weights is not None for part in parts):
-        rows = [np.arange(len(blank.items)) if p.rows is None else p.rows for p in parts]
-        weights = [np.ones(len(blank.items)) if p.weights is None else p.weights for p in parts]
-        ballots = replace(
-            ballots,
-            columns=(concatenated(ballots.columns),),
-            rows=np.concatenate(rows),
-            voters=np.repeat(np.arange(len(parts)), [len(cast) for cast in rows]),
-            weights=np.concatenate(weights),
-        )
-    return finish(ballots, (), listed, {"abstain": abstain})
+    options: ReadOptions = {"abstain": abstain}
+    votes = finish(ballots, (), listed, options)
+    return _with_soft(votes, parts, options) if any(part.soft for part in parts) else votes
+
+
+def _with_soft(votes: Votes, parts: list[_Said], options: ReadOptions) -> Votes:
+    codebook, k = Codebook(votes.classes, options["abstain"]), len(votes.classes)
+    hard, blocks = votes.table.hot.tocsc(), []
+    for place, part in enumerate(parts):
+        if part.soft is None:
+            blocks.append(hard[:, place * k : (place + 1) * k].tocsr())
+        else:
+            soft = replace(part.soft, items=votes.items, sources=votes.sources[place:][:1])
+            blocks.append(encode_again(soft, codebook, options)[0].hot)
+    return replace(votes, table=SparseTable(hstack(blocks, format="csr"), k))
 
 
 def _is_classifier(source: Any) -> bool:
@@ -143,7 +165,7 @@ def _described(items: Any) -> tuple[Ballots, Callable[[], Sequence[Any]]]:
 
 def _apply(
     name: Any, rule: Any, inputs: Sequence[Any], blank: Ballots, classes: list[Any] | None
-) -> Ballots:
+) -> _Said:
     said: list[Any] = []
     try:
         said.extend(map(rule, inputs))
@@ -152,13 +174,13 @@ def _apply(
             f"The source {quoted(name)} failed on the item {quoted(blank.items[len(said)])} "
             f"({type(error).__name__}: {error}). Make it return None where it cannot tell."
         ) from error
-    column = arrays.snorkel_column(objects(said), classes)[0]
-    return replace(
-        blank, columns=(column,), minus_one_abstains=-1 in Column(objects(said)).distinct.tolist()
-    )
+    raw = Column(objects(said))
+    marks = arrays.snorkel_column(raw.distinct, classes)[0]
+    column = CodedColumn(raw.recoded(marks.codes), marks.distinct)
+    return _Said(column, abstained_with_minus_one=-1 in raw.distinct.tolist())
 
 
-def _predict(name: Any, classifier: Any, items: Any, blank: Ballots) -> Ballots:
+def _predict(name: Any, classifier: Any, items: Any, blank: Ballots) -> _Said:
     soft = hasattr(classifier, "predict_proba")
     method = classifier.predict_proba if soft else classifier.predict
     try:
@@ -177,15 +199,12 @@ def _predict(name: Any, classifier: Any, items: Any, blank: Ballots) -> Ballots:
             f"{len(blank.items):,} items. It must choose among one set of classes for each."
         )
     if not soft:
-        return replace(
-            blank, columns=(arrays.snorkel_column(said, known or None)[0],), known=tuple(known)
-        )
+        return _Said(arrays.snorkel_column(said, known or None)[0], known)
     try:
-        return replace(
-            arrays.from_probabilities(said[:, None], known or None), minus_one_abstains=False
-        )
+        votes = arrays.from_probabilities(said[:, None], known or None)
     except InputError as error:
         raise InputError(f"The source {quoted(name)} gave no probabilities. {error}") from error
+    return _Said(blank_column(len(said)), as_values(votes.classes), soft=votes)
 
 
 def _culprit(method: Any, items: Any, count: int) -> int | None:

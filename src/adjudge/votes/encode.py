@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, eye_array, kron
+from scipy.sparse import csr_array
 
 from adjudge.errors import InputError
 from adjudge.votes.ballots import Ballots
-from adjudge.votes.classes import UNLISTED, Codebook, check_class_count
+from adjudge.votes.codebook import ABSTAINS, UNLISTED, Codebook, check_class_count
 from adjudge.votes.column import Codes, as_values, code_type
+from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.recast import meanings, opens_vote, rescale, with_classes
 from adjudge.votes.several import choices
 from adjudge.votes.spelling import FAILURES, NULLS, class_key
 from adjudge.votes.table import DenseTable, SparseTable, Table
@@ -56,23 +58,39 @@ class LeftOut:
 
 def encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
     """The table of votes, and what was left out. A vote for several classes is shared evenly."""
-    sets: dict[Any, Codes] = {}
+    several: dict[Any, None] = {}
     for column in ballots.columns:
         check_class_count(len(column.distinct))
-        several = [v for v in as_values(column.distinct) if v not in sets and choices(v)]
-        for value, code in zip(several, codebook.lookup(several), strict=True):
-            if code == UNLISTED and len(members := codebook.members(value)):
-                sets[value] = members
-    if not sets:
+        several |= dict.fromkeys(filter(choices, as_values(column.distinct)))
+    unlisted = (
+        v for v, code in zip(several, codebook.lookup(several), strict=True) if code == UNLISTED
+    )
+    if not (sets := [value for value in unlisted if len(codebook.members(value))]):
         return _encode(ballots, codebook, options)
-    table, left_out = _encode(ballots, codebook.widened(list(sets)), options)
-    k = len(codebook.classes)
-    meant = [*np.arange(k)[:, None], *sets.values()]
-    sizes = np.array([len(codes) for codes in meant])
-    shares = np.repeat(1 / sizes, sizes), np.concatenate(meant), np.append(0, sizes.cumsum())
-    hot = csr_array(table.hot @ kron(eye_array(table.n_sources), csr_array(shares), format="csr"))
-    hot.sort_indices()
-    return SparseTable(hot, k), left_out
+    table, left_out = _encode(ballots, wider := codebook.widened(sets), options)
+    meant = meanings(as_values(wider.classes), codebook)
+    return with_classes(table, meant, len(codebook.classes)), left_out
+
+
+def encode_again(votes: Votes, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
+    """As `encode`, for votes that have codes already."""
+    table, values, left_out = votes.table, as_values(votes.classes), LeftOut()
+    meant = meanings(values, codebook)
+    if lost := [code for code, codes in enumerate(meant) if not len(codes)]:
+        cast = table.hot.tocoo()
+        voters, said = np.divmod(cast.col, table.n_classes)
+        counts = np.bincount(said, minlength=table.n_classes)
+        for code in (code for code in lost if counts[code]):
+            if (
+                codebook.lookup([values[code]])[0] != ABSTAINS
+                and options.get("unlisted") != "abstain"
+            ):
+                at = (said == code).argmax()
+                raise _unlisted(
+                    votes.sources[voters[at]], values[code], votes.items[cast.row[at]], codebook
+                )
+            left_out.values[values[code]] = int(counts[code])
+    return with_classes(table, meant, len(codebook.classes)), left_out
 
 
 def _encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
@@ -80,11 +98,14 @@ def _encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple
     for place, column in enumerate(ballots.columns):
         lookup = codebook.lookup(as_values(column.distinct))
         if (lookup == UNLISTED).any() and options.get("unlisted") != "abstain":
-            _refuse_unlisted(ballots, place, lookup == UNLISTED, codebook)
+            first = int((lookup == UNLISTED).argmax())
+            rows, voters = _cast_by(ballots, place, column.codes == first)
+            source, item = ballots.sources[voters[0]], ballots.items[rows[0]]
+            raise _unlisted(source, column.distinct[first], item, codebook)
         _count_dropped(ballots, place, lookup < 0, left_out)
         coded.append(column.recoded(np.maximum(lookup, -1)))
     n_classes = len(codebook.classes)
-    if ballots.rows is not None and ballots.weights is None:
+    if ballots.rows is not None:
         left_out.n_blanks = int(np.count_nonzero(ballots.columns[0].codes < 0))
     if ballots.rows is not None and n_classes:
         return _sparse(ballots, coded[0], codebook, options, left_out), left_out
@@ -107,16 +128,16 @@ def _cast_by(ballots: Ballots, place: int, cells: NDArray[np.bool_]) -> tuple[Co
     return found[0], found[1] if cells.ndim == 2 else np.full(len(found[0]), place)
 
 
-def _refuse_unlisted(
-    ballots: Ballots, place: int, unlisted: NDArray[np.bool_], codebook: Codebook
-) -> None:
-    column, first = ballots.columns[place], int(unlisted.argmax())
-    rows, voters = _cast_by(ballots, place, column.codes == first)
-    raise InputError(
-        f"The source {quoted(ballots.sources[voters[0]])} says {quoted(column.distinct[first])} "
-        f"of the item {quoted(ballots.items[rows[0]])}, but the classes are "
-        f"{listing(codebook.classes, 10)}. Add it to `classes`, give it as `abstain`, or set "
-        "`unlisted` to 'abstain'."
+def _unlisted(source: Any, value: Any, item: Any, codebook: Codebook) -> InputError:
+    if len(codebook.classes) == 1:
+        return InputError(
+            f"`classes` holds only {listing(codebook.classes)}, and the source {quoted(source)} "
+            f"says {quoted(value)}. List every class, with commas between them."
+        )
+    return InputError(
+        f"The source {quoted(source)} says {quoted(value)} of the item {quoted(item)}, but the "
+        f"classes are {listing(codebook.classes, 10)}. Add it to `classes`, give it as `abstain`, "
+        "or set `unlisted` to 'abstain'."
     )
 
 
@@ -139,26 +160,20 @@ def _sparse(
     ballots: Ballots, codes: Codes, codebook: Codebook, options: ReadOptions, left_out: LeftOut
 ) -> SparseTable:
     assert ballots.rows is not None and ballots.voters is not None
-    n_classes, n_sources, cast = len(codebook.classes), len(ballots.sources), codes >= 0
-    columns = ballots.voters[cast].astype(np.int64) * n_classes + codes[cast]
-    weights = np.ones(len(columns)) if ballots.weights is None else ballots.weights[cast]
-    shape = (len(ballots.items), n_sources * n_classes)
-    index = np.int32 if max(*shape, len(columns)) < 2**31 else np.int64
+    n_classes, cast = len(codebook.classes), codes >= 0
+    shape = (len(ballots.items), len(ballots.sources) * n_classes)
+    index = np.int32 if max(*shape, len(codes)) < 2**31 else np.int64
+    rows, columns = ballots.rows[cast].astype(index), ballots.voters[cast].astype(index)
     hot = csr_array(
-        (weights, (ballots.rows[cast].astype(index), columns.astype(index))), shape=shape
+        (np.ones(len(rows)), (rows, columns * n_classes + codes[cast].astype(index))), shape=shape
     )
     hot.sum_duplicates()
-    # Sorted columns put the entries of one vote side by side.
-    voters = hot.indices // n_classes
-    opens = np.append(True, voters[1:] != voters[:-1])[: hot.nnz]
-    opens[hot.indptr[:-1][hot.indptr[:-1] < hot.nnz]] = True
-    starts = np.flatnonzero(opens)
-    if ballots.weights is None and len(starts) < len(columns):
-        if options.get("repeats") != "average" and len(starts) < hot.nnz:
-            _refuse_conflict(ballots, hot, int(opens.argmin()), codebook)
-        left_out.n_repeats, left_out.averaged = len(columns) - len(starts), len(starts) < hot.nnz
-    if hot.nnz and (ballots.weights is not None or left_out.n_repeats):
-        hot.data /= np.add.reduceat(hot.data, starts)[np.cumsum(opens) - 1]
+    opens = opens_vote(hot, n_classes)
+    left_out.n_repeats, left_out.averaged = len(rows) - int(opens.sum()), not opens.all()
+    if left_out.averaged and options.get("repeats") != "average":
+        _refuse_conflict(ballots, hot, int(opens.argmin()), codebook)
+    if left_out.n_repeats:
+        rescale(hot, opens)
     return SparseTable(hot, n_classes)
 
 

@@ -1,4 +1,4 @@
-"""Known answers in any form, matched to the items."""
+"""Known answers in any form, as columns of labels and ids."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +9,22 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes import frames, names
-from adjudge.votes.classes import UNLISTED, Codebook, check_class_count
-from adjudge.votes.column import CodedColumn, Codes, Column, as_array, as_values, objects, without
-from adjudge.votes.ids import find_ids, id_texts, joint_ids
-from adjudge.votes.model import Gold, Purpose
+from adjudge.votes.codebook import check_class_count
+from adjudge.votes.column import (
+    CodedColumn,
+    Codes,
+    Column,
+    as_array,
+    as_values,
+    objects,
+    typed,
+    without,
+)
+from adjudge.votes.ids import joint_ids
+from adjudge.votes.model import Purpose
 from adjudge.votes.sheet import Sheet
-from adjudge.votes.spelling import DOUBTFUL, NULLS, class_key
-from adjudge.votes.wording import counted, listing, quoted
+from adjudge.votes.spelling import DOUBTFUL, NULLS, class_key, class_keys
+from adjudge.votes.wording import listing, quoted
 
 _PURPOSES: dict[Hashable, Purpose] = {purpose.name.lower(): purpose for purpose in Purpose}
 
@@ -30,6 +39,8 @@ class Answers:
     rows: Codes | None = None
     purposes: NDArray[np.int8] | None = None
     heading: Any = None  # above the ids; if it is an id itself, the file has no header
+    name: Any = None  # of a series, which may be a column of the votes' own frame
+    by_index: bool = False  # the ids are a pandas index with no name, so they may number rows
 
     @property
     def is_aligned(self) -> bool:
@@ -51,8 +62,15 @@ class Answers:
         dropped = np.array([class_key(v) in unknown for v in as_values(labels.distinct)], bool)
         return replace(self, labels=CodedColumn(*without(labels.codes, labels.distinct, dropped)))
 
-    def class_keys(self) -> set[Hashable]:
-        return {class_key(value) for value in as_values(self.labels.distinct)}
+    def answer_keys(self) -> set[Hashable]:
+        return class_keys(as_values(self.labels.distinct))
+
+
+def as_gold(gold: Any) -> str | Sheet | Answers:
+    """Gold as far as it can be read before it is known what the votes call their id columns."""
+    if isinstance(gold, str | Sheet):
+        return gold
+    return frames.from_frame(gold, "the gold") if frames.is_frame(gold) else as_answers(gold)
 
 
 def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") -> Answers:
@@ -64,11 +82,13 @@ def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") ->
     if isinstance(gold, Sheet):
         return _from_sheet(gold, item)
     if isinstance(gold, Mapping):
-        return Answers(Column(objects(gold.values())), origin, Column(objects(gold)))
-    if frames.is_pandas_series(gold):
-        return Answers(frames.PandasColumn(gold), origin, Column(frames.index_ids(gold.index)))
+        return Answers(Column(objects(gold.values())), origin, Column(typed(list(gold))))
     if frames.library_of(gold):
-        return Answers(frames.series_column(gold), origin)
+        answers = Answers(frames.series_column(gold), origin, name=getattr(gold, "name", None))
+        if not frames.is_pandas_series(gold):
+            return answers
+        ids = Column(frames.index_ids(gold.index))
+        return replace(answers, ids=ids, by_index=gold.index.names == [None])
     cells = objects(gold) if isinstance(gold, list | tuple | range) else as_array(gold)
     cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
     if cells.ndim != 1:
@@ -80,7 +100,10 @@ def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") ->
 
 
 def answer_columns(
-    sheet: Sheet, item: Sequence[Any], labels: Sequence[str]
+    sheet: Sheet,
+    item: Sequence[Any],
+    labels: Sequence[str],
+    remedy: str = "Call them 'item' and 'label'.",
 ) -> tuple[list[Any], Any]:
     """The id columns and the label column of a table with one label per item.
 
@@ -105,7 +128,7 @@ def answer_columns(
     if label is None or (not ids and sheet.index is None):
         raise InputError(
             f"It is unclear which columns of {sheet.origin} hold the items and their labels: it "
-            f"has {listing(sheet.columns, 12)}. Call them 'item' and 'label'."
+            f"has {listing(sheet.columns, 12)}. {remedy}"
         )
     return ids, label
 
@@ -145,103 +168,3 @@ def purposes_of(sheet: Sheet, name: Any) -> NDArray[np.int8]:
             )
     lookup = [*(_PURPOSES.get(key, Purpose.EITHER) for key in keys), Purpose.EITHER]
     return np.array(lookup, np.int8)[column.codes]
-
-
-def locate(answers: Answers, items: NDArray[Any]) -> tuple[Answers, list[str]]:
-    """The answers that are filled in and belong to an item, by row, with notes on the others."""
-    if answers.is_aligned and len(answers.labels) != len(items):
-        raise InputError(
-            f"There are {len(items):,} items, but {len(answers.labels):,} entries in "
-            f"{answers.origin}. Give one per item, with None where it is unknown, or a mapping "
-            "from item to label."
-        )
-    if answers.heading is not None and find_ids(objects([answers.heading]), items)[0] >= 0:
-        raise InputError(
-            f"The first row of {answers.origin} names an item, {quoted(answers.heading)}. Add a "
-            "header above it, such as item,label."
-        )
-    notes, filled = [], answers.labels.codes >= 0
-    if answers.purposes is not None and (
-        skipped := np.count_nonzero(~filled & (answers.purposes == Purpose.AUDIT))
-    ):
-        notes.append(
-            f"No label was given for {counted(int(skipped), 'audit row')} of {answers.origin}. "
-            "The audit stays a random sample only if they were not skipped for being hard."
-        )
-    given = np.flatnonzero(filled)
-    if answers.ids is not None and not len(given):
-        notes.append(f"There are no known answers in {answers.origin}.")
-    kept = answers.take(given)
-    if kept.ids is None:
-        return (replace(kept, rows=given) if answers.is_aligned else kept), notes
-    ids = kept.ids.cells
-    rows = find_ids(ids, items)
-    if (rows < 0).any():
-        _refuse_mismatch(ids[rows < 0], items, answers.origin, none_match=bool((rows < 0).all()))
-        notes.append(
-            f"Left out {counted(int((rows < 0).sum()), 'answer')} in {answers.origin} for items "
-            f"that are not among the votes: {listing(ids[rows < 0], 3)}."
-        )
-    return replace(kept, ids=None, rows=rows).take(np.flatnonzero(rows >= 0)), notes
-
-
-def loosely(ids: NDArray[Any]) -> NDArray[Any]:
-    """What is left of ids after a spreadsheet's rewriting."""
-    return objects(text.lower().removesuffix(".0").lstrip("0") for text in id_texts(ids))
-
-
-def _refuse_mismatch(
-    lost: NDArray[Any], items: NDArray[Any], origin: str, *, none_match: bool
-) -> None:
-    """Ids that a spreadsheet has rewritten match in part, and the part is no random sample."""
-
-    near = find_ids(loosely(lost), loosely(items))
-    if (near >= 0).any():
-        first = int((near >= 0).argmax())
-        raise InputError(
-            f"The item {quoted(lost[first])} in {origin} is not among the votes, which have "
-            f"{quoted(items[near[first]])}. Ids are matched as text, so write them the same way "
-            "in both; spreadsheets drop leading zeros unless the column is text."
-        )
-    if none_match:
-        raise InputError(
-            f"No item in {origin} is among the votes: it has {listing(lost[:3])}, and the votes "
-            f"have {listing(items[:3])}. Use the same ids, or name the votes' id column as `item`."
-        )
-
-
-def encode_gold(parts: Sequence[Answers], codebook: Codebook, items: NDArray[Any]) -> Gold:
-    """Located answers as one `Gold`. An answer may be repeated, but not contradicted."""
-    if not parts:
-        return Gold()
-    rows, answers, purposes = map(
-        np.concatenate, zip(*(_coded(p, codebook) for p in parts), strict=True)
-    )
-    # An item that was picked for learning is no random draw, whatever else is said of it.
-    rank = np.select([purposes == Purpose.LEARN, purposes == Purpose.AUDIT], [0, 1], 2)
-    order = np.lexsort((rank, rows))
-    gold = Gold(rows.astype(np.intp), answers.astype(np.intp), purposes).take(
-        order[answers[order] >= 0]
-    )
-    again = np.diff(gold.rows, prepend=-1) == 0
-    if (clash := again & (np.diff(gold.answers, prepend=-1) != 0)).any():
-        at = int(clash.argmax())
-        origins = " and ".join(dict.fromkeys(part.origin for part in parts))
-        raise InputError(
-            f"The item {quoted(items[gold.rows[at]])} has two known answers in {origins}: "
-            f"{listing(codebook.classes[gold.answers[at - 1 : at + 1]])}. Keep one."
-        )
-    return gold.take(~again)
-
-
-def _coded(part: Answers, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:
-    assert part.rows is not None
-    lookup = codebook.lookup(as_values(part.labels.distinct))
-    if (lookup == UNLISTED).any():
-        raise InputError(
-            f"There is the answer {listing(part.labels.distinct[lookup == UNLISTED], 3)} in "
-            f"{part.origin}, but the classes are {listing(codebook.classes, 10)}. Correct it, or "
-            "add it to `classes`."
-        )
-    purposes = np.zeros(len(part.rows), np.int8) if part.purposes is None else part.purposes
-    return part.rows, part.labels.recoded(lookup), purposes

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from numbers import Number
 from typing import Any
 
@@ -42,6 +42,10 @@ def class_key(value: Any) -> Hashable:
         number = float(value)  # type: ignore[arg-type]
         return _simplest(number) if math.isfinite(number) else str(number)
     return "" if value is None else value
+
+
+def class_keys(values: Iterable[Any]) -> set[Hashable]:
+    return {class_key(value) for value in values}
 
 
 def as_number(value: Any) -> int | float | None:

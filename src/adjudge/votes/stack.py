@@ -26,8 +26,13 @@ def stack_arrays(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 def stack_columns(columns: Sequence[Column]) -> Column:
-    if not all(column.is_coded for column in columns):
-        return Column(stack_arrays([column.cells for column in columns]))
+    if all(column.is_coded for column in columns):
+        return stack_codes(columns)
+    return Column(stack_arrays([column.cells for column in columns]))
+
+
+def stack_codes(columns: Sequence[Column]) -> Column:
+    """Each column is coded alone, which is the cheaper way where values repeat."""
     values = Column(stack_arrays([column.distinct for column in columns]))
     ends = np.cumsum([len(column.distinct) for column in columns])
     codes = [

@@ -21,6 +21,8 @@ def read(document: Document, path: Path) -> Ballots | None:
         return None
     records = list(split.values())
     ballots = from_array([record["weak_labels"] for record in records], None)
+    if not isinstance(ballots, Ballots):
+        raise TypeError("its weak labels are sequences")
     votes = ballots.columns[0]
     gold = snorkel_column(objects(record.get("label") for record in records), None)[0]
     names = _class_names(path.with_name("label.json"))

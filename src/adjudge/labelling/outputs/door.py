@@ -23,10 +23,13 @@ from adjudge.labelling.outputs.vocabulary import Vocabulary
 from adjudge.losses import Loss
 from adjudge.losses.base import Ints
 from adjudge.votes import Codebook, Gold, frames
+from adjudge.votes.codebook import listed_classes
 from adjudge.votes.column import CodedColumn, Column, first_rows, typed
-from adjudge.votes.door import as_sheet, listed_classes, unknown_keys
-from adjudge.votes.gold import Answers, encode_gold, locate
+from adjudge.votes.door import as_sheet
+from adjudge.votes.gold import Answers
+from adjudge.votes.matching import encode_gold, locate
 from adjudge.votes.options import ReadOptions, check_options
+from adjudge.votes.settle import unknown_keys
 from adjudge.votes.spelling import class_key
 
 

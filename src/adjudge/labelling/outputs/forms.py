@@ -14,13 +14,13 @@ from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.text import Scores
 from adjudge.losses.base import Ints
 from adjudge.votes import Ballots, Layout, Sheet, Votes, decide_layout, frames, from_sheet, names
-from adjudge.votes.ballots import concatenated
-from adjudge.votes.column import Column, first_rows, objects, typed
+from adjudge.votes.column import Column, as_array, first_rows, objects, typed
 from adjudge.votes.door import as_sheet
-from adjudge.votes.gold import Answers, as_answers, as_array, purposes_of
+from adjudge.votes.gold import Answers, as_answers, purposes_of
 from adjudge.votes.ids import tidy_ids
 from adjudge.votes.layout import gold_column
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.stack import stack_codes
 from adjudge.votes.wording import counted, listing, quoted
 
 _TRUTH = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabels")
@@ -196,7 +196,7 @@ def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
     rows, voters, n = ballots.rows, ballots.voters, len(ballots.items)
     if rows is None or voters is None:
         voters, rows = np.divmod(np.arange(n * len(ballots.columns)), n)
-    column = ballots.columns[0] if len(ballots.columns) == 1 else concatenated(ballots.columns)
+    column = ballots.columns[0] if len(ballots.columns) == 1 else stack_codes(ballots.columns)
     said, own = reader.column(column, textual=ballots.textual), None
     for answers in ballots.answers[:1]:
         for_gold = reader_for_gold(reader, said)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import on_question
+from adjudge.votes.ballots import on_question, unfit_index
 from adjudge.votes.column import (
     Column,
     code_type,
@@ -46,7 +46,9 @@ def arrange(
         shared = None if scattered else find_shared(rows, n_rows, within_parts=not layout.is_long)
         if not layout.is_long and (shared is None or shared.has_ids):
             if not layout.item:
-                _check_index(specimen)
+                # Row numbers may start again in each partition; any other index is meant as ids.
+                if specimen.index is not None and specimen.index.dtype.kind not in "iu":
+                    raise unfit_index()
                 by_index = False
                 continue
             # A column may have been taken for the ids only because the specimen shows no repeat.
@@ -78,15 +80,6 @@ def _narrowed(
 
 def _paired(part: Any, number: int) -> tuple[Any, None]:
     return part, None
-
-
-def _check_index(specimen: Sheet) -> None:
-    """Row numbers that start again in each partition are no ids; any other index is meant to be."""
-    if specimen.index is not None and specimen.index.dtype.kind not in "iu":
-        raise InputError(
-            "The frame's index has repeats or gaps, so it cannot identify the items. Call "
-            "reset_index(drop=True), or name the column of ids as `item`."
-        )
 
 
 def _with_a_repeat(specimen: Sheet, item: tuple[Any, ...]) -> Sheet:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.ballots import Ballots, check_source_count, from_sheet
-from adjudge.votes.classes import add_tally, check_class_count, tally
+from adjudge.votes.classes import add_tally, tally
+from adjudge.votes.codebook import check_class_count
 from adjudge.votes.column import (
     as_values,
     first_rows,
@@ -18,8 +19,9 @@ from adjudge.votes.column import (
 )
 from adjudge.votes.gold import Answers
 from adjudge.votes.ids import hash_ids, id_texts
-from adjudge.votes.layout import Layout, refuse_mixed_questions
+from adjudge.votes.layout import Layout
 from adjudge.votes.limits import MAX_GOLD_VOTES
+from adjudge.votes.long import refuse_mixed_questions
 from adjudge.votes.model import Purpose
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.stack import stack_columns

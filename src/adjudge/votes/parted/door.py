@@ -8,19 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes import frames
 from adjudge.votes.align import align
 from adjudge.votes.ballots import Ballots, as_long
-from adjudge.votes.classes import Codebook
+from adjudge.votes.codebook import Codebook, listed_classes
 from adjudge.votes.column import (
     CodedColumn,
     objects,
     typed,
 )
-from adjudge.votes.door import closing_notes, listed_classes, settle, unknown_keys
 from adjudge.votes.encode import LeftOut, encode
-from adjudge.votes.gold import Answers, as_answers, encode_gold
+from adjudge.votes.gold import Answers, as_answers, as_gold
 from adjudge.votes.layout import Layout
+from adjudge.votes.matching import encode_gold
 from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.parted.arrange import IMPLICIT, arrange, changed
@@ -28,6 +27,7 @@ from adjudge.votes.parted.census import Census, check_gold_size, count_part, fin
 from adjudge.votes.parted.parts import PartedTable, Parts
 from adjudge.votes.parted.roll import Roll
 from adjudge.votes.parted.survey import survey
+from adjudge.votes.settle import closing_notes, settle, unknown_keys
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.table import DenseTable
 from adjudge.votes.wording import quoted
@@ -81,7 +81,7 @@ def admit_parts(
     with_gold: bool = True,
 ) -> PartedVotes:
     """As `admit`. Without gold, a column of it is still no source, but it is not read."""
-    listed = listed_classes(classes)
+    listed, gold = listed_classes(classes), list(map(as_gold, gold))
     found = survey(table, gold, options)
     specimen = found.specimen
     layout, sheets = arrange(found, gold, listed, options)
@@ -131,22 +131,21 @@ def admit_parts(
 
 def _given(gold: Any, specimen: Sheet, layout: Layout) -> Answers:
     """Gold from elsewhere. A series may be cut from the table, and that cannot be checked here."""
-    name = getattr(gold, "name", None) if frames.library_of(gold) else None
-    if name is not None and name in layout.sources:
-        raise InputError(
-            f"The gold is a series named {quoted(name)}, and so is a column of votes. If they are "
-            "the same, give that name as `gold`; if not, rename the series."
-        )
     item = () if layout.item == IMPLICIT else layout.item
-    if frames.is_pandas_series(gold) and gold.index.names == [None] and item:
-        ids, index = specimen[item[0]].cells, specimen.index
-        numbered = index is not None and ids.dtype.kind in "iu" and index.dtype.kind in "iu"
-        if numbered and not np.array_equal(ids, specimen.index):  # type: ignore[arg-type]
+    answers, index = as_answers(gold, item), specimen.index
+    if answers.name is not None and answers.name in layout.sources:
+        raise InputError(
+            f"The gold is a series named {quoted(answers.name)}, and so is a column of votes. If "
+            "they are the same, give that name as `gold`; if not, rename the series."
+        )
+    if answers.by_index and item and index is not None and index.dtype.kind in "iu":
+        ids = specimen[item[0]].cells
+        if ids.dtype.kind in "iu" and not np.array_equal(ids, index):
             raise InputError(
                 f"The gold's index could be the frame's rows or the ids in {quoted(item[0])}. "
                 "Give gold.to_dict() for ids, or make the gold a column of the frame."
             )
-    return as_answers(gold, item)
+    return answers
 
 
 @dataclass(frozen=True, eq=False)

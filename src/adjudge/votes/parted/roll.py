@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import objects
-from adjudge.votes.gold import Answers, locate, loosely
+from adjudge.votes.gold import Answers
 from adjudge.votes.ids import find_ids, id_texts
+from adjudge.votes.matching import locate, loosely
 from adjudge.votes.parted.parts import Parts
 from adjudge.votes.stack import stack_arrays
 

@@ -1,0 +1,162 @@
+"""Known answers matched to the items, and coded as one `Gold`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.errors import InputError
+from adjudge.votes.codebook import UNLISTED, Codebook
+from adjudge.votes.column import CodedColumn, Codes, as_values, objects
+from adjudge.votes.gold import Answers
+from adjudge.votes.ids import find_ids, id_texts
+from adjudge.votes.model import Gold, Purpose
+from adjudge.votes.sheet import Sheet
+from adjudge.votes.wording import counted, listing, quoted
+
+
+def locate(answers: Answers, items: NDArray[Any]) -> tuple[Answers, list[str]]:
+    """The answers that are filled in and belong to an item, by row, with notes on the others."""
+    if answers.is_aligned and len(answers.labels) != len(items):
+        raise InputError(
+            f"There are {len(items):,} items, but {len(answers.labels):,} entries in "
+            f"{answers.origin}. Give one per item, with None where it is unknown, or a mapping "
+            "from item to label."
+        )
+    if answers.heading is not None and find_ids(objects([answers.heading]), items)[0] >= 0:
+        raise InputError(
+            f"The first row of {answers.origin} names an item, {quoted(answers.heading)}. Add a "
+            "header above it, such as item,label."
+        )
+    notes, filled = [], answers.labels.codes >= 0
+    if answers.purposes is not None and (
+        skipped := np.count_nonzero(~filled & (answers.purposes == Purpose.AUDIT))
+    ):
+        notes.append(
+            f"No label was given for {counted(int(skipped), 'audit row')} of {answers.origin}. "
+            "The audit stays a random sample only if they were not skipped for being hard."
+        )
+    given = np.flatnonzero(filled)
+    if answers.ids is not None and not len(given):
+        notes.append(f"There are no known answers in {answers.origin}.")
+    kept = answers if len(given) == len(filled) else answers.take(given)
+    if kept.ids is None:
+        return (replace(kept, rows=given) if answers.is_aligned else kept), notes
+    ids = kept.ids.cells
+    rows = find_ids(ids, items)
+    if (rows < 0).any():
+        _refuse_mismatch(ids[rows < 0], items, answers.origin, none_match=bool((rows < 0).all()))
+        notes.append(
+            f"Left out {counted(int((rows < 0).sum()), 'answer')} in {answers.origin} for items "
+            f"that are not among the votes: {listing(ids[rows < 0], 3)}."
+        )
+    return replace(kept, ids=None, rows=rows).take(rows >= 0), notes
+
+
+def loosely(ids: NDArray[Any]) -> NDArray[Any]:
+    """What is left of ids after a spreadsheet's rewriting."""
+    return objects(text.lower().removesuffix(".0").lstrip("0") for text in id_texts(ids))
+
+
+def _refuse_mismatch(
+    lost: NDArray[Any], items: NDArray[Any], origin: str, *, none_match: bool
+) -> None:
+    """Ids that a spreadsheet has rewritten match in part, and the part is no random sample."""
+    near = find_ids(loosely(lost), loosely(items))
+    if (near >= 0).any():
+        first = int((near >= 0).argmax())
+        raise InputError(
+            f"The item {quoted(lost[first])} in {origin} is not among the votes, which have "
+            f"{quoted(items[near[first]])}. Ids are matched as text, so write them the same way "
+            "in both; spreadsheets drop leading zeros unless the column is text."
+        )
+    if none_match:
+        raise InputError(
+            f"No item in {origin} is among the votes: it has {listing(lost[:3])}, and the votes "
+            f"have {listing(items[:3])}. Use the same ids, or name the votes' id column as `item`."
+        )
+
+
+def encode_gold(parts: Sequence[Answers], codebook: Codebook, items: NDArray[Any]) -> Gold:
+    """Located answers as one `Gold`. An answer may be repeated, but not contradicted."""
+    if not parts:
+        return Gold()
+    rows, answers, purposes = map(
+        np.concatenate, zip(*(_coded(p, codebook) for p in parts), strict=True)
+    )
+    # An item that was picked for learning is no random draw, whatever else is said of it.
+    rank = np.select([purposes == Purpose.LEARN, purposes == Purpose.AUDIT], [0, 1], 2)
+    order = np.lexsort((rank, rows))
+    gold = Gold(rows.astype(np.intp), answers.astype(np.intp), purposes).take(
+        order[answers[order] >= 0]
+    )
+    again = np.diff(gold.rows, prepend=-1) == 0
+    if (clash := again & (np.diff(gold.answers, prepend=-1) != 0)).any():
+        at = int(clash.argmax())
+        origins = " and ".join(dict.fromkeys(part.origin for part in parts))
+        raise InputError(
+            f"The item {quoted(items[gold.rows[at]])} has two known answers in {origins}: "
+            f"{listing(codebook.classes[gold.answers[at - 1 : at + 1]])}. Keep one."
+        )
+    return gold.take(~again)
+
+
+def _coded(part: Answers, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:
+    assert part.rows is not None
+    lookup = codebook.lookup(as_values(part.labels.distinct))
+    if (lookup == UNLISTED).any():
+        raise InputError(
+            f"There is the answer {listing(part.labels.distinct[lookup == UNLISTED], 3)} in "
+            f"{part.origin}, but the classes are {listing(codebook.classes, 10)}. Correct it, or "
+            "add it to `classes`."
+        )
+    purposes = np.zeros(len(part.rows), np.int8) if part.purposes is None else part.purposes
+    return part.rows, part.labels.recoded(lookup), purposes
+
+
+def is_cut_from(answers: Answers, sheet: Sheet) -> bool:
+    """Whether the answers are a series with the name and the values of one of the columns."""
+    if answers.name is None or answers.name not in sheet.columns:
+        return False
+    given, own = answers.labels, sheet[answers.name]
+    if answers.ids is not None and sheet.index is not None:
+        rows = find_ids(answers.ids.cells, sheet.index)
+        own = CodedColumn(own.codes[rows[rows >= 0]], own.distinct)
+    if len(own) != len(given):
+        return False
+    ours, theirs = (objects([*id_texts(c.distinct), None])[c.codes] for c in (given, own))
+    return bool(((ours == theirs) | (given.codes < 0)).all())
+
+
+def following_rows(
+    answers: Answers, sheet: Sheet, column: Any, items: NDArray[Any], rows: Codes
+) -> Answers:
+    """A pandas index may stand for the frame's rows, and not for the ids in its `column`."""
+    if (
+        not answers.by_index
+        or answers.ids is None
+        or sheet.index is None
+        or len(rows) != len(sheet)
+    ):
+        return answers
+    ids = answers.ids.cells
+    same_index = np.array_equal(ids, sheet.index)
+    if not same_index and (find_ids(ids[:1], sheet.index) < 0).any():
+        return answers
+    places = np.arange(len(sheet)) if same_index else find_ids(ids, sheet.index)
+    if (places < 0).any():
+        return answers
+    by_row = replace(answers, ids=None, rows=rows[places])
+    if is_cut_from(answers, sheet):
+        return by_row
+    by_id = find_ids(ids, items)
+    if (by_id < 0).all() or (same_index and (by_id < 0).any()):
+        return by_row
+    if same_index and not np.array_equal(rows, by_id):
+        raise InputError(
+            f"The gold's index could be the frame's rows or the ids in {quoted(column)}. "
+            "Give gold.to_numpy() for rows, or gold.to_dict() for ids."
+        )
+    return answers
