@@ -1,6 +1,6 @@
 """The whole job, gold and certificate included, beside Snorkel and crowd-kit in the same run.
 
-Run: python benchmarks/speed.py [--peers PYTHON] [--limit SECONDS] [TABLE ... | interfaces]
+Run: python benchmarks/speed.py [--peers PYTHON] [--limit SECONDS] [TABLE ...]
 
 PYTHON is the interpreter of an environment with snorkel and crowd-kit. Each tool runs in its own
 process, after a warm-up, on input that is already in the form that it wants. Times are the best
@@ -13,8 +13,6 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -120,54 +118,6 @@ def compare(tables, peers, limit):
     print_table(["time, error", *tools, "times as fast", "peak MB (input)"], map(row, tables))
 
 
-def interfaces():
-    import adjudge
-
-    def command(*words):
-        line = [sys.executable, "-m", "adjudge", *map(str, words)]
-        return lambda: subprocess.run(line, check=True, capture_output=True)
-
-    def rows(folder):
-        yield "adjudge --help", timed(command("--help"))[0]
-        votes, gold, _ = simulate(*TABLES["judges"])
-        ids = pd.Index([f"item-{row}" for row in range(len(votes))], name="item")
-        names = np.array(["no", "yes"])
-        wide = pd.DataFrame(names[votes], ids, [f"judge {j}" for j in range(8)])
-        known = pd.Series(names[gold], ids, name="label")[gold >= 0]
-        long = wide[:125_000].reset_index().melt("item", var_name="judge", value_name="label")
-        for shape, table in ("wide", wide), ("long", long):
-            some = known[known.index.isin(table.index if shape == "wide" else table["item"])]
-            yield (
-                f"{shape} frame of text, a million rows",
-                timed(lambda t=table, g=some: adjudge.label(t, g).labels)[0],
-            )
-            table.to_csv(folder / "votes.csv", index=shape == "wide")
-            some.to_csv(folder / "gold.csv")
-            job = command(
-                "label",
-                folder / "votes.csv",
-                "--gold",
-                folder / "gold.csv",
-                "--out",
-                folder / "labels.csv",
-            )
-            yield f"{shape} CSV, a million rows, from a cold start to labels.csv", timed(job)[0]
-        votes, gold, truth = simulate(200_000, 10, 5, 3)
-        rng = np.random.default_rng(0)
-        features = 0.1 * rng.normal(size=(5, 384))[truth] + rng.normal(size=(200_000, 384))
-        yield (
-            "200,000 items with 384 features",
-            timed(lambda: adjudge.label(votes, gold, features=features))[0],
-        )
-        yield (
-            "the next 25 of 200,000 items",
-            timed(lambda: adjudge.next_items(votes, gold, n=25))[0],
-        )
-
-    with TemporaryDirectory() as folder:
-        print_table(["job", "seconds"], rows(Path(folder)))
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(TABLES))
@@ -177,7 +127,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.tool:
         print(json.dumps(measure(options.tool, *options.tables)))
-    elif options.tables == ["interfaces"]:
-        interfaces()
     else:
         compare(options.tables, options.peers, options.limit)
