@@ -6,7 +6,6 @@ from . import multiclass as multiclass
 from . import structured as structured
 from . import study as study
 from . import zeroshot as zeroshot
-from .aggregate.worst_case.fit import worst_case as worst_case
 from .aggregate.worst_case.maps import translate as translate
 from .aggregate.worst_case.options import AMCL as AMCL
 from .aggregate.worst_case.options import PGMV as PGMV
@@ -22,6 +21,7 @@ from .labelling.job import label as label
 from .labelling.result import Result as Result
 from .labelling.shares import prevalence as prevalence
 from .labelling.todo import next_items as next_items
+from .labelling.worst_case import worst_case as worst_case
 from .votes import Votes as Votes
 from .votes import collect_votes as collect_votes
 

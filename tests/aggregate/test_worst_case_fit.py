@@ -300,3 +300,19 @@ def test_a_mapped_column_that_was_not_read_as_votes_is_named():
     votes, truth = animals()
     with pytest.raises(InputError, match="`sources`"):
         adjudge.translate(votes, truth, classes=["horse", "zebra"], maps={"coat": "learn"})
+
+
+def test_intervals_allow_for_items_chosen_after_the_audit():
+    truth = np.zeros(400, int)
+    table = DenseTable((np.arange(400) % 2)[:, None], 2)
+    audit, right = np.arange(200), np.arange(200, 380, 2)
+    marks = np.repeat([Purpose.EITHER, Purpose.LEARN], [200, 90]).astype(np.int8)
+    gold = Gold(np.append(audit, right), truth[:290], marks)
+    fit = fit_worst_case("minimax", table, gold, ZeroOne().over(range(2)))
+    assert fit.adversary.intervals.high[0] >= 100 / 110  # the error on the items that are left
+
+
+def test_the_raw_majority_breaks_a_mixtures_ties():
+    votes = [[0, 1, 1], [1, 0, 0], [0, 0, 1], [1, 1, 0]] * 5 + [[-1, -1, 1]]
+    method = AMCL(intervals={0: (0, 0.3), 1: (0, 0.3)})
+    assert adjudge.label(votes, method=method).labels[-1] == 1

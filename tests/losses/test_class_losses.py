@@ -19,10 +19,9 @@ def test_a_frame_of_costs_is_matched_by_name():
     assert costs.actions == ("ask",)
 
 
-def test_among_equals_the_preferred_class_wins_and_then_the_first():
+def test_among_equals_the_first_class_wins():
     loss, proba = ZeroOne().over("abc"), np.array([[0.1 + 0.2, 0.3, 0.3], [0.2, 0.2, 0.6]])
     assert loss.decide(proba).tolist() == [0, 2]
-    assert loss.decide(proba, np.array([[0, 2.0, 1], [9, 0, 0]])).tolist() == [1, 2]
 
 
 def test_a_preferred_class_beats_an_equal_action():

@@ -13,8 +13,7 @@ from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.features import FeatureModel
 from adjudge.aggregate.protocol import Believer, Evidence
 from adjudge.aggregate.sample import Sample
-from adjudge.aggregate.tally import Tally, majority
-from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
+from adjudge.aggregate.tally import Tally
 from adjudge.io.features import Text
 from adjudge.losses import ClassLoss, ZeroOne
 from adjudge.votes import Table
@@ -104,18 +103,12 @@ class Fitted:
         else:
             for where, chunk in _chunks(rows, k):
                 proba, each = self._believe(chunk), np.arange(len(chunk))
-                made.codes[where] = codes = self.loss.decide(proba, self._preference(chunk.table))
+                made.codes[where] = codes = self.loss.decide(proba)
                 made.risk[where] = self.loss.risks(proba)[each, codes]
                 if self.loss.actions:
                     codes = np.where(codes < k, codes, proba.argmax(axis=1))
                 made.confidence[where] = proba[each, codes]
         return made if row_of_item is None else made.take(row_of_item)
-
-    def _preference(self, table: Table) -> Floats | None:
-        """The raw majority, to break ties for models whose beliefs do not lean towards it."""
-        if self.method not in WORST_CASE:
-            return None
-        return majority(table.n_sources, table.n_classes).believe(table)
 
     def _believe(self, chunk: Evidence) -> Floats:
         proba = self.believer.believe(chunk.table, chunk.features)

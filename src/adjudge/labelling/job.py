@@ -1,7 +1,6 @@
 """The main job."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -14,7 +13,7 @@ from adjudge.io import ReadOptions
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.auditing import chosen_later
 from adjudge.labelling.costs import is_two_valued
-from adjudge.labelling.excerpt import draw_lots, whole
+from adjudge.labelling.excerpt import whole
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.inputs import Inputs, gather
@@ -92,8 +91,6 @@ def label(
     excerpt = whole(inputs.votes, inputs.features, seed)
     verdict = judge(excerpt, inputs, settings)
     decisions = verdict.model.decide(excerpt.evidence)
-    if verdict.codes is not None:
-        decisions = replace(decisions, codes=verdict.codes)
     findings, acceptance = Findings(excerpt, settings, verdict), None
     if max_error is not None:
         lots = draw_lots(inputs.votes.items, seed)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
@@ -45,7 +44,6 @@ class Verdict:
 
     Attributes:
         learner: The method, which has seen the sample and can be taught other gold.
-        codes: Every item's decision, where the certificate was computed from those very codes.
     """
 
     model: Fitted
@@ -54,7 +52,6 @@ class Verdict:
     certificate: Certificate | None = None
     notes: tuple[str, ...] = ()
     learner: Learner | None = None
-    codes: NDArray[np.intp] | None = None
 
 
 def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
@@ -144,7 +141,7 @@ def _judge_worst_case(
     )
     model = _fitted(fit.rule, method, excerpt, inputs, votes.gold)
     certificate = fit.certificate if settings.certify else None
-    return Verdict(model, votes.gold, None, certificate, fit.notes, codes=fit.decisions)
+    return Verdict(model, votes.gold, None, certificate, fit.notes)
 
 
 def _fitted(

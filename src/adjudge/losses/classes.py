@@ -7,13 +7,12 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from adjudge.errors import InputError
-from adjudge.losses.base import Floats, Loss
+from adjudge.losses.base import Floats, Ints, Loss
 from adjudge.losses.checks import finite, plain
 
-Codes = NDArray[np.intp]
 _TIE = 1e-10  # expected losses this close, relative to the span, differ only by rounding
 
 
@@ -36,23 +35,18 @@ class ClassLoss(Loss):
         """The user's value for each decision code."""
         return (*self.classes, *self.actions)
 
-    def decide(self, proba: Floats, preference: Floats | None = None) -> Codes:
-        """The least risky decision; among equals the most preferred class, then the first."""
-        risks = self.risks(proba)
-        low, high = self.span
-        best = risks <= risks.min(axis=1, keepdims=True) + _TIE * (high - low)
-        if preference is None:
-            return best.argmax(axis=1)
-        preference = np.pad(preference, ((0, 0), (0, len(self.actions))))
-        return np.where(best, preference, -np.inf).argmax(axis=1)
+    def decide(self, proba: Floats) -> Ints:
+        """The code of the least risky decision; among equals, the first."""
+        risks, (low, high) = self.risks(proba), self.span
+        return (risks <= risks.min(axis=1, keepdims=True) + _TIE * (high - low)).argmax(axis=1)
 
-    def embed(self, truth: Codes) -> Floats:
+    def embed(self, truth: Ints) -> Floats:
         return (truth[:, None] == np.arange(len(self.classes))).astype(float)
 
-    def decode(self, belief: Floats) -> Codes:
+    def decode(self, belief: Floats) -> Ints:
         return self.decide(finite(belief))
 
-    def expected(self, decisions: Codes, belief: Floats) -> Floats:
+    def expected(self, decisions: Ints, belief: Floats) -> Floats:
         return self.risks(belief)[np.arange(len(decisions)), decisions]
 
 
@@ -76,7 +70,7 @@ class ZeroOne(ClassLoss):
     def span(self) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def __call__(self, decisions: Codes, truth: Codes) -> Floats:
+    def __call__(self, decisions: Ints, truth: Ints) -> Floats:
         return (np.asarray(decisions) != np.asarray(truth)).astype(float)
 
 
@@ -135,7 +129,7 @@ class Costs(ClassLoss):
         columns = [*rows, *range(n_rows, self.matrix.shape[1])]
         return type(self)(self.matrix[np.ix_(rows, columns)], classes=wanted, actions=self.actions)
 
-    def embed(self, truth: Codes) -> Floats:
+    def embed(self, truth: Ints) -> Floats:
         return np.eye(len(self.matrix))[truth]
 
     def risks(self, proba: Floats) -> Floats:
@@ -145,7 +139,7 @@ class Costs(ClassLoss):
     def span(self) -> tuple[float, float]:
         return float(self.matrix.min()), float(self.matrix.max())
 
-    def __call__(self, decisions: Codes, truth: Codes) -> Floats:
+    def __call__(self, decisions: Ints, truth: Ints) -> Floats:
         return self.matrix[truth, decisions]
 
     def __repr__(self) -> str:
@@ -177,13 +171,13 @@ class Absolute(ClassLoss):
     def risks(self, proba: Floats) -> Floats:
         return proba @ np.abs(self.levels[:, None] - self.levels)
 
-    def embed(self, truth: Codes) -> Floats:
+    def embed(self, truth: Ints) -> Floats:
         return (self.levels[truth, None] > np.sort(self.levels)[:-1]).astype(float)
 
-    def decode(self, belief: Floats) -> Codes:
+    def decode(self, belief: Floats) -> Ints:
         return self.decide(self.masses(finite(belief)))
 
-    def expected(self, decisions: Codes, belief: Floats) -> Floats:
+    def expected(self, decisions: Ints, belief: Floats) -> Floats:
         return super().expected(decisions, self.masses(belief))
 
     def masses(self, belief: Floats) -> Floats:
@@ -195,7 +189,7 @@ class Absolute(ClassLoss):
     def span(self) -> tuple[float, float]:
         return 0.0, float(np.ptp(self.levels))
 
-    def __call__(self, decisions: Codes, truth: Codes) -> Floats:
+    def __call__(self, decisions: Ints, truth: Ints) -> Floats:
         return np.abs(self.levels[decisions] - self.levels[truth])
 
 

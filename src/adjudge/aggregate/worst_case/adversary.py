@@ -160,4 +160,6 @@ def _by_item_and_class(table: Table) -> csr_array:
     votes, n_classes = table.hot.tocoo(), table.n_classes
     sources, classes = np.divmod(votes.col, n_classes)
     shape = (len(table) * n_classes, table.n_sources)
-    return csr_array((votes.data, (votes.row * n_classes + classes, sources)), shape=shape)
+    # In the types that products use: SciPy would otherwise convert all the votes for each one.
+    cells = (votes.row * n_classes + classes).astype(np.int32), sources.astype(np.int32)
+    return csr_array((votes.data.astype(float), cells), shape=shape)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from adjudge.aggregate.worst_case.adversary import Adversary
 from adjudge.aggregate.worst_case.interior import Prices
 from adjudge.aggregate.worst_case.options import AMCL
+from adjudge.aggregate.worst_case.refine import MANY_ITEMS
 from adjudge.aggregate.worst_case.rules import Mixture, Softmax, filled
 from adjudge.aggregate.worst_case.smooth import anneal
 from adjudge.errors import InputError
@@ -18,6 +19,7 @@ from adjudge.losses.base import Floats
 Pull = Callable[[Floats], Floats]
 
 _WORK = 3e8  # multiplications for each temperature, which holds large tables to seconds
+_LEAN = 3e-7
 _CHUNK = 1 << 14
 
 
@@ -96,7 +98,8 @@ def brier_mixture(adversary: Adversary) -> tuple[Mixture, float]:
     )
     solution = adversary.solve(joint, np.zeros(adversary.shape))
     weights = solution.x[joint.mixture]
-    return Mixture(weights / weights.sum()), max(solution.value, 0.0)
+    # The score is convex and at most 1, so the lean adds no more than itself.
+    return Mixture(_leaning(weights / weights.sum())), max(solution.value, 0.0) + _LEAN
 
 
 def softmax_model(
@@ -110,18 +113,20 @@ def softmax_model(
         rule = Softmax(blank, features.mean(axis=0), spread, float(np.finfo(float).max))
     else:
         rule = Softmax(blank, np.zeros(n_features), np.ones(n_features), float(radius))
-    design = rule.design(features)
+    exact = rule.design(features)
+    # The bound is worked out afterwards, so training can do with single precision.
+    quick = exact.astype(np.float32) if len(exact) > MANY_ITEMS else exact
 
-    def model(parameters: Floats) -> tuple[Floats, Pull]:
+    def model(parameters: Floats, design: Floats = quick) -> tuple[Floats, Pull]:
         # Classes × items, as NumPy is slow along short rows.
-        logits = parameters.reshape(blank.shape).T @ design.T
+        logits = parameters.reshape(blank.shape).T.astype(design.dtype) @ design.T
         logits -= logits.max(axis=0)
         proba = np.exp(logits)
         total = proba.sum(axis=0)
         proba /= total
 
         def pull_back(mass: Floats) -> Floats:
-            slope = proba * adversary.shares - mass.T
+            slope = proba * adversary.shares.astype(design.dtype) - mass.T
             if score == "brier":
                 slope = proba * (slope - (proba * slope).sum(axis=0))
             return (slope @ design).T.ravel()
@@ -129,11 +134,11 @@ def softmax_model(
         costs = _brier(proba.T) if score == "brier" else (np.log(total) - logits).T
         return costs, pull_back
 
-    steps = _steps(adversary, design.size)
+    steps = _steps(adversary, exact.size)
     parameters = anneal(adversary, model, blank.ravel(), steps=steps, penalty=penalty)
     parameters /= max(1.0, float(np.linalg.norm(parameters)) / _longest(k, score, penalty))
     rule = replace(rule, coefficients=parameters.reshape(blank.shape))
-    return rule, adversary.worst(model(parameters)[0]).bound
+    return rule, adversary.worst(model(parameters, exact)[0]).bound
 
 
 def _entropy_mixture(adversary: Adversary) -> tuple[Mixture, float]:
@@ -154,7 +159,14 @@ def _entropy_mixture(adversary: Adversary) -> tuple[Mixture, float]:
     start, lowest = np.append(np.full(m, 1 / m), 1), np.append(np.zeros(m), 1e-6)
     steps = _steps(adversary, adversary.votes.nnz)
     parameters = anneal(adversary, model, start, steps=steps, lowest=lowest)
-    return Mixture(parameters[:-1] / parameters.sum()), adversary.worst(model(parameters)[0]).bound
+    parameters = np.append(_leaning(parameters[:-1] / parameters.sum()), 0)
+    parameters[-1] = 1 - parameters.sum()
+    return Mixture(parameters[:-1]), adversary.worst(model(parameters)[0]).bound
+
+
+def _leaning(weights: Floats) -> Floats:
+    """The weights moved a little towards equal ones, so that the raw majority breaks ties."""
+    return weights + _LEAN * (weights.mean() - weights)
 
 
 def _longest(n_classes: int, score: str, penalty: float) -> float:

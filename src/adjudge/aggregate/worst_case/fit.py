@@ -1,7 +1,7 @@
 """From votes and gold to a worst-case rule, its labels and their certificate."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,20 +13,17 @@ from adjudge.aggregate.worst_case.adversary import Adversary, Reply
 from adjudge.aggregate.worst_case.games import is_zero_one
 from adjudge.aggregate.worst_case.intervals import measure, refutation, with_stated
 from adjudge.aggregate.worst_case.minimax import safest_weights
+from adjudge.aggregate.worst_case.notes import bound_notes, rule_notes
 from adjudge.aggregate.worst_case.options import AMCL, NAMED, PGMV, WorstCase, as_worst_case
-from adjudge.aggregate.worst_case.rules import Rule, WeightedVote, sound_decisions, weighted_votes
+from adjudge.aggregate.worst_case.rules import Rule, WeightedVote, sound_decisions
 from adjudge.aggregate.worst_case.smooth import vaguest_trust
 from adjudge.audit import Certificate, randomness
-from adjudge.audit.certificate import limit_text
 from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
-from adjudge.io import load_votes
-from adjudge.io.features import load_features
-from adjudge.losses import ClassLoss, as_loss
-from adjudge.losses.base import Floats
-from adjudge.losses.classes import Codes
+from adjudge.losses import ClassLoss
+from adjudge.losses.base import Floats, Ints
 from adjudge.votes import Gold, Purpose, Table
-from adjudge.votes.wording import counted, listing, quoted
+from adjudge.votes.wording import listing, quoted
 
 MAX_SOURCES, MAX_CLASSES, MAX_CELLS = 2_000, 100, 50_000_000
 
@@ -55,7 +52,7 @@ class WorstCaseFit:
     """
 
     rule: Rule
-    decisions: Codes
+    decisions: Ints
     loss: ClassLoss
     certificate: Certificate | None
     adversary: Adversary = field(repr=False)
@@ -65,38 +62,6 @@ class WorstCaseFit:
 
     def __repr__(self) -> str:
         return "\n".join([str(self.certificate or "There is no certificate."), *self.notes])
-
-
-def worst_case(
-    votes: Any,
-    gold: Any = None,
-    *,
-    method: str | WorstCase = "minimax",
-    loss: Any = None,
-    classes: Iterable[Any] | None = None,
-    features: Any = None,
-    confidence: float = 0.95,
-) -> WorstCaseFit:
-    """Fit a worst-case method and keep its workings. The arguments are those of `label`.
-
-    >>> from adjudge import Minimax
-    >>> votes = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]])
-    >>> fit = worst_case(votes, method=Minimax(intervals=dict.fromkeys(range(3), (0, 0.3))))
-    >>> round(fit.certificate.bound, 6)
-    0.3
-    """
-    if isinstance(loss, ClassLoss) and classes is None and loss.classes:
-        classes = loss.classes
-    read = load_votes(votes, gold, classes=classes)
-    return fit_worst_case(
-        method,
-        read.table,
-        read.gold,
-        as_loss(loss).over(read.classes),
-        sources=read.sources.tolist(),
-        features=None if features is None else np.asarray(load_features(features, read), float),
-        confidence=confidence,
-    )
 
 
 def fit_worst_case(
@@ -121,18 +86,20 @@ def fit_worst_case(
     rows = np.delete(np.arange(len(table)), gold.rows)
     audited, rest = table.take(audit.rows), table.take(rows)
     _check_fit_for(options, rest, len(audit))
-    stated = options.intervals or {}
-    shown = measure(audited, audit.answers, rest, risk)
+    stated, is_unmarked = options.intervals or {}, (audit.purposes == Purpose.EITHER).any()
+    later = table.take(gold.rows[(gold.purposes == Purpose.LEARN) & is_unmarked])
+    shown = measure(audited, audit.answers, rest, risk, chosen_later=later)
     intervals = with_stated(shown, stated, names)
     measured = len(audit) > 0 and len({str(name) for name in stated}) < len(names)
     adversary = Adversary(rest, intervals, sources=names)
     costs = loss.risks(np.eye(table.n_classes))
-    judge = _Judge(adversary, loss, None if features is None else features[rows])
+    judge = _Judge(adversary, loss)
 
     rule: Rule
     randomised, score = None, None
     if isinstance(options, AMCL):
-        rule, score = amcl.fit(adversary, options, judge.features, 1 - risk * measured, risk)
+        described = None if features is None else np.asarray(features[rows], float)
+        rule, score = amcl.fit(adversary, options, described, 1 - risk * measured, risk)
     else:
         sound, anchors = sound_decisions(costs)
         vote = partial(WeightedVote, trust=vaguest_trust(adversary), costs=sound, anchors=anchors)
@@ -147,7 +114,7 @@ def fit_worst_case(
                 rule = vote(np.zeros(table.n_sources))
             randomised = game.bound
 
-    decisions = decide(rule, table, loss, features)
+    decisions = loss.decide(rule.believe(table, features))
     paid = loss(decisions[audit.rows], audit.answers)
     bound = judge.reply(decisions[rows]).bound
     assumptions = [_RANDOM_GOLD] * measured + [_STATED] * bool(stated)
@@ -161,7 +128,7 @@ def fit_worst_case(
         counts_errors=is_zero_one(costs),
         assumption=f"This holds if {'; and if '.join(assumptions)}. {_AMONG_CLASSES}",
     )
-    notes = _rule_notes(rule, names)
+    notes = rule_notes(rule, names)
     test = randomness(audited, rest, sources=names, classes=loss.classes)
     obstacle = None
     if measured and not test.passed:
@@ -177,29 +144,23 @@ def fit_worst_case(
     if obstacle:
         notes.append(f"There is no certificate, as {obstacle}")
         return WorstCaseFit(rule, decisions, loss, None, adversary, notes=tuple(notes))
-    notes += _bound_notes(certificate, costs, randomised, score)
+    notes += bound_notes(certificate, costs, randomised, score)
     return WorstCaseFit(
         rule, decisions, loss, certificate, adversary, randomised, score, tuple(notes)
     )
 
 
-def decide(rule: Rule, table: Table, loss: ClassLoss, features: Floats | None = None) -> Codes:
-    """The best decisions for the rule's beliefs, with ties going to the raw majority."""
-    majority = weighted_votes(table, np.ones(table.n_sources))
-    return loss.decide(rule.believe(table, features), majority)
-
-
 class _Judge:
     """The adversary's reply to a rule's labels, worked out once for any labels."""
 
-    def __init__(self, adversary: Adversary, loss: ClassLoss, features: Floats | None) -> None:
-        self.adversary, self.loss, self.features = adversary, loss, features
+    def __init__(self, adversary: Adversary, loss: ClassLoss) -> None:
+        self.adversary, self.loss = adversary, loss
         self._replies: dict[bytes, Reply] = {}
 
     def __call__(self, rule: Rule) -> Reply:
-        return self.reply(decide(rule, self.adversary.table, self.loss, self.features))
+        return self.reply(self.loss.decide(rule.believe(self.adversary.table)))
 
-    def reply(self, decisions: Codes) -> Reply:
+    def reply(self, decisions: Ints) -> Reply:
         if (key := decisions.tobytes()) not in self._replies:
             costs = self.loss.risks(np.eye(self.adversary.shape[1]))
             self._replies[key] = self.adversary.worst(costs.T[decisions])
@@ -232,36 +193,3 @@ def _check_fit_for(options: WorstCase, rest: Table, n_audit: int) -> None:
             f"'pgmv' needs two classes and a hard vote from every source on every item, and these "
             f"votes have {found}. Use method 'minimax', which takes them."
         )
-
-
-def _rule_notes(rule: Rule, names: Sequence[Any]) -> list[str]:
-    if (weights := getattr(rule, "weights", None)) is None:
-        return []
-    size = np.abs(weights)
-    used = [i for i in np.argsort(-size.round(6), kind="stable") if size[i] > 1e-4 * size.max()]
-    if size.max() < 1e-6:
-        return []
-    notes = [
-        f"The rule rests on {counted(len(used), 'source')}: {listing(names[i] for i in used)}."
-    ]
-    if reverse := [names[i] for i in used if weights[i] < 0]:
-        notes.append(f"A vote by {listing(reverse, last='or')} counts against the class it names.")
-    return notes
-
-
-def _bound_notes(
-    certificate: Certificate, costs: Floats, randomised: float | None, score: amcl.ScoreBound | None
-) -> list[str]:
-    notes, span = [], np.ptp(costs)
-    if certificate.bound >= costs.mean(axis=0).min() - 1e-6 * span:
-        notes.append(
-            "The intervals are too wide, or the votes too few, to promise more than a guess. "
-            "Method 'auto' audits the labels themselves, which usually needs less gold."
-        )
-    elif randomised is not None and randomised < certificate.bound - 1e-3 * span:
-        limit = limit_text(randomised, certificate.counts_errors)
-        notes.append(f"A rule that picked some labels at random could expect at most {limit}.")
-    if score is not None:
-        name = "halved Brier score" if score.score == "brier" else score.score
-        notes.append(f"The probabilities' mean {name} is at most {limit_text(score.bound, False)}.")
-    return notes

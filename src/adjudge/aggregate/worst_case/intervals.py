@@ -48,16 +48,27 @@ def soft_sources(table: Table) -> NDArray[np.bool_]:
     return np.bincount(spread, minlength=table.n_sources) > 0
 
 
-def measure(audit: Table, answers: NDArray[np.intp], rest: Table, risk: float) -> Intervals:
+def measure(
+    audit: Table,
+    answers: NDArray[np.intp],
+    rest: Table,
+    risk: float,
+    *,
+    chosen_later: Table | None = None,
+) -> Intervals:
     """Intervals on `rest` that all hold but for a chance of `risk`, if `audit` is a random sample.
 
-    Hard votes get the exact hypergeometric interval, and soft ones Hoeffding and Serfling's.
+    Hard votes get the exact hypergeometric interval, and soft ones Hoeffding and Serfling's. The
+    audit may also have been drawn before some items were `chosen_later` and taken out of `rest`,
+    so the intervals allow for the votes on those being all right, or all wrong.
     """
     (drawn, ceiling), unseen = vote_sums(audit), vote_sums(rest)[0]
     votes = audit.hot.tocoo()
     hits = votes.data * (votes.col % audit.n_classes == answers[votes.row])
     errors = ceiling - np.bincount(votes.col // audit.n_classes, hits, audit.n_sources)
-    soft = soft_sources(audit) | soft_sources(rest)
+    taken = rest.take(slice(0)) if chosen_later is None else chosen_later
+    soft = soft_sources(audit) | soft_sources(rest) | soft_sources(taken)
+    n_taken = vote_sums(taken)[0]
     tail = risk / (2 * max(1, int(np.count_nonzero(drawn + unseen))))
 
     @cache
@@ -66,13 +77,14 @@ def measure(audit: Table, answers: NDArray[np.intp], rest: Table, risk: float) -
 
     limits = np.tile([0.0, 1.0], (rest.n_sources, 1))
     for source in np.flatnonzero((drawn > 0) & (unseen > 0)):
-        g, n = round(drawn[source]), round(unseen[source])
+        g, n, c = round(drawn[source]), round(unseen[source]), round(n_taken[source])
         if soft[source]:
             reach = math.sqrt((1 / g + 1 / n) * (1 + 1 / n) * math.log(1 / tail) / 2)
-            limits[source] = np.clip(errors[source] / g + np.array([-reach, reach]), 0, 1)
+            low, high = errors[source] / g - reach, errors[source] / g + reach
         else:
-            limits[source] = exact(round(errors[source]), g, n)
-    return Intervals(*limits.T)
+            low, high = exact(round(errors[source]), g, n + c)
+        limits[source] = low - (1 - low) * c / n, high + high * c / n
+    return Intervals(*limits.clip(0, 1).T)
 
 
 def with_stated(measured: Intervals, stated: Stated, names: Sequence[Any]) -> Intervals:

@@ -17,9 +17,7 @@ from scipy.sparse import csr_array
 
 from adjudge.aggregate.worst_case.games import is_zero_one, play
 from adjudge.aggregate.worst_case.interior import Prices, Programme, solve
-from adjudge.losses.base import Floats
-
-Groups = NDArray[np.intp]
+from adjudge.losses.base import Floats, Ints
 
 MANY_ITEMS = 20_000
 
@@ -73,7 +71,7 @@ def minimise(
     return replace(found, labelling=labelling)
 
 
-def _aligned(votes: csr_array, shape: tuple[int, ...], costs: Floats | None) -> Groups:
+def _aligned(votes: csr_array, shape: tuple[int, ...], costs: Floats | None) -> Ints:
     """Each item's cells, the most voted for first, unless a cost matrix tells the classes apart.
 
     Items that differ only in the names of their classes then look alike, and share a group.
@@ -137,15 +135,15 @@ def _marks(size: int) -> Floats:
     return np.random.default_rng(size).random(size)
 
 
-def _kinds(replies: Floats) -> Groups:
+def _kinds(replies: Floats) -> Ints:
     return _numbered((replies @ _marks(replies.shape[1])).round(9))
 
 
-def _numbered(keys: NDArray[Any]) -> Groups:
+def _numbered(keys: NDArray[Any]) -> Ints:
     return np.unique(keys, return_inverse=True)[1]
 
 
-def _first_groups(whole: Programme) -> tuple[Groups, bool]:
+def _first_groups(whole: Programme) -> tuple[Ints, bool]:
     """Items that are alike in every way (True) or, if that leaves many, in their favourites."""
     (n_items, n_classes), n_sources = whole.fixed.shape, whole.votes.shape[1]
     marks = _marks(n_sources + n_classes)
@@ -157,7 +155,7 @@ def _first_groups(whole: Programme) -> tuple[Groups, bool]:
     return _numbered(marked.argmax(axis=1) * n_classes + whole.fixed.argmin(axis=1)), False
 
 
-def _leavers(groups: Groups, regrets: Floats, wishes: Floats) -> tuple[Groups, Groups]:
+def _leavers(groups: Ints, regrets: Floats, wishes: Floats) -> tuple[Ints, Ints]:
     """The items that move, and their new groups: by old group and the class they want more of."""
     rows = np.flatnonzero(regrets > 1e-3 * _GAP / len(regrets))
     pieces = groups[rows] * wishes.shape[1] + wishes[rows].argmax(axis=1)
@@ -174,10 +172,10 @@ def _leavers(groups: Groups, regrets: Floats, wishes: Floats) -> tuple[Groups, G
 def _moved(
     whole: Programme,
     grouped: Programme,
-    groups: Groups,
-    merged: Groups,
-    leavers: tuple[Groups, Groups],
-) -> tuple[Groups, Programme]:
+    groups: Ints,
+    merged: Ints,
+    leavers: tuple[Ints, Ints],
+) -> tuple[Ints, Programme]:
     """The groups after a round, with means updated from only the items that left."""
     rows, pieces = leavers
     names = merged[groups]
@@ -199,14 +197,14 @@ def _moved(
 
 
 def _sums(
-    programme: Programme, groups: Groups, rows: Groups, weights: Floats, n_groups: int = 0
+    programme: Programme, groups: Ints, rows: Ints, weights: Floats, n_groups: int = 0
 ) -> tuple[Any, Floats, Floats]:
     """The votes, weights and fixed costs of the groups, to which each row adds with a weight."""
     n_rows, n_classes = programme.fixed.shape
     totals = np.bincount(groups, weights, n_groups).astype(float)
     cells = [(part[:, None] * n_classes + np.arange(n_classes)).ravel() for part in (groups, rows)]
     shape = (len(totals) * n_classes, n_rows * n_classes)
-    adder = csr_array((np.repeat(weights, n_classes), tuple(cells)), shape=shape)
+    adder = csr_array((np.repeat(weights, n_classes), np.array(cells, np.int32)), shape=shape)
     return adder @ programme.votes, totals, (adder @ programme.fixed.ravel()).reshape(-1, n_classes)
 
 

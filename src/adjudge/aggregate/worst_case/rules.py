@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import softmax
 
+from adjudge.aggregate.arrays import normalised, softmax
 from adjudge.aggregate.worst_case.games import is_zero_one, pure_values
 from adjudge.errors import InputError
-from adjudge.losses.base import Floats
-from adjudge.losses.classes import Codes
+from adjudge.losses.base import Floats, Ints
 from adjudge.votes import Table
 
 _TIE = 1e-6  # of the span of the costs: the solver's weights are no more exact than this
@@ -55,7 +54,7 @@ class WeightedVote:
         way = np.divide(behind, behind + lead, out=np.zeros_like(lead), where=behind > 0)
         return vaguest + way.max(axis=1, keepdims=True) * (self.anchors[chosen] - vaguest)
 
-    def _choose(self, table: Table, risks: Floats) -> Codes:
+    def _choose(self, table: Table, risks: Floats) -> Ints:
         """The safest decision; among equals the least risky, then that of the raw majority."""
         tie = _TIE * np.ptp(self.costs)
         values = pure_values(weighted_votes(table, self.weights), self.costs)
@@ -85,8 +84,10 @@ def sound_decisions(costs: Floats) -> tuple[Floats, Floats]:
             b_eq=[1],
             bounds=(0, 1),
         )
-        if widest.success and widest.x[-1] > 1e-9:
-            anchors[decision] = widest.x[:-1]
+        # HiGHS may break a constraint by 1e-7, so the lead is worked out again from its answer.
+        belief = normalised(widest.x[:-1].clip(min=0)) if widest.success else np.zeros(n_classes)
+        if (rivals @ belief - unit[:, decision] @ belief).min(initial=1) > 1e-9:
+            anchors[decision] = belief
     return costs[:, list(anchors)], np.array(list(anchors.values()))
 
 

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, minimize
+from scipy.sparse import csc_array
 
 from adjudge.aggregate.worst_case.adversary import Adversary
 from adjudge.errors import InputError
@@ -79,7 +82,7 @@ def anneal(
 
 def vaguest_trust(adversary: Adversary) -> Floats:
     """The weights for which softmax(weighted vote) is the feasible labelling of most entropy."""
-    free = np.zeros(adversary.shape)
+    free = np.zeros(adversary.shape, order="F")
 
     def nothing(parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         return free, lambda mass: parameters
@@ -104,17 +107,26 @@ def _descend(
     # The price of a source that seldom votes has little curvature, so it takes longer strides.
     stride = 1 / np.sqrt(adversary.cast[prices.source])
 
+    @cache
+    def by_class(dtype: Any) -> csc_array:
+        """The votes with a row per (class, item), as NumPy is slow along short rows."""
+        rows = np.arange(adversary.votes.shape[0]).reshape(adversary.shape).T.ravel()
+        return adversary.votes[rows].tocsc().astype(dtype)
+
     def objective(point: Floats, temperature: float) -> tuple[float, Floats]:
         parameters, x = point[:cut], point[cut:] * stride
         costs, pull_back = model(parameters)
-        scores = costs + adversary.scores(prices.weights(x, adversary.table.n_sources))
-        scores = np.ascontiguousarray(scores.T)
-        top = scores.max(axis=0)
-        odds = np.exp(np.maximum((scores - top) / temperature, -50))
+        votes, weights = by_class(costs.dtype), prices.weights(x, adversary.table.n_sources)
+        odds = (votes @ weights.astype(costs.dtype)).reshape(-1, len(shares))
+        odds += costs.T
+        top = odds.max(axis=0)
+        odds -= top
+        odds /= temperature
+        np.exp(np.maximum(odds, -50, out=odds), out=odds)
         total = odds.sum(axis=0)
         value = shares @ (top + temperature * np.log(total)) + prices.linear @ x
-        mass = (odds * (shares / total)).T
-        pull = prices.linear + prices.sign * (mass.ravel() @ adversary.votes)[prices.source]
+        odds *= (shares / total).astype(costs.dtype)
+        mass, pull = odds.T, prices.linear + prices.sign * (odds.ravel() @ votes)[prices.source]
         slope = np.concatenate([pull_back(mass) + penalty * parameters, pull * stride])
         return value + penalty / 2 * parameters @ parameters, slope
 

@@ -85,7 +85,7 @@ def explain(findings: Findings, item: Any, search: Callable[[Any], Votes | None]
 
     `search` looks for an item beyond the excerpt, and gives a table that holds it.
     """
-    excerpt, verdict, model = findings.excerpt, findings.verdict, findings.verdict.model
+    excerpt, model = findings.excerpt, findings.verdict.model
     table, wanted = excerpt.votes, objects([item])
     if (row := find_ids(wanted, table.items))[0] >= 0:
         evidence = excerpt.evidence.take(row)
@@ -98,7 +98,7 @@ def explain(findings: Findings, item: Any, search: Callable[[Any], Votes | None]
             f"{quoted(table.items[0])}."
         )
     belief, votes = model.believe(evidence)[0], Cast.of(evidence.table)
-    codes = model.decide(evidence).codes if verdict.codes is None else verdict.codes[row]
+    codes = model.decide(evidence).codes
     decision = int(codes[0])
     likeliest = np.argsort(-belief, kind="stable")[:_CLASSES_SHOWN]
     likeliest = likeliest[belief[likeliest] >= min(0.005, belief.max())]
