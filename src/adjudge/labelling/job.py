@@ -13,7 +13,7 @@ from adjudge.io import ReadOptions
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.auditing import chosen_later
 from adjudge.labelling.costs import is_two_valued
-from adjudge.labelling.excerpt import whole
+from adjudge.labelling.excerpt import draw_lots, whole
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.inputs import Inputs, gather
