@@ -101,37 +101,46 @@ class TallyLearner:
         self.tally = self._fit(agreement.weights_given_accuracy(self._accuracy(cautious)))
 
     def _fit(self, independence: Floats) -> Tally:
-        sample, k = self.sample, self.sample.n_classes
-        pooled = normalised(independence @ sample.used + 1)
-        tally = Tally(np.outer(independence, np.ones(k)), pooled * 0.01, log_odds=False)
-        for _ in range(_STEPS):
-            hits, sizes = self._hits(tally)
-            balance = normalised(sizes + 1)
+        """Steps on the cells that hold a vote, which are few among sources × classes."""
+        sample, (m, k) = self.sample, self.sample.used.shape
+        cells, cell_of_vote = np.unique(sample.hot.indices, return_inverse=True)
+        (source, vote), used = np.divmod(cells, k), sample.used.ravel()[cells]
+        balance = normalised(independence @ sample.used + 1)
+        weights = independence[source]
+        for step in range(_STEPS):
+            base = balance if step else balance * 0.01
+            right, sizes = self._hits(weights[cell_of_vote], base, log_odds=step > 0)
+            hits, balance = np.bincount(cell_of_vote, right), normalised(sizes + 1)
             usual = (hits.sum() + 1) / (sample.cast.sum() + 2)
-            accuracy = (hits.sum(axis=1) + _PRIOR_VOTES * usual) / (sample.cast + _PRIOR_VOTES)
+            n_right = np.bincount(source, hits, m)
+            accuracy = (n_right + _PRIOR_VOTES * usual) / (sample.cast + _PRIOR_VOTES)
             # A rule has one class to name, which is no habit of guessing.
-            misses = (sample.used - hits) * ~sample.is_rule[:, None]
-            habits = normalised(misses + 2 * k * balance, axis=1)
-            luck = habits @ balance
+            misses, usual_habit = (used - hits) * ~sample.is_rule[source], 2 * k * balance
+            total = np.bincount(source, misses, m) + 2 * k
+            luck = (np.bincount(source, misses * balance[vote], m) + usual_habit @ balance) / total
             knows = np.clip((accuracy - luck) / (1 - luck), 0.01, 0.99)
-            weights = independence[:, None] * np.log1p((knows / (1 - knows))[:, None] / habits)
-            tally = Tally(weights, balance, log_odds=True)
-        return tally
+            odds = knows / (1 - knows) * total
+            weights = independence[source] * np.log1p(odds[source] / (misses + usual_habit[vote]))
+        table = independence[:, None] * np.log1p(odds[:, None] / usual_habit)
+        table[source, vote] = weights
+        return Tally(table, balance, log_odds=True)
 
-    def _hits(self, tally: Tally) -> tuple[Floats, Floats]:
-        """The expected number of right votes by source and class, and of items by class."""
-        sample, hot, n = self.sample, self.sample.hot, len(self.sample.counts)
-        scores = np.bincount(self._candidate_of_vote, hot.data * tally.weights.ravel()[hot.indices])
-        base = tally.base[self._class]
-        mass = base * np.exp(np.minimum(scores, 500)) if tally.log_odds else base + scores
-        total = tally.base.sum() + np.bincount(self._row, mass - base, n)
-        proba = mass / total[self._row]
-        hits = np.bincount(hot.indices, self._cast * proba[self._candidate_of_vote], hot.shape[1])
+    def _hits(self, weights: Floats, base: Floats, *, log_odds: bool) -> tuple[Floats, Floats]:
+        """Given each vote's weight: how many of its like are right, and the items by class."""
+        sample, n = self.sample, len(self.sample.counts)
+        scores, own = (
+            np.bincount(self._candidate_of_vote, sample.hot.data * weights),
+            base[self._class],
+        )
+        mass = own * np.exp(np.minimum(scores, 500)) if log_odds else own + scores
+        proba = mass / (base.sum() + np.bincount(self._row, mass - own, n))[self._row]
         sizes = np.bincount(self._class, proba * sample.counts[self._row], sample.n_classes)
-        return hits.reshape(sample.used.shape), sizes
+        return self._cast * proba[self._candidate_of_vote], sizes
 
     def _accuracy(self, tally: Tally) -> Floats:
-        return self._hits(tally)[0].sum(axis=1) / np.maximum(self.sample.cast, 1)
+        cells, (m, k) = self.sample.hot.indices, tally.weights.shape
+        right = self._hits(tally.weights.ravel()[cells], tally.base, log_odds=True)[0]
+        return np.bincount(cells // k, right, m) / np.maximum(self.sample.cast, 1)
 
     def misses_confusions(self) -> bool:
         """Whether a source that departs from a class tends to go to the same other one."""
