@@ -29,11 +29,23 @@ class Randomness:
 
     Attributes:
         p_value: Under random sampling, it is this small with at most this chance.
-        difference: A phrase on how the gold items stand out, or "" where the test is passed.
+        trait: Where the test is failed, a clause on what sets the gold items apart.
+        shares: How many of the gold items have that trait, and how many of the rest.
     """
 
     p_value: float
-    difference: str = ""
+    trait: str = ""
+    shares: tuple[float, float] = (0, 0)
+
+    @property
+    def difference(self) -> str:
+        """A phrase on how the gold items stand out, or "" where the test is passed."""
+        return self.between("the gold items", "the rest")
+
+    def between(self, first: str, second: str) -> str:
+        """That phrase, with other names for the two groups."""
+        one, other = self.shares
+        return self.trait and f"{self.trait} on {one:.0%} of {first} and on {other:.0%} of {second}"
 
     @property
     def passed(self) -> bool:
@@ -71,17 +83,12 @@ class _Pool:
 
 
 def randomness(
-    gold: Table,
-    rest: Table,
-    *,
-    sources: Names | None = None,
-    classes: Names | None = None,
-    groups: tuple[str, str] = ("the gold items", "the rest"),
+    gold: Table, rest: Table, *, sources: Names | None = None, classes: Names | None = None
 ) -> Randomness:
     """Test at the 1% level whether the votes on the gold items differ from those on the rest.
 
-    `rest` holds the other items, or a random sample of them. `sources`, `classes` and the two
-    `groups` give the names to use in the phrase. Passing does not prove that the gold is random.
+    `rest` holds the other items, or a random sample of them. `sources` and `classes` give the
+    names to use in the phrase. Passing does not prove that the gold is random.
     """
     if not len(gold) or not len(rest):
         return Randomness(1.0)
@@ -91,9 +98,7 @@ def randomness(
         return Randomness(1.0)
     sources = range(gold.n_sources) if sources is None else sources
     classes = range(gold.n_classes) if classes is None else classes
-    return _weigh(
-        _plain_traits(pool, sources, classes), _learned_traits(pool, rng, groups[0]), groups
-    )
+    return _weigh(_plain_traits(pool, sources, classes), _learned_traits(pool, rng))
 
 
 def _at_most(table: Table, rng: np.random.Generator) -> Table:
@@ -141,7 +146,7 @@ def _plain_traits(pool: _Pool, sources: Names, classes: Names) -> list[_Traits]:
     ]
 
 
-def _learned_traits(pool: _Pool, rng: np.random.Generator, group: str) -> list[_Traits]:
+def _learned_traits(pool: _Pool, rng: np.random.Generator) -> list[_Traits]:
     """Catch a difference that is spread thinly over many sources.
 
     Each half of the items shows which votes go with being gold, and the other half is tested for
@@ -159,7 +164,7 @@ def _learned_traits(pool: _Pool, rng: np.random.Generator, group: str) -> list[_
     by_source = excess.sum(1, keepdims=True) / (in_all.sum(1, keepdims=True) + 1 / rate)
     lesson = (excess / (in_all + 1 / rate) + by_source).ravel()
     score = np.bincount(pool.row, lesson[column ^ 1] * pool.weight, pool.n_all)
-    phrase = f"a mix of sources and votes that is typical of {group} occurs"
+    phrase = "a telling mix of sources and votes occurs"
     sides = (half == 0, half == 1)
     return [_cut(score[side], is_gold[side], 0.1, lambda _: phrase) for side in sides if side.any()]
 
@@ -178,7 +183,7 @@ def _cut(
     return _Traits(in_gold, in_all, len(gold), len(ordered), share, lambda i: describe(cuts[i]))
 
 
-def _weigh(plain: list[_Traits], learned: list[_Traits], groups: tuple[str, str]) -> Randomness:
+def _weigh(plain: list[_Traits], learned: list[_Traits]) -> Randomness:
     """Share the level among the traits, by how evenly each splits the items, and take the worst."""
     families = plain + learned
     family = np.repeat(np.arange(len(families)), [len(f.in_all) for f in families])
@@ -202,5 +207,4 @@ def _weigh(plain: list[_Traits], learned: list[_Traits], groups: tuple[str, str]
     i = live[np.where(clear, adjusted, np.inf).argmin() if clear.any() else adjusted.argmin()]
     trait = families[family[i]].describe(i - family.searchsorted(family[i]))
     on_gold, on_rest = in_gold[i] / n_gold[i], (in_all[i] - in_gold[i]) / (n_all[i] - n_gold[i])
-    phrase = f"{trait} on {on_gold:.0%} of {groups[0]} and on {on_rest:.0%} of {groups[1]}"
-    return Randomness(outcome.p_value, phrase)
+    return Randomness(outcome.p_value, trait, (float(on_gold), float(on_rest)))

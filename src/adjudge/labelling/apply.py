@@ -84,16 +84,8 @@ def shown_votes(votes: Votes | PartedVotes) -> Votes:
 
 def drift(fitted: Fitted, votes: Votes) -> str | None:
     """A sentence on how the new votes differ from the old, if a test at the 1% level says so."""
-    test = randomness(
-        votes.table,
-        fitted.witness,
-        sources=fitted.sources,
-        classes=fitted.classes,
-        groups=("the new items", "the old"),
-    )
+    test = randomness(votes.table, fitted.witness, sources=fitted.sources, classes=fitted.classes)
     if test.passed:
         return None
-    return (
-        f"The votes have drifted since the model was fitted: {test.difference}. Consider fitting "
-        "it again."
-    )
+    difference = test.between("the new items", "the old")
+    return f"The votes have drifted since the model was fitted: {difference}. Consider a new fit."

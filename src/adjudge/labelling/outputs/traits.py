@@ -32,8 +32,8 @@ def randomness_of(votes: OutputVotes, audited: Ints, rest: Ints) -> Randomness:
     p_value = min(2 * worst.p_value, 1)
     if p_value > LEVEL:
         return Randomness(p_value)
-    words = worst.difference if worst is tests[0] else _reworded(worst.difference)
-    return replace(worst, p_value=p_value, difference=words)
+    words = worst.trait if worst is tests[0] else _reworded(worst.trait)
+    return replace(worst, p_value=p_value, trait=words)
 
 
 def _agreement(panel: Panel, votes: OutputVotes) -> tuple[SparseTable, Any, Any]:
@@ -74,9 +74,8 @@ def _contents(panel: Panel, votes: OutputVotes) -> tuple[SparseTable, Any, Any]:
     return table, [f"<{name}>" for name in traits], ["so"]
 
 
-def _reworded(difference: str) -> str:
+def _reworded(trait: str) -> str:
     """The test speaks of sources, which here stand for traits."""
-    shares = difference[difference.rindex(" on ", 0, difference.rindex(" of the gold")) :]
-    if difference.startswith("source <"):
-        return difference[len("source <") : difference.rindex(">")] + shares
-    return "votes with a size and labels that are typical of the gold occur" + shares
+    if trait.startswith("source <"):
+        return trait[len("source <") : trait.rindex(">")]
+    return "votes with a telling size and labels occur"
