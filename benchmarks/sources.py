@@ -1,6 +1,6 @@
 """What is said of sources and gold, against the truth on real panels.
 
-Run: python benchmarks/sources.py FOLDER [accuracy|alike|fewest|suspects|speed ...]
+Run: python benchmarks/sources.py FOLDER [accuracy|alike|fewest|suspects ...]
 
 FOLDER holds .npz panels with the arrays item, source, vote and gold (-1 where unknown) and the
 numbers n_sources and n_classes. Only the items with known answers are used, so that a random
@@ -8,14 +8,10 @@ sample of the gold is one of the items. Figures are means over the panels.
 """
 
 import sys
-import time
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 from panels import Panel, read_panels
 
 import adjudge
@@ -134,29 +130,7 @@ def suspects(folder):
     )
 
 
-def speed(_):
-    """CPU seconds on simulated votes with 300 known answers."""
-    print("\n| items | sources | classes | label | sources | report |\n|---|---|---|---|---|---|")
-    for n, m, k in (1_000, 3, 2), (10**6, 3, 2), (10**6, 3_000, 4), (200_000, 3_000, 1_000):
-        rng = np.random.default_rng(0)
-        truth, item = rng.integers(k, size=n), np.repeat(np.arange(n), 3)
-        source = (rng.integers(m, size=n)[item] + np.tile([0, 1, 2], n)) % m
-        knows = rng.random(3 * n) < rng.uniform(0.5, 0.95, m)[source]
-        said = np.where(knows, truth[item], rng.integers(k, size=3 * n))
-        votes = pd.DataFrame({"item": item, "source": source, "label": said})
-        result, first = timed(partial(adjudge.label, votes, dict(enumerate(truth[:300]))))
-        with TemporaryDirectory() as folder:
-            jobs = partial(getattr, result, "sources"), partial(result.report, f"{folder}/r.html")
-            seconds = " | ".join(f"{t:.2f}" for t in [first, *(timed(job)[1] for job in jobs)])
-        print(f"| {n:,} | {m:,} | {k:,} | {seconds} |", flush=True)
-
-
-def timed(job):
-    start = time.process_time()
-    return job(), time.process_time() - start
-
-
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (accuracy, alike, fewest, suspects, speed)}
+    jobs = {job.__name__: job for job in (accuracy, alike, fewest, suspects)}
     for name in sys.argv[2:] or jobs:
         jobs[name](Path(sys.argv[1]))

@@ -58,7 +58,7 @@ def test_the_cost_of_a_miss_needs_no_file(run, files):
     printed = run("label votes.csv --costs spam=10 --out l.csv --proba")
     written, expected = pd.read_csv("l.csv"), adjudge.label("votes.csv", loss={"spam": 10})
     assert (written["label"] == expected.labels).all() and list(written)[-2:] == ["p_ham", "p_spam"]
-    assert f"Labels 'spam' on {np.mean(expected.labels == 'spam'):.0%}" in printed
+    assert f"Labels 'spam' ({np.mean(expected.labels == 'spam'):.0%}" in printed
 
 
 def test_the_version_is_the_packages(run):

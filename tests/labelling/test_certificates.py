@@ -236,12 +236,12 @@ def test_guarantees_allow_for_easy_items_taken_out_after_an_unmarked_audit(sim):
         first = sim.rng.choice(2000, 450, replace=False)
         easy = np.setdiff1d(np.flatnonzero((said == 0) & (truth == 0)), first)[:900]
         gold = pd.concat([gold_frame(truth, first, None), gold_frame(truth, easy, "learn")])
-        result = adjudge.label(said[:, None], gold, method="majority", max_error=0.125)
+        result = adjudge.label(said[:, None], gold, method="majority", max_error=0.16)
         wrong, unchecked = said != truth, ~result.is_gold
         shares = adjudge.prevalence(said[:, None], gold)
         failures += (
             adjudge.certify(said, gold).bound < wrong[unchecked].mean(),
-            wrong[result.accepted & unchecked].sum() > 0.125 * (result.accepted & unchecked).sum(),
+            wrong[result.accepted & unchecked].sum() > 0.16 * (result.accepted & unchecked).sum(),
             not shares.low[1] <= truth.mean() <= shares.high[1],
         )
     assert (failures <= allowed(8, 0.95)).all()

@@ -12,7 +12,7 @@ from adjudge.cli import show
 def command(
     files: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Write votes.csv and gold.csv to this new folder, to try."),
+        Option(metavar="FOLDER", help="Write votes.csv, gold.csv and truth.csv to this folder."),
     ] = None,
     report: flags.Report = None,
 ) -> None:

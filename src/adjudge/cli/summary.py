@@ -54,11 +54,11 @@ def as_sections(result: Result, written: list[Path]) -> list[tuple[str, Any]]:
 
 def _shares(shares: dict[Any, float]) -> list[str]:
     parts = [
-        f"{quoted(name)} on {percent(share)}" for name, share in islice(shares.items(), _LABELS)
+        f"{quoted(name)} ({percent(share)})" for name, share in islice(shares.items(), _LABELS)
     ]
     if len(shares) > _LABELS:
-        parts.append(f"others on {percent(sum(islice(shares.values(), _LABELS, None)))}")
-    return [f"{joined(parts)} of the items."] if parts else []
+        parts.append(f"others ({percent(sum(islice(shares.values(), _LABELS, None)))})")
+    return [f"{joined(parts)}."] if parts else []
 
 
 def promise(certificate: Certificate | None) -> list[Any]:

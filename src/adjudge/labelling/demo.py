@@ -5,11 +5,9 @@ The images are the UCI optical digits by Alpaydin and Kaynak, which scikit-learn
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
@@ -42,7 +40,6 @@ class Panel:
     votes: pd.DataFrame
     gold: pd.Series
     truth: pd.Series
-    features: NDArray[Any]
 
     def error(self, result: Result) -> float:
         """The share of wrong labels among the items without gold."""
@@ -50,8 +47,10 @@ class Panel:
         return float(wrong.drop(self.gold.index).mean())
 
     def write(self, folder: Path) -> None:
-        """Write votes.csv and gold.csv, unless either is there already."""
-        tables = {folder / "votes.csv": self.votes, folder / "gold.csv": self.gold}
+        """Write votes.csv, gold.csv and truth.csv, unless one is there already."""
+        tables = {
+            folder / f"{name}.csv": getattr(self, name) for name in ("votes", "gold", "truth")
+        }
         if taken := [path for path in tables if path.exists()]:
             raise InputError(f"{str(taken[0])!r} exists already. Name another folder.")
         try:
@@ -75,4 +74,4 @@ def digits_panel() -> Panel:
     ids = pd.Index([f"image-{item}" for item in items], name="item")
     truth = pd.Series(digits[items], ids, name="label")
     gold = truth.iloc[np.sort(rng.choice(len(items), _N_GOLD, replace=False))]
-    return Panel(pd.DataFrame(votes, ids), gold, truth, images[items])
+    return Panel(pd.DataFrame(votes, ids), gold, truth)

@@ -27,6 +27,8 @@ class Voice:
     """One source's vote on the item.
 
     Attributes:
+        source: Its name.
+        vote: The class that it gave; for a soft vote, the likeliest.
         accuracy: The source's estimated accuracy on all the items.
         pull: How much the vote adds to the probability of the model's likeliest class.
         without: What the model would decide had this source stayed silent.
@@ -44,12 +46,14 @@ class Explanation:
     """Why an item got its label. The probabilities are the model's estimates.
 
     Attributes:
+        item: Its id.
         label: The label as written: the known answer, or else the model's decision.
         origin: "model" or "gold".
         decision: What the model makes of the item.
         chances: The likeliest classes, with their probabilities.
         votes: The votes on it, those that matter most first.
         details: The item's other columns, such as its text.
+        notes: Plain sentences on anything else that matters.
     """
 
     item: Any
@@ -63,7 +67,7 @@ class Explanation:
 
     @property
     def statement(self) -> str:
-        chances = joined([f"{quoted(name)} {share:.1%}" for name, share in self.chances])
+        chances = joined([f"{quoted(name)} ({share:.1%})" for name, share in self.chances])
         why = ", its known answer" if self.origin == "gold" else ""
         return (
             f"Item {quoted(self.item)} is labelled {quoted(self.label)}{why}. From "

@@ -26,7 +26,6 @@ class Questions:
 
     @cached_property
     def trial(self) -> Trial:
-        """The sample of the items that the questions about sources share."""
         return Trial(self.findings)
 
     def confusions(self, per_source: int = 3) -> Any:
