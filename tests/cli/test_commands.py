@@ -110,6 +110,7 @@ def test_the_demo_beats_majority_vote_and_its_files_work(run):
         ("label votes.csv --out nowhere/a.csv", "does not exist"),
         ("label votes.csv --method best", "--method"),
         ("label votes.csv --costs costs.csv --loss absolute", "--costs and --loss"),
+        ("label votes.csv --proba", "--out"),
         ("label votes.csv --costs 10", "harmful=10"),
         ("label votes.csv --costs spam=much", "harmful=10"),
         ("sources votes.csv --gold gold.csv --out gold.csv", "would change the input"),

@@ -146,6 +146,9 @@ def test_the_cost_of_missing_a_class_is_its_row_of_a_matrix(sim):
     assert adjudge.certify(votes[:, 0], gold, loss={"bee": 10}) == adjudge.certify(
         votes[:, 0], gold, loss=matrix
     )
+    assert adjudge.label(votes, gold, loss=pd.Series({"bee": 10})).notes == by_name.notes
+    with pytest.raises(adjudge.InputError, match="two costs"):
+        adjudge.label(votes, loss={"bee": 10, "Bee": 2})
     for loss, cause in ({"wasp": 10}, "'wasp'"), ({"bee": -1}, "-1"), ({"bee": "a lot"}, "a lot"):
         with pytest.raises(adjudge.InputError, match=cause):
             adjudge.label(votes, loss=loss)

@@ -25,6 +25,7 @@ def command(
     from adjudge.labelling.apply import apply
     from adjudge.votes.wording import counted
 
+    flags.check_proba(proba, out)
     inputs = [model, *flags.files_read(votes, shared)]
     if out:
         check_table_destination(out, inputs)

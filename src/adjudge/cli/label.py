@@ -38,6 +38,7 @@ def command(
     if structured and (save or report):
         raise InputError("--save and --report are for plain classes. Use --out with this `loss`.")
     summary = import_module(f"adjudge.cli.{'output_summary' if structured else 'summary'}")
+    flags.check_proba(proba, out)
     inputs = flags.files_read(votes, shared)
     written = flags.distinct_outputs(out, save, report)
     for path in written:

@@ -154,6 +154,11 @@ def _costs(given: str) -> Path | dict[str, float]:
     )
 
 
+def check_proba(proba: bool, out: Path | None) -> None:
+    if proba and not out:
+        raise InputError("`proba` adds columns to the table of labels. Name its file with `out`.")
+
+
 def files_read(votes: Path, shared: dict[str, Any]) -> list[Any]:
     """Everything that an output must not replace."""
     from adjudge.io import paths_in

@@ -24,24 +24,29 @@ def class_loss(
 
     With `every_class`, a file of costs must have a row for each of them.
     """
-    if isinstance(loss, Mapping):
-        return _misses(loss, classes.tolist())
+    if is_by_class(loss):
+        return _misses(dict(loss), classes.tolist())
     if isinstance(loss, os.PathLike) or (isinstance(loss, str) and "." in loss):
         return read_costs(loss, classes if every_class else None, encoding=options.get("encoding"))
     return as_loss(loss)
 
 
+def is_by_class(loss: Any) -> bool:
+    """Whether it is a mapping, or a Series, of the costs of missing some classes."""
+    return isinstance(loss, Mapping) or (hasattr(loss, "keys") and np.ndim(loss) == 1)
+
+
 def _misses(costs: Mapping[Any, Any], classes: list[Any]) -> Costs:
     """Any mistake on an item of a named class costs that much, and any other 1."""
-    by_class = np.ones(len(classes))
-    for (name, cost), code in zip(
-        costs.items(), Codebook(classes).lookup(list(costs)), strict=True
-    ):
+    by_class, codes = np.ones(len(classes)), Codebook(classes).lookup(list(costs)).tolist()
+    for (name, cost), code in zip(costs.items(), codes, strict=True):
         if code < 0:
             raise InputError(
                 f"There is a cost for missing {quoted(name)}, but the classes are "
                 f"{listing(classes, 10)}. Name one of those, or list it in `classes`."
             )
+        if codes.count(code) > 1:
+            raise InputError(f"The class {quoted(classes[code])} has two costs. Give it one.")
         if not isinstance(cost, Real) or not 0 <= float(cost) < math.inf:
             raise InputError(
                 f"The cost of missing {quoted(name)} is {quoted(cost)}. Give a number, such as 10."

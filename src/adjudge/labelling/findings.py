@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from textwrap import fill
 from typing import Any, Protocol
 
@@ -86,6 +87,8 @@ class Findings:
         return {"class": classes} | {name: getattr(found, name)[: len(classes)] for name in names}
 
     def labels_needed(self, bound: float) -> int | None:
+        if not isinstance(bound, Real):
+            raise InputError(f"`bound` is {bound!r}. Give a number, such as 0.05.")
         audit, loss, settings = self.verdict.audit, self.verdict.model.loss, self.settings
         return labels_needed(
             np.empty(0) if audit is None else audit.losses,

@@ -1,6 +1,6 @@
 """The arguments that the public functions share, turned into votes, a loss and features."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in
 from adjudge.io.features import Text, load_features
-from adjudge.labelling.costs import class_loss, require_order
+from adjudge.labelling.costs import class_loss, is_by_class, require_order
 from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.losses import ClassLoss, Costs
 from adjudge.votes import Votes, align
@@ -56,7 +56,7 @@ def gather(
     table = replace(table, paths=(*table.paths, *paths_in(gold, loss, features)))
     matrix = None if features is None else load_features(features, table)
     text = features if isinstance(features, Text) else None
-    has_rows = isinstance(over_classes, Costs) and not isinstance(loss, Mapping)
+    has_rows = isinstance(over_classes, Costs) and not is_by_class(loss)
     classes_given = classes is not None or has_rows
     return Inputs(table, over_classes, matrix, text, classes_given, parted and parted.like(table))
 

@@ -43,7 +43,8 @@ class Verdict:
     """The model, the gold that taught it, and what the other gold says of it.
 
     Attributes:
-        learner: The method, which has seen the sample and can be taught other gold.
+        learner: The default method on the votes alone, if that made the model. It has seen the
+            sample, and can be taught other gold.
     """
 
     model: Fitted
@@ -77,8 +78,9 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
         votes, learn, test, loss, settings, uses_gold=learner.uses_gold
     )
     model = _fitted(lesson.believer, settings.method, excerpt, inputs, learning)
+    kept = learner if model.method == "auto" and not model.n_features else None
     if not len(checks):
-        return Verdict(model, learning, notes=tuple(notes), learner=learner)
+        return Verdict(model, learning, notes=tuple(notes), learner=kept)
     decisions = model.decide(evidence.take(checks.rows))
     audit = Audit(checks, decisions, loss(decisions.codes, checks.answers))
     certificate = certify_audit(
@@ -90,7 +92,7 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
         two_valued=is_two_valued(loss),
     )
     certificate = certificate if inputs.classes_given else within_scale(certificate, loss)
-    return Verdict(model, learning, audit, certificate, tuple(notes), learner)
+    return Verdict(model, learning, audit, certificate, tuple(notes), kept)
 
 
 def teach(

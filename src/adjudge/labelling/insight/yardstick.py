@@ -34,7 +34,7 @@ def taught(learner: Learner, like: Fitted, known: Evidence, answers: Places, met
 
 def default_learner(excerpt: Excerpt, verdict: Verdict, n_votes: int) -> Learner:
     """The default method on the votes alone: as the job started it, or else on about `n_votes`."""
-    if verdict.learner and verdict.model.method == "auto" and not verdict.model.n_features:
+    if verdict.learner is not None:
         return verdict.learner
     return find_method("auto")(Evidence(excerpt.sample(rows_within(excerpt, n_votes)).table))
 
