@@ -24,8 +24,9 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from adjudge import multiclass as mc
-from adjudge.multiclass.binary import block_splits, out_of_fold
+from adjudge.multiclass.binary import block_splits, usable
 from adjudge.multiclass.codes import CODES
+from adjudge.multiclass.logistic import fit_logistic
 
 LOGISTIC = LogisticRegression(max_iter=1000)
 
@@ -77,7 +78,9 @@ def seconds(call, repeats=5):
 
 
 def held_out(X, y, code):
-    return out_of_fold(LOGISTIC, X, y, code, block_splits(y, 5), None)
+    splits = usable(block_splits(y, 5), y)
+    truth = np.concatenate([y[test] for _, test in splits])
+    return fit_logistic(LOGISTIC, X, y, code, splits)[1], truth
 
 
 def peers(sets):

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError, learners
 from adjudge.learners import LinearClassifier, PocketPerceptron
-from adjudge.learners.surrogates import MARGINS, ranking
+from adjudge.learners.surrogates import MARGINS, Ranking
 from adjudge.losses import Costs, uncertainty
 
 X, y = load_iris(return_X_y=True)
@@ -53,7 +53,7 @@ def test_a_cost_that_no_answer_can_avoid_is_no_uncertainty():
     ],
 )
 def test_matches_scikit_learn(ours, theirs, data, tolerance):
-    wanted = theirs.fit(*data).coef_.ravel()
+    wanted, ours = theirs.fit(*data).coef_.ravel(), ours.set_params(tol=1e-8)
     np.testing.assert_allclose(ours.fit(*data).coef_.ravel(), wanted, atol=tolerance)
     sparse = ours.fit(csr_array(data[0]), data[1])
     np.testing.assert_allclose(sparse.coef_.ravel(), wanted, atol=tolerance)
@@ -78,8 +78,9 @@ def test_own_surrogate_and_regulariser():
 def test_slopes_match_finite_differences(margin):
     rng = np.random.default_rng(0)
     scores, belief, costs = rng.normal(size=12), rng.dirichlet([1] * 3, 3), rng.random((3, 4))
-    total = lambda flat: ranking(flat.reshape(3, 4), belief, margin, costs)[0].sum()  # noqa: E731
-    slopes = ranking(scores.reshape(3, 4), belief, margin, costs)[1]
+    ranking = Ranking(belief.T, margin, costs)
+    total = lambda flat: ranking(flat.reshape(4, 3)).values.sum()  # noqa: E731
+    slopes = ranking(scores.reshape(4, 3)).slopes
     np.testing.assert_allclose(slopes.ravel(), approx_fprime(scores, total), atol=1e-5)
 
 
@@ -89,6 +90,31 @@ def test_soft_labels_equal_weighted_copies(surrogate):
     copies = LinearClassifier(surrogate).fit(X.repeat(3, axis=0), [0, 1, 2] * 150, soft.ravel())
     model = LinearClassifier(surrogate).fit(X, soft)
     np.testing.assert_allclose(model.coef_, copies.coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize("surrogate", ["logistic", "squared-hinge"])
+def test_listed_classes_order_the_input_and_never_the_output(surrogate):
+    listed, costs = ["c", "a", "b"], np.array([[0, 1, 1], [1, 0, 1], [9, 9, 0]])
+    soft = 0.85 * np.eye(3)[y] + 0.05
+    model = LinearClassifier(surrogate, loss=costs, classes=listed).fit(X, soft)
+    plain = LinearClassifier(surrogate, loss=costs).fit(X, soft)
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    np.testing.assert_allclose(model.coef_, plain.coef_[[1, 2, 0]], atol=1e-4)
+    assert model.predict(X).tolist() == [listed[code] for code in plain.predict(X)]
+    assert model.score(X, soft) == pytest.approx(plain.score(X, soft))
+
+
+@pytest.mark.parametrize("n_features", [30, 450])
+def test_single_precision_and_principal_axes_reach_the_optimum(n_features):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(4, size=110_000 // n_features)
+    points = rng.normal(size=(len(classes), 20)) + np.eye(20)[classes]
+    points = points @ rng.normal(size=(20, n_features)) + 1000
+    quick, exact = (LinearClassifier(tol=tol).fit(points, classes) for tol in (1e-5, 1e-10))
+    residuals = np.eye(4)[classes] - exact.predict_proba(points)
+    np.testing.assert_allclose(residuals.T @ (points - 1000), exact.coef_, atol=0.02)
+    np.testing.assert_allclose(quick.predict_proba(points), exact.predict_proba(points), atol=0.01)
+    assert quick.n_iter_ < 60
 
 
 def test_soft_labels_in_a_frame_are_matched_by_name():
@@ -111,6 +137,7 @@ def test_costs_put_the_threshold_where_theory_does(surrogate):
     ("options", "labels", "message"),
     [
         ({"surrogate": "ramp"}, y, "No surrogate"),
+        ({"classes": [0, 1, 1]}, y, "each once"),
         ({"alpha": -1}, y, "alpha"),
         ({"classes": [0, 1]}, y, "Row 100"),
         ({"classes": [0, 1]}, np.eye(3)[y], "3 columns"),

@@ -14,8 +14,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError
 from adjudge.losses import Costs
-from adjudge.multiclass import CodeClassifier
+from adjudge.multiclass import CodeClassifier, binary, classifier, make_code
 from adjudge.multiclass.classifier import DECODERS
+from adjudge.multiclass.logistic import fit_logistic, is_plain_logistic
 
 X, y = load_iris(return_X_y=True)
 
@@ -48,6 +49,39 @@ def test_the_single_product_equals_asking_each_model():
     asked = np.column_stack([each.predict_proba(X)[:, 1] for each in model.estimators_])
     for rows in (X, csr_array(X), X.tolist()):
         np.testing.assert_allclose(model.binary_outputs(rows), asked)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("code", ["all-pairs", "one-vs-all"])
+def test_logistic_columns_fitted_together_equal_separate_fits(form, code):
+    rows, code = np.r_[:40, 50:70, 100:150], make_code(code, 3)
+    points, classes = form(X[rows] * [1, 100, 1, 0.01]), y[rows]
+    # The last split trains on one class alone.
+    splits = [*binary.block_splits(classes, 3), (np.arange(30), np.arange(30, 40))]
+    exact = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-9)
+    models, outputs = fit_logistic(LogisticRegression(C=0.5), points, classes, code, splits)
+    wanted = binary.out_of_fold(exact, points, classes, code, splits, None)
+    np.testing.assert_allclose(outputs, wanted, atol=0.01)
+    separate = binary.fit_columns(exact, points, classes, code, None)
+    np.testing.assert_allclose(
+        binary.respond(models, points), binary.respond(separate, points), atol=0.01
+    )
+
+
+def test_only_plain_logistic_regression_is_fitted_together():
+    assert is_plain_logistic(LogisticRegression(C=3, max_iter=500))
+    for change in {"class_weight": "balanced"}, {"fit_intercept": False}, {"C": np.inf}:
+        assert not is_plain_logistic(LogisticRegression(**change))
+
+
+def test_many_outputs_are_sampled_in_fitting_and_taken_in_parts_in_predicting(monkeypatch):
+    whole = CodeClassifier().fit(X, y)
+    wanted = whole.predict_proba(X)
+    monkeypatch.setattr(classifier, "_MOST_OUTPUTS", 100)
+    np.testing.assert_allclose(whole.predict_proba(X.tolist()), wanted)
+    sampled = CodeClassifier().fit(X, y)
+    assert sampled.decoder_.floor > whole.decoder_.floor
+    assert sampled.score(X, y) > 0.9
 
 
 def test_costs_move_decisions_and_may_add_an_action():
@@ -110,7 +144,10 @@ def test_parallel_fit_gives_the_same_model():
         ({}, 0 * y, "one class"),
         ({"decoder": "best"}, y, "No decoder"),
         ({"decoder": "hard", "loss": "absolute"}, y, "no probabilities"),
-        ({"cv": 1}, y, "2 folds"),
+        ({"cv": 1}, y, "at least 2"),
+        ({"estimator": LogisticRegression}, y, "Give an estimator"),
+        ({}, y[1:], "150 rows"),
+        ({}, np.array([1, "a", 2], object)[y], "mix text"),
     ],
 )
 def test_bad_input_is_named(options, classes, message):

@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 
 from adjudge import InputError
 from adjudge import multiclass as mc
-from adjudge.multiclass import coupling
+from adjudge.multiclass import coupling, learned
 from adjudge.multiclass.codes import CODES, check_code
 
 PAIRS = mc.make_code("all-pairs", 3)
@@ -124,7 +124,8 @@ def test_weights_solve_the_geometric_programme():
     np.testing.assert_allclose(weights, np.log(u.value), atol=2e-3)
 
 
-def test_corrections_are_stationary_and_vanish_under_strong_shrinkage():
+def test_corrections_are_stationary_and_vanish_under_strong_shrinkage(monkeypatch):
+    monkeypatch.setattr(learned, "_TOLERANCE", 1e-8)
     code = mc.make_code("all-pairs", 4)
     outputs, y = simulate(code, 300)
     outputs = outputs.clip(0.01, 0.99)
@@ -146,6 +147,7 @@ def test_corrections_are_stationary_and_vanish_under_strong_shrinkage():
     [
         (lambda: mc.make_code("pairs", 3), "No code is named"),
         (lambda: mc.make_code("complete", 30), "stops at 12"),
+        (lambda: mc.make_code("all-pairs", 1000), "limit is 200"),
         (lambda: mc.make_code(PAIRS, 4), "3 rows"),
         (lambda: mc.make_code([[1, 1], [0, -1]], 2), "Column 0"),
         (lambda: mc.make_code([[1], [1], [-1]], 3), "row 0 against row 1"),

@@ -8,9 +8,10 @@ from scipy.optimize import isotonic_regression, linprog
 from scipy.special import logsumexp, softmax
 
 from adjudge import InputError, losses
+from adjudge.learners.simplex import onto_simplex
 from adjudge.structured.layout import Layout, Point
 from adjudge.structured.margin import MaxMin
-from adjudge.structured.projections import onto_decreasing, onto_mean_ranks, onto_simplex, sinkhorn
+from adjudge.structured.projections import onto_decreasing, onto_mean_ranks, sinkhorn
 from adjudge.structured.surrogates import surrogate_for
 
 from ..losses.enumeration import CASES as ALL_CASES

@@ -19,8 +19,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from adjudge.errors import InputError
 from adjudge.learners.hyperplanes import with_intercept
-from adjudge.learners.targets import encode, require_non_negative, require_rows
+from adjudge.learners.targets import (
+    encode,
+    require_count,
+    require_estimator,
+    require_non_negative,
+    require_rows,
+)
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.batches import starts_of
 
 Bags = Iterable[ArrayLike]
 
@@ -28,7 +35,12 @@ Bags = Iterable[ArrayLike]
 class _OnBags(BaseEstimator):
     def _stack(self, bags: Bags, *, reset: bool = False) -> tuple[Floats, Ints, Ints]:
         """All the instances, where each bag starts among them, and each bag's size."""
-        arrays = [np.asarray(bag, dtype=float) for bag in bags]
+        try:
+            arrays = [np.asarray(bag, dtype=float) for bag in bags]
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "A bag is no table of numbers. Give each as a dense instances × features array."
+            ) from error
         if not arrays:
             raise InputError("There are no bags. Give a list of instances × features arrays.")
         if reset:
@@ -37,13 +49,16 @@ class _OnBags(BaseEstimator):
         for number, bag in enumerate(arrays):
             if not bag.size:
                 raise InputError(f"Bag {number} is empty. Give it an instance, or leave it out.")
-            if bag.shape[1:] != (self.n_features_in_,) or not np.isfinite(bag).all():
+            if bag.shape[1:] != (self.n_features_in_,):
                 raise InputError(
                     f"Bag {number}, of shape {bag.shape}, must be an instances × features array "
-                    f"of finite numbers with {self.n_features_in_} columns."
+                    f"with {self.n_features_in_} columns."
                 )
         sizes = np.array([len(bag) for bag in arrays])
-        return np.vstack(arrays), sizes.cumsum() - sizes, sizes
+        rows, starts = np.concatenate(arrays), starts_of(sizes)
+        if not (finite := np.logical_and.reduceat(np.isfinite(rows).all(axis=1), starts)).all():
+            raise InputError(f"Bag {finite.argmin()} has NaN or infinity. Give finite numbers.")
+        return rows, starts, sizes
 
 
 class BagPooling(TransformerMixin, _OnBags):
@@ -55,10 +70,12 @@ class BagPooling(TransformerMixin, _OnBags):
     """
 
     def fit(self, X: Bags, y: object = None) -> Self:
+        """Note the number of features."""
         self._stack(X, reset=True)
         return self
 
     def transform(self, X: Bags) -> Floats:
+        """A row for each bag: the means, then the minima, then the maxima."""
         rows, starts, sizes = self._stack(X)
         sums, lows, highs = (f.reduceat(rows, starts) for f in (np.add, np.minimum, np.maximum))
         return np.hstack([sums / sizes[:, None], lows, highs])
@@ -71,12 +88,14 @@ class BagDissimilarity(TransformerMixin, _OnBags):
     """
 
     def fit(self, X: Bags, y: object = None) -> Self:
+        """Keep the training bags."""
         rows, self.starts_, _ = self._stack(X, reset=True)
         self.scaler_ = StandardScaler().fit(rows)
         self.instances_ = self.scaler_.transform(rows)
         return self
 
     def transform(self, X: Bags) -> Floats:
+        """Bags × training bags distances."""
         rows, starts, sizes = self._stack(X)
         chunks = pairwise_distances_chunked(
             self.scaler_.transform(rows),
@@ -89,6 +108,7 @@ class BagDissimilarity(TransformerMixin, _OnBags):
 
 class _AnyInstance(ClassifierMixin, _OnBags):
     def predict(self, X: Bags) -> NDArray[Any]:
+        """A class for each bag."""
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(int)]
 
@@ -109,14 +129,18 @@ class _AnyInstance(ClassifierMixin, _OnBags):
 class NoisyOrClassifier(_AnyInstance):
     """P(bag) = 1 - Π(1 - p), where each instance's p is logistic in its standardised features.
 
-    `alpha` weighs half the squared norm. The likelihood is not convex; the search starts from
-    equal instance probabilities that match the share of positive bags.
+    The likelihood is not convex; the search starts from equal instance probabilities that match
+    the share of positive bags.
+
+    Args:
+        alpha: The penalty on half the squared weights.
     """
 
     def __init__(self, *, alpha: float = 1.0) -> None:
         self.alpha = alpha
 
     def fit(self, X: Bags, y: ArrayLike) -> Self:
+        """Learn from bags, and one of two classes for each."""
         require_non_negative("alpha", self.alpha)
         rows, starts, sizes = self._stack(X, reset=True)
         positive, scaler = self._positive(y, len(sizes)), StandardScaler().fit(rows)
@@ -145,14 +169,17 @@ class NoisyOrClassifier(_AnyInstance):
         return hazard + np.log(-np.expm1(-hazard))
 
     def predict_proba(self, X: Bags) -> Floats:
+        """Bags × classes probabilities."""
         return expit(np.outer(self.decision_function(X), [-1, 1]))
 
 
 class RelabellingClassifier(_AnyInstance):
     """Fit on instances, relabel those in positive bags, and repeat; a bag scores its maximum.
 
-    `estimator` is any binary classifier, and by default logistic regression. It sees the
-    instances standardised.
+    Args:
+        estimator: Any binary classifier; logistic regression by default. It sees the instances
+            standardised.
+        max_iter: The most rounds of relabelling.
     """
 
     def __init__(self, estimator: Any = None, *, max_iter: int = 20) -> None:
@@ -160,11 +187,14 @@ class RelabellingClassifier(_AnyInstance):
         self.max_iter = max_iter
 
     def fit(self, X: Bags, y: ArrayLike) -> Self:
+        """Learn from bags, and one of two classes for each."""
+        require_count("max_iter", self.max_iter)
         rows, starts, sizes = self._stack(X, reset=True)
         labels = eligible = self._positive(y, len(sizes)).repeat(sizes)
         self.scaler_ = StandardScaler().fit(rows)
         base = LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
-        for n_iter in range(max(self.max_iter, 1)):
+        require_estimator("estimator", base)
+        for n_iter in range(self.max_iter):
             self.estimator_ = clone(base).fit(self.scaler_.transform(rows), labels)
             self.n_iter_, scores = n_iter + 1, self._instance_scores(rows)
             is_top = scores == np.maximum.reduceat(scores, starts).repeat(sizes)
@@ -174,6 +204,7 @@ class RelabellingClassifier(_AnyInstance):
         return self
 
     def decision_function(self, X: Bags) -> Floats:
+        """The highest score among each bag's instances; positive for the second class."""
         rows, starts, _ = self._stack(X)
         return np.maximum.reduceat(self._instance_scores(rows), starts)
 

@@ -18,10 +18,12 @@ class Hyperplanes(ScoredByLoss, BaseEstimator):
     classes_: NDArray[Any]
 
     def decision_function(self, X: Any) -> Floats:
+        """Rows × classes scores; with two classes, the second's lead."""
         scores = self._scores(X)
         return scores[:, 1] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the highest score."""
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -29,18 +31,14 @@ class Hyperplanes(ScoredByLoss, BaseEstimator):
         check_is_fitted(self)
         sparse = "csr" if get_tags(self).input_tags.sparse else False
         X = validate_data(self, X, reset=False, accept_sparse=sparse)
-        return both_scores(X @ self.coef_.T + self.intercept_)
+        scores = X @ self.coef_.T + self.intercept_
+        return np.pad(scores, ((0, 0), (1, 0))) if scores.shape[1] == 1 else scores
 
     def _keep(self, weights: Floats) -> None:
         """Store (features + intercept) × classes weights in scikit-learn's layout."""
         if weights.shape[1] == 2:
             weights = np.diff(weights, axis=1)
         self.coef_, self.intercept_ = weights[:-1].T, weights[-1]
-
-
-def both_scores(scores: Floats) -> Floats:
-    """Write out the zero that a single column of scores is measured against."""
-    return np.pad(scores, ((0, 0), (1, 0))) if scores.shape[1] == 1 else scores
 
 
 def with_intercept(X: Floats) -> Floats:

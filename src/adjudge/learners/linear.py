@@ -2,31 +2,42 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import Bounds, minimize
-from scipy.special import softmax
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from adjudge.errors import InputError
-from adjudge.learners.hyperplanes import Hyperplanes, both_scores
-from adjudge.learners.surrogates import MARGINS, Smooth, cross_entropy, ranking
+from adjudge.learners.design import Design, precision
+from adjudge.learners.fitting import fit_weights
+from adjudge.learners.hyperplanes import Hyperplanes
+from adjudge.learners.simplex import softmax
+from adjudge.learners.surrogates import (
+    MARGINS,
+    Measure,
+    Ranking,
+    Smooth,
+    binary_entropy,
+    cross_entropy,
+)
 from adjudge.learners.targets import (
     as_probabilities,
     codes_in,
     decision_values,
     encode,
     require_choice,
+    require_count,
     require_non_negative,
     require_rows,
 )
-from adjudge.losses import ClassLoss, as_loss
+from adjudge.losses import ClassLoss, Costs, as_loss
 from adjudge.losses.base import Floats
+from adjudge.losses.checks import distinct, plain
 
 _L1_SHARES = {"l2": 0.0, "elastic-net": 0.5, "l1": 1.0}
 
@@ -42,8 +53,15 @@ class LinearClassifier(Hyperplanes):
             or a smooth function from features × scores weights to (values, slopes).
         alpha: The regulariser's weight; 1 / C in scikit-learn's terms.
         loss: Costs indexed [true, predicted], a name or a loss.
-        classes: The classes, in the order of the columns of soft labels and of the costs.
-        max_iter: The most L-BFGS steps.
+        classes: The classes, in the order of the columns of soft labels and of the costs. By
+            default they are those in y, sorted, or the names of a frame's columns.
+        tol: The fit stops when it seems within this share of the least objective.
+        max_iter: The most steps.
+
+    Attributes:
+        classes_: The classes, sorted as scikit-learn expects. `predict_proba` follows them.
+        coef_: A row for each class, or one row for two classes.
+        intercept_: A value for each row of `coef_`.
 
     >>> model = LinearClassifier(classes=["no", "yes"])
     >>> model.fit([[-2], [-1], [2]], [[0.9, 0.1], [0.6, 0.4], [0.1, 0.9]]).predict([[3]]).tolist()
@@ -58,6 +76,7 @@ class LinearClassifier(Hyperplanes):
         alpha: float = 1.0,
         loss: ClassLoss | str | ArrayLike | None = None,
         classes: Sequence[Any] | None = None,
+        tol: float = 1e-5,
         max_iter: int = 5000,
     ) -> None:
         self.surrogate = surrogate
@@ -65,6 +84,7 @@ class LinearClassifier(Hyperplanes):
         self.alpha = alpha
         self.loss = loss
         self.classes = classes
+        self.tol = tol
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -74,27 +94,26 @@ class LinearClassifier(Hyperplanes):
         if not callable(self.regulariser):
             require_choice("regulariser", self.regulariser, _L1_SHARES)
         require_non_negative("alpha", self.alpha)
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64)
-        if self.classes is not None:
-            self.classes_ = np.asarray(self.classes)
-        elif _is_soft(y):
-            self.classes_ = np.asarray(getattr(y, "columns", range(np.asarray(y).shape[1])))
-        else:
-            self.classes_, _ = encode(y)
+        require_non_negative("tol", self.tol)
+        require_count("max_iter", self.max_iter)
+        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32])
+        self._read_classes(y)
         belief = self._belief(y)
         require_rows(X.shape[0], len(belief))
-        self.loss_ = as_loss(self.loss).over(self.classes_)
-        weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
-        kept = weight > 0
-        self._keep(self._solve(X[kept], belief[kept], weight[kept]))
+        weight = _check_sample_weight(sample_weight, X, dtype=float, ensure_non_negative=True)
+        if not (kept := weight > 0).all():
+            X, belief, weight = X[kept], belief[kept], weight[kept]
+        self._solve(X, belief, weight)
         return self
 
     @available_if(lambda self: self.surrogate == "logistic")
     def predict_proba(self, X: Any) -> Floats:
-        return softmax(self._scores(X), axis=1)
+        """Rows × classes probabilities, in the order of `classes_`."""
+        return softmax(self._scores(X))[1]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        if self.surrogate == "logistic":
+        """The decision with the least expected loss, or the highest score."""
+        if self.surrogate == "logistic" and self.loss is not None:
             proba = self.predict_proba(X)
             decisions = self.loss_.decide(proba)
         else:
@@ -113,52 +132,76 @@ class LinearClassifier(Hyperplanes):
 
     def surrogate_loss(self, X: Any, y: ArrayLike) -> Floats:
         """What training minimises, for each row."""
-        return self._surrogate(self._scores(X), self._belief(y))[0]
+        scores, belief = self.decision_function(X), self._belief(y)
+        require_rows(len(scores), len(belief))
+        return self._surrogate(belief.T, 1)(np.atleast_2d(scores.T)).values.ravel()
+
+    def _read_classes(self, y: Any) -> None:
+        if self.classes is not None:
+            listed = plain(self.classes)
+        elif _is_soft(y):
+            listed = plain(getattr(y, "columns", range(np.shape(y)[1])))
+        else:
+            listed = encode(y)[0]
+        if not 2 <= len(distinct(listed, "classes")) == len(listed):
+            raise InputError(f"The classes are {list(listed)}. List two or more, each once.")
+        self.classes_, self._order = np.unique(listed, return_index=True)
+        self.loss_ = loss = as_loss(self.loss).over(listed)
+        if (np.diff(self._order) < 0).any():
+            costs = Costs(loss.risks(np.eye(len(listed))), classes=listed, actions=loss.actions)
+            self.loss_ = costs.over(self.classes_)
 
     def _belief(self, y: Any) -> Floats:
+        """Rows × classes, in the order of `classes_`."""
         if not _is_soft(y):
             return np.eye(len(self.classes_))[codes_in(y, self.classes_)]
-        if set(getattr(y, "columns", ())) == set(self.classes_):
-            y = y[self.classes_.tolist()]
+        named = set(getattr(y, "columns", ())) == set(self.classes_)
+        y = y[self.classes_.tolist()] if named else y.toarray() if sparse.issparse(y) else y
         belief = as_probabilities(y, "The soft labels")
         if belief.shape[1] != len(self.classes_):
             raise InputError(
                 f"The soft labels have {belief.shape[1]} columns, but the classes are "
                 f"{self.classes_.tolist()}. Give a column for each."
             )
-        return belief
+        return belief if named else belief[:, self._order]
 
-    def _surrogate(self, scores: Floats, belief: Floats) -> tuple[Floats, Floats]:
-        if self.surrogate == "logistic":
-            return cross_entropy(scores, belief)
-        margin = self.surrogate if callable(self.surrogate) else MARGINS[self.surrogate]
-        return ranking(scores, belief, margin, self.loss_.risks(np.eye(len(self.classes_))))
+    def _surrogate(self, belief: Floats, weight: Any) -> Callable[[Floats], Measure]:
+        """As a function of the scores, for a classes × rows belief."""
+        belief = np.multiply(belief, weight, order="C")
+        if self.surrogate != "logistic":
+            margin = self.surrogate if callable(self.surrogate) else MARGINS[self.surrogate]
+            return Ranking(belief, margin, self.loss_.risks(np.eye(len(belief))))
+        if len(belief) == 2:
+            return partial(binary_entropy, belief=belief[1], weight=weight)
+        return partial(cross_entropy, belief=belief, weight=weight)
 
-    def _solve(self, X: Any, belief: Floats, weight: Floats) -> Floats:
+    def _solve(self, X: Any, belief: Floats, weight: Floats) -> None:
         n_scores = len(self.classes_ if self.surrogate == "logistic" else self.loss_.decisions)
-        n_free, total = 1 if n_scores == 2 else n_scores, weight.sum()
-        l1_share = 0.0 if callable(self.regulariser) else _L1_SHARES[self.regulariser]
-        smooth = self.regulariser if callable(self.regulariser) else _ridge(1 - l1_share)
-        # The search runs in standardised coordinates; the optimum is that of the raw features.
-        spread = StandardScaler(with_mean=False).fit(X, sample_weight=weight)
-        scale = np.sqrt(spread.scale_**2 + self.alpha / total)[:, None]
+        dtype = precision(X.size) if self.tol >= 1e-6 else np.float64
+        # Only the ratio of the weights to alpha matters, and single precision likes them near 1.
+        alpha, weight = self.alpha / weight.max(), weight / weight.max()
+        design, own = Design.of(X, dtype, alpha, weight), self.regulariser
+        l1_share = 0.0 if callable(own) else _L1_SHARES[own]
 
-        def unpack(free: Floats) -> tuple[Floats, Floats]:
-            coef = free[:-1] / scale
-            return coef, free[-1] - spread.mean_ @ coef
+        def penalty(weights: Floats) -> tuple[Floats, Floats]:
+            assert callable(own)
+            size, pull = own(design.raw(weights)[0].T)
+            return alpha * size, np.pad(alpha * pull.T / design.scale, ((0, 0), (0, 1)))
 
-        def objective(free: Floats) -> tuple[float, Floats]:
-            coef, intercept = unpack(free)
-            values, slopes = self._surrogate(both_scores(X @ coef + intercept), belief)
-            slopes = weight[:, None] * slopes[:, -n_free:]
-            size, pull = smooth(coef)
-            gradient = X.T @ slopes - np.outer(spread.mean_, slopes.sum(axis=0)) + self.alpha * pull
-            value = weight @ values + self.alpha * np.sum(size)
-            return value / total, np.vstack([gradient / scale, slopes.sum(axis=0)]) / total
-
-        l1 = np.vstack([self.alpha * l1_share / total / scale, [0]]).repeat(n_free, axis=1)
-        free, self.n_iter_ = _minimise(objective, l1, self.max_iter)
-        return np.vstack(unpack(free))
+        found = fit_weights(
+            design,
+            self._surrogate(belief.T.astype(dtype), weight.astype(dtype)),
+            1 if n_scores == 2 else n_scores,
+            design.per_weight(alpha * (1 - l1_share), 2),
+            tolerance=self.tol,
+            max_steps=self.max_iter,
+            l1=design.per_weight(alpha * l1_share, 1) if l1_share else None,
+            penalty=penalty if callable(own) else None,
+        )
+        if not found.converged:
+            warnings.warn("The fit ran out of steps. Raise max_iter.", ConvergenceWarning, 3)
+        self.n_iter_ = found.n_steps
+        self.coef_, self.intercept_ = design.raw(found.point)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -166,34 +209,6 @@ class LinearClassifier(Hyperplanes):
         return tags
 
 
-def _is_soft(y: ArrayLike) -> bool:
-    shape = np.asarray(y).shape
+def _is_soft(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     return len(shape) == 2 and shape[1] > 1
-
-
-def _ridge(share: float) -> Smooth:
-    return lambda coef: (share * coef**2 / 2, share * coef)
-
-
-def _minimise(
-    objective: Callable[[Floats], tuple[float, Floats]], l1: Floats, max_iter: int
-) -> tuple[Floats, int]:
-    """Minimise objective(w) + Σ l1·|w|. Splitting w into two positive parts makes that smooth."""
-    signs = np.array([1.0, -1.0] if l1.any() else [1.0])
-
-    def split(flat: Floats) -> tuple[float, Floats]:
-        parts = flat.reshape(-1, *l1.shape)
-        value, gradient = objective(np.tensordot(signs, parts, 1))
-        return value + (l1 * parts).sum(), (np.multiply.outer(signs, gradient) + l1).ravel()
-
-    found = minimize(
-        split,
-        np.zeros(len(signs) * l1.size),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(0, np.inf) if l1.any() else None,
-        options={"maxiter": max_iter, "maxls": 50, "ftol": 1e-11, "gtol": 1e-6},
-    )
-    if found.status == 1:
-        warnings.warn("The fit ran out of steps. Raise max_iter.", ConvergenceWarning, stacklevel=4)
-    return np.tensordot(signs, found.x.reshape(-1, *l1.shape), 1), found.nit

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from adjudge.learners.hyperplanes import Hyperplanes, with_intercept
-from adjudge.learners.targets import encode, require_choice, require_non_negative
+from adjudge.learners.targets import encode, require_choice, require_count
 
 
 class PocketPerceptron(Hyperplanes):
@@ -32,8 +32,9 @@ class PocketPerceptron(Hyperplanes):
         self.random_state = random_state
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn from dense features and a class for each row."""
         require_choice("start", self.start, ["regression", "zero"])
-        require_non_negative("max_updates", self.max_updates)
+        require_count("max_updates", self.max_updates, 0)
         X, y = validate_data(self, X, y, dtype=np.float64)
         self.classes_, codes = encode(y)
         X, truth = with_intercept(X), np.eye(len(self.classes_))[codes]

@@ -13,12 +13,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, pinvh
-from scipy.special import softmax
 
 from adjudge.errors import InputError
 from adjudge.learners.hyperplanes import Hyperplanes, with_intercept
 from adjudge.learners.scoring import ScoredWhereLabelled
-from adjudge.learners.targets import codes_in, require_non_negative, split_unlabelled
+from adjudge.learners.simplex import onto_simplex, softmax
+from adjudge.learners.targets import codes_in, require_count, require_non_negative, split_unlabelled
 from adjudge.losses.base import Floats
 
 # From soft labels to the gain that a fit makes under them, its slope in them, and that fit.
@@ -33,6 +33,7 @@ class _Pessimist(ScoredWhereLabelled, Hyperplanes):
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Rows whose class is -1, None or NaN are unlabelled."""
         require_non_negative("alpha", self.alpha)
+        require_count("max_iter", self.max_iter)
         X, codes, pool, self.classes_ = split_unlabelled(self, X, y, dtype=np.float64)
         centre = np.vstack([X, pool]).mean(axis=0)
         best, respond = self._game(X - centre, np.eye(len(self.classes_))[codes], pool - centre)
@@ -100,7 +101,8 @@ class SafeLDA(_Pessimist):
     """
 
     def predict_proba(self, X: Any) -> Floats:
-        return softmax(self._scores(X), axis=1)
+        """Rows × classes probabilities, in the order of `classes_`."""
+        return softmax(self._scores(X))[1]
 
     def _game(self, X: Floats, truth: Floats, pool: Floats) -> tuple[Floats, Response]:
         rows = np.vstack([X, pool])
@@ -152,7 +154,7 @@ def _descend(respond: Response, labels: Floats) -> Iterator[tuple[Floats, float,
         gain, slope, weights = respond(probe)
         yield probe, gain, slope, weights
         for _ in range(60):
-            ahead = _onto_simplex(leader - slope / (share * curvature))
+            ahead = onto_simplex(leader - slope / (share * curvature))
             step = share * (ahead - leader)
             reached = respond(probe + step)[0]
             if reached <= gain + (step * (slope + curvature * step / 2)).sum() + 1e-12 * abs(gain):
@@ -161,10 +163,3 @@ def _descend(respond: Response, labels: Floats) -> Iterator[tuple[Floats, float,
         labels, curvature = probe + step, 0.9 * curvature
         leader, age = (ahead, age + 1) if reached <= lowest else (labels, 0)
         lowest = reached
-
-
-def _onto_simplex(points: Floats) -> Floats:
-    """The nearest distribution to each row."""
-    excess = np.sort(points, axis=1)[:, ::-1].cumsum(axis=1) - 1
-    cut = (excess / np.arange(1, points.shape[1] + 1)).max(axis=1, keepdims=True)
-    return np.maximum(points - cut, 0)

@@ -22,9 +22,15 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from adjudge.errors import InputError
 from adjudge.learners.scoring import ScoredWhereLabelled
-from adjudge.learners.targets import decision_values, require_choice, split_unlabelled
+from adjudge.learners.targets import (
+    codes_in,
+    decision_values,
+    require_choice,
+    require_estimator,
+    split_unlabelled,
+)
 from adjudge.losses import ClassLoss, as_loss
-from adjudge.losses.base import Floats, Ints
+from adjudge.losses.base import Floats
 
 _POOR_OVERLAP = 0.1  # of the source rows effectively used, or of the target reached by them
 
@@ -114,6 +120,8 @@ class CovariateShiftClassifier(_Adapter):
         self.max_weight = max_weight
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Labelled rows are the source; those whose class is -1, None or NaN are the target."""
+        require_estimator("estimator", self._base())
         if not has_fit_parameter(self._base(), "sample_weight"):
             raise InputError(
                 f"{type(self._base()).__name__} takes no sample_weight. Give a classifier that "
@@ -130,11 +138,13 @@ class CovariateShiftClassifier(_Adapter):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The weighted estimator's classes."""
         X = self._rows(X)
         return self.estimator_.predict(X)
 
     @available_if(lambda self: hasattr(self._base(), "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
+        """The weighted estimator's probabilities."""
         X = self._rows(X)
         return self.estimator_.predict_proba(X)
 
@@ -183,35 +193,39 @@ class LabelShiftClassifier(_Adapter):
         self.loss = loss
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Labelled rows are the source; those whose class is -1, None or NaN are the target."""
+        require_estimator("estimator", self._base())
         require_choice("method", self.method, ["em", "confusion"])
         if not hasattr(self._base(), "predict_proba"):
             raise InputError("The estimator has no probabilities. Use CalibratedClassifierCV.")
         X, codes, target, self.classes_ = split_unlabelled(self, X, y, accept_sparse="csr")
         self.loss_ = as_loss(self.loss).over(self.classes_)
-        self.estimator_ = clone(self._base()).fit(X, codes)
+        self.estimator_ = clone(self._base()).fit(X, self.classes_[codes])
         self.priors_ = self.source_priors_ = np.bincount(codes) / len(codes)
         if target.shape[0] and self.method == "em":
             self.priors_ = priors_by_em(self.estimator_.predict_proba(target), self.source_priors_)
         elif target.shape[0]:
             one_hot = np.eye(len(self.classes_))
-            guesses = _held_out(self._base(), X, codes, "predict", "each class")
-            joint = one_hot[guesses].T @ one_hot[codes] / len(codes)
-            shares = one_hot[self.estimator_.predict(target)].mean(axis=0)
+            guesses = _held_out(self._base(), X, self.classes_[codes], "predict", "each class")
+            joint = one_hot[codes_in(guesses, self.classes_)].T @ one_hot[codes] / len(codes)
+            shares = one_hot[codes_in(self.estimator_.predict(target), self.classes_)].mean(axis=0)
             priors = self.source_priors_ * np.maximum(ratios_by_confusion(joint, shares), 1e-12)
             self.priors_ = priors / priors.sum()
         return self
 
     def predict_proba(self, X: Any) -> Floats:
+        """Rows × classes probabilities under the target's class shares."""
         X = self._rows(X)
         return reweight(self.estimator_.predict_proba(X), self.priors_ / self.source_priors_)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The decision with the least expected loss."""
         proba = self.predict_proba(X)
         return decision_values(self.loss_, self.classes_)[self.loss_.decide(proba)]
 
 
-def _held_out(estimator: Any, X: Any, codes: Ints, method: str, what: str) -> NDArray[Any]:
-    if (fewest := np.bincount(codes).min()) < 2:
+def _held_out(estimator: Any, X: Any, y: NDArray[Any], method: str, what: str) -> NDArray[Any]:
+    if (fewest := np.unique_counts(y).counts.min()) < 2:
         raise InputError(f"Estimating the shift needs at least two rows of {what}. Add rows.")
     folds = StratifiedKFold(min(5, fewest), shuffle=True, random_state=0)
-    return cross_val_predict(estimator, X, codes, cv=folds, method=method)
+    return cross_val_predict(estimator, X, y, cv=folds, method=method)

@@ -1,15 +1,25 @@
-"""Convex stand-ins for a loss, and smooth regularisers: each returns a value and its slope."""
+"""Convex stand-ins for a loss, as functions of scores × rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
+from adjudge.learners.simplex import sigmoid, softmax
 from adjudge.losses.base import Floats
 
 Smooth = Callable[[Floats], tuple[Floats, Floats]]
 _CORNER = 0.02  # the width over which the hinge is rounded, which lowers it by at most 0.01
 _STEEPEST = 30.0  # past e^30 the exponential continues straight, so that no trial step overflows
+_REACH = 0.1  # of the differences that measure a margin's curvature
+
+
+class Measure(NamedTuple):
+    """A surrogate at some scores: each row's value, and its two derivatives in each score."""
+
+    values: Floats
+    slopes: Floats
+    curvature: Callable[[], Floats]
 
 
 def squared(margin: Floats) -> tuple[Floats, Floats]:
@@ -38,23 +48,57 @@ MARGINS: dict[str, Smooth] = {
 }
 
 
-def cross_entropy(scores: Floats, belief: Floats) -> tuple[Floats, Floats]:
-    """Each row's log loss against its soft label, and the slope in each score."""
-    logs = log_softmax(scores, axis=1)
-    return -(belief * logs).sum(axis=1), np.exp(logs) - belief
+def cross_entropy(scores: Floats, belief: Floats, weight: Any = 1) -> Measure:
+    """The log loss against soft labels, each of which sums to its row's `weight`."""
+    log_total, proba = softmax(scores, axis=0)
+    values = weight * log_total - np.einsum("kr,kr->r", belief, scores)
+    return Measure(values, weight * proba - belief, lambda: weight * proba * (1 - proba))
 
 
-def ranking(scores: Floats, belief: Floats, margin: Smooth, costs: Floats) -> tuple[Floats, Floats]:
+def binary_entropy(scores: Floats, belief: Floats, weight: Any = 1) -> Measure:
+    """The same where a score is the log-odds of the second of two classes."""
+    log_total, proba = sigmoid(scores)
+    values = weight * log_total - belief * scores
+    return Measure(values, weight * proba - belief, lambda: weight * proba * np.abs(1 - proba))
+
+
+class Ranking:
     """Each true class wants its best decision to outscore the others, by what each would lose.
 
-    For 0-1 costs this is Weston and Watkins's loss; for two decisions, the weighted margin loss.
+    For 0-1 costs this is Weston and Watkins's loss; for two decisions, the weighted margin loss,
+    and then one score will do: the second's lead.
     """
-    values, slopes = np.zeros(len(scores)), np.zeros_like(scores)
-    for truth, best in enumerate(costs.argmin(axis=1)):
-        rows = np.flatnonzero(belief[:, truth])
-        stakes = belief[rows, truth, None] * (costs[truth] - costs[truth, best])
-        value, slope = margin(scores[rows, best, None] - scores[rows])
-        values[rows] += (stakes * value).sum(axis=1)
-        slopes[rows] -= stakes * slope
-        slopes[rows, best] += (stakes * slope).sum(axis=1)
-    return values, slopes
+
+    def __init__(self, belief: Floats, margin: Smooth, costs: Floats) -> None:
+        self.belief, self.margin = belief, margin
+        self.regrets = (costs - costs.min(axis=1, keepdims=True)).astype(belief.dtype)
+        self.rows = [slice(None) if each.all() else np.flatnonzero(each) for each in belief]
+
+    def __call__(self, scores: Floats) -> Measure:
+        kept = slice(-len(scores), None)
+        if len(scores) == 1:
+            scores = np.vstack([np.zeros_like(scores), scores])
+        values, slopes = np.zeros_like(scores[0]), np.zeros_like(scores)
+        for rows, best, stakes in self._groups():
+            value, slope = self.margin(scores[best, rows] - scores[:, rows])
+            values[rows] += (stakes * value).sum(axis=0)
+            pulls = stakes * slope
+            pulls[best] = -pulls.sum(axis=0)
+            slopes[:, rows] -= pulls
+        return Measure(values, slopes[kept], lambda: self._curvature(scores)[kept])
+
+    def _curvature(self, scores: Floats) -> Floats:
+        curvature = np.zeros_like(scores)
+        for rows, best, stakes in self._groups():
+            margins = scores[best, rows] - scores[:, rows]
+            rise = self.margin(margins + _REACH)[1] - self.margin(margins - _REACH)[1]
+            # The floor stands in where the surrogate is straight.
+            bends = stakes * np.maximum(rise / (2 * _REACH), 1e-3)
+            bends[best] = bends.sum(axis=0)
+            curvature[:, rows] += bends
+        return curvature
+
+    def _groups(self) -> Iterator[tuple[Any, int, Floats]]:
+        """For each class: its rows, its best decision, and decisions × rows stakes."""
+        for rows, chances, regrets in zip(self.rows, self.belief, self.regrets, strict=True):
+            yield rows, int(regrets.argmin()), regrets[:, None] * chances[rows]

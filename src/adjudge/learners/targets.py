@@ -1,12 +1,13 @@
 """Between the user's classes and integer codes, for estimators that learn from features."""
 
 from collections.abc import Collection
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from adjudge.errors import InputError
@@ -19,7 +20,12 @@ def encode(y: ArrayLike, remedy: str = "Add rows of another class.") -> tuple[ND
     y = column_or_1d(y, warn=True)
     if (missing := pd.isna(y)).any():
         raise InputError(f"Row {missing.argmax()} has no class. Give it one, or leave it out.")
-    check_classification_targets(y)
+    if y.dtype == object and len(kinds := {isinstance(value, str) for value in set(y)}) > 1:
+        raise InputError("The classes mix text and numbers. Give them all as one or the other.")
+    if y.dtype == object and kinds == {False}:
+        y = np.array(y.tolist())
+    if (kind := type_of_target(y, input_name="y")) not in ("binary", "multiclass"):
+        raise InputError(f"Unknown label type: {kind}. Give y a class for each row.")
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"The rows have at most one class: {classes.tolist()}. {remedy}")
@@ -92,6 +98,16 @@ def require_rows(n_rows: int, n_targets: int) -> None:
         raise InputError(f"X has {n_rows} rows and y has {n_targets}. Give y a value for each.")
 
 
+def require_count(name: str, value: int, least: int = 1) -> None:
+    if not (isinstance(value, Integral) and value >= least):
+        raise InputError(f"{name} is {value!r}. Give a whole number, at least {least}.")
+
+
+def require_estimator(name: str, value: Any) -> None:
+    if isinstance(value, type) or not hasattr(value, "fit"):
+        raise InputError(f"{name} is {value!r}. Give an estimator, such as LogisticRegression().")
+
+
 def require_non_negative(name: str, value: float) -> None:
-    if not 0 <= value < np.inf:
-        raise InputError(f"{name} is {value}. Give a finite number, zero or more.")
+    if not (isinstance(value, Real) and 0 <= value < np.inf):
+        raise InputError(f"{name} is {value!r}. Give a finite number, zero or more.")

@@ -32,22 +32,21 @@ def fit_columns(estimator: Any, X: Any, y: Ints, code: Floats, n_jobs: int | Non
     )
 
 
-def out_of_fold(
-    estimator: Any, X: Any, y: Ints, code: Floats, splits: Splits, n_jobs: int | None
-) -> tuple[Floats, Ints]:
-    """Every column's response to the held-out rows of every split, and those rows' classes.
+def usable(splits: Splits, y: Ints) -> Splits:
+    """The splits, without the test rows whose class is missing from their training fold.
 
-    A row whose class is missing from its training fold is left out: it shows nothing about
-    the final classifiers, which do see that class.
+    Those show nothing about the final classifiers, which do see that class.
     """
     splits = [(train, test[np.isin(y[test], y[train])]) for train, test in splits]
-    splits = [(train, test) for train, test in splits if len(test)]
-    if not splits:
-        return np.empty((0, code.shape[1])), y[:0]
-    columns = Parallel(n_jobs)(
-        delayed(_held_out)(estimator, X, column[y], splits) for column in code.T
-    )
-    return np.column_stack(columns), y[np.concatenate([test for _, test in splits])]
+    return [(train, test) for train, test in splits if len(test)]
+
+
+def out_of_fold(
+    estimator: Any, X: Any, y: Ints, code: Floats, splits: Splits, n_jobs: int | None
+) -> Floats:
+    """Every column's response to the test rows of every split."""
+    jobs = (delayed(_held_out)(estimator, X, column[y], splits) for column in code.T)
+    return np.column_stack(Parallel(n_jobs)(jobs))
 
 
 def respond(models: Sequence[Any], X: Any) -> Floats:

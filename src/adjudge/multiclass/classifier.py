@@ -1,5 +1,8 @@
 """A multiclass estimator from any binary one."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import compress
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,13 +12,20 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import _safe_indexing, check_array, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
 
 from adjudge.errors import InputError
 from adjudge.learners.scoring import ScoredByLoss
-from adjudge.learners.targets import decision_values, encode, require_choice
+from adjudge.learners.targets import (
+    decision_values,
+    encode,
+    require_choice,
+    require_count,
+    require_estimator,
+    require_rows,
+)
 from adjudge.losses import ClassLoss, as_loss
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass import binary
@@ -23,16 +33,20 @@ from adjudge.multiclass.codes import make_code
 from adjudge.multiclass.coupling import bradley_terry, wmap_weights
 from adjudge.multiclass.discrepancy import hard_decode, loss_based
 from adjudge.multiclass.learned import LearnedDecoder, learn_decoder, park_choi_weights
+from adjudge.multiclass.logistic import fit_logistic, is_plain_logistic
 
 _TRAINED = ("learned", "park-choi", "wmap")
 DECODERS = (*_TRAINED, "loss-based", "bradley-terry", "hard")
+_MOST_OUTPUTS = 20_000_000  # held-out rows × columns
+_FEWEST_PER_CLASS = 30  # held-out rows, on average, however many the columns
 
 
 class CodeClassifier(ScoredByLoss, BaseEstimator):
     """Fit a binary classifier to each column of a code, and decode their outputs.
 
     Args:
-        estimator: Any binary classifier or pipeline; logistic regression by default.
+        estimator: Any binary classifier or pipeline; logistic regression by default. Plain
+            `LogisticRegression(C=...)` is fitted for all columns and folds at once, which is fast.
         code: "all-pairs", "one-vs-all", "complete", "dense", "sparse", or a matrix of +1, -1
             and 0 with a row for each class in sorted order.
         decoder: "learned", "park-choi" or "wmap", which are fitted on out-of-fold outputs;
@@ -41,10 +55,11 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         penalty: The L1 penalty on the weights. More of it drops more classifiers.
         shrinkage: How closely the "learned" decoder keeps to the code; see `learn_decoder`.
         cv: A number of stratified, unshuffled folds, a splitter, or a list of splits.
-        n_jobs: How many columns to fit at once.
+        n_jobs: How many columns of any other estimator to fit at once.
         random_state: The seed of the random codes.
 
     Attributes:
+        classes_: The classes, sorted.
         code_: The classes × classifiers matrix.
         weights_: A weight for each column.
         estimators_: The classifiers of the columns whose weight is not zero.
@@ -81,28 +96,43 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         require_choice("decoder", self.decoder, DECODERS)
         if self.decoder == "hard" and self.loss is not None:
             raise InputError("The hard decoder has no probabilities to weigh a loss. Use another.")
-        X, y = indexable(*validate_data(self, _rows(X), y, skip_check_array=True))
+        require_estimator("estimator", self._base())
+        X, y = validate_data(self, _rows(X), y, skip_check_array=True)
         self.classes_, codes = encode(y)
+        require_rows(_num_samples(X), len(codes))
+        (X,) = indexable(X)
         if get_tags(self._base()).input_tags.pairwise:
             raise InputError("A precomputed kernel cannot be split by class. Give the features.")
         self.loss_ = as_loss(self.loss).over(self.classes_)
-        self.code_ = make_code(self.code, len(self.classes_), random_state=self.random_state)
+        self.code_ = make_code(self.code, len(self.classes_), seed=self.random_state)
         self.weights_ = np.ones(self.code_.shape[1])
         self.decoder_: LearnedDecoder | None = None
         self.sigmoids_: Floats | None = None
 
         base = self._base()
         has_margins = not hasattr(base, "predict_proba")
+        splits: binary.Splits = []
         if has_margins or self.decoder in _TRAINED:
-            splits = self._splits(X, codes, groups)
-            outputs, truth = binary.out_of_fold(base, X, codes, self.code_, splits, self.n_jobs)
+            splits = _thinned(binary.usable(self._splits(X, codes, groups), codes), self.code_)
+        models = None
+        if is_plain_logistic(base):
+            X = check_array(X, accept_sparse="csr", dtype=float, input_name="X", estimator=self)
+            models, outputs = fit_logistic(base, X, codes, self.code_, splits)
+        elif splits:
+            outputs = binary.out_of_fold(base, X, codes, self.code_, splits, self.n_jobs)
+        if splits:  # with one row for each class, equal weights are all that is known
+            truth = np.concatenate([codes[test] for _, test in splits])
             if has_margins:
                 self.sigmoids_ = binary.fit_sigmoids(outputs, self.code_[truth])
                 outputs = expit(outputs * self.sigmoids_[0] + self.sigmoids_[1])
-            if len(truth):  # with one row for each class, equal weights are all that is known
-                self._fit_decoder(outputs, truth)
-        used = self.code_[:, self._used()]
-        self.estimators_ = binary.fit_columns(base, X, codes, used, self.n_jobs)
+            self._fit_decoder(outputs, truth)
+        elif has_margins:
+            self.sigmoids_ = np.tile([[1.0], [0.0]], len(self.weights_))
+        used = self._used()
+        if models is None:
+            self.estimators_ = binary.fit_columns(base, X, codes, self.code_[:, used], self.n_jobs)
+        else:
+            self.estimators_ = list(compress(models, used))
         return self
 
     def binary_outputs(self, X: Any) -> Floats:
@@ -122,18 +152,31 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
 
     @available_if(lambda self: self.decoder != "hard")
     def predict_proba(self, X: Any) -> Floats:
-        outputs = self.binary_outputs(X)
-        if self.decoder_ is not None:
-            return self.decoder_.predict_proba(outputs)
-        decode = bradley_terry if self.decoder in ("bradley-terry", "wmap") else loss_based
-        return decode(outputs, self.code_, self.weights_)
+        """Rows × classes probabilities, in the order of `classes_`."""
+        return self._decoded(X, self._probabilities)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The decision with the least expected loss."""
         check_is_fitted(self)
         if self.decoder == "hard":
-            return self.classes_[hard_decode(self.binary_outputs(X), self.code_)]
+            return self.classes_[self._decoded(X, partial(hard_decode, code=self.code_))]
         return decision_values(self.loss_, self.classes_)[self.loss_.decide(self.predict_proba(X))]
+
+    def _probabilities(self, outputs: Floats) -> Floats:
+        if self.decoder_ is not None:
+            return self.decoder_.predict_proba(outputs)
+        decode = bradley_terry if self.decoder in ("bradley-terry", "wmap") else loss_based
+        return decode(outputs, self.code_, self.weights_)
+
+    def _decoded(self, X: Any, decode: Callable[[Floats], Any]) -> NDArray[Any]:
+        """Some rows at a time, since there can be thousands of outputs for each."""
+        check_is_fitted(self)
+        X, step = _rows(X), _MOST_OUTPUTS // len(self.weights_)
+        if _num_samples(X) <= step:
+            return decode(self.binary_outputs(X))
+        X, rows = indexable(X)[0], np.arange(_num_samples(X))
+        parts = (_safe_indexing(X, rows[at : at + step]) for at in rows[::step])
+        return np.concatenate([decode(self.binary_outputs(part)) for part in parts])
 
     def _base(self) -> Any:
         return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
@@ -147,11 +190,12 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
     def _splits(self, X: Any, codes: Ints, groups: ArrayLike | None) -> binary.Splits:
         cv = self.cv
         if isinstance(cv, Integral):
-            if int(cv) < 2:
-                raise InputError(f"cv is {cv}. Give at least 2 folds.")
+            require_count("cv", int(cv), 2)
             if groups is None:
                 return binary.block_splits(codes, int(cv))
-            cv = StratifiedGroupKFold(min(int(cv), len(np.unique(groups))))
+            if np.shape(groups) != codes.shape or (n_groups := len(np.unique(groups))) < 2:
+                raise InputError("Give every row a group, and have at least two groups.")
+            cv = StratifiedGroupKFold(min(int(cv), n_groups))
         return list(check_cv(cv).split(X, codes, groups))
 
     def _fit_decoder(self, outputs: Floats, truth: Ints) -> None:
@@ -169,6 +213,17 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         tags, inner = super().__sklearn_tags__(), get_tags(self._base()).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
+
+
+def _thinned(splits: binary.Splits, code: Floats) -> binary.Splits:
+    """The splits, with a sample of their test rows if those are more than a decoder needs."""
+    wanted = max(_MOST_OUTPUTS // code.shape[1], _FEWEST_PER_CLASS * len(code))
+    if (total := sum(len(test) for _, test in splits)) <= wanted:
+        return splits
+    rng = np.random.default_rng(0)
+    return [
+        (train, rng.permutation(test)[: 1 + len(test) * wanted // total]) for train, test in splits
+    ]
 
 
 def _rows(X: Any) -> Any:

@@ -8,16 +8,24 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import require_choice
+from adjudge.learners.targets import require_choice, require_count
 from adjudge.losses.base import Floats
 
 CODES = ("all-pairs", "one-vs-all", "complete", "dense", "sparse")
-_MOST_CLASSES_COMPLETE = 12
+_MOST_CLASSES_COMPLETE, _MOST_CLASSES_PAIRED = 12, 200
 _DRAWS = 200
 
 
-def make_code(code: str | ArrayLike, n_classes: int, *, random_state: Any = 0) -> Floats:
+def make_code(code: str | ArrayLike, n_classes: int, *, seed: Any = 0) -> Floats:
     """The named code, or the user's own after checking it.
+
+    Args:
+        code: "all-pairs", "one-vs-all", "complete", "dense", "sparse", or a matrix.
+        n_classes: The number of rows.
+        seed: Fixes the random codes, "dense" and "sparse".
+
+    Returns:
+        Classes × classifiers: +1 or -1 for the side that a class is on, and 0 if it is left out.
 
     >>> make_code("all-pairs", 3).astype(int).tolist()
     [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
@@ -31,8 +39,12 @@ def make_code(code: str | ArrayLike, n_classes: int, *, random_state: Any = 0) -
             )
         return matrix
     require_choice("code", code, CODES)
-    if n_classes < 2:
-        raise InputError(f"n_classes is {n_classes}. A code needs at least two classes.")
+    require_count("n_classes", n_classes, 2)
+    if code == "all-pairs" and n_classes > _MOST_CLASSES_PAIRED:
+        raise InputError(
+            f"All pairs of {n_classes:,} classes are too many; the limit is {_MOST_CLASSES_PAIRED} "
+            'classes. Use the code "sparse" or "one-vs-all".'
+        )
     identity = np.eye(n_classes)
     if code == "all-pairs" or n_classes == 2:
         first, second = np.triu_indices(n_classes, 1)
@@ -41,7 +53,7 @@ def make_code(code: str | ArrayLike, n_classes: int, *, random_state: Any = 0) -
         return 2 * identity - 1
     if code == "complete":
         return _complete(n_classes)
-    rng = check_random_state(random_state)
+    rng = check_random_state(seed)
     draws = (_random(n_classes, code == "sparse", rng) for _ in range(_DRAWS))
     best = max(draws, key=lambda drawn: (not _unopposed(drawn).size, least_distance(drawn)))
     # Among hundreds of classes, every draw leaves some pairs that no column sets apart.

@@ -27,7 +27,14 @@ def bradley_terry(
 ) -> Floats:
     """The p whose ratios P(+1 side) / P(either side) diverge least from the outputs.
 
-    `smoothing` weighs a Dirichlet prior that keeps every class possible.
+    Args:
+        outputs: Items × classifiers, each entry the probability of that classifier's +1 side.
+        code: The classes × classifiers matrix.
+        weights: How much each classifier counts; by default, all the same.
+        smoothing: The weight of a Dirichlet prior that keeps every class possible.
+
+    Returns:
+        Items × classes probabilities.
 
     >>> pairs = [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
     >>> bradley_terry([[5 / 8, 5 / 7, 3 / 5]], pairs, smoothing=0).round(4)
@@ -47,6 +54,12 @@ def wmap_weights(
     """Weights in [0, 1] for `bradley_terry` that raise a smoothed accuracy (Yukinawa's WMAP).
 
     The problem is not convex and overfits readily; `learn_decoder` is faster and usually better.
+
+    Args:
+        outputs: Items × classifiers probabilities of the +1 sides, on held-out items.
+        y: Each item's class, as a row number of the code.
+        code: The classes × classifiers matrix.
+        max_iter: The most L-BFGS steps.
     """
     code = check_code(code)
     sides = _sides(check_outputs(outputs, code.shape[1]))

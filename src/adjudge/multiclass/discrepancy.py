@@ -1,9 +1,11 @@
 """Decoding by how far the classifiers' outputs are from each class's row of the code."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
+from adjudge.learners.simplex import softmax
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code
 from adjudge.multiclass.inputs import FLOOR, check_outputs, check_weights
@@ -12,26 +14,32 @@ from adjudge.multiclass.inputs import FLOOR, check_outputs, check_weights
 def loss_based(outputs: ArrayLike, code: ArrayLike, weights: ArrayLike | None = None) -> Floats:
     """Class probabilities: the softmax of minus each row's weighted cross-entropy.
 
-    `outputs` is items × classifiers, each entry the probability of that classifier's +1 side.
+    Args:
+        outputs: Items × classifiers, each entry the probability of that classifier's +1 side.
+        code: The classes × classifiers matrix.
+        weights: How much each classifier counts; by default, all the same.
 
     >>> pairs = [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
     >>> loss_based([[0.9, 0.4, 0.7]], pairs).round(4)
     array([[0.5902, 0.1148, 0.2951]])
     """
-    return softmax(_scores(outputs, check_code(code), weights), axis=1)
+    return softmax(_scores(outputs, check_code(code), weights))[1]
 
 
 def hard_decode(outputs: ArrayLike, code: ArrayLike) -> Ints:
-    """The row of the code nearest to the classifiers' votes; the cross-entropy breaks ties."""
+    """The row of the code nearest to the classifiers' votes; the cross-entropy breaks ties.
+
+    `outputs` and `code` are as for `loss_based`.
+    """
     code = check_code(code)
     agreement = np.sign(check_outputs(outputs, code.shape[1]) - 0.5) @ code.T
     nearest = agreement == agreement.max(axis=1, keepdims=True)
     return np.where(nearest, _scores(outputs, code, None), -np.inf).argmax(axis=1)
 
 
-def log_sides(outputs: Floats, floor: float = FLOOR) -> Floats:
+def log_sides(outputs: Floats, floor: float = FLOOR, dtype: Any = float) -> Floats:
     """The log-probability of every +1 side, then of every -1 side."""
-    logs = np.hstack([outputs, 1 - outputs])
+    logs = np.hstack([outputs, 1 - outputs], dtype=dtype)
     return np.log(np.maximum(logs, floor, out=logs), out=logs)
 
 

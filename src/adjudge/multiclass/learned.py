@@ -6,23 +6,38 @@ the classifiers that overfit most look best.
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import Bounds, minimize
-from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from adjudge.errors import InputError
+from adjudge.learners.descent import Descent, Inverse, descend
+from adjudge.learners.design import Design, precision
+from adjudge.learners.fitting import fit_weights
+from adjudge.learners.simplex import softmax
+from adjudge.learners.surrogates import Measure, cross_entropy
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code
 from adjudge.multiclass.discrepancy import log_sides, memberships, zero_scores
 from adjudge.multiclass.inputs import check_outputs, check_truth
 
+_TOLERANCE, _MOST_STEPS = 1e-4, 2000
+_MOST_COUPLED = 200  # classifiers, whose weights' Hessian is worth having
+_HESSIAN_VALUES = 1 << 18  # rows × classes × classifiers in the sample behind it
+
 
 @dataclass(frozen=True)
 class LearnedDecoder:
-    """A softmax over the log-outputs. Classifiers whose weight is zero have no say in it."""
+    """A softmax over the log-outputs, as `learn_decoder` fits it.
+
+    Attributes:
+        weights: One for each classifier. Those with zero have no say.
+        coef: Sides × classes, for the log-probability of every +1 side, then of every -1 side.
+        intercept: One for each class.
+        floor: The least probability that an output is taken to give either side.
+    """
 
     weights: Floats
     coef: Floats
@@ -30,8 +45,9 @@ class LearnedDecoder:
     floor: float
 
     def predict_proba(self, outputs: ArrayLike) -> Floats:
+        """Items × classes probabilities, from items × classifiers outputs."""
         logs = log_sides(check_outputs(outputs, len(self.weights)), self.floor)
-        return softmax(logs @ self.coef + self.intercept, axis=1)
+        return softmax(logs @ self.coef + self.intercept)[1]
 
 
 def park_choi_weights(
@@ -40,9 +56,15 @@ def park_choi_weights(
     """The weights w ≥ 0 for `loss_based` that minimise mean log loss + penalty · Σw.
 
     This is the logarithm of Park and Choi's geometric programme, and is convex.
+
+    Args:
+        outputs: Items × classifiers probabilities of the +1 sides, on held-out items.
+        y: Each item's class, as a row number of the code.
+        code: The classes × classifiers matrix.
+        penalty: More of it sets more weights to zero.
     """
     outputs, y, code = _checked(outputs, y, code, penalty)
-    return _weigh(log_sides(outputs), y, code, penalty, pull=0.0)
+    return _weigh(log_sides(outputs), y, code, penalty, shrinkage=0.0)
 
 
 def learn_decoder(
@@ -56,9 +78,16 @@ def learn_decoder(
     """Park and Choi's weights, drawn toward their mean, then corrected class by class.
 
     The corrections let a classifier speak about classes that it never saw: a 3-or-5 classifier
-    that is sure of 3 says something about 8. `shrinkage` is the precision of a Gaussian prior
-    on the corrections, the class biases and each weight's distance from the mean, so that a
-    small sample keeps close to the code and a large one may leave it.
+    that is sure of 3 says something about 8.
+
+    Args:
+        outputs: Items × classifiers probabilities of the +1 sides, on held-out items.
+        y: Each item's class, as a row number of the code.
+        code: The classes × classifiers matrix.
+        penalty: The L1 penalty on the weights. More of it sets more of them to zero.
+        shrinkage: The precision of a Gaussian prior on the corrections, the class biases and each
+            weight's distance from the mean. A small sample keeps close to the code, and a large
+            one may leave it.
     """
     outputs, y, code = _checked(outputs, y, code, penalty)
     if not 0 < shrinkage < np.inf:
@@ -66,13 +95,14 @@ def learn_decoder(
     # No sample can vouch for odds longer than its size (Laplace's rule of succession). This also
     # tames the exact zeros of trees, and linear models that extrapolate to foreign classes.
     floor = 1 / (len(y) + 2)
-    logs, pull = log_sides(outputs, floor), shrinkage / len(y)
-    weights = _weigh(logs, y, code, penalty, pull)
+    logs = log_sides(outputs, floor, precision(outputs.size))
+    weights = _weigh(logs, y, code, penalty, shrinkage)
     coef = memberships(code) * np.tile(weights, 2)[:, None]
     intercept = weights @ zero_scores(code)
     used = np.tile(weights > 0, 2)
     if used.any():
-        corrections, biases = _correct(logs[:, used], y, logs @ coef + intercept, pull)
+        offsets = coef.T.astype(logs.dtype) @ logs.T + intercept[:, None].astype(logs.dtype)
+        corrections, biases = _correct(logs if used.all() else logs[:, used], y, offsets, shrinkage)
         coef[used] += corrections
         intercept += biases
     return LearnedDecoder(weights, coef, intercept, floor)
@@ -88,66 +118,90 @@ def _checked(
     return outputs, check_truth(y, len(outputs), len(code)), code
 
 
-def _log_loss(scores: Floats, y: Ints) -> tuple[float, Floats]:
-    """Mean log loss and its gradient, for classes × rows scores, which are overwritten."""
-    rows = np.arange(len(y))
-    scores -= scores.max(axis=0)
-    fitted = scores[y, rows].mean()
-    proba = np.exp(scores, out=scores)
-    totals = proba.sum(axis=0)
-    proba /= totals * len(y)
-    proba[y, rows] -= 1 / len(y)
-    return np.log(totals).mean() - fitted, proba
-
-
-def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, pull: float) -> Floats:
-    members, zeros = memberships(code).T, zero_scores(code).T
+def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float) -> Floats:
+    (n_classes, n_columns), dtype = code.shape, logs.dtype
+    members, zeros = memberships(code).T.astype(dtype), zero_scores(code).T.astype(dtype)
+    truth = np.eye(n_classes, dtype=dtype).take(y, axis=1)
+    some = slice(None, None, max(1, len(y) // max(_HESSIAN_VALUES // code.size, 300)))
+    last_scores: Floats
 
     def objective(weights: Floats) -> tuple[float, Floats]:
-        scores = (members * np.tile(weights, 2)) @ logs.T + (zeros @ weights)[:, None]
-        value, slope = _log_loss(scores, y)
-        by_side = (slope @ logs * members).sum(axis=0)
-        gradient = by_side.reshape(2, -1).sum(axis=0) + slope.sum(axis=1) @ zeros
+        nonlocal last_scores
+        coef = members * np.concatenate([weights, weights])
+        last_scores = coef @ logs.T + (zeros @ weights)[:, None]
+        values, slopes, _ = cross_entropy(last_scores, truth)
+        by_side = np.einsum("ks,ks->s", slopes @ logs, members)
+        gradient = by_side[:n_columns] + by_side[n_columns:] + slopes.sum(axis=1) @ zeros
         spread = weights - weights.mean()
-        value += penalty * weights.sum() + pull * spread @ spread / 2
-        return value, gradient + penalty + pull * spread
+        pull = float(shrinkage) * spread
+        return values.sum(dtype=float) + pull @ spread / 2, gradient + pull
 
-    start = np.ones(code.shape[1])
-    weights = _minimise(objective, start, Bounds(0, np.inf))
-    if not weights.any():
+    def precondition(free: Any) -> Inverse:
+        if n_columns > _MOST_COUPLED:
+            return lambda gradient: gradient / len(y)
+        proba = softmax(last_scores[:, some].T)[1]
+        plus, minus = logs[some, None, :n_columns], logs[some, None, n_columns:]
+        terms = plus * members[:, :n_columns] + minus * members[:, n_columns:] + zeros
+        terms -= proba[:, None] @ terms
+        terms *= np.sqrt(proba * (len(y) / len(proba)))[..., None]
+        terms = terms.reshape(-1, n_columns)
+        # The penalty damps the steps where the likelihood is flat.
+        hessian = terms.T @ terms + (shrinkage + penalty * len(y) / 10) * np.eye(n_columns)
+        hessian -= shrinkage / n_columns
+        hessian *= np.outer(free, free) | np.eye(n_columns, dtype=bool)
+        return np.linalg.inv(hessian).astype(dtype).dot
+
+    found = descend(
+        objective,
+        np.full(n_columns, 0.5, dtype),
+        precondition,
+        patience=3,
+        tolerance=_TOLERANCE / 100,
+        max_steps=_MOST_STEPS,
+        l1=float(penalty * len(y)),
+        signed=False,
+    )
+    if not found.point.any():
         warnings.warn(
             "Every classifier got weight zero, so all classes are equally likely. "
             "Lower `penalty`, or use classifiers that do better than chance.",
             stacklevel=3,
         )
-    return weights
+    return np.abs(_reached(found))
 
 
-def _correct(logs: Floats, y: Ints, offsets: Floats, pull: float) -> tuple[Floats, Floats]:
-    """Ridge multinomial regression on top of fixed scores."""
-    centre = logs.mean(axis=0)
-    design = np.column_stack([logs - centre, np.ones(len(y))])
-    # The logs are nearly collinear. Whitening them under the loss's curvature saves most steps.
-    proba = softmax(offsets, axis=1)
-    curvature = (proba * (1 - proba)).mean(axis=1)
-    variances, axes = np.linalg.eigh(design.T * curvature @ design / len(y))
-    scales = 1 / np.sqrt(np.maximum(variances, 0) + pull)
-    basis = axes * scales
-    design, offsets = design @ basis, np.ascontiguousarray(offsets.T)
+def _correct(logs: Floats, y: Ints, offsets: Floats, shrinkage: float) -> tuple[Floats, Floats]:
+    """Ridge multinomial regression on top of fixed classes × rows scores."""
+    design, truth = (
+        Design.of(logs, logs.dtype, shrinkage),
+        np.eye(len(offsets), dtype=logs.dtype).take(y, axis=1),
+    )
+    ridge = design.per_weight(shrinkage, 2)
+    ridge[-1] = shrinkage
 
-    def objective(flat: Floats) -> tuple[float, Floats]:
-        coef = flat.reshape(len(offsets), -1)
-        value, slope = _log_loss(coef @ design.T + offsets, y)
-        ridge = pull * coef * scales**2
-        return value + (ridge * coef).sum() / 2, (slope @ design + ridge).ravel()
+    def surrogate(scores: Floats) -> Measure:
+        values, slopes, curvature = cross_entropy(scores + offsets, truth)
+        return Measure(values, slopes, lambda: _pooled(curvature(), len(ridge)))
 
-    flat = _minimise(objective, np.zeros(len(offsets) * len(basis)), None)
-    coef = basis @ flat.reshape(len(offsets), -1).T
-    return coef[:-1], coef[-1] - centre @ coef[:-1]
+    found = fit_weights(
+        design,
+        surrogate,
+        len(offsets),
+        ridge,
+        tolerance=_TOLERANCE,
+        max_steps=_MOST_STEPS,
+    )
+    corrections, biases = design.raw(_reached(found))
+    return corrections.T, biases
 
 
-def _minimise(objective: object, start: Floats, bounds: Bounds | None) -> Floats:
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds)
-    if found.status == 1:
+def _pooled(curvature: Floats, n_features: int) -> Floats:
+    """A class with fewer doubtful rows than there are features borrows the others' curvature."""
+    doubt = curvature.sum(axis=1, keepdims=True)
+    return (doubt * curvature + n_features * curvature.mean(axis=0)) / (doubt + n_features)
+
+
+def _reached(found: Descent) -> Floats:
+    if not found.converged:
         warnings.warn("The decoder's fit ran out of steps.", ConvergenceWarning, stacklevel=4)
-    return found.x
+    return found.point.astype(float)

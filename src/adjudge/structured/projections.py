@@ -6,13 +6,6 @@ from scipy.special import logsumexp
 from adjudge.losses.base import Floats
 
 
-def onto_simplex(scores: Floats) -> Floats:
-    """The nearest probabilities (sparsemax)."""
-    running = np.sort(scores, axis=1)[:, ::-1].cumsum(axis=1)
-    threshold = ((running - 1) / np.arange(1, scores.shape[1] + 1)).max(axis=1, keepdims=True)
-    return np.maximum(scores - threshold, 0)
-
-
 def onto_decreasing(scores: Floats) -> Floats:
     """The nearest non-increasing rows (isotonic regression).
 

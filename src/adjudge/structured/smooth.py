@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from adjudge.errors import InputError
+from adjudge.learners.simplex import onto_simplex, sigmoid, softmax
 from adjudge.losses import (
     F1,
     NDCG,
@@ -30,7 +31,7 @@ from adjudge.losses import (
 from adjudge.losses.base import Floats
 from adjudge.losses.batches import totals
 from adjudge.structured.layout import Layout, Point, Truth
-from adjudge.structured.projections import onto_decreasing, onto_mean_ranks, onto_simplex, sinkhorn
+from adjudge.structured.projections import onto_decreasing, onto_mean_ranks, sinkhorn
 from adjudge.structured.spaces import Chains, Graphical, Paths, Trees
 
 RowMap = Callable[[Floats], Floats]
@@ -143,10 +144,10 @@ def logistic_for(loss: Loss) -> Surrogate:
     """Softmax for what takes one of several values, and sigmoids for what lies in an interval."""
     match loss:
         case ClassLoss() if not isinstance(loss, Absolute):
-            return Entropic(_softmax)
+            return Entropic(softmax)
         case Chain() | ChainPairs():
             width = len(loss.tags) ** (2 if isinstance(loss, ChainPairs) else 1)
-            return Entropic(lambda scores: _blockwise(_softmax, scores, (width,)))
+            return Entropic(lambda scores: _blockwise(softmax, scores, (width,)))
         case Matching():
             return Entropic(lambda scores: _blockwise(sinkhorn, scores, loss.distances.shape))
         case F1():
@@ -177,16 +178,9 @@ def field_for(loss: Loss) -> Surrogate:
     return logistic_for(loss)
 
 
-def _softmax(scores: Floats) -> tuple[Floats, Floats]:
-    top = scores.max(axis=1, keepdims=True)
-    weights = np.exp(scores - top)
-    total = weights.sum(axis=1, keepdims=True)
-    return (top + np.log(total))[:, 0], weights / total
-
-
 def _sigmoids(scores: Floats, low: float = 0, high: float = 1) -> tuple[Floats, Floats]:
-    values = np.logaddexp(low * scores, high * scores).sum(axis=1)
-    return values, low + (high - low) * expit((high - low) * scores)
+    values, chances = sigmoid((high - low) * scores)
+    return (values + low * scores).sum(axis=1), low + (high - low) * chances
 
 
 def _negative_entropy(chances: Floats) -> Floats:
@@ -196,7 +190,7 @@ def _negative_entropy(chances: Floats) -> Floats:
 def _label_and_size(loss: F1, scores: Floats) -> tuple[Floats, Floats]:
     """Each label is absent, with a score of 0, or present in a set of one size."""
     joint = np.pad(loss.by_label_and_size(scores), ((0, 0), (0, 0), (1, 0)))
-    values, chances = _blockwise(_softmax, joint, joint.shape[2:])
+    values, chances = _blockwise(softmax, joint, joint.shape[2:])
     empty_values, empty = _sigmoids(scores[:, :1])
     present = chances[:, :, 1:].reshape(len(scores), scores.shape[1] - 1)
     return values + empty_values, np.hstack([empty, present])

@@ -1,0 +1,129 @@
+"""Logistic regression for every column of a code and every fold, many at once.
+
+It solves scikit-learn's problem. Separate fits would spend most of their time checking, copying
+and starting up, and would each begin knowing nothing of the features' correlations.
+"""
+
+import warnings
+from collections.abc import Iterator
+from copy import copy
+from itertools import count
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from adjudge.learners.descent import Inverse, descend
+from adjudge.learners.design import Design
+from adjudge.learners.surrogates import Measure, binary_entropy
+from adjudge.losses.base import Floats, Ints
+from adjudge.multiclass.binary import Splits
+
+_BATCH = 1 << 19  # values of X that are fitted together, so that they stay in the cache
+_MOST_ROTATED = 1000  # features
+_PATIENCE, _TOLERANCE, _MOST_STEPS = 3, 1e-4, 1000
+
+
+def is_plain_logistic(estimator: Any) -> bool:
+    """Whether this is `LogisticRegression` with nothing but its C and its patience changed."""
+    if type(estimator) is not LogisticRegression:
+        return False
+    usual, given = LogisticRegression().get_params(), estimator.get_params()
+    changed = {name for name in usual if repr(given[name]) != repr(usual[name])}
+    penalised = isinstance(estimator.C, Real) and 0 < float(estimator.C) < np.inf
+    return penalised and changed <= {"C", "max_iter", "random_state"}
+
+
+def fit_logistic(
+    estimator: LogisticRegression, X: Any, y: Ints, code: Floats, splits: Splits
+) -> tuple[list[LogisticRegression], Floats]:
+    """A model of all rows for each column, and its outputs on each split's test rows."""
+    trained = [np.bincount(train, minlength=len(y)) for train, _ in splits]
+    folds, alpha = np.array([*trained, np.ones(len(y))], np.float32), 1 / estimator.C
+    tests = [X[test] for _, test in splits]
+    outputs = np.empty((code.shape[1], sum(len(test) for _, test in splits)))
+    models, template = [estimator] * code.shape[1], clone(estimator)
+    template.classes_, template.n_features_in_ = np.arange(2), X.shape[1]
+    for columns, rows, signs, design, basis in _batches(X, y, code, alpha):
+        weight = np.ascontiguousarray(folds[:, rows].swapaxes(0, 1)) * (signs != 0)[:, None]
+        coef, intercept = _solve(design, signs > 0, weight, alpha)
+        if basis is not None:
+            coef = (coef.reshape(intercept.size, -1) @ basis.T).reshape(*intercept.shape, -1)
+        margins = [(test @ coef[:, k].T + intercept[:, k]).T for k, test in enumerate(tests)]
+        if margins:
+            outputs[columns] = expit(np.hstack(margins))
+        for at, column in enumerate(columns):
+            models[column] = model = copy(template)
+            model.coef_, model.intercept_ = coef[at, -1:].copy(), intercept[at, -1:]
+    return models, outputs.T
+
+
+def _batches(
+    X: Any, y: Ints, code: Floats, alpha: float
+) -> Iterator[tuple[Ints, Ints, Floats, Design, Any]]:
+    """Some columns, each one's rows and their signs, their features, and those features' basis."""
+    if sparse.issparse(X):
+        for column, sides in enumerate(code.T):
+            rows = np.flatnonzero(sides[y])
+            seen = np.flatnonzero(np.bincount((part := X[rows]).indices, minlength=1))
+            basis = sparse.eye_array(X.shape[1], format="csc")[:, seen]
+            design = Design.of(part[:, seen], np.float32, alpha)
+            yield np.array([column]), rows[None], sides[y[rows]][None], design, basis
+        return
+    axes = None
+    if X.shape[1] <= min(_MOST_ROTATED, len(X)):  # the penalty is the same along any axes
+        axes = np.linalg.eigh(np.atleast_2d(np.cov(X[:: -(-len(X) // 10_000)].T)))[1]
+    whole = Design.of(X if axes is None else X @ axes, np.float32, alpha)
+    sizes = (np.bincount(y) @ np.abs(code)).astype(int)
+    waiting = np.argsort(-sizes, kind="stable")
+    while len(waiting):
+        longest = sizes[waiting[0]]
+        columns, waiting = np.split(waiting, [max(1, _BATCH // (longest * (X.shape[1] + 20)))])
+        signs = code.T[columns].astype(np.int8)[:, y]
+        rows = np.argsort(signs == 0, axis=1, kind="stable")[:, :longest]  # padded with sign 0
+        yield columns, rows, np.take_along_axis(signs, rows, axis=1), whole.take(rows), axes
+
+
+def _solve(design: Design, plus: Any, weight: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """Coefficients and intercepts, for columns × folds × rows weights."""
+    n_plus, n_rows = np.vecdot(weight, plus[:, None]), weight.sum(axis=-1)
+    one_sided = (n_plus == 0) | (n_plus == n_rows)
+    weight = np.where(one_sided[..., None], weight[:, -1:], weight)
+    if flat := sparse.issparse(design.matrix):
+        weight, plus = weight[0], plus[0]
+    belief, ridge = weight * plus[..., None, :], design.per_weight(alpha, 2)
+    last: Measure
+    budgets = count(_PATIENCE, _PATIENCE)
+
+    def objective(weights: Floats) -> tuple[Floats, Floats]:
+        nonlocal last
+        last, pull = binary_entropy(design.scores(weights), belief, weight), ridge * weights
+        value = last.values.sum(axis=-1) + np.vecdot(pull, weights) / 2
+        return value, design.gradient(last.slopes) + pull
+
+    def precondition(free: Any) -> Inverse:
+        return design.inverse(last.curvature().mean(axis=-2, keepdims=True), ridge, next(budgets))
+
+    start = np.zeros((*weight.shape[:-1], len(ridge)), np.float32)
+    found = descend(
+        objective,
+        start,
+        precondition,
+        patience=_PATIENCE,
+        tolerance=_TOLERANCE,
+        max_steps=_MOST_STEPS,
+    )
+    if not found.converged:
+        warnings.warn("A logistic fit ran out of steps. Lower its C.", ConvergenceWarning, 4)
+    coef, intercept = design.raw(found.point[None] if flat else found.point)
+    # A fold that holds one side alone can only guess, by Laplace's rule.
+    coef[one_sided], intercept[one_sided] = (
+        0,
+        np.log((n_plus + 1) / (n_rows - n_plus + 1))[one_sided],
+    )
+    return coef, intercept
