@@ -1,11 +1,13 @@
 import json
 
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from adjudge import InputError, read
+from adjudge.io import load_votes
 from adjudge.votes import Purpose
 
 
@@ -94,6 +96,63 @@ def test_label_studio_csv(save):
     assert cast(read(save("tasks.csv", table))) == {("4", "7", "cat"), ("4", "8", "dog")}
 
 
+def test_label_studio_leaves_out_what_is_no_vote_on_the_task(save):
+    region = {"from_name": "pet", "value": {"start": 0, "end": 3, "choices": ["dog"]}}
+    relation = {"type": "relation", "from_id": "a", "to_id": "b"}
+    annotations = [
+        {"completed_by": 1, "result": [region, relation, *result("cat")]},
+        {"completed_by": 2, "result": result("dog"), "last_action": "rejected"},
+    ]
+    predictions = [12, {"model_version": "1", "result": result("dog")}]
+    task = {"id": 4, "data": {"ref": "x9"}, "annotations": annotations, "predictions": predictions}
+    votes = read(save("tasks.json", [task]), item="ref")
+    assert cast(votes) == {("x9", 1, "cat"), ("x9", "model 1", "dog")}
+    assert "Left out 1 rejected annotation and 1 unexported prediction." in votes.notes
+
+
+@pytest.mark.parametrize(
+    ("value", "label"),
+    [
+        ({"rating": 4}, 4),
+        ({"number": 2}, 2),
+        ({"selected": "left"}, "left"),
+        ({"taxonomy": [["pet", "cat"]]}, "pet > cat"),
+    ],
+)
+def test_label_studio_controls_in_each_export(save, tmp_path, value, label):
+    annotation = {"completed_by": 7, "result": [{"from_name": "q", "value": value}]}
+    full = save("full.json", [{"id": 4, "data": {}, "annotations": [annotation]}])
+    row = {"id": 4, "q": [value], "annotator": 7, "annotation_id": 1, "lead_time": 2.5}
+    unseen = {"id": 5, "annotator": None, "annotation_id": None, "lead_time": None}
+    assert cast(read(full)) == cast(read(save("min.json", [row, unseen]))) == {(4, 7, label)}
+    pd.DataFrame([row | {"q": json.dumps([value])}]).to_csv(tmp_path / "t.csv", index=False)
+    assert cast(read(tmp_path / "t.csv")) == {("4", "7", label)}
+
+
+def test_an_export_that_was_loaded_first_is_still_recognised(save):
+    assert cast(load_votes(LABEL_STUDIO)) == cast(read(save("tasks.json", LABEL_STUDIO)))
+    batch = {"HITId": "h", "WorkerId": [*"ab"], "AssignmentStatus": ["Approved", "Rejected"]}
+    votes = load_votes(pl.DataFrame(batch | {"Answer.pet": ["cat", "dog"]}))
+    assert (cast(votes), votes.library) == ({("h", "a", "cat")}, "polars")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda pet: {"pet": {"label": pet}, "comment": f"Surely a {pet}"},
+        lambda pet: {"pet": {"cat": pet == "cat", "dog": pet == "dog"}},
+        lambda pet: {"cat": {"on": pet == "cat"}, "dog": {"on": pet == "dog"}},
+    ],
+)
+@pytest.mark.parametrize("as_json", [False, True])
+def test_mturk_forms(tmp_path, form, as_json):
+    said = [form("cat"), form("dog")]
+    answers = [{"taskAnswers": json.dumps([one])} for one in said] if as_json else said
+    table = pd.json_normalize(answers).add_prefix("Answer.").assign(HITId="h", WorkerId=[*"ab"])
+    table.to_csv(path := tmp_path / "batch.csv", index=False)
+    assert cast(read(path)) == {("h", "a", "cat"), ("h", "b", "dog")}
+
+
 def test_mturk(save):
     table = (
         "HITId,WorkerId,AssignmentStatus,Input.text,Answer.comment,Answer.pet.label,Approve,Reject\n"
@@ -113,6 +172,8 @@ def test_toloka(save):
     votes = read(save("pool.tsv", table.replace(",", "\t")))
     assert cast(votes) == {("purrs", "a", "cat"), ("barks", "a", "dog")}
     assert votes.gold.purposes.tolist() == [Purpose.LEARN]
+    reviewed = "INPUT:x,OUTPUT:pet,ASSIGNMENT:worker_id,ACCEPT:verdict\n1,cat,a,+\n1,dog,b,-\n"
+    assert cast(read(save("review.csv", reviewed))) == {("1", "a", "cat")}
 
 
 def test_prodigy(save):
@@ -122,6 +183,21 @@ def test_prodigy(save):
         for label, answer in [("CAT", "accept"), ("DOG", "reject")]
     ]
     assert cast(read(save("binary.jsonl", binary), question="DOG")) == {(1, "a", "reject")}
+
+
+def test_prodigy_reviews_and_spans(save):
+    task = {"_input_hash": 1, "options": [], "answer": "accept"}
+    versions = [
+        task | {"accept": [x], "sessions": [*who]} for x, who in [("cat", "ab"), ("dog", "c")]
+    ]
+    votes = read(save("review.jsonl", [task | {"accept": ["dog"], "versions": versions}]))
+    assert cast(votes) == {(1, "a", "cat"), (1, "b", "cat"), (1, "c", "dog")}
+    assert (votes.gold.answers.tolist(), votes.gold.purposes.tolist()) == ([1], [Purpose.LEARN])
+    span = {"_input_hash": 1, "_session_id": "a", "spans": [{"start": 0, "end": 3}]}
+    asked = [span | {"_task_hash": n, "answer": x} for n, x in enumerate(["accept", "reject"])]
+    assert cast(read(save("teach.jsonl", asked))) == {(0, "a", "accept"), (1, "a", "reject")}
+    with pytest.raises(InputError, match="spans"):
+        read(save("ner.jsonl", [line | {"_view_id": "ner_manual"} for line in asked]))
 
 
 def test_argilla(save, tmp_path):
@@ -137,6 +213,7 @@ def test_argilla(save, tmp_path):
     }
     pl.DataFrame([flat]).write_parquet(path := tmp_path / "flat.parquet")
     assert cast(read(path)) == cast(read(save("flat.json", [flat]))) == expected
+    assert cast(load_votes(pd.read_parquet(path))) == expected
 
 
 def test_wrench(save):
@@ -154,6 +231,22 @@ def test_fastchat(save):
     pair = {"question_id": 8, "model_1": "m", "model_2": "n", "judge": ["j", "p"], "turn": 2}
     votes = read(save("pair.jsonl", [pair | {"g1_winner": "tie", "g2_winner": "error"}]))
     assert cast(votes) == {("8 | 2 | m | n", "j | p", "tie")}
+
+
+def test_fastchat_pairs_decided_by_scores(save):
+    pair = {"question_id": 8, "model_1": "m", "model_2": "n", "m2_score": 5}
+    pair |= {"g1_winner": "model_2", "g2_winner": "model_2"}
+    scores = {"single": -1, "single-multi-turn": 3}
+    lines = [pair | {"judge": ["j", prompt], "m1_score": score} for prompt, score in scores.items()]
+    votes = read(save("pair.jsonl", lines))
+    assert cast(votes) == {("8 | 2 | m | n", "j | single-multi-turn", "model_2")}
+    assert votes.n_items == 2
+
+
+def test_fastchat_battles_on_one_question_are_different_items(save):
+    battle = {"question_id": 8, "model_a": "m", "turn": 1, "winner": "model_a"}
+    lines = [battle | {"model_b": other, "judge": who} for other, who in ("na", "ob")]
+    assert read(save("battles.jsonl", lines)).items.tolist() == ["8 | 1 | m | n", "8 | 1 | m | o"]
 
 
 def test_a_judge_that_fails_and_retries(save):

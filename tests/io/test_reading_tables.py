@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from adjudge import InputError, read
-from adjudge.io import cost_classes, load_labels, read_costs, write_table
+from adjudge.io import load_labels, load_votes, read_costs, write_table
+from adjudge.io.features import load_features
 from adjudge.votes import Purpose
 
 CLEAN = """id,text,ann,bob,gold
@@ -142,6 +144,65 @@ def test_short_utf8_is_not_taken_for_another_encoding(save):
     assert read(save("id,a\n1,−2\n2,3\n")).classes.tolist() == [-2, 3]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+def test_one_accent_far_down_decides_the_encoding(save, encoding):
+    text = "id,a\n" + "".join(f"{n:030},no\n" for n in range(10_000)) + "x,sí\n"
+    assert read(save(text.encode(encoding))).classes.tolist() == ["no", "sí"]
+
+
+def test_gold_in_utf8_goes_with_votes_in_a_named_encoding(save):
+    votes, gold = save("id,a\n1,да\n2,нет\n".encode("cp1251")), save("id,label\n2,нет\n", "g.csv")
+    assert read(votes, gold=gold, encoding="cp1251").gold.answers.tolist() == [1]
+    with pytest.raises(InputError, match="No `encoding`"):
+        read(votes, encoding="russian letters")
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "votes.xlsx") as book:
+        for name, rows in ("votes", ROWS), ("old", ROWS[:3]):
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+        sheet.hide()
+    assert (read(path).n_items, read(path, sheet="old").n_items) == (4, 2)
+
+
+def test_json_lines_in_batches_are_one_table(save, monkeypatch):
+    lines = [{"id": n, "by": {"a": "xy"[n % 2], "b": "x"} if n > 5 else None} for n in range(20)]
+    text = "\n".join(json.dumps(line | ({"c": "y"} if line["id"] > 15 else {})) for line in lines)
+    whole = read(save(text))
+    monkeypatch.setattr("adjudge.io.records._BATCH", 60)
+    votes = read(save(text.replace('\n{"id": 9', '\n// a remark\n{"id": 9')))
+    assert votes.sources.tolist() == ["by.a", "by.b", "c"]
+    assert np.array_equal(votes.table.codes, whole.table.codes)
+    with pytest.raises(InputError, match="Line 19 "):
+        read(save(text.replace('"id": 18', '"id" 18')))
+
+
+def test_long_parquet_text_and_decimal_ids_come_back(tmp_path):
+    ids = [Decimal(2**60 + n // 2) for n in range(6_000)]
+    workers = [f"w'{n % 700}" for n in range(6_000)]
+    frame = pd.DataFrame({"item": ids, "worker": workers, "label": ["b", "a", None, ""] * 1_500})
+    frame.to_parquet(path := tmp_path / "v.parquet")
+    votes, expected = read(path), load_votes(frame)
+    assert votes.items.tolist() == list(range(2**60, 2**60 + 3_000))
+    assert votes.sources.tolist() == workers[:700] and votes.classes.tolist() == ["a", "b"]
+    assert (votes.table.hot != expected.table.hot).nnz == 0
+
+
+@pytest.mark.parametrize("name", ["item", "tweet_id", "photo"])
+def test_features_follow_their_ids_whatever_the_column_is_called(save, name):
+    votes = read(save(f"{name},a,b\n20,x,y\n10,y,y\n"), item=name)
+    path = save(f"{name},f,g\n10,0.5,1\n20,0.25,-2e3\n", "features.csv")
+    assert load_features(path, votes).tolist() == [[0.25, -2000], [0.5, 1]]
+
+
+def test_embeddings_in_parquet_stay_single_precision(save, tmp_path):
+    votes, rows = read(save("id,a\nq,x\np,y\n")), np.float32([[1, 2], [3, 4]])
+    pd.DataFrame({"id": [*"pq"], "vector": [*rows]}).to_parquet(path := tmp_path / "f.parquet")
+    np.testing.assert_array_equal(load_features(path, votes), rows[::-1], strict=True)
+
+
 def test_codes_keep_their_zeros_in_a_long_file(save):
     rows = [(n // 2, ["01", "1"][n % 2], ["007", "7"][n % 3 > 0]) for n in range(400)]
     votes = read(save(delimited([("item", "worker", "label"), *rows])))
@@ -204,7 +265,7 @@ def test_labels_from_a_file(save):
 def test_costs_match_by_name(save):
     path = save("Costs\n;ask;2;1.0;3;Notes\n1;0,5;4;0;1;cheap\n3;0,5;1;2;0;\n2;0,5;0;1 000;7;\n")
     costs = read_costs(path, [2, 1])
-    assert (costs.classes, costs.actions, cost_classes(path)) == ((2, 1, 3), ("ask",), [1, 2, 3])
+    assert (costs.classes, costs.actions) == ((2, 1, 3), ("ask",))
     assert costs.matrix.tolist() == [[0, 1000, 7, 0.5], [4, 0, 1, 0.5], [1, 2, 0, 0.5]]
 
 
@@ -273,7 +334,7 @@ assert load_votes(to_frame(columns)).n_votes == 3
 
 @pytest.mark.parametrize("odd", ["", "x,cat", ",,", "x,cat,dog,eel", "id,a,b", 'x,"cat\n",dog'])
 @pytest.mark.parametrize("late", ["eel", "007"])
-def test_a_file_read_in_halves_is_the_same(tmp_path, monkeypatch, odd, late):
+def test_a_file_read_in_blocks_is_the_same(tmp_path, monkeypatch, odd, late):
     def outcome(path):
         try:
             votes = read(path)
@@ -288,5 +349,6 @@ def test_a_file_read_in_halves_is_the_same(tmp_path, monkeypatch, odd, late):
         )
         whole = outcome(path)
         with monkeypatch.context() as patch:
-            patch.setattr("adjudge.io.delimited._WORTH_SPLITTING", 0)
+            patch.setattr("adjudge.io.blocks._BLOCK_BYTES", 0)
+            patch.setattr("adjudge.io.blocks._BYTES_PER_COLUMN", 30)
             assert outcome(path) == whole

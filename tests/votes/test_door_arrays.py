@@ -184,3 +184,12 @@ def test_labels_are_one_source(labels):
     votes = load_labels(labels, {1: "b"})
     assert isinstance(votes.table, DenseTable)
     assert (votes.table.codes.tolist(), votes.gold.rows.tolist()) == ([[1], [0]], [1])
+
+
+def test_finished_soft_votes_lose_a_class_or_refuse_to():
+    votes = load_votes(np.array([[[0.2, 0.2, 0.6]], [[0, 0, 1]]]), classes=[*"abc"])
+    fewer = load_votes(votes, abstain="c")
+    assert (fewer.table.hot.toarray().tolist(), fewer.n_votes) == ([[0.5, 0.5], [0, 0]], 1)
+    assert load_votes(votes, {0: "b"}).table is votes.table
+    with pytest.raises(InputError, match="says 'c' of the item 0"):
+        load_votes(votes, classes=[*"ab"])

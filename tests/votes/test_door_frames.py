@@ -216,3 +216,22 @@ def test_frames_go_back_in_their_library(library):
     frame = to_frame({"item": np.array(["a", "b"], object), "label": labels}, library)
     assert type(frame) is type(MAKERS[library](WIDE))
     assert load_labels(frame).items.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", ["str", "category", "Int64", "Sparse[float]", "boolean"])
+def test_long_columns_of_every_type_are_coded_alike(library, kind):
+    said = np.random.default_rng(0).integers(-1, 2, (5_000, 2))
+    names = np.array(["no", "yes", None] if kind in ("str", "category") else [0, 1, None], object)
+    frame = pd.DataFrame(names[said], columns=[*"ab"]).astype(float if "Sparse" in kind else kind)
+    frame = frame.astype(kind) if library == "pandas" else frame
+    frame["id"] = [f"doc {n}" for n in range(len(frame))]
+    if library == "pyarrow":  # in two chunks, each with a dictionary of its own
+        frame = pa.concat_tables(pa.table(part) for part in (frame[:9], frame[9:]))
+    votes = load_votes(pl.from_pandas(frame) if library == "polars" else frame)
+    assert np.array_equal(votes.table.codes, said) and votes.items[-1] == "doc 4999"
+
+
+@pytest.mark.parametrize("make", [pd.array, pd.Categorical, pd.Index, pl.Series, pa.array])
+def test_gold_in_any_library_s_array(make):
+    gold = load_votes(pd.DataFrame(WIDE), make([None, "spam", None, "ham"])).gold
+    assert (gold.rows.tolist(), gold.answers.tolist()) == ([1, 3], [1, 0])

@@ -1,7 +1,7 @@
 """Files and frames in, `Votes` out; columns in, files out. Knows no model."""
 
 from adjudge.io.atomic import atomic_write, check_destination
-from adjudge.io.costs import cost_classes, read_costs
+from adjudge.io.costs import read_costs
 from adjudge.io.load import load_labels, load_parts, load_votes, open_parts, paths_in, read
 from adjudge.io.write import check_table_destination, write_batches, write_table
 from adjudge.votes.frames import to_frame
@@ -12,7 +12,6 @@ __all__ = [
     "atomic_write",
     "check_destination",
     "check_table_destination",
-    "cost_classes",
     "load_labels",
     "load_parts",
     "load_votes",

@@ -40,7 +40,7 @@ class DaskTable:
         return list(self.frame.columns)
 
     def head(self, n_rows: int) -> Sheet:
-        first = self.frame.partitions[0].map_partitions(_first_rows, n_rows, meta=self.frame._meta)
+        first = self.frame.partitions[0].map_partitions(_first_rows, n_rows)
         return from_frame(first.compute())
 
     def sheets(self, columns: Sequence[Any]) -> Parts:

@@ -60,13 +60,8 @@ def read_costs(
     return Costs(matrix, classes=as_values(book.classes), actions=[decisions[at] for at in actions])
 
 
-def cost_classes(path: PathLike, *, encoding: str | None = None) -> list[Any]:
-    """The classes that a file of costs has rows for, sorted."""
-    return list(read_costs(path, encoding=encoding).classes)
-
-
 def _open(path: PathLike, encoding: str | None) -> tuple[Sheet, Any, list[Any]]:
-    sheet = open_table(Path(path), {"encoding": encoding}, is_matrix=True)
+    sheet = open_table(Path(path), {"encoding": encoding}, "costs")
     if not isinstance(sheet, Sheet) or not len(sheet) or len(sheet.columns) < 2:
         raise InputError(
             f"{Path(path).name} is no table of costs. Give it a row per true class, named in the "

@@ -1,31 +1,21 @@
 """A folder of Parquet files, or one large file, as a single table that can be read in parts."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 
 from adjudge.errors import InputError
-from adjudge.io.parquet import (
-    connect,
-    cursor,
-    fetch_columns,
-    index_levels,
-    is_parquet,
-    literal_path,
-    reading,
-)
+from adjudge.io.database import connect, cursor, literal_path, reading
+from adjudge.io.folder import folder_keys, is_parquet, parquet_files
+from adjudge.io.parquet import fetch_columns, index_levels
 from adjudge.io.spill import LocalParts
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, typed
-from adjudge.votes.ids import INTEGER
 from adjudge.votes.limits import MAX_FOLDER_CELLS
 from adjudge.votes.parted import Parts
 from adjudge.votes.sheet import Sheet, check_width
@@ -35,7 +25,6 @@ from adjudge.votes.wording import counted, listing, quoted
 PART_CELLS = 6_000_000
 _PART_ROWS, _PART_BYTES = 1_500_000, 50_000_000
 _PARTS_AT_ONCE = 2  # a table of up to so many parts is simply read into memory
-_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _RENAMED = {"__null_dask_index__": "__index_level_0__"}
 
 
@@ -75,7 +64,7 @@ class Dataset:
 
     @classmethod
     def at(cls, path: Path) -> "Dataset":
-        paths, others = _listed(path) if path.is_dir() else ([path], [])
+        paths, others = parquet_files(path) if path.is_dir() else ([path], [])
         with cursor(shared := connect()) as database:
             files = list(_described(database, paths, path))
             files = [file for file in files if file.n_rows] or files[:1]
@@ -89,7 +78,7 @@ class Dataset:
     @classmethod
     def if_large(cls, path: Path) -> "Dataset | None":
         try:
-            if not path.is_dir() and not (path.is_file() and _is_parquet(path)):
+            if not path.is_dir() and not is_parquet(path):
                 return None
         except (OSError, ValueError):
             return None  # reading it will say what is wrong
@@ -181,7 +170,7 @@ def _read_alike(shared: Any, spans: list[Span], wanted: Sequence[str]) -> dict[s
             table = table.limit(stop - start, start)
         if places:
             picked = table.project(", ".join(f"#{at + 1} AS c{at}" for at in places.values()))
-            columns = dict(zip(places, fetch_columns(picked).values(), strict=True))
+            columns = dict(zip(places, fetch_columns(picked), strict=True))
     if any(len(column) != sum(sizes) for column in columns.values()):
         raise InputError(f"{origin} changed while it was read. Wait until it is written.")
     for name in (name for name in wanted if name not in columns):
@@ -207,7 +196,7 @@ def _described(database: Any, paths: list[Path], root: Path) -> Iterator[_File]:
                 found = database.read_parquet(literal_path(path), hive_partitioning=False).columns
                 own = (_RENAMED.get(column, column) for column in found)
                 columns[schema] = tuple(spellings.setdefault(c.lower(), c) for c in own)
-        keys = {k: v for k, v in _keys(path, root).items() if k not in columns[schema]}
+        keys = {k: v for k, v in folder_keys(path, root).items() if k not in columns[schema]}
         yield _File(path, name, n_rows, columns[schema], schema, keys)
 
 
@@ -218,63 +207,6 @@ def _footer(database: Any, path: Path) -> tuple[int, Any]:
         "converted_type, logical_type, num_children))::VARCHAR) FROM parquet_schema($1))"
     )
     return database.execute(query, [literal_path(path)]).fetchall()[0]
-
-
-def _is_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return is_parquet(file.read(8))
-
-
-def _listed(folder: Path) -> tuple[list[Path], list[str]]:
-    """The Parquet files at any depth, and the names of the other files that are not hidden."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename!r} cannot be read: {error.strerror}.") from error
-
-    def shown(name: str) -> bool:  # writers mark their own bookkeeping, such as _SUCCESS
-        return not name.startswith((".", "_")) or (name[0] == "_" and "=" in name)
-
-    found: list[Path] = []
-    others: list[Path] = []
-    visited = set()
-    for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        logs = [_LOGS[name] for name in folders if name in _LOGS]
-        logs += ["Iceberg"] * any(name.endswith(".metadata.json") for name in files)
-        if logs:
-            raise InputError(
-                f"{str(folder)!r} is a table of {logs[0]}, whose files may hold deleted rows. "
-                "Export it as plain Parquet files."
-            )
-        is_new = (real := os.path.realpath(place)) not in visited
-        visited.add(real)
-        folders[:] = sorted(filter(shown, folders)) if is_new else []
-        for path in (Path(place, name) for name in files if is_new and shown(name)):
-            try:
-                named = path.suffix.lower() == ".parquet"
-                (found if named or (path.is_file() and _is_parquet(path)) else others).append(path)
-            except OSError as error:
-                refuse(error)
-    if not found:
-        raise InputError(f"{str(folder)!r} is a folder with no Parquet file. Name a file in it.")
-    return sorted(found, key=_natural), sorted(str(path.relative_to(folder)) for path in others)
-
-
-def _natural(path: Path) -> list[list[Any]]:
-    """Puts part.2 before part.10."""
-    return [
-        [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]+)", name))]
-        for name in path.parts
-    ]
-
-
-def _keys(file: Path, folder: Path) -> dict[str, Any]:
-    keys: dict[str, Any] = {}
-    for name in file.relative_to(folder).parts[:-1]:
-        key, is_pair, value = map(unquote, name.partition("="))
-        if is_pair:
-            blank = value == "__HIVE_DEFAULT_PARTITION__"
-            keys[key] = None if blank else int(value) if INTEGER.fullmatch(value) else value
-    return keys
 
 
 def _compare(files: Sequence[_File]) -> list[str]:

@@ -1,32 +1,28 @@
-"""CSV and its relatives. pandas splits the text; every cell stays text."""
+"""CSV and its relatives: find the separator and the header, and name the line of any fault."""
 
 import csv
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from io import BytesIO, StringIO
+from io import StringIO
 from itertools import islice
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from adjudge.errors import InputError
-from adjudge.io.grid import HEAD, find_header, to_sheet
+from adjudge.io.blocks import Body
+from adjudge.io.grid import HEAD, Content, find_header, to_sheet
 from adjudge.io.text import unguarded
-from adjudge.votes.column import CodedColumn, Column
-from adjudge.votes.frames import PandasColumn
 from adjudge.votes.limits import MAX_CELL_LENGTH
+from adjudge.votes.names import is_bookkeeping
 from adjudge.votes.sheet import Sheet, check_width
 
 _SEPARATORS = "\t,;|"
 _DECLARED = re.compile(r'\s*"?sep=([\t,;|])"?[^\r\n]*', re.IGNORECASE)
 _GUARD = re.compile(r"'[\s=+@-]")
-_TYPED = re.compile("true|false|inf|nan", re.IGNORECASE)
-_SNIFFED, _WORTH_SPLITTING = 1 << 20, 1 << 22
+_SNIFFED = 1 << 20
 
 
-def read_delimited(text: str, origin: str, *, is_matrix: bool = False) -> Sheet:
-    import pandas as pd
-
+def read_delimited(text: str, origin: str, content: Content = "labels") -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
     text = text.replace("\0", "")
     if "\r" in text and text.count("\r") != text.count("\r\n"):
@@ -41,75 +37,27 @@ def read_delimited(text: str, origin: str, *, is_matrix: bool = False) -> Sheet:
     header, sample = head[at], head[at + 1 :]
     width = max(map(len, head[at:]))
     check_width(width, origin)
-    kinds = {p: _kind([row[p] for row in sample if p < len(row)]) for p in range(width)}
-    data, start = text.encode(errors="replace"), len(text[: ends[at]].encode(errors="replace"))
+    body = Body(text[ends[at] :].encode(errors="replace"), separator)
     try:
-        parsed = _parsed(data, start, separator, kinds)
-    except pd.errors.ParserError:
+        columns = body.columns(width, sample, _features(header) if content == "features" else ())
+    except ValueError:
         _refuse_broken(text, separator, at, len(header), origin)
-    has_guards = "'" in text and _GUARD.search(text) is not None
-    columns = [_column(series, has_guards=has_guards) for series in parsed]
-    too_long = any(value.strip() for column in columns[len(header) :] for value in column.distinct)
-    if too_long:
+    if any(value.strip() for column in columns[len(header) :] for value in column.distinct):
         _refuse_broken(text, separator, at, len(header), origin)
-    if data.find(b'"', start) >= 0 and len(parsed[0]) < data.count(b"\n", start) + (
-        not data.endswith(b"\n")
-    ):
+    if not body.is_well_quoted and len(columns[0]) < body.n_lines:
         # A cell spans lines, and so would a quote that was left open.
         _check_rows(text, separator, at, len(header), origin)
-    return to_sheet(list(map(unguarded, header)), columns, at + 2, origin, is_matrix=is_matrix)
+    if "'" in text and _GUARD.search(text):
+        columns = [
+            c.mapped(map(unguarded, c.distinct)) if c.distinct.dtype == object else c
+            for c in columns
+        ]
+    return to_sheet(list(map(unguarded, header)), columns, at + 2, origin, content)
 
 
-def _parsed(data: bytes, start: int, separator: str, kinds: dict[int, Any]) -> list[Any]:
-    """A Series for each column. A large text without quotes is split, and read in two threads."""
-    import pandas as pd
-
-    def parse(first: int, last: int) -> Any:
-        body = BytesIO(data if last == len(data) else data[:last])
-        body.seek(first)
-        return pd.read_csv(
-            body,
-            sep=separator,
-            header=None,
-            names=list(kinds),
-            dtype=kinds,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-
-    middle = data.find(b"\n", (start + len(data)) // 2) + 1
-    # pandas takes the shape of a table from its first row, so that of the second half must be full.
-    row = data[middle : data.find(b"\n", middle)]
-    is_full = middle > start and row.count(separator.encode()) == len(kinds) - 1 > 0
-    if len(data) >= _WORTH_SPLITTING and is_full and data.find(b'"', start) < 0:
-        with ThreadPoolExecutor(2) as pool:
-            halves = list(pool.map(parse, (start, middle), (middle, len(data))))
-        with suppress(TypeError):  # a half without a word has made numbers of its categories
-            return [
-                pd.Series(pd.api.types.union_categoricals([half[place] for half in halves]))
-                if kind == "category"
-                else pd.concat([half[place] for half in halves], ignore_index=True)
-                for place, kind in kinds.items()
-            ]
-    return [series for _, series in parse(start, len(data)).items()]
-
-
-def _kind(sample: list[str]) -> Any:
-    """Words that repeat are coded as they are read, and never become a million Python strings.
-
-    It takes a word to keep pandas from making numbers of the categories, and 7 of "007".
-    """
-    distinct = set(sample)
-    has_word = any(cell[:1].isalpha() and not _TYPED.match(cell) for cell in distinct)
-    return "category" if has_word and 10 * len(distinct) < len(sample) else object
-
-
-def _column(series: Any, *, has_guards: bool) -> Column:
-    column: Column = PandasColumn(series)
-    if series.dtype == "category":
-        column = CodedColumn(column.codes, column.distinct)
-    return column.mapped(map(unguarded, column.distinct)) if has_guards else column
+def _features(header: list[str]) -> list[int]:
+    """The places of the columns that cannot be ids."""
+    return [at for at, name in enumerate(header) if at and not is_bookkeeping(name)]
 
 
 def _lines(text: str) -> Iterator[str]:

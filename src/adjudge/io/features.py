@@ -13,8 +13,8 @@ from adjudge.errors import InputError
 from adjudge.io.files import open_table
 from adjudge.votes import Sheet, Votes, find_ids, from_frame
 from adjudge.votes.column import Column, as_values
-from adjudge.votes.ids import tidy_ids
-from adjudge.votes.names import ITEM, name_key
+from adjudge.votes.ids import id_texts, tidy_ids
+from adjudge.votes.names import ITEM, ROW_NUMBERS, is_id_name, name_key
 from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import counted, listing, quoted
 
@@ -41,7 +41,7 @@ def load_features(features: Any, votes: Votes) -> Matrix:
     if isinstance(features, Text):
         return _embed(features, votes)
     if isinstance(features, str | os.PathLike):
-        features = open_table(Path(features), {})
+        features = open_table(Path(features), {}, "features")
     elif hasattr(features, "columns"):
         features = from_frame(features)
     matrix = _from_sheet(features, votes) if isinstance(features, Sheet) else _from_array(features)
@@ -88,15 +88,18 @@ def _too_wide(width: int) -> str:
 
 
 def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
-    id_columns = [name for name in sheet.named(ITEM) if isinstance(name, str)]
+    id_columns = _id_columns(sheet, votes)
     columns = [_numbers(sheet, name) for name in sheet.columns if name not in id_columns]
     if not columns:
         raise InputError(f"{sheet.origin} has ids but no features. Add columns of numbers.")
-    matrix = _from_array(np.column_stack(columns))
+    matrix = _from_array(np.column_stack(columns) if columns[1:] else columns[0])
     ids = sheet[id_columns[0]].cells if id_columns else sheet.index
     if ids is None or (not id_columns and np.array_equal(ids, np.arange(len(sheet)))):
         return matrix
     rows = find_ids(votes.items, ids)
+    is_counter = id_columns and name_key(id_columns[0]) in ROW_NUMBERS
+    if is_counter and (rows < 0).all() and id_texts(ids) == id_texts(np.arange(len(ids))):
+        return matrix  # the default index of a frame that was saved
     if (rows < 0).any():
         raise InputError(
             f"The features in {sheet.origin} have no row for the items "
@@ -109,11 +112,28 @@ def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
     return matrix[rows]
 
 
+def _id_columns(sheet: Sheet, votes: Votes) -> list[Any]:
+    """The columns that are no features. The first of them, if any, holds the items' ids."""
+    named = [*sheet.named(ITEM), *filter(is_id_name, sheet.columns), *sheet.levels]
+    named = [name for name in dict.fromkeys(named) if isinstance(name, str)]
+    for name in (*named, *list(sheet.columns)[:1]):
+        cells = sheet[name].cells
+        if cells.dtype.kind in "iuO" and all(
+            (find_ids(items, cells) >= 0).all() for items in (votes.items[:10], votes.items)
+        ):
+            return list(dict.fromkeys([name, *named]))
+    return [name for name in named if name_key(name) in ITEM or is_id_name(name)]
+
+
 def _numbers(sheet: Sheet, name: Any) -> Matrix:
     """A column of numbers, or of lists of them as Parquet files hold embeddings."""
     cells = sheet[name].cells
     try:
-        return np.array(as_values(cells), dtype=float) if cells.dtype == object else cells * 1.0
+        if cells.dtype != object:
+            return cells if cells.dtype.kind == "f" else cells * 1.0
+        values = cells.tolist()
+        is_single = len(values) and getattr(values[0], "dtype", None) == np.float32
+        return np.array(values, np.float32 if is_single else float)
     except (TypeError, ValueError):
         numbers = [as_number(str(cell).replace(",", ".")) for cell in cells]
     if None in numbers:

@@ -1,11 +1,8 @@
 """Open a file of any kind. What it is shows in its first bytes more surely than in its name."""
 
 import gzip
-import os
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -17,8 +14,9 @@ from adjudge.errors import InputError
 from adjudge.io import exports
 from adjudge.io.dataset import Dataset
 from adjudge.io.delimited import read_delimited
-from adjudge.io.parquet import is_parquet, read_parquet
-from adjudge.io.records import Document, parse_json
+from adjudge.io.folder import is_parquet
+from adjudge.io.grid import Content
+from adjudge.io.records import Document
 from adjudge.io.text import decode
 from adjudge.io.workbook import read_workbook
 from adjudge.votes.ballots import Ballots
@@ -36,52 +34,41 @@ _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
 
 def open_votes(path: Path, options: ReadOptions) -> Sheet | Ballots | NDArray[Any]:
     """A file of votes, through the adapter of the tool that wrote it, if any did."""
-    content = _open(path, options)
-    if isinstance(content, Document):
-        return exports.from_json(content, path, options) or content.as_table()
-    if isinstance(content, Sheet):
-        return exports.from_table(content, options) or content
-    return content
+    votes: Any = _open(path, options)
+    if isinstance(votes, Document):
+        votes = exports.from_json(votes, options, path) or votes.as_table()
+    return exports.from_table(votes, options) or votes if isinstance(votes, Sheet) else votes
 
 
-def open_table(path: Path, options: ReadOptions, *, is_matrix: bool = False) -> Any:
-    """A file of gold, labels or costs: a sheet, or the array or mapping that it holds."""
-    content = _open(path, options, is_matrix=is_matrix)
-    return content.as_labels() if isinstance(content, Document) else content
+def open_table(path: Path, options: ReadOptions, content: Content = "labels") -> Any:
+    """A file of gold, labels, costs or features: a sheet, or the array or mapping that it holds."""
+    table = _open(path, options, content)
+    return table.as_labels() if isinstance(table, Document) else table
 
 
 def _open(
-    path: Path, options: ReadOptions, *, is_matrix: bool = False
+    path: Path, options: ReadOptions, content: Content = "labels"
 ) -> Sheet | Document | NDArray[Any]:
-    if os.path.isdir(path):  # noqa: PTH112, which never raises
-        return Dataset.at(path).whole()
-    with _reading(path), path.open("rb") as file:
-        data = file.read(8)
-        if is_parquet(data):
-            return read_parquet(path)
-        data = path.read_bytes() if path.is_file() else data + file.read()  # a pipe is read once
+    try:
+        if path.is_dir() or is_parquet(path):
+            return Dataset.at(path).whole()
+        data = path.read_bytes()
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {str(path)!r}. Check the name and folder.") from error
+    except OSError as error:
+        raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from error
     origin = path.name
     if data.startswith(b"\x1f\x8b"):
         data, path = _unzipped(data, origin), path.with_suffix("")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_workbook(data, origin, options.get("sheet"), is_matrix=is_matrix)
+        return read_workbook(data, origin, options.get("sheet"), content)
     if data.startswith(b"\x93NUMPY"):
         return _array(data, origin)
     text = decode(data, origin, options.get("encoding"))
     del data
     if path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text):
-        return parse_json(text, origin)
-    return read_delimited(text, origin, is_matrix=is_matrix)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise InputError(f"There is no file {str(path)!r}. Check the name and folder.") from error
-    except OSError as error:
-        raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from error
+        return Document.parse(text, origin)
+    return read_delimited(text, origin, content)
 
 
 def _unzipped(data: bytes, origin: str) -> bytes:

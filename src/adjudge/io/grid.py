@@ -1,19 +1,21 @@
 """From the cells of a text file or a worksheet to named columns: find the header, drop the rest."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.votes import names
 from adjudge.votes.column import Column, as_values
-from adjudge.votes.ids import id_text
+from adjudge.votes.ids import id_text, id_texts
 from adjudge.votes.sheet import Sheet, named_columns
 from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import counted, listing
 
+Content = Literal["labels", "costs", "features"]  # what a table is expected to hold
 HEAD = 200  # rows that are enough to tell a header from a title
+_COMPARED = 20
 _ROLES = {*names.ITEM, *names.LABEL, *names.SOURCE, *names.GOLD} - {""}
 
 
@@ -51,7 +53,7 @@ def _only_names(row: list[str], below: list[list[str]]) -> bool:
 
 
 def to_sheet(
-    header: Sequence[Any], columns: list[Column], first_row: int, origin: str, *, is_matrix: bool
+    header: Sequence[Any], columns: list[Column], first_row: int, origin: str, content: Content
 ) -> Sheet:
     """Name the columns below a header, without empty rows, repeated headers and a row of totals."""
     titles = [_text(cell) for cell in header]
@@ -64,12 +66,14 @@ def to_sheet(
     if not pairs:
         raise InputError(f"{origin} is empty. Export it again.")
     count = len(pairs[0][1])
-    empty, again = _rows_like(pairs, blank=True), _rows_like(pairs, blank=False)
-    if not is_matrix:
+    # Starting from the column with the fewest values leaves next to nothing to check in the rest.
+    ordered = sorted(pairs[:_COMPARED], key=lambda pair: _variety(pair[1])) + pairs[_COMPARED:]
+    empty, again = _rows_like(ordered, blank=True), _rows_like(ordered, blank=False)
+    if content == "labels":
         _refuse_headless(pairs, len(again), origin)
     numbers = np.arange(count) + first_row
     sheet = Sheet(named_columns(pairs, origin), origin, numbers, textual=True)
-    dropped = [*empty, *([] if is_matrix else again)]
+    dropped = [*empty, *([] if content == "costs" else again)]
     note = f"Left out {counted(len(again), 'repeat')} of the header." if len(again) else None
     if dropped:
         sheet = sheet.take(np.delete(np.arange(count), dropped), note)
@@ -89,11 +93,10 @@ def _variety(column: Column) -> int:
 def _rows_like(pairs: list[tuple[str, Column]], *, blank: bool) -> list[int]:
     """The rows that are blank, or that repeat the header, in every column."""
     rows = np.arange(len(pairs[0][1]))
-    # Starting from the column with the fewest values leaves next to nothing to check in the rest.
-    for title, column in sorted(pairs, key=lambda pair: _variety(pair[1])):
+    for title, column in pairs:
         part = column if len(rows) == len(column) else column.take(rows)
         wanted = "" if blank else title
-        match = part.where(_text(value) == wanted for value in as_values(part.distinct))
+        match = part.where(map(wanted.__eq__, id_texts(part.distinct)))
         rows = rows[match | (part.codes < 0) if wanted == "" else match]
         if not len(rows):
             break

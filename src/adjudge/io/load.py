@@ -13,7 +13,8 @@ from adjudge.io import exports
 from adjudge.io.atomic import PathLike
 from adjudge.io.dataset import Dataset
 from adjudge.io.files import SUFFIXES, open_table, open_votes
-from adjudge.votes.door import admit, admit_labels
+from adjudge.io.records import Document
+from adjudge.votes.door import admit, admit_labels, as_sheet
 from adjudge.votes.frames import is_dask
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, check_options
@@ -49,10 +50,17 @@ def load_votes(
             "it, or on a random sample of its items."
         )
     paths = (*paths_in(votes, gold), *(votes.paths if isinstance(votes, Votes) else ()))
-    if _is_path(votes):
-        votes = open_votes(Path(votes), options)
+    votes = open_votes(Path(votes), options) if _is_path(votes) else _recognised(votes, options)
     admitted = admit(votes, open_gold(gold, votes, options), classes, options)
     return admitted if paths == admitted.paths else replace(admitted, paths=paths)
+
+
+def _recognised(votes: Any, options: ReadOptions) -> Any:
+    """A tool's export is still one after the user has loaded it, as records or as a frame."""
+    if isinstance(votes, list) and votes and isinstance(votes[0], dict):
+        votes = exports.from_json(Document(votes, "the records"), options) or votes
+    sheet = as_sheet(votes)
+    return votes if sheet is None else exports.from_table(sheet, options) or sheet
 
 
 def open_parts(votes: Any) -> PartedTable | None:
@@ -153,17 +161,10 @@ def open_gold(gold: Any, votes: Any, options: ReadOptions) -> list[Any]:
     columns = [str(name) for name in getattr(votes, "column_names", getattr(votes, "columns", ()))]
 
     def is_file(part: Any) -> bool:
-        if not _is_path(part) or str(part) in columns:
-            return False
-        return _is_file_name(part) or os.path.exists(part)  # noqa: PTH110, which never raises
+        if not isinstance(part, str):
+            return _is_path(part)
+        return part not in columns and (_is_file_name(part) or os.path.exists(part))  # noqa: PTH110
 
     # The other options describe the votes' file.
     shared: ReadOptions = {"encoding": options.get("encoding")}
-    return [
-        open_table(Path(part), shared)
-        if is_file(part)
-        else os.fspath(part)
-        if _is_path(part)
-        else part
-        for part in parts
-    ]
+    return [open_table(Path(part), shared) if is_file(part) else part for part in parts]

@@ -2,84 +2,132 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from adjudge.errors import InputError
+from adjudge.votes.column import CodedColumn, Column
 from adjudge.votes.limits import MAX_NESTING
-from adjudge.votes.sheet import check_width, from_records
+from adjudge.votes.sheet import Sheet, check_width, from_records
+from adjudge.votes.stack import stack_sheets
 
 _BETWEEN = re.compile(r"(?:[\s,]|//[^\n]*)*")
 
 
-@dataclass(frozen=True)
-class Document:
-    """The records of a file. A file that is one list has its members as records."""
+_BATCH = 1 << 18  # characters of JSON Lines that are Python objects at one time
 
-    records: list[Any]
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """The records of a file. A file that is one list has its members as records.
+
+    Attributes:
+        first: The records that have been parsed: all of them, or the first batch.
+        rest: The text, and where in it the others begin.
+    """
+
+    first: list[Any]
     origin: str
+    rest: tuple[str, int] = ("", 0)
+
+    @classmethod
+    def parse(cls, text: str, origin: str) -> "Document":
+        """Any number of JSON values, one after the other."""
+        first, end = _batch(text, 0, origin)
+        if end < len(text):
+            return cls(first, origin, (text, end))
+        return cls(first[0] if len(first) == 1 and isinstance(first[0], list) else first, origin)
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[list[Any]]:
+        yield self.first
+        text, start = self.rest
+        while start < len(text):
+            records, start = _batch(text, start, self.origin)
+            yield records
+
+    @cached_property
+    def head(self) -> list[dict[Any, Any]]:
+        """The objects among the first records."""
+        return [record for record in islice(self, 50) if isinstance(record, dict)]
+
+    @property
+    def lone(self) -> dict[Any, Any] | None:
+        """The object that the whole file is, if it is one."""
+        return next(iter(self.head), None) if len(self.first) == 1 and not self.rest[0] else None
 
     def has(self, *keys: str) -> bool:
         """Whether one of the first records has all these keys."""
-        return any(isinstance(r, dict) and r.keys() >= set(keys) for r in self.records[:50])
+        return any(record.keys() >= set(keys) for record in self.head)
 
     def as_table(self) -> Any:
         """A sheet with nested objects spread into columns, or else the matrix that the file is."""
-        records = self._unwrapped()
-        if not records:
+        if not self.first:
             raise InputError(f"There are no records in {self.origin}. Export it again.")
-        if all(isinstance(record, list) for record in records):
-            return records
-        for number, record in enumerate(records, 1):
-            if type(record) is not dict:
+        if all(isinstance(record, list) for record in self):
+            return list(self)
+        sheets, count = [], 0
+        for records in [inner] if (inner := _unwrapped(self.lone)) else self._batches():
+            if set(map(type, records)) != {dict}:
+                count += [type(record) is dict for record in records].index(False)
                 raise InputError(
-                    f"Record {number} of {self.origin} is no JSON object. Give an object per "
+                    f"Record {count + 1} of {self.origin} is no JSON object. Give an object per "
                     'vote, such as {"item": 1, "source": "a", "label": "yes"}, or per item.'
                 )
-        sheet = from_records(records, self.origin)
+            cells = from_records(records, self.origin).columns
+            columns = {name: _compact(column) for name, column in cells.items()}
+            sheets.append(
+                Sheet(columns, self.origin, np.arange(len(records)) + count + 1, "record")
+            )
+            count += len(records)
+        sheet = stack_sheets(sheets)
         columns = dict(_spread(sheet.columns, 0, self.origin))
         check_width(len(columns), self.origin)
-        return replace(sheet, columns=columns, numbers=np.arange(len(records)) + 1, unit="record")
+        return replace(sheet, columns=columns)
 
     def as_labels(self) -> Any:
         """As `as_table`, but a lone object maps items to labels, and a flat list is aligned."""
-        if self.records and not any(isinstance(record, dict | list) for record in self.records):
-            return self.records
-        lone = self.records[0] if len(self.records) == 1 else None
-        if isinstance(lone, dict) and "label" not in lone and self._unwrapped() is self.records:
-            return lone
+        if self.first and not any(isinstance(record, dict | list) for record in self):
+            return list(self)
+        if self.lone is not None and "label" not in self.lone and not _unwrapped(self.lone):
+            return self.lone
         return self.as_table()
 
-    def _unwrapped(self) -> list[Any]:
-        """The records inside a lone object: under its one list, or under the items' ids."""
-        if len(self.records) != 1 or not isinstance(lone := self.records[0], dict):
-            return self.records
-        lists = [v for v in lone.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        if len(lists) == 1:
-            return lists[0]
-        if lone and all(isinstance(value, dict) for value in lone.values()):
-            if len(lone) < min(map(len, lone.values())):  # by column, as pandas writes
-                ids = dict.fromkeys(key for column in lone.values() for key in column)
-                return [
-                    {"index": i, **{n: column.get(i) for n, column in lone.items()}} for i in ids
-                ]
-            return [{"index": key, **record} for key, record in lone.items()]
-        return self.records
+
+def _unwrapped(lone: dict[Any, Any] | None) -> list[Any] | None:
+    """The records inside a lone object: under its one list, by id, or by column."""
+    if not lone:
+        return None
+    lists = [v for v in lone.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    if not all(isinstance(value, dict) for value in lone.values()):
+        return None
+    if len(lone) < min(map(len, lone.values())):  # by column, as pandas writes
+        ids = dict.fromkeys(key for column in lone.values() for key in column)
+        return [{"index": i, **{n: column.get(i) for n, column in lone.items()}} for i in ids]
+    return [{"index": key, **record} for key, record in lone.items()]
 
 
-def parse_json(text: str, origin: str) -> Document:
-    """Any number of JSON values, one after the other."""
-    if text.startswith("{"):
+def _batch(text: str, start: int, origin: str) -> tuple[list[Any], int]:
+    """Some values from `start` on, and where they end."""
+    end = text.find("\n{", start + _BATCH) + 1 or len(text)
+    if text.startswith("{", start):
         # Tidy lines are parsed as one list, which is several times as fast.
         with suppress(ValueError, RecursionError):
-            return Document(json.loads("[" + text.replace("\n{", ",\n{") + "]"), origin)
+            return json.loads("[" + text[start:end].replace("\n{", ",\n{") + "]"), end
     decoder, values = json.JSONDecoder(strict=False), []
-    position = _skip(text, 0)
+    position = _skip(text, start)
     try:
-        while position < len(text):
+        while position < end:
             value, position = decoder.raw_decode(text, position)
             values.append(value)
             position = _skip(text, position)
@@ -92,9 +140,7 @@ def parse_json(text: str, origin: str) -> Document:
         raise _too_deep(origin) from error
     except ValueError as error:
         raise InputError(f"{origin} holds a number too long to read. Put it in quotes.") from error
-    return Document(
-        values[0] if len(values) == 1 and isinstance(values[0], list) else values, origin
-    )
+    return values, position
 
 
 def _skip(text: str, position: int) -> int:
@@ -102,10 +148,19 @@ def _skip(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
+def _compact(column: Column) -> Column:
+    """Words that repeat as codes, which frees the strings."""
+    first = column.cells[:100].tolist()
+    with suppress(TypeError):  # lists and objects cannot be hashed
+        if 2 * len(set(first)) < len(first) and set(map(type, column.cells)) <= {str, type(None)}:
+            return CodedColumn(column.codes, column.distinct)
+    return column
+
+
 def _spread(columns: Any, depth: int, origin: str) -> Any:
     """Each key of a column of objects becomes a column, named "outer.inner"."""
     for name, column in columns.items():
-        kinds = set(map(type, column.cells))
+        kinds = set() if column.is_coded else set(map(type, column.cells))
         if kinds & {dict, list}:
             _check_depth(column.cells.tolist(), depth, origin)
         if kinds - {type(None)} != {dict}:

@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.io.grid import HEAD, find_header, to_sheet
+from adjudge.io.grid import HEAD, Content, find_header, to_sheet
 from adjudge.votes.column import Column, objects
 from adjudge.votes.limits import MAX_UNPACKED_BYTES, MAX_WORKSHEET_CELLS
 from adjudge.votes.names import name_key
@@ -17,10 +17,8 @@ Rows = list[list[Any]]
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"')
 
 
-def read_workbook(
-    data: bytes, origin: str, wanted: str | None, *, is_matrix: bool = False
-) -> Sheet:
-    grids = _grids(data, origin)
+def read_workbook(data: bytes, origin: str, wanted: str | None, content: Content) -> Sheet:
+    grids = _grids(data, origin, with_hidden=wanted is not None)
     if wanted is not None:
         chosen = [n for n in grids if n == wanted] or [
             n for n in grids if name_key(n) == name_key(wanted)
@@ -42,18 +40,23 @@ def read_workbook(
     if at is None:
         raise InputError(f"{origin} is empty. Export it again.")
     below = list(zip(*rows[at + 1 :], strict=True)) or [()] * len(rows[at])
-    return to_sheet(rows[at], list(map(_column, below)), at + 2, origin, is_matrix=is_matrix)
+    return to_sheet(rows[at], list(map(_column, below)), at + 2, origin, content)
 
 
-def _grids(data: bytes, origin: str) -> dict[str, Rows]:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum
+def _grids(data: bytes, origin: str, *, with_hidden: bool) -> dict[str, Rows]:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         if zipfile.is_zipfile(BytesIO(data)):
             with zipfile.ZipFile(BytesIO(data)) as archive:
                 _check_size(archive, origin)
         with CalamineWorkbook.from_filelike(BytesIO(data)) as book:
-            titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            titles = [
+                s.name
+                for s in book.sheets_metadata
+                if s.typ == SheetTypeEnum.WorkSheet
+                and (with_hidden or s.visible == SheetVisibleEnum.Visible)
+            ]
             sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
             return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except (InputError, KeyboardInterrupt):
@@ -88,6 +91,8 @@ def _holds_table(rows: Rows) -> bool:
 def _column(cells: tuple[Any, ...]) -> Column:
     """Workbooks keep every number as a float."""
     column = Column(objects(cells))
+    if float not in map(type, column.distinct):
+        return column
     return column.mapped(
         int(value) if isinstance(value, float) and value.is_integer() else value
         for value in column.distinct

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter, methodcaller
+from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,8 @@ def named_columns(pairs: Iterable[tuple[Any, Column]], origin: str) -> dict[Any,
 
 def from_records(records: list[Mapping[str, Any]], origin: str = "the table") -> Sheet:
     """A row per record. A key that a record lacks is a blank."""
-    names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, records)) for name in keys)
+    names = dict.fromkeys(chain.from_iterable(records))
     check_width(len(names), origin)
-    columns = {name: Column(objects(map(methodcaller("get", name), records))) for name in names}
+    get: Any = dict.get if set(map(type, records)) == {dict} else Mapping.get
+    columns = {name: Column(objects(map(get, records, repeat(name)))) for name in names}
     return Sheet(columns, origin)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import vstack
 
 from adjudge.votes.column import CodedColumn, Column, as_values, code_type, objects, typed
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.sheet import Sheet, check_width
 from adjudge.votes.table import DenseTable, SparseTable, Table
 
 
@@ -46,11 +46,13 @@ def stack_sheets(sheets: Sequence[Sheet]) -> Sheet:
     """Columns are matched by name, and are blank in a sheet that lacks them."""
     if len(sheets) == 1:
         return sheets[0]
+    names = dict.fromkeys(name for sheet in sheets for name in sheet.columns)
+    check_width(len(names), sheets[0].origin)
     columns = {
         name: stack_columns(
             [sheet[name] if name in sheet.columns else blank_column(len(sheet)) for sheet in sheets]
         )
-        for name in dict.fromkeys(name for sheet in sheets for name in sheet.columns)
+        for name in names
     }
 
     def stacked(arrays: list[Any]) -> Any:

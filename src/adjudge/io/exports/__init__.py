@@ -1,8 +1,10 @@
 """One adapter for each labelling tool. Each returns None for a file that is not its tool's."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.io.exports import argilla, fastchat, label_studio, mturk, prodigy, toloka, wrench
@@ -13,11 +15,15 @@ from adjudge.votes.sheet import Sheet
 
 
 def from_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
-    if _is_spelt_out(options):
-        return None
-    with _expecting_an_export(sheet.origin):
-        adapters = (mturk.read, toloka.read, label_studio.read_table, argilla.read_table)
-        return next(filter(None, (adapter(sheet, options) for adapter in adapters)), None)
+    adapters = (
+        mturk.read,
+        toloka.read,
+        label_studio.read_table,
+        argilla.read_table,
+        fastchat.read_table,
+    )
+    found = _first(adapters, sheet, options)
+    return found and replace(found, library=sheet.library)
 
 
 def is_export(head: Sheet) -> bool:
@@ -28,30 +34,24 @@ def is_export(head: Sheet) -> bool:
         return True
 
 
-def from_json(document: Document, path: Path, options: ReadOptions) -> Ballots | None:
-    if _is_spelt_out(options):
-        return None
-    with _expecting_an_export(document.origin):
-        adapters = (label_studio.read_json, prodigy.read, argilla.read_json, fastchat.read)
-        found = next(filter(None, (adapter(document, options) for adapter in adapters)), None)
-        return found or wrench.read(document, path)
+def from_json(document: Document, options: ReadOptions, path: Path | None = None) -> Ballots | None:
+    adapters = (label_studio.read_json, prodigy.read, argilla.read_json, fastchat.read_json)
+    return _first((*adapters, partial(wrench.read, path=path)), document, options)
 
 
-def _is_spelt_out(options: ReadOptions) -> bool:
-    """Naming the sources' columns asks for a plain table."""
-    return options.get("source") is not None or options.get("sources") is not None
-
-
-@contextmanager
-def _expecting_an_export(origin: str) -> Iterator[None]:
-    """An adapter trusts its tool's structure, so an edited file fails in one of these ways."""
+def _first(
+    adapters: Iterable[Any], content: Sheet | Document, options: ReadOptions
+) -> Ballots | None:
+    if options.get("source") is not None or options.get("sources") is not None:
+        return None  # naming the sources' columns asks for a plain table
     try:
-        yield
+        return next(filter(None, (adapter(content, options) for adapter in adapters)), None)
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        # An adapter trusts its tool's structure, so an edited file fails in one of these ways.
         raise InputError(
-            f"{origin} looks like a labelling tool's export, but part of it is missing or of "
+            f"{content.origin} looks like a labelling tool's export, but a part is missing or of "
             f"another shape ({type(error).__name__}: {error}). Export it again, or give a table "
             "with the columns item, source and label."
         ) from error

@@ -7,7 +7,7 @@ from adjudge.io.records import Document
 from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.names import is_aside
-from adjudge.votes.options import ReadOptions
+from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.roles import vocabulary
 from adjudge.votes.sheet import Sheet
 
@@ -16,28 +16,20 @@ _USERS = ".responses.users"
 
 def read_json(document: Document, options: ReadOptions) -> Ballots | None:
     if not (document.has("fields", "responses") or document.has("fields", "suggestions")):
-        flat = any(
-            isinstance(r, dict) and any(k.endswith(_USERS) for k in r)
-            for r in document.records[:50]
-        )
-        return read_table(document.as_table(), options) if flat else None
+        return None
     found = Gathered("an Argilla export", document.origin)
-    for record in document.records:
-        item = record["id"]
-        found.item(item, record.get("fields") or {})
+    for record in document:
+        row = found.item(
+            record["id"], (record.get("metadata") or {}) | (record.get("fields") or {})
+        )
         for question, responses in (record.get("responses") or {}).items():
-            for response in responses:
-                _respond(
-                    found,
-                    question,
-                    item,
-                    response["user_id"],
-                    response["value"],
-                    response.get("status"),
-                )
+            for said in responses or ():
+                _respond(found, question, row, said["user_id"], said["value"], said.get("status"))
         for question, guess in (record.get("suggestions") or {}).items():
-            found.vote(question, item, guess.get("agent") or "suggestion", guess["value"])
-    return _finish(found, options)
+            if guess:
+                found.vote(question, row, guess.get("agent") or "suggestion", guess["value"])
+    note = "This export does not mark drafts and discarded responses; the flattened one does."
+    return found.ballots(options, _likely(found), note)
 
 
 def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
@@ -48,35 +40,42 @@ def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
     cells = (as_values(column.cells) for column in sheet.columns.values())
     fields = [n for n in sheet.columns if "." not in n and n not in ("id", "status", "_server_id")]
     for values in zip(*cells, strict=True):
-        row = dict(zip(sheet.columns, values, strict=True))
-        found.item(item := row["id"], {name: row[name] for name in fields})
+        record = dict(zip(sheet.columns, values, strict=True))
+        row = found.item(record["id"], {name: record[name] for name in fields})
         for question in questions:
-            users, labels = row[question + _USERS] or [], row[f"{question}.responses"] or []
-            if isinstance(users, str):
-                raise TypeError("its lists were saved as text")
-            states = row.get(f"{question}.responses.status") or [None] * len(users)
-            for user, label, status in zip(users, labels, states, strict=True):
-                _respond(found, question, item, user, label, status)
-            if (guess := row.get(f"{question}.suggestion")) is not None:
+            users, labels, states = (
+                _listed(record.get(f"{question}.responses{end}"))
+                for end in (".users", "", ".status")
+            )
+            for user, label, status in zip(
+                users, labels, states or [None] * len(users), strict=True
+            ):
+                _respond(found, question, row, user, label, status)
+            if (guess := record.get(f"{question}.suggestion")) is not None:
+                agent = record.get(f"{question}.suggestion.agent")
                 found.vote(
-                    question, item, row.get(f"{question}.suggestion.agent") or "suggestion", guess
+                    question, row, agent if agent and agent == agent else "suggestion", guess
                 )
-    return _finish(found, options)
+    return found.ballots(options, _likely(found))
 
 
-def _respond(found: Gathered, question: str, item: Any, user: Any, label: Any, status: Any) -> None:
+def _listed(cell: Any) -> list[Any]:
+    if isinstance(cell, str):
+        raise TypeError("its lists were saved as text")
+    return [] if cell is None or isinstance(cell, float) else as_list(cell)
+
+
+def _respond(found: Gathered, question: str, row: int, user: Any, label: Any, status: Any) -> None:
     if status in ("draft", "discarded"):
         found.left_out[f"{status} response"] += 1
     else:
-        found.vote(question, item, user, label)
+        found.vote(question, row, user, label)
 
 
-def _finish(found: Gathered, options: ReadOptions) -> Ballots:
+def _likely(found: Gathered) -> list[Any] | None:
     """Records do not say which questions ask for free text, but their answers do."""
-    likely = [
+    return [
         question
-        for question in dict.fromkeys(vote[0] for vote in found.votes)
-        if not is_aside(question)
-        and vocabulary(Column(objects(v[3] for v in found.votes if v[0] == question)), {""})
-    ]
-    return found.ballots(options, likely or None)
+        for question, votes in found.votes.items()
+        if not is_aside(question) and vocabulary(Column(objects(vote[2] for vote in votes)), {""})
+    ] or None

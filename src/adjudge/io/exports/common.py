@@ -1,6 +1,6 @@
 """What the adapters share: choosing the question, and gathering votes and gold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.ballots import Ballots, from_sheet
-from adjudge.votes.column import Column, as_values, objects
+from adjudge.votes.column import Column, as_values, first_rows, objects
 from adjudge.votes.gold import Answers
-from adjudge.votes.ids import find_ids
+from adjudge.votes.ids import joint_ids, tidy_ids
 from adjudge.votes.layout import Layout
+from adjudge.votes.model import Purpose
 from adjudge.votes.names import is_aside, name_key
-from adjudge.votes.options import ReadOptions
+from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.roles import vocabulary
 from adjudge.votes.sheet import Sheet, from_records
 from adjudge.votes.wording import counted, joined, listing, quoted
@@ -70,6 +71,11 @@ def holds(column: Column, *words: str) -> NDArray[np.bool_]:
     return column.where(name_key(value) in words for value in as_values(column.distinct))
 
 
+def item_of(sheet: Sheet, options: ReadOptions, *default: Any) -> tuple[Any, ...]:
+    """The columns that the user names as the item, or else the tool's own."""
+    return tuple(sheet.require(name, "item") for name in as_list(options.get("item"))) or default
+
+
 def long_ballots(sheet: Sheet, layout: Layout, tool: str, *notes: str) -> Ballots:
     if not len(sheet):
         raise InputError(f"There are no finished answers in {sheet.origin}. Export it again later.")
@@ -78,62 +84,62 @@ def long_ballots(sheet: Sheet, layout: Layout, tool: str, *notes: str) -> Ballot
 
 
 class Gathered:
-    """Votes from nested records. An item stays even if no vote on it does."""
+    """Votes and gold from nested records, by question. An item stays even if no vote on it does."""
 
     def __init__(self, tool: str, origin: str) -> None:
         self.tool, self.origin = tool, origin
-        self.items: dict[Any, Mapping[str, Any]] = {}
-        self.votes: list[tuple[Any, Any, Any, Any]] = []
-        self.gold: list[tuple[Any, Any, Any]] = []
+        self.votes: dict[Any, list[tuple[int, Any, Any]]] = defaultdict(list)
+        self.gold: dict[Any, list[tuple[int, Any, Purpose]]] = defaultdict(list)
         self.left_out: Counter[str] = Counter()
+        self._rows: dict[Any, int] = {}
+        self._data: list[Mapping[str, Any]] = []
 
-    def item(self, item: Any, data: Mapping[str, Any]) -> None:
-        if item is None or item != item or item == "":
+    def item(self, item: Any, data: Mapping[str, Any]) -> int:
+        """The number of an item, by which its votes and gold are given."""
+        if item is None or item != item or str(item).strip() == "":
             raise KeyError("an item has no id")
-        self.items.setdefault(
-            item, {k: v for k, v in data.items() if isinstance(v, str | int | float)}
-        )
+        if item not in self._rows:
+            self._rows[item] = len(self._data)
+            self._data.append({k: v for k, v in data.items() if isinstance(v, str | int | float)})
+        return self._rows[item]
 
-    def vote(self, question: Any, item: Any, source: Any, label: Any) -> None:
-        self.votes.append((question, item, source, label))
+    def vote(self, question: Any, row: int, source: Any, label: Any) -> None:
+        self.votes[question].append((row, source, label))
 
-    def ballots(self, options: ReadOptions, likely: Collection[Any] | None = None) -> Ballots:
-        question = choose_question((vote[0] for vote in self.votes), options, self.origin, likely)
-        cast = [vote[1:] for vote in self.votes if vote[0] == question]
-        # A blank vote for each item keeps them all, in order.
-        rows = [*((item, None, None) for item in self.items), *cast]
-        columns = dict(
-            zip(
-                ("item", "source", "label"),
-                (Column(objects(c)) for c in zip(*rows, strict=True)),
-                strict=True,
-            )
-        )
-        for item, source, label in cast:
-            if source is None and label is not None:
-                raise KeyError(f"a vote on {quoted(item)} has no annotator")
-        ballots = from_sheet(
-            Sheet(columns, self.origin), Layout(("item",), source="source", label="label")
-        )[0]
-        assert ballots.rows is not None and ballots.voters is not None
-        real = slice(len(self.items), None)
-        places = find_ids(ballots.items, objects(self.items))
-        data = from_records(list(self.items.values()), self.origin).columns
-        notes = [
+    def ballots(
+        self, options: ReadOptions, likely: Collection[Any] | None = None, *notes: str
+    ) -> Ballots:
+        question = choose_question(self.votes, options, self.origin, likely)
+        data = from_records(self._data, self.origin)
+        named = [data[name] for name in item_of(data, options)]
+        ids = tidy_ids(joint_ids(named or [Column(objects(self._rows))]), trim=False)
+        if (ids.codes < 0).any():
+            raise InputError(f"Some items of {self.origin} have no value for `item`. Leave it out.")
+        rows, sources, labels = map(objects, zip(*self.votes[question], strict=True))
+        who, first = tidy_ids(Column(sources), trim=False), first_rows(ids.codes, len(ids.distinct))
+        if (who.codes < 0).any():
+            raise KeyError("a vote has no annotator")
+        said = [
             f"Read {self.tool}" + (f", with the votes on {quoted(question)}." if question else ".")
         ]
-        if self.left_out:
-            notes.append(
-                f"Left out {joined([counted(n, why) for why, n in self.left_out.items()])}."
-            )
-        known = [(item, label) for asked, item, label in self.gold if asked == question]
-        ids, labels = (Column(objects(pair[side] for pair in known)) for side in (0, 1))
-        return replace(
-            ballots,
-            columns=(ballots.columns[0].take(real),),
-            rows=ballots.rows[real],
-            voters=ballots.voters[real],
-            answers=(Answers(labels, self.origin, ids),) if known else (),
-            details={name: column.cells[places] for name, column in data.items()},
-            notes=tuple(notes),
+        if left_out := [counted(n, why) for why, n in self.left_out.items()]:
+            said.append(f"Left out {joined(left_out)}.")
+        return Ballots(
+            ids.distinct,
+            who.distinct,
+            (Column(labels),),
+            ids.codes[rows.astype(np.intp)],
+            who.codes,
+            answers=self._answers(question, ids),
+            details={name: column.cells[first] for name, column in data.columns.items()},
+            notes=(*said, *notes),
+        )
+
+    def _answers(self, question: Any, ids: Column) -> tuple[Answers, ...]:
+        if not self.gold[question]:
+            return ()
+        rows, labels, purposes = map(objects, zip(*self.gold[question], strict=True))
+        places = ids.codes[rows.astype(np.intp)]
+        return (
+            Answers(Column(labels), self.origin, rows=places, purposes=purposes.astype(np.int8)),
         )

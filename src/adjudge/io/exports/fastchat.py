@@ -1,30 +1,57 @@
-"""FastChat's judgments, of single answers and of pairs."""
+"""FastChat's judgments, of single answers and of pairs, and its arena's battles."""
 
-from adjudge.io.exports.common import Gathered
+from typing import Any
+
+from adjudge.io.exports.common import Gathered, item_of, long_ballots
 from adjudge.io.records import Document
 from adjudge.votes.ballots import Ballots
+from adjudge.votes.layout import Layout
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.sheet import Sheet
 
 _FAILED = "$ERROR$"
 
 
-def read(document: Document, options: ReadOptions) -> Ballots | None:
+def read_json(document: Document, options: ReadOptions) -> Ballots | None:
     if not document.has("question_id", "judge", "g1_winner") and not (
         document.has("question_id", "judge", "model", "score", "turn")
     ):
         return None
     found = Gathered("FastChat judgments", document.origin)
-    for line in document.records:
+    for line in document:
+        judge = " | ".join(line["judge"]) if isinstance(line["judge"], list) else line["judge"]
+        # Pairs that were decided by two scores show their turn only in the name of the prompt.
         about = {
-            k: line[k] for k in ("question_id", "turn", "model", "model_1", "model_2") if k in line
+            "question_id": line["question_id"],
+            "turn": line.get("turn", 1 + judge.endswith("multi-turn")),
         }
-        item, judge = " | ".join(map(str, about.values())), line["judge"]
-        judge = " | ".join(judge) if isinstance(judge, list) else judge
-        found.item(item, about)
-        if "g1_winner" in line:
-            # Each pair is judged in both orders, which makes two sources of one judge.
-            for game, source in ("g1_winner", judge), ("g2_winner", f"{judge} | swapped"):
-                found.vote("winner", item, source, _FAILED if line[game] == "error" else line[game])
-        else:
-            found.vote("score", item, judge, _FAILED if line["score"] == -1 else line["score"])
+        about |= {key: line[key] for key in ("model", "model_1", "model_2") if key in line}
+        row = found.item(" | ".join(map(str, about.values())), about)
+        for question, source, label in _judgments(line, judge):
+            found.vote(question, row, source, _FAILED if label in (-1, "error") else label)
     return found.ballots(options)
+
+
+def _judgments(line: dict[str, Any], judge: str) -> list[tuple[str, str, Any]]:
+    if "g1_winner" not in line:
+        return [("score", judge, line["score"])]
+    if "m1_score" in line:  # one judgment stands for both games, and names a winner if it fails
+        failed = -1 in (line["m1_score"], line["m2_score"])
+        return [("winner", judge, _FAILED if failed else line["g1_winner"])]
+    # Each pair is judged in both orders, which makes two sources of one judge.
+    return [
+        ("winner", judge, line["g1_winner"]),
+        ("winner", f"{judge} | swapped", line["g2_winner"]),
+    ]
+
+
+def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
+    if not sheet.columns.keys() >= {"question_id", "model_a", "model_b", "judge", "winner"}:
+        return None
+    about = [
+        name for name in ("question_id", "turn", "model_a", "model_b") if name in sheet.columns
+    ]
+    layout = Layout(
+        item_of(sheet, options, *about), source="judge", label="winner", details=tuple(about)
+    )
+    return long_ballots(sheet, layout, "FastChat battles")

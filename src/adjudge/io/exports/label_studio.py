@@ -1,88 +1,103 @@
-"""Label Studio's JSON and CSV exports."""
+"""Label Studio's JSON export, and its flat ones: CSV, TSV and JSON-MIN."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from adjudge.io.exports.common import Gathered, choose_column, long_ballots
+import numpy as np
+
+from adjudge.io.exports.common import Gathered, choose_column, item_of, long_ballots
 from adjudge.io.records import Document
 from adjudge.votes.ballots import Ballots
+from adjudge.votes.column import Column, objects
 from adjudge.votes.layout import Layout
+from adjudge.votes.model import Purpose
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.sheet import Sheet
 
-_OWN_COLUMNS = [
-    "id",
-    "annotator",
-    "annotationid",
-    "createdat",
-    "updatedat",
-    "leadtime",
-    "agreement",
-]
+_IDS, _TIMES = ("id", "annotator", "annotationid"), ("createdat", "updatedat", "leadtime")
+_KINDS = ("choices", "rating", "taxonomy", "number", "selected")
+_REGION = {"start", "x", "points", "rle", "sequence"}  # the answer is about a part of the item
+_PACKED = tuple(f'{start}{{"{kind}"' for kind in _KINDS for start in ("", "["))
 
 
 def read_json(document: Document, options: ReadOptions) -> Ballots | None:
     if not any(document.has("data", key) for key in ("annotations", "completions", "predictions")):
         return None
     found = Gathered("a Label Studio export", document.origin)
-    for place, task in enumerate(document.records):
-        item = task.get("id", place)
-        found.item(item, task.get("data") or {})
+    for place, task in enumerate(document):
+        row = found.item(task.get("id", place), task.get("data") or {})
         for annotation in task.get("annotations") or task.get("completions") or ():
-            if annotation.get("was_cancelled") or annotation.get("skipped"):
-                found.left_out["cancelled annotation"] += 1
-                continue
-            if not annotation.get("result"):
-                found.left_out["empty annotation"] += 1
-            who = annotation.get("completed_by")
-            who = who.get("email") or who.get("id") if isinstance(who, dict) else who
-            for question, label in _choices(annotation):
-                if annotation.get("ground_truth"):
-                    found.gold.append((question, item, label))
-                else:
-                    found.vote(question, item, who, label)
+            _annotate(found, row, annotation)
         found.left_out.update("draft" for _ in task.get("drafts") or ())
         for prediction in task.get("predictions") or ():
-            for question, label in _choices(prediction) if isinstance(prediction, dict) else ():
-                found.vote(question, item, prediction.get("model_version") or "model", label)
+            if not isinstance(prediction, dict):  # only its number was exported
+                found.left_out["unexported prediction"] += 1
+                continue
+            model = str(prediction.get("model_version") or "model")
+            for question, label in _answers(prediction):  # annotators go by numbers too
+                found.vote(question, row, f"model {model}" if model.isdigit() else model, label)
     return found.ballots(options)
 
 
-def _choices(annotation: dict[str, Any]) -> list[tuple[str, Any]]:
-    return [
-        (entry["from_name"], entry["value"][kind])
-        for entry in annotation.get("result") or ()
-        for kind in ("choices", "rating")
-        if kind in entry.get("value", ())
-    ]
+def _annotate(found: Gathered, row: int, annotation: dict[str, Any]) -> None:
+    if annotation.get("was_cancelled") or annotation.get("skipped"):
+        found.left_out["cancelled annotation"] += 1
+    elif annotation.get("last_action") == "rejected":
+        found.left_out["rejected annotation"] += 1
+    elif not annotation.get("result"):
+        found.left_out["empty annotation"] += 1
+    else:
+        who = annotation.get("completed_by", "annotator")
+        who = who.get("email") or who.get("id") if isinstance(who, dict) else who
+        for question, label in _answers(annotation):
+            if annotation.get("ground_truth"):
+                found.gold[question].append((row, label, Purpose.EITHER))
+            else:
+                found.vote(question, row, "annotator" if who is None else who, label)
+
+
+def _answers(annotation: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for entry in annotation.get("result") or ():
+        if (label := _label(entry.get("value") or {})) is not None:
+            yield entry["from_name"], label
+
+
+def _label(value: dict[str, Any]) -> Any:
+    kind = next((kind for kind in _KINDS if kind in value), None)
+    if kind is None or not _REGION.isdisjoint(value):
+        return None
+    return [" > ".join(path) for path in value[kind]] if kind == "taxonomy" else value[kind]
 
 
 def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
-    own = sheet.named(_OWN_COLUMNS)
-    if len(sheet.named(_OWN_COLUMNS[:3])) < 3 or not sheet.named(_OWN_COLUMNS[3:6]):
+    if len(ids := sheet.named(_IDS)) != len(_IDS) or not sheet.named(_TIMES):
         return None
-    rest = [name for name in sheet.columns if name not in own]
-    item, annotator = own[:2]
+    own = sheet.named((*_IDS, *_TIMES, "agreement", "history"))
+    rest = {name: _unpacked(column) for name, column in sheet.columns.items() if name not in own}
+    sheet, tasks = replace(sheet, columns={**sheet.columns, **rest}), sheet[ids[0]]
     # The data columns stand beside the questions; only answers differ between annotators.
-    pairs = {
-        n: set(zip(sheet[item].codes.tolist(), sheet[n].codes.tolist(), strict=True)) for n in rest
-    }
-    varying = [name for name in rest if len(pairs[name]) > len(sheet[item].distinct)]
+    varying = [
+        name
+        for name, column in rest.items()
+        if len(np.unique(tasks.codes + (column.codes.astype(np.int64) << 32))) > len(tasks.distinct)
+    ]
     named = options.get("question") or options.get("label")
-    label = choose_column(sheet, rest if named else varying or rest, options)
-    answers = sheet[label].mapped(map(_unpacked, sheet[label].distinct))
-    sheet = replace(sheet, columns={**sheet.columns, label: answers})
+    label = choose_column(sheet, list(rest if named else varying or rest), options)
     details = tuple(name for name in rest if name != label)
     note = "This export drops predictions and ground truth; the JSON export keeps them."
-    layout = Layout((item,), source=annotator, label=label, details=details)
+    layout = Layout(item_of(sheet, options, ids[0]), source=ids[1], label=label, details=details)
     return long_ballots(sheet, layout, "a Label Studio table", note)
 
 
-def _unpacked(cell: Any) -> Any:
-    """Several choices, and ratings, are written as JSON."""
-    if isinstance(cell, str) and cell.startswith('{"choices"'):
-        return json.loads(cell)["choices"]
-    if isinstance(cell, str) and cell.startswith('[{"rating"'):
-        return [entry["rating"] for entry in json.loads(cell)]
-    return cell
+def _unpacked(column: Column) -> Column:
+    """All but a single choice keeps the form of the JSON export, in a CSV as its text."""
+
+    def label(cell: Any) -> Any:
+        value = json.loads(cell) if isinstance(cell, str) and cell.startswith(_PACKED) else cell
+        value = value[0] if isinstance(value, list | np.ndarray) and len(value) == 1 else value
+        found = _label(value) if isinstance(value, dict) else None
+        return cell if found is None else found
+
+    return Column(objects(map(label, column.cells))) if column.cells.dtype == object else column

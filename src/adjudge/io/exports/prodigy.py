@@ -1,25 +1,51 @@
 """Prodigy's annotations as JSON Lines."""
 
+from typing import Any
+
+from adjudge.errors import InputError
 from adjudge.io.exports.common import Gathered
 from adjudge.io.records import Document
 from adjudge.votes.ballots import Ballots
+from adjudge.votes.model import Purpose
 from adjudge.votes.options import ReadOptions
+
+_DRAWN = ("ner_manual", "spans_manual", "pos_manual", "image_manual", "audio_manual", "relations")
 
 
 def read(document: Document, options: ReadOptions) -> Ballots | None:
     if not document.has("_input_hash", "answer"):
         return None
     found = Gathered("a Prodigy export", document.origin)
-    for line in document.records:
-        item, answer = line["_input_hash"], line["answer"].strip().lower()
-        who = line.get("_annotator_id") or line.get("_session_id") or "annotator"
-        found.item(item, {key: line[key] for key in ("text", "image", "html") if key in line})
-        if answer not in ("accept", "reject", "ignore"):
-            raise ValueError(f"the answer {answer!r} is not accept, reject or ignore")
-        if answer == "ignore" or (answer == "reject" and "options" in line):
-            found.left_out["ignored line" if answer == "ignore" else "rejected line"] += 1
-        elif "options" in line:
-            found.vote(line.get("label", ""), item, who, line.get("accept"))
-        else:
-            found.vote(line.get("label", ""), item, who, answer)
+    for line in document:
+        if "options" not in line and line.get("view_id", line.get("_view_id")) in _DRAWN:
+            raise InputError(
+                f"{document.origin} holds spans that the annotators marked, and no choice of a "
+                "class. Give a table with a row per token and a column of tags per source."
+            )
+        # Where a span is up for a yes or a no, one text has several tasks.
+        is_span = line.get("spans") and "options" not in line and "label" not in line
+        data = {key: line[key] for key in ("id", "text", "image", "html") if key in line}
+        meta = line["meta"] if isinstance(line.get("meta"), dict) else {}
+        row = found.item(line["_task_hash" if is_span else "_input_hash"], meta | data)
+        question = line.get("label", "")
+        for version in line.get("versions") or [line]:
+            label, own = (
+                _label(version, found),
+                version.get("_annotator_id") or version.get("_session_id"),
+            )
+            sessions = version.get("sessions") if version is not line else None
+            for who in (sessions or [own or "annotator"]) if label is not None else ():
+                found.vote(question, row, who, label)
+        if line.get("versions"):  # a review, which mostly settles disputes: no random sample
+            found.gold[question].append((row, _label(line, found), Purpose.LEARN))
     return found.ballots(options)
+
+
+def _label(line: dict[str, Any], found: Gathered) -> Any:
+    answer = line["answer"].strip().lower()
+    if answer not in ("accept", "reject", "ignore"):
+        raise ValueError(f"the answer {answer!r} is not accept, reject or ignore")
+    if answer == "ignore" or (answer == "reject" and "options" in line):
+        found.left_out["ignored line" if answer == "ignore" else "rejected line"] += 1
+        return None
+    return line.get("accept", []) if "options" in line else answer

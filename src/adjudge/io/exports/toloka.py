@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from adjudge.io.exports.common import choose_column, holds, long_ballots, prefixed
+from adjudge.io.exports.common import choose_column, holds, item_of, long_ballots, prefixed
 from adjudge.votes.ballots import Ballots
 from adjudge.votes.layout import Layout
 from adjudge.votes.model import Purpose
-from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.options import ReadOptions
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.wording import counted
 
@@ -17,16 +17,19 @@ def read(sheet: Sheet, options: ReadOptions) -> Ballots | None:
     worker, outputs = sheet.find("ASSIGNMENT:worker_id"), prefixed(sheet, "output")
     if worker is None or not outputs:
         return None
+    dropped = np.zeros(len(sheet), bool)
     for status in sheet.named(["assignmentstatus"]):
-        dropped = holds(sheet[status], "rejected", "skipped", "expired", "active")
-        if dropped.any():
-            rows = counted(int(dropped.sum()), "row")
-            sheet = sheet.take(~dropped, f"Left out {rows} of rejected or unfinished work.")
+        dropped |= holds(sheet[status], "rejected", "skipped", "expired", "active")
+    for verdict in sheet.named(["acceptverdict"]):  # a review that is yet to be uploaded
+        dropped |= sheet[verdict].where(str(v).strip() == "-" for v in sheet[verdict].distinct)
+    if dropped.any():
+        rows = counted(int(dropped.sum()), "row")
+        sheet = sheet.take(~dropped, f"Left out {rows} of rejected or unfinished work.")
     inputs, label = prefixed(sheet, "input"), choose_column(sheet, outputs, options)
-    item = [sheet.require(name, "item") for name in as_list(options.get("item"))]
-    item = item or sheet.named(["assignmenttaskid"]) or inputs or [sheet.require("INPUT", "item")]
+    item = item_of(sheet, options, *(sheet.named(["assignmenttaskid"]) or inputs))
+    item = item or (sheet.require("INPUT", "item"),)
     gold = sheet.find("GOLDEN" + label[len("OUTPUT") :])
-    layout = Layout(tuple(item), source=worker, label=label, gold=gold, details=tuple(inputs))
+    layout = Layout(item, source=worker, label=label, gold=gold, details=tuple(inputs))
     ballots = long_ballots(sheet, layout, "Toloka results")
     if gold is None or not len(sheet[gold].distinct):
         return ballots

@@ -5,19 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.io.records import Document, parse_json
+from adjudge.io.records import Document
 from adjudge.io.text import decode
 from adjudge.votes.arrays import from_array, snorkel_column
 from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import Column, objects
 from adjudge.votes.gold import Answers
+from adjudge.votes.options import ReadOptions
 from adjudge.votes.sheet import from_records
 
 
-def read(document: Document, path: Path) -> Ballots | None:
-    split = document.records[0] if len(document.records) == 1 else None
-    first = next(iter(split.values()), None) if isinstance(split, dict) else None
-    if split is None or not isinstance(first, dict) or "weak_labels" not in first:
+def read(document: Document, options: ReadOptions, path: Path | None) -> Ballots | None:
+    split = document.lone or {}
+    first = next(iter(split.values()), None)
+    if not isinstance(first, dict) or "weak_labels" not in first:
         return None
     records = list(split.values())
     ballots = from_array([record["weak_labels"] for record in records], None)
@@ -25,7 +26,7 @@ def read(document: Document, path: Path) -> Ballots | None:
         raise TypeError("its weak labels are sequences")
     votes = ballots.columns[0]
     gold = snorkel_column(objects(record.get("label") for record in records), None)[0]
-    names = _class_names(path.with_name("label.json"))
+    names = _class_names(path.with_name("label.json")) if path else {}
     if names:
         votes, gold = _named(votes, names), _named(gold, names)
     data: list[Any] = [r["data"] if isinstance(r.get("data"), dict) else {} for r in records]
@@ -43,7 +44,7 @@ def read(document: Document, path: Path) -> Ballots | None:
 def _class_names(path: Path) -> dict[int, str]:
     if not path.is_file():
         return {}
-    names = parse_json(decode(path.read_bytes(), path.name, None), path.name).records[0]
+    names = Document.parse(decode(path.read_bytes(), path.name, None), path.name).first[0]
     return {int(code): name for code, name in names.items() if int(code) >= 0}
 
 

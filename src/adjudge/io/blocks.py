@@ -1,0 +1,114 @@
+"""The rows of a delimited text as columns. pandas parses them, a block at a time in two threads."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from io import BytesIO
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.votes.column import CodedColumn, Column, objects, without
+from adjudge.votes.series import PandasColumn
+from adjudge.votes.stack import stack_codes
+
+_BLOCK_BYTES, _BYTES_PER_COLUMN = 1 << 22, 1 << 12
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """All that stands below the header, in UTF-8."""
+
+    data: bytes
+    separator: str
+
+    @property
+    def n_lines(self) -> int:
+        return self.data.count(b"\n") + (not self.data.endswith(b"\n"))
+
+    @cached_property
+    def _quotes(self) -> NDArray[np.intp]:
+        signs = np.frombuffer(self.data if b'"' in self.data else b"", np.uint8)
+        return np.flatnonzero(signs == ord('"'))
+
+    @cached_property
+    def is_well_quoted(self) -> bool:
+        """Whether each quote opens a cell, closes one or is doubled, so that they come in pairs."""
+        opening, closing = self._quotes[::2], self._quotes[1::2]
+        signs, edges = np.frombuffer(self.data, np.uint8), [*f'"\r\n{self.separator}'.encode()]
+        beside = signs.take(np.append(opening - 1, closing + 1), mode="clip")
+        return len(opening) == len(closing) and bool(np.isin(beside, edges).all())
+
+    def columns(
+        self, width: int, sample: Sequence[list[str]], numbers: Collection[int] = ()
+    ) -> list[Column]:
+        """Every cell as text, but for the columns of `numbers` if those hold nothing else.
+
+        A row of more than `width` cells, or a quote that is never closed, is a ValueError.
+        """
+        # Values that repeat are coded as they are read, and never become a million strings.
+        kinds = {
+            at: "category"
+            for at in range(width)
+            if 10 * len({row[at] for row in sample if at < len(row)}) < len(sample)
+        }
+        with suppress(ValueError):
+            if numbers:
+                return self._columns(width, kinds | dict.fromkeys(numbers, "float64"))
+        return self._columns(width, kinds)
+
+    def _columns(self, width: int, kinds: dict[int, str]) -> list[Column]:
+        # pandas takes the shape of a table from its first row, and makes 7 of "007" unless the
+        # column holds a word. So each block gets a full row of words on top.
+        words = ("0" if kinds.get(at) == "float64" else "x" for at in range(width))
+        top = f"{self.separator.join(words)}\n".encode()
+        cuts = self._cuts(max(_BLOCK_BYTES, _BYTES_PER_COLUMN * width))
+        with ThreadPoolExecutor(2) as pool:
+            blocks = list(pool.map(partial(self._parse, top, kinds), pairwise(cuts)))
+        return [_joined([block[at] for block in blocks], kinds.get(at)) for at in range(width)]
+
+    def _cuts(self, size: int) -> list[int]:
+        """Where each block starts, and the last one ends. No cut falls inside quotes."""
+        cuts = [0]
+        end = self.data.find(b"\n", size) if self.is_well_quoted else -1
+        while end >= 0:
+            if is_outside := self._quotes.searchsorted(end) % 2 == 0:
+                cuts.append(end + 1)
+            end = self.data.find(b"\n", end + 1 + size * bool(is_outside))
+        return [*cuts, len(self.data)]
+
+    def _parse(self, top: bytes, kinds: dict[int, str], span: tuple[int, int]) -> Any:
+        import pandas as pd
+
+        return pd.read_csv(
+            BytesIO(top + memoryview(self.data)[slice(*span)]),
+            sep=self.separator,
+            header=None,
+            dtype=kinds,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,  # or the types would be guessed anew for each part of the block
+        )
+
+
+def _joined(pieces: list[Any], kind: str | None) -> Column:
+    """A column from its Series in each block, without the rows on top."""
+    import pandas as pd
+
+    if kind == "float64":
+        return Column(np.concatenate([piece.to_numpy()[1:] for piece in pieces]))
+    if kind == "category":
+        return stack_codes([_coded(piece.array) for piece in pieces])
+    return PandasColumn(pd.concat([piece.iloc[1:] for piece in pieces], ignore_index=True))
+
+
+def _coded(cells: Any) -> Column:
+    codes, words = cells.codes[1:], objects(cells.categories.tolist())
+    unused = words == ""
+    unused[cells.codes[0]] = not (codes == cells.codes[0]).any()
+    return CodedColumn(*without(codes, words, unused))

@@ -1,0 +1,74 @@
+"""Which files of a folder hold the table, in what order, and what their folders' names add."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from adjudge.errors import InputError
+from adjudge.votes.ids import INTEGER
+
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+
+
+def is_parquet(path: Path) -> bool:
+    """Whether it is a file that starts as Parquet does, and not with a CSV header."""
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        start = file.read(8)
+    return start.startswith(b"PAR1") and b"," not in start
+
+
+def parquet_files(folder: Path) -> tuple[list[Path], list[str]]:
+    """The Parquet files at any depth, and the names of the other files that are not hidden."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename!r} cannot be read: {error.strerror}.") from error
+
+    def shown(name: str) -> bool:  # writers mark their own bookkeeping, such as _SUCCESS
+        return not name.startswith((".", "_")) or (name[0] == "_" and "=" in name)
+
+    found: list[Path] = []
+    others: list[Path] = []
+    visited = set()
+    for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        logs = [_LOGS[name] for name in folders if name in _LOGS]
+        logs += ["Iceberg"] * any(name.endswith(".metadata.json") for name in files)
+        if logs:
+            raise InputError(
+                f"{str(folder)!r} is a table of {logs[0]}, whose files may hold deleted rows. "
+                "Export it as plain Parquet files."
+            )
+        is_new = (real := os.path.realpath(place)) not in visited
+        visited.add(real)
+        folders[:] = sorted(filter(shown, folders)) if is_new else []
+        for path in (Path(place, name) for name in files if is_new and shown(name)):
+            try:
+                named = path.suffix.lower() == ".parquet"
+                (found if named or is_parquet(path) else others).append(path)
+            except OSError as error:
+                refuse(error)
+    if not found:
+        raise InputError(f"{str(folder)!r} is a folder with no Parquet file. Name a file in it.")
+    return sorted(found, key=_natural), sorted(str(path.relative_to(folder)) for path in others)
+
+
+def _natural(path: Path) -> list[list[Any]]:
+    """Puts part.2 before part.10."""
+    return [
+        [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]+)", name))]
+        for name in path.parts
+    ]
+
+
+def folder_keys(file: Path, folder: Path) -> dict[str, Any]:
+    """The key=value pairs among the names of the folders above a file."""
+    keys: dict[str, Any] = {}
+    for name in file.relative_to(folder).parts[:-1]:
+        key, is_pair, value = map(unquote, name.partition("="))
+        if is_pair:
+            blank = value == "__HIVE_DEFAULT_PARTITION__"
+            keys[key] = None if blank else int(value) if INTEGER.fullmatch(value) else value
+    return keys
