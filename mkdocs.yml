@@ -40,7 +40,7 @@ nav:
       - benchmarks.md
       - speed.md
       - architecture.md
-      - changelog.md
+      - CHANGELOG.md
 
 validation:
   omitted_files: warn

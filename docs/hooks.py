@@ -21,7 +21,7 @@ log = logging.getLogger("mkdocs.hooks")
 def on_files(files, config):
     pages = {
         "index.md": (ROOT / "README.md").read_text("utf-8").replace("](docs/", "]("),
-        "changelog.md": (ROOT / "CHANGELOG.md").read_text("utf-8").replace("](docs/", "]("),
+        "CHANGELOG.md": (ROOT / "CHANGELOG.md").read_text("utf-8"),
         "reference/commands.md": "\n\n".join(commands()),
     }
     for name, text in pages.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from adjudge.cli import main
+from adjudge.cli import app, main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,3 +48,16 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http|#)([^)#\s]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_named_source_files_exist(page):
+    text = page.read_text(encoding="utf-8")
+    for path in re.findall(r"(?:`|python )([\w.-]+/[\w./-]*\.pyi?)\b", text):
+        assert (ROOT / path).exists() or (ROOT / "src/adjudge" / path).exists(), path
+
+
+@pytest.mark.parametrize("name", [command.name for command in app.registered_commands])
+def test_each_command_prints_its_help(name, capsys):
+    app([name, "--help"], prog_name="adjudge", standalone_mode=False)
+    assert capsys.readouterr().out.startswith(f"Usage: adjudge {name}")
