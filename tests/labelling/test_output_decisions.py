@@ -9,43 +9,12 @@ import pytest
 import adjudge
 from adjudge import losses
 from adjudge.aggregate.outputs.counts import count_chances, other_count_chances
-from adjudge.labelling.outputs import job
-from adjudge.losses import F1, Chain, ChainPairs, Custom, Hamming, Kendall
+from adjudge.aggregate.outputs.sizes import Sizes
+from adjudge.audit import certify_losses
+from adjudge.labelling.outputs import fitted
+from adjudge.losses import F1, Chain, Custom, Hamming
 
-TAGS = np.array(["O", "B-A", "I-A", "B-B", "I-B"])
-NOISE = np.array([0.06, 0.15, 0.25, 0.35, 0.4])
-
-
-def sets(n, seed=0):
-    rng = np.random.default_rng(seed)
-    truth = rng.random((n, 5)) < 0.3
-    return (truth[:, None] ^ (rng.random((n, 5, 5)) < NOISE[:, None])) * 1, truth * 1
-
-
-def rankings(n, seed=0):
-    rng = np.random.default_rng(seed)
-    worth = rng.normal(size=(n, 1, 4))
-    seen = worth + 6 * NOISE[:, None] * rng.normal(size=(n, 5, 4))
-    return seen.argsort().argsort(), worth[:, 0].argsort().argsort()
-
-
-def sequences(n, seed=0):
-    rng, truth = np.random.default_rng(seed), np.zeros((n, 8), int)
-    for t in range(8):
-        goes_on = (truth[:, t - 1] > 0) & (rng.random(n) < 0.5)
-        fresh = rng.choice([0, 1, 3], n, p=[0.7, 0.15, 0.15])
-        truth[:, t] = np.where(goes_on, (truth[:, t - 1] + 1) // 2 * 2, fresh)
-    slips = rng.random((n, 5, 8)) < 0.2 + NOISE[:, None]
-    return TAGS[np.where(slips, rng.integers(5, size=(n, 5, 8)), truth[:, None])], TAGS[truth]
-
-
-MAIN = [(sets, F1()), (rankings, Kendall()), (sequences, Chain())]
-ALL = [
-    *MAIN,
-    *((sets, loss) for loss in (F1(2), Hamming(), losses.PrecisionAtK(2))),
-    *((rankings, loss) for loss in (losses.Spearman(), losses.Matching.footrule(4))),
-    (sequences, ChainPairs()),
-]
+from .output_votes import ALL, MAIN, sequences, sets
 
 
 def test_counts_match_enumeration():
@@ -151,7 +120,7 @@ def test_gold_chosen_by_its_votes_gets_no_certificate():
 def test_chunks_change_nothing(make, loss, monkeypatch):
     votes = make(100)[0]
     whole = adjudge.label(votes, loss=loss).labels.tolist()
-    monkeypatch.setattr(job, "_CHUNK_VOTES", 500)
+    monkeypatch.setattr(fitted, "_CHUNK_VOTES", 500)
     assert adjudge.label(votes, loss=loss).labels.tolist() == whole
 
 
@@ -186,3 +155,37 @@ def test_labels_copied_from_gold_cannot_be_certified():
     gold = dict(enumerate(truth[:10]))
     with pytest.raises(adjudge.InputError, match="for free"):
         adjudge.certify(adjudge.label(votes, gold, loss=Chain()).to_frame(), gold, loss=Chain())
+
+
+def test_sizes_reweigh_sets_as_enumeration_does():
+    chances, sizes = np.array([[0.3, 0.6, 0.1]]), Sizes(np.array([0.2, 3, 0.5]), missed=0.1)
+    every = np.array(list(product([0, 1], repeat=3)))
+    plain = np.where(every, chances, 1 - chances).prod(axis=1)
+    odds = plain * np.array([0.2, 3, 0.5, 0.5])[every.sum(axis=1)]
+    belief = odds / (odds.sum() + 0.1 * plain[0]) @ F1().embed(every)
+    assert np.allclose(np.append(*sizes.joint(chances)), belief)
+
+
+@pytest.mark.parametrize("n_gold", [0, 40])
+def test_items_that_always_have_one_label_seldom_get_none(n_gold):
+    rng = np.random.default_rng(0)
+    truth = np.eye(6, dtype=int)[rng.integers(6, size=1000)]
+    luck = rng.random((1000, 3, 6))
+    votes = np.where(truth[:, None], luck > 0.35, luck < 0.06) * 1
+    labels = adjudge.label(votes, dict(enumerate(truth[:n_gold])), loss=F1(), certify=False).labels
+    assert F1()(labels, truth).mean() < 0.6 * F1()(votes.mean(axis=1) > 0.5, truth).mean()
+
+
+def test_the_bound_allows_for_items_chosen_after_an_unmarked_audit():
+    votes, truth = sets(400)
+    gold = pd.DataFrame({"item": range(200), "label": truth[:200].tolist()})
+
+    def bound(purpose):
+        marked = gold.assign(purpose=[purpose] * 100 + ["learn"] * 100)
+        made = adjudge.certify(votes[:, 0], marked, loss=F1())
+        result = adjudge.label(votes, marked, loss=F1())
+        losses = result.findings.losses
+        return made.bound, result.certificate.bound / certify_losses(losses, 200, (0, 1)).bound
+
+    (marked, same), (unmarked, wider) = bound("audit"), bound(None)
+    assert same == pytest.approx(1) and wider > 1.4 and unmarked > 1.4 * marked

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from typer.testing import CliRunner
 
 import adjudge
@@ -190,7 +191,7 @@ def test_forms_of_gold_tags():
         (np.full((2, 2, 3), 2), None, {"loss": F1()}, "holds the number 2"),
         (np.ones((2, 2, 3)), None, {"loss": F1(), "classes": ["a"]}, "3 numbers"),
         (SETS, {0: {"x", "y"}}, {"loss": F1()}, "same labels"),
-        (SETS, None, {"loss": F1(), "classes": ["cat"]}, "add it to `classes`"),
+        (SETS, None, {"loss": F1(), "classes": ["cat"]}, "among the `classes`"),
         (SETS, None, {"loss": PrecisionAtK(4)}, "only 3 labels"),
         (SETS, None, {"loss": F1}, "Call it"),
         (SETS, None, {"loss": F1(), "method": "amcl"}, "plain classes"),
@@ -209,9 +210,56 @@ def test_refusals(votes, gold, options, message):
 
 def test_what_is_for_plain_classes_says_so():
     result = adjudge.label(SETS, loss=F1())
-    assert not hasattr(result, "proba")
-    with pytest.raises(adjudge.InputError, match="plain classes"):
-        result.report("report.html")
+    assert not hasattr(adjudge.label([["a > b"]], loss=Kendall()), "proba")
+    for question in result.confusions, result.suspect_gold, lambda: result.explain(0):
+        with pytest.raises(adjudge.InputError, match="plain classes"):
+            question()
+
+
+@pytest.mark.parametrize(("name", "marks"), [("value", [0, 1]), ("label", ["No", "Yes"])])
+def test_a_row_may_say_whether_its_label_belongs(name, marks):
+    rows = [
+        (item, source, tag, marks[tag in vote])
+        for item, votes in enumerate(SETS)
+        for source, vote in zip("xyz", votes, strict=True)
+        for tag in NAMES * (vote is not None)
+    ]
+    votes = pd.DataFrame(rows, columns=["item", "annotator", "tag", name])
+    assert adjudge.label(votes, loss=F1()).labels.tolist() == TRUE_SETS
+    gold = pd.DataFrame({"item": 0, "tag": NAMES, name: [marks[1], marks[0], marks[1]]})
+    assert adjudge.label(votes, gold, loss=F1()).labels[0] == {"cat", "owl"}
+    many = pd.concat([votes.assign(item=votes["item"] + 3 * copy) for copy in range(3)])
+    with pytest.raises(adjudge.InputError, match="names every label"):
+        adjudge.label(many.rename(columns={name: "q7"}), loss=F1())
+
+
+def test_each_source_may_give_a_matrix():
+    marks = np.tile(np.eye(3, dtype=int), (50, 1))
+    result = adjudge.label({"x": marks, "y": csr_array(marks)}, loss=F1())
+    assert (result.labels == marks).all() and result.sources["source"].tolist() == ["x", "y"]
+    with pytest.raises(adjudge.InputError, match="wrong way round"):
+        adjudge.label([marks, marks], loss=F1())
+
+
+def test_blanks_that_seem_to_be_empty_sets_are_questioned():
+    rows = [["a; b", "a", "a; b"]] * 60 + [["", "", ""]] * 30 + [["", "b", ""]] * 10
+    votes = pd.DataFrame(rows, columns=list("xyz"))
+    with pytest.raises(adjudge.InputError, match="no vote or no label"):
+        adjudge.label(votes, loss=F1())
+    assert adjudge.label(votes, loss=F1(), abstain="").labels[-1] == {"b"}
+    assert adjudge.label(votes.replace("", "none"), loss=F1()).labels[-1] == set()
+
+
+def test_lists_may_have_bullets_or_numbers():
+    votes = [["1. b\n2. a", "- b\n- a"]]
+    assert adjudge.label(votes, loss=Kendall()).labels.tolist() == [["b", "a"]]
+
+
+def test_sets_without_their_loss_get_a_hint():
+    votes = [["a; b", "a"], ["b", "b"], ["a; b", "a; b"]]
+    assert any("give `loss` 'f1'" in note for note in adjudge.label(votes).notes)
+    with pytest.raises(adjudge.InputError, match="No loss is named"):
+        adjudge.label([[["a"], ["b", "c"]]], loss="multilabel")
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

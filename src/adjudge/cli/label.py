@@ -1,6 +1,5 @@
 """adjudge label"""
 
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +7,6 @@ from typer import Option
 
 from adjudge.cli import options as flags
 from adjudge.cli import show
-from adjudge.errors import InputError
 
 if TYPE_CHECKING:
     from adjudge.labelling.result import Result
@@ -31,13 +29,9 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Label the items, and bound how many labels are wrong."""
+    from adjudge.cli import summary
     from adjudge.io import check_destination, check_table_destination
-    from adjudge.labelling.outputs.kinds import structured_loss
 
-    structured = structured_loss(shared.get("loss"))
-    if structured and (save or report):
-        raise InputError("--save and --report are for plain classes. Use --out with this `loss`.")
-    summary = import_module(f"adjudge.cli.{'output_summary' if structured else 'summary'}")
     flags.check_proba(proba, out)
     inputs = flags.files_read(votes, shared)
     written = flags.distinct_outputs(out, save, report)

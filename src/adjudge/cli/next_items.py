@@ -32,7 +32,7 @@ def command(
     """
     from adjudge.labelling.todo import check_sheet_destination, plan
     from adjudge.votes import Purpose
-    from adjudge.votes.wording import counted, listing
+    from adjudge.votes.wording import counted
 
     check_sheet_destination(out, flags.files_read(votes, shared))
     todo = plan(votes, n=n, purpose=purpose, **shared)
@@ -41,7 +41,7 @@ def command(
         show.as_json({"items": todo.items.tolist(), "purpose": purpose, "written": [out]})
         return
     steps = [
-        f"Fill in its column 'label' with {listing(todo.votes.classes, 10, last='or')}, and give "
+        f"Fill in its column 'label' with {todo.how}, and give "
         f"it to adjudge label as one more --gold {out}."
     ]
     if purpose == "audit":

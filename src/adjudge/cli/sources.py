@@ -1,6 +1,7 @@
 """adjudge sources"""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -35,6 +36,8 @@ def command(
     if out:
         check_table_destination(out, inputs)
     result = labelled(votes, shared)
+    if "loss" in result.source_columns:  # sets, rankings and sequences have just that table
+        return _costs(result, out, as_json)
     survey = Survey.of(result.trial, tolerance)
     if out:
         write_table(out, survey.sources, inputs=inputs)
@@ -57,6 +60,21 @@ def command(
             ("Odd gold", [*suspects, RECHECK] if suspects else []),
             ("Wrote", [str(out)] if out else []),
         ]
+    )
+
+
+def _costs(result: Any, out: Path | None, as_json: bool) -> None:
+    from adjudge.cli.summary import source_table
+    from adjudge.io import write_table
+
+    columns = result.source_columns
+    if out:
+        write_table(out, columns)
+    if as_json:
+        return show.as_json({"sources": show.records(columns), "written": [out] if out else []})
+    table = source_table(columns, _AT_EACH_END, {})
+    show.sections(
+        [("Read", result.read_notes), ("Sources", table), ("Wrote", [str(out)] if out else [])]
     )
 
 

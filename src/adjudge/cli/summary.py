@@ -92,6 +92,10 @@ def _majority(result: Result) -> str | list[str]:
 
 def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str]]) -> list[Any]:
     """The best sources and the worst, with any further columns. A ~ marks an estimated interval."""
+    if "loss" in columns:  # sets, rankings and sequences
+        from adjudge.labelling.outputs.sources import source_rows
+
+        return [show.table(*source_rows(columns, at_each_end))]
 
     def row(j: int) -> list[Any]:
         mark = {"exact": "", "estimate": "~", "stated": "stated "}[columns["interval"][j]]

@@ -66,9 +66,7 @@ def certify(
     if structured := structured_loss(loss):
         from adjudge.labelling.outputs.certify import certify_outputs
 
-        return certify_outputs(
-            labels, gold, structured, classes, confidence, anytime, seed, options
-        )
+        return certify_outputs(labels, gold, structured, classes, settings, options)
     votes = load_labels(
         to_frame(labels.columns()) if isinstance(labels, Labels) else labels, gold, **options
     )

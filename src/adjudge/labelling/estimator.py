@@ -16,6 +16,8 @@ from adjudge.labelling import storage
 from adjudge.labelling.apply import admit_large, admit_new, drift, label_new, shown_votes
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.job import fit
+from adjudge.labelling.outputs.apply import score
+from adjudge.labelling.outputs.fitted import OutputFitted
 from adjudge.labelling.result import Labels
 
 
@@ -56,11 +58,11 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         self.seed = seed
 
     @classmethod
-    def holding(cls, fitted: Fitted) -> Self:
+    def holding(cls, fitted: Fitted | OutputFitted) -> Self:
         model = cls(method=fitted.method, loss=fitted.loss, classes=fitted.classes.tolist())
         return model._hold(fitted)
 
-    def _hold(self, fitted: Fitted) -> Self:
+    def _hold(self, fitted: Fitted | OutputFitted) -> Self:
         self.fitted_, self.classes_, self.sources_ = fitted, fitted.classes, fitted.sources
         self.n_features_in_ = len(fitted.sources)
         return self
@@ -94,7 +96,9 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         return self.apply(X, features=features, **options).proba
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
-        """The accuracy on the items whose answer y gives."""
+        """The accuracy on the items whose answer y gives; for sets and the like, 1 − the loss."""
+        if isinstance(self.fitted_, OutputFitted):
+            return score(self.fitted_, X, y, sample_weight)
         if large := open_parts(X):
             gold = load_parts(large, y, self.classes_, {}).gold
         else:

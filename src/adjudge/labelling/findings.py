@@ -17,6 +17,7 @@ from adjudge.labelling.costs import cost_notes, is_two_valued
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.insight.accuracy import source_columns
 from adjudge.labelling.insight.yardstick import answers_at
+from adjudge.labelling.outputs.hints import forgotten_loss
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import Verdict
 from adjudge.votes.wording import counted, listing
@@ -105,6 +106,7 @@ class Findings:
             *self.excerpt.votes.notes,
             *self.verdict.notes,
             *cost_notes(self.verdict.model.loss),
+            *forgotten_loss(self.excerpt.votes.classes.tolist()),
             *self._on_votes,
             *acceptance_notes(acceptance, self.settings.confidence),
         )

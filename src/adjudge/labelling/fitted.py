@@ -110,6 +110,10 @@ class Fitted:
                 made.confidence[where] = proba[each, codes]
         return made if row_of_item is None else made.take(row_of_item)
 
+    def rehearse(self) -> None:
+        """Fail now, and not on the user's votes, if a loaded model's parts do not fit together."""
+        self.decide(Evidence(self.witness.take(slice(1)), np.zeros((1, self.n_features))))
+
     def _believe(self, chunk: Evidence) -> Floats:
         proba = self.believer.believe(chunk.table, chunk.features)
         if len(self.barred):

@@ -11,7 +11,7 @@ from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in
 from adjudge.io.features import Text, load_features
 from adjudge.labelling.costs import class_loss, is_by_class, require_order
 from adjudge.labelling.outputs.kinds import structured_loss
-from adjudge.losses import ClassLoss, Costs
+from adjudge.losses import ClassLoss, Costs, as_loss
 from adjudge.votes import Votes, align
 from adjudge.votes.parted import PartedVotes
 from adjudge.votes.wording import listing
@@ -44,6 +44,8 @@ def gather(
     """
     if "costs" in options:
         raise InputError("No option is named 'costs'. Give them as `loss`.")
+    if isinstance(loss, str) and "." not in loss and not structured_loss(loss):
+        as_loss(loss)  # a misspelt name explains more than the votes' faults would
     in_parts = method is not None and not as_worst_case(method)
     large = open_parts(votes) if in_parts and features is None else None
     parted = load_parts(large, gold, classes, options) if large else None
@@ -65,7 +67,7 @@ def with_loss(votes: Votes, loss: Any, options: ReadOptions) -> tuple[Votes, Cla
     """The loss over the votes' classes, which grow by any that only named costs know of."""
     if structured := structured_loss(loss):
         raise InputError(
-            f"The loss {type(structured).__name__} serves label, certify and next. This job is for "
+            f"The loss {type(structured).__name__} is for whole outputs. This job is for "
             "plain classes, so give another `loss`, or none."
         )
     loss, known = class_loss(loss, votes.classes, options), votes.classes.tolist()

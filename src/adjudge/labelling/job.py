@@ -1,7 +1,7 @@
 """The main job."""
 
 from collections.abc import Iterable
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,10 +79,7 @@ def label(
     if structured := structured_loss(loss):
         from adjudge.labelling.outputs.job import label_outputs
 
-        # That result answers to all that this one does, or says why it cannot.
-        return cast(
-            Result, label_outputs(votes, gold, structured, classes, features, settings, options)
-        )
+        return label_outputs(votes, gold, structured, classes, features, settings, options)
     inputs = gather(votes, gold, loss, classes, features, options, method=method)
     if max_error is not None and inputs.loss.span == (0, 1) and not 0 <= max_error <= 1:
         raise InputError(f"`max_error` is {max_error:g}. Give a fraction, such as 0.05 for 5%.")
@@ -113,6 +110,10 @@ def fit(
 ) -> Fitted:
     """The model alone, learned from all the gold."""
     settings = Settings(method, certify=False, seed=seed)
+    if structured := structured_loss(loss):
+        from adjudge.labelling.outputs.job import label_outputs
+
+        return label_outputs(votes, gold, structured, classes, features, settings, options).fitted
     inputs = gather(votes, gold, loss, classes, features, options, method=method)
     if inputs.parted:
         return judge(excerpt_of(inputs.parted, seed)[0], inputs, settings).model

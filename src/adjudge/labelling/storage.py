@@ -20,7 +20,6 @@ from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.experts import Expert
 from adjudge.aggregate.features import Errors, FeatureModel, Field
 from adjudge.aggregate.geometry import Space
-from adjudge.aggregate.protocol import Evidence
 from adjudge.aggregate.soft import Sharpener, SoftModel
 from adjudge.aggregate.tally import Tally
 from adjudge.aggregate.worst_case.rules import Mixture, Softmax, WeightedVote
@@ -29,6 +28,7 @@ from adjudge.io import atomic_write
 from adjudge.io.atomic import PathLike
 from adjudge.io.features import Text
 from adjudge.labelling.fitted import Fitted
+from adjudge.labelling.outputs.fitted import STORED, OutputFitted
 from adjudge.losses import Absolute, ClassLoss, Costs, ZeroOne
 from adjudge.votes import DenseTable, SparseTable
 from adjudge.votes.column import objects
@@ -53,13 +53,14 @@ _PARTS: dict[str, type] = {
     "sparse table": SparseTable,
     "zero-one": ZeroOne,
     "absolute": Absolute,
+    **STORED,
 }
 _NAMES = {kind: name for name, kind in _PARTS.items()}
 _DAMAGE = (ArithmeticError, AssertionError, AttributeError, EOFError, LookupError, MemoryError)
 _DAMAGE_TOO = (RuntimeError, TypeError, ValueError, zipfile.BadZipFile)
 
 
-def save(model: Fitted, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
+def save(model: Fitted | OutputFitted, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
     """Write the file whole or not at all."""
     arrays: dict[str, Any] = {}
     header = {"kind": "adjudge model", "format": FORMAT, "model": _describe(model, arrays)}
@@ -68,7 +69,7 @@ def save(model: Fitted, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
         np.savez(file, **arrays)
 
 
-def load(path: PathLike) -> Fitted:
+def load(path: PathLike) -> Fitted | OutputFitted:
     shown = repr(os.fspath(path))
     try:
         with zipfile.ZipFile(path) as archive:
@@ -82,8 +83,7 @@ def load(path: PathLike) -> Fitted:
                     f"{FORMAT}. Upgrade adjudge."
                 )
             model = _build(header["model"], arrays)
-        # Parts that do not fit together should fail here, and not on the user's votes.
-        model.decide(Evidence(model.witness.take(slice(1)), np.zeros((1, model.n_features))))
+        model.rehearse()
     except InputError:
         raise
     except OSError as error:

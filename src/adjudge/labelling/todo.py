@@ -21,6 +21,7 @@ from adjudge.labelling.verdict import judge
 from adjudge.votes import Codebook, Votes, hash_ids
 from adjudge.votes.column import as_values
 from adjudge.votes.names import GOLD, LABEL, WEAK_LABEL, name_key
+from adjudge.votes.wording import listing
 
 _USUAL_N = {"learn": 25, "audit": 100}
 # Columns that could give an answer away, or be mistaken for the sheet's own.
@@ -39,6 +40,11 @@ class Todo:
     @property
     def items(self) -> NDArray[Any]:
         return self.votes.items[self.rows]
+
+    @property
+    def how(self) -> str:
+        """What to write in the sheet."""
+        return listing(self.votes.classes, 10, last="or")
 
     def write(self, path: PathLike) -> None:
         """A sheet with each item's text and a blank for its label, but no vote and no guess."""

@@ -134,6 +134,7 @@ class NDCG(Share, Factored):
         return (ranks < self._cutoff(ranks)) / np.log2(ranks + 2)
 
 
+@dataclass(init=False, repr=False, eq=False)
 class Matching(Factored):
     """The sum over labels of `distances[true position, decided position]`.
 
@@ -142,6 +143,8 @@ class Matching(Factored):
     >>> Matching.footrule(3)([[0, 1, 2]], [[2, 1, 0]])
     array([4.])
     """
+
+    distances: Floats
 
     def __init__(self, distances: ArrayLike) -> None:
         form = "a square matrix of finite costs, with a row and a column for each position"

@@ -126,11 +126,12 @@ class Contents:
     tradeoff: Tradeoff | None
     classes: Sequence[ClassRow]
     n_more_classes: int
-    sources: Sources
-    pairs: Sequence[Pair]
-    n_more_pairs: int
-    calibration: Sequence[Band]
     doubts: Sequence[Doubt]
-    doubts_among: int | None  # how many items they were picked from, where that is not all
-    suspects: Sequence[Doubt]
-    recheck: str
+    doubts_among: int | None = None  # how many items they were picked from, where that is not all
+    sources: Sources | None = None
+    source_costs: tuple[Sequence[str], Sequence[Sequence[Any]]] | None = None  # header and rows
+    pairs: Sequence[Pair] = ()
+    n_more_pairs: int = 0
+    calibration: Sequence[Band] = ()
+    suspects: Sequence[Doubt] = ()
+    recheck: str = ""

@@ -94,6 +94,11 @@ class Panel:
         cast = rows_of(self.sizes, items)
         return Panel(self.votes.take(cast), self.voters[cast], self.sizes[items], self.n_sources)
 
+    def joined(self, later: "Panel") -> "Panel":
+        """These items, and then the later ones."""
+        voters, sizes = np.append(self.voters, later.voters), np.append(self.sizes, later.sizes)
+        return Panel(Outputs.joined([self.votes, later.votes]), voters, sizes, self.n_sources)
+
     def chunks(self, work: NDArray[Any], at_most: int) -> Iterator["Panel"]:
         """Runs of items whose `work` adds up to about `at_most`."""
         cuts = np.flatnonzero(np.diff(work.cumsum() // at_most)) + 1

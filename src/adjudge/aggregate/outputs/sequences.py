@@ -45,6 +45,10 @@ class Sequences(Space):
         costs[fits] = totals(wrong, true.lengths) / true.lengths.clip(min=1)
         return costs
 
+    @property
+    def n_classes(self) -> int:
+        return len(self.names)
+
     @cached_property
     def studied(self) -> Table:
         return self._sample.table(len(self.names))
@@ -107,10 +111,9 @@ class SequenceDecider:
         """Tokens × tags probabilities, each from the votes on that token."""
         return self._taught(tokens) if self.reach is None else self.reach.believe(tokens)
 
-    def proba(self, panel: Panel) -> list[Floats]:
-        """For each item, tokens × tags probabilities."""
-        tokens = _tokens(panel, self.loss)
-        return split(self._believe(tokens), tokens.lengths)
+    def proba(self, panel: Panel) -> Floats:
+        """Tokens × tags probabilities."""
+        return self._believe(_tokens(panel, self.loss))
 
     def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
         tokens = _tokens(panel, self.loss)

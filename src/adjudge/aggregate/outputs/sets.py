@@ -66,6 +66,13 @@ class Named:
         return rows
 
 
+def n_common(first: Outputs, second: Outputs) -> Ints:
+    """How many labels each pair of sets share."""
+    width = int(max(first.codes.max(initial=0), second.codes.max(initial=0))) + 1
+    both = np.intersect1d(first.keys(width), second.keys(width), assume_unique=True)
+    return np.bincount(both // width, minlength=len(second))
+
+
 class Sets(Space):
     has_binary_parts = True
 
@@ -74,9 +81,7 @@ class Sets(Space):
         return np.bincount(panel.item, panel.votes.lengths, len(panel)) + panel.sizes + 1
 
     def costs(self, decisions: Outputs, truth: Outputs) -> Floats:
-        width = int(max(decisions.codes.max(initial=0), truth.codes.max(initial=0))) + 1
-        both = np.intersect1d(decisions.keys(width), truth.keys(width), assume_unique=True)
-        hits = np.bincount(both // width, minlength=len(truth))
+        hits = n_common(decisions, truth)
         decided, true = decisions.lengths, truth.lengths
         if isinstance(self.loss, Hamming):
             # Counting the gold's own labels too would let the audit change the loss.

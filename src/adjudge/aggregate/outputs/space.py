@@ -28,6 +28,9 @@ _CONFUSION_SHARE, _CONFUSION_ITEMS = 0.7, 30
 class Decider(Protocol):
     """A fitted model of whole outputs, which judges every item by itself."""
 
+    @property
+    def loss(self) -> Any: ...
+
     def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
         """The decisions, and their expected losses."""
 
@@ -61,6 +64,11 @@ class Space(ABC):
     @abstractmethod
     def studied(self) -> Table:
         """The votes on the parts of the sample."""
+
+    @property
+    def n_classes(self) -> int:
+        """How many classes a part has."""
+        return self.studied.n_classes
 
     @abstractmethod
     def examples(self, known: Panel, truth: Outputs) -> tuple[Table, Ints]:

@@ -126,5 +126,9 @@ class WholeDecider:
     space: Wholes
     believer: Believer
 
+    @property
+    def loss(self) -> Any:
+        return self.space.loss
+
     def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
         return self.space.decide(self.believer, panel)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -115,7 +116,7 @@ def softmax_model(
         rule = Softmax(blank, np.zeros(n_features), np.ones(n_features), float(radius))
     exact = rule.design(features)
     # The bound is worked out afterwards, so training can do with single precision.
-    quick = exact.astype(np.float32) if len(exact) > MANY_ITEMS else exact
+    quick: Any = exact.astype(np.float32) if len(exact) > MANY_ITEMS else exact
 
     def model(parameters: Floats, design: Floats = quick) -> tuple[Floats, Pull]:
         # Classes × items, as NumPy is slow along short rows.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate, class_bounds
 from adjudge.errors import InputError
@@ -57,9 +58,45 @@ def write_report(
 ) -> None:
     """`decisions` are those on every item, where the whole table is in memory."""
     check_report_destination(path, trial.findings.excerpt.votes.paths)
-    page = render(_Reporter(trial, acceptance, decisions).contents())
+    write_page(path, _Reporter(trial, acceptance, decisions).contents())
+
+
+def write_page(path: PathLike, contents: parts.Contents) -> None:
+    page = render(contents)
     with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def promise(made: Certificate | None, n_unchecked: int) -> parts.Promise | None:
+    if made is None:
+        return None
+    share = made.n_covered / max(n_unchecked, 1)
+    words = made.bound_text, str(made), made.assumption
+    return parts.Promise(made.bound, *words, share, made.n_covered)
+
+
+def tradeoff(risks: Floats, audit_risks: Floats, audit_losses: Floats) -> parts.Tradeoff | None:
+    """From the expected loss of each unchecked label, and of each audited one."""
+    if not len(risks):
+        return None
+    risks = np.sort(risks)
+    cuts = np.unique(risks[np.arange(1, _STEPS + 1) * (len(risks) - 1) // _STEPS])
+    sizes = np.searchsorted(risks, cuts, "right")
+    # Equally sure labels are accepted in random order, so the first of them make a level line.
+    cuts, sizes, shares = (
+        np.append(cuts[0], cuts),
+        np.append(sizes[0], sizes),
+        sizes / len(risks),
+    )
+    shares = np.append(0, shares)
+    expected = list(zip(shares.tolist(), (risks.cumsum()[sizes - 1] / sizes).tolist(), strict=True))
+    cuts[-1] = np.inf
+    audited = [
+        (share, float(losses.mean()))
+        for share, cut in zip(shares.tolist(), cuts, strict=True)
+        if len(losses := audit_losses[audit_risks <= cut]) >= _FEWEST_AUDITED
+    ]
+    return parts.Tradeoff(expected, audited)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +129,9 @@ class _Reporter:
             method=model.method,
             confidence=findings.settings.confidence,
             counts_errors=self._counts_errors,
-            promise=self._promise(verdict.certificate),
+            promise=promise(verdict.certificate, self._n_unchecked),
             max_error=findings.settings.max_error,
-            accepted=self._promise(acceptance.certificate if acceptance else None),
+            accepted=promise(acceptance.certificate if acceptance else None, self._n_unchecked),
             notes=[note for note in findings.notes(acceptance) if note not in excerpt.votes.notes],
             read=excerpt.votes.notes,
             majority=self._majority(),
@@ -132,13 +169,6 @@ class _Reporter:
         rows = excerpt.sample_rows(rows_within(excerpt, 1_000_000, 20_000_000), with_gold=False)
         return rows, self.findings.verdict.model.decide(excerpt.evidence.take(rows))
 
-    def _promise(self, made: Certificate | None) -> parts.Promise | None:
-        if made is None:
-            return None
-        share = made.n_covered / max(self._n_unchecked, 1)
-        words = made.bound_text, str(made), made.assumption
-        return parts.Promise(made.bound, *words, share, made.n_covered)
-
     def _majority(self) -> parts.Majority | None:
         found = self.findings.comparison
         if self.findings.verdict.model.method == "majority" and found.model_loss is None:
@@ -146,30 +176,12 @@ class _Reporter:
         return parts.Majority(found.share_changed, found.model_loss, found.majority_loss)
 
     def _tradeoff(self) -> parts.Tradeoff | None:
-        verdict, risks = self.findings.verdict, np.sort(self._unchecked[1].risk)
-        if not len(risks) or verdict.model.method in WORST_CASE:  # which has no probabilities
+        verdict, risks = self.findings.verdict, self._unchecked[1].risk
+        if verdict.model.method in WORST_CASE:  # which has no probabilities
             return None
-        cuts = np.unique(risks[np.arange(1, _STEPS + 1) * (len(risks) - 1) // _STEPS])
-        sizes = np.searchsorted(risks, cuts, "right")
-        # Equally sure labels are accepted in random order, so the first of them make a level line.
-        cuts, sizes, shares = (
-            np.append(cuts[0], cuts),
-            np.append(sizes[0], sizes),
-            sizes / len(risks),
-        )
-        shares = np.append(0, shares)
-        expected = list(
-            zip(shares.tolist(), (risks.cumsum()[sizes - 1] / sizes).tolist(), strict=True)
-        )
         if (audit := verdict.audit) is None:
-            return parts.Tradeoff(expected, [])
-        cuts[-1] = np.inf
-        audited = [
-            (share, float(losses.mean()))
-            for share, cut in zip(shares.tolist(), cuts, strict=True)
-            if len(losses := audit.losses[audit.decisions.risk <= cut]) >= _FEWEST_AUDITED
-        ]
-        return parts.Tradeoff(expected, audited)
+            return tradeoff(risks, risks[:0], risks[:0])
+        return tradeoff(risks, audit.decisions.risk, audit.losses)
 
     def _calibration(self) -> list[parts.Band]:
         verdict = self.findings.verdict

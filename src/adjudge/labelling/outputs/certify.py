@@ -3,14 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
-from adjudge.audit import Certificate, certify_losses
+import numpy as np
+
+from adjudge.audit import Certificate
 from adjudge.errors import InputError
-from adjudge.labelling.auditing import audit_of, refuse_if_chosen
+from adjudge.labelling.auditing import audit_of, certify_audit, chosen_later, refuse_if_chosen
 from adjudge.labelling.excerpt import draw_lots
 from adjudge.labelling.outputs.checks import check_complete
 from adjudge.labelling.outputs.door import load_outputs
 from adjudge.labelling.outputs.job import space_of
+from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.outputs.traits import randomness_of
+from adjudge.labelling.settings import Settings
 from adjudge.losses import Hamming, Loss, PrecisionAtK
 from adjudge.losses.batches import starts_of
 from adjudge.votes.options import ReadOptions
@@ -22,12 +26,12 @@ def certify_outputs(
     gold: Any,
     loss: Loss,
     classes: Iterable[Any] | None,
-    confidence: float,
-    anytime: bool,
-    seed: int,
+    settings: Settings,
     options: ReadOptions,
 ) -> Certificate:
     """As `certify`, with each output one item."""
+    if isinstance(labels, OutputLabels):
+        labels = labels.to_frame()
     span, votes = loss.span, load_outputs(labels, gold, loss, classes, options, single=True)
     panel, labelled = votes.panel, votes.panel.sizes > 0
     check_complete(panel.votes, votes.items[labelled], "the labels", votes.form)
@@ -39,10 +43,14 @@ def certify_outputs(
     details = votes.details
     if votes.lengths is not None:
         details = {name: cells[starts_of(votes.lengths)] for name, cells in details.items()}
-    audit, rest = audit_of(votes.items, votes.gold, labelled, details, seed, anytime)
-    refuse_if_chosen(
-        randomness_of(votes, audit.rows, rest[draw_lots(votes.items[rest], seed).argsort()])
+    audit, rest = audit_of(
+        votes.items, votes.gold, labelled, details, settings.seed, settings.anytime
     )
+    chosen, lots = chosen_later(votes.gold, audit), draw_lots(votes.items, settings.seed)
+    chosen = chosen[labelled[chosen]]
+    populations = [rest, np.append(rest, chosen)] if len(chosen) else [rest]
+    tests = (randomness_of(votes, audit.rows, rows[lots[rows].argsort()]) for rows in populations)
+    refuse_if_chosen(max(tests, key=lambda test: test.p_value))
     audited = panel.take(audit.rows)
     losses = space_of(votes, loss, audited).costs(audited.votes, votes.truth.take(audit.answers))
-    return certify_losses(losses, len(rest), span, confidence, anytime=anytime)
+    return certify_audit(losses, len(rest), len(chosen), span, settings)

@@ -68,6 +68,12 @@ def as_panel(cast: Cast, said: Outputs, kind: Kind, names: list[Any]) -> Panel:
         _check_sequences(panel, cast, names)
     elif kind is not Kind.OTHER:
         _check_sizes(panel, cast, kind)
+    is_full = len(votes) >= 20 and len(names) > 1 and (votes.lengths == len(names)).all()
+    if kind is Kind.SET and is_full and (votes.values == 1).all() and not cast.said.by_column:
+        raise InputError(
+            "Every vote names every label. If another column says whether each label applies, "
+            "call it 'value', and the column of labels 'tag'."
+        )
     return panel
 
 
@@ -104,6 +110,27 @@ def _check_sizes(panel: Panel, cast: Cast, kind: Kind) -> None:
             f"{quoted(cast.items[sizes.argmax()])}, and the limit is {most}. Keep each source's "
             "top labels only."
         )
+
+
+def blank_notes(panel: Panel, cast: Cast, *, are_silent: bool) -> list[str]:
+    """Joining no labels gives a blank, so among sets a blank may be an empty set or no vote.
+
+    The reading matters where items really have no label, and then all their votes are blank.
+    """
+    n, n_blank = len(panel), len(panel) * panel.n_sources - len(panel.voters)
+    if are_silent or not cast.as_text or not n_blank or (panel.votes.lengths == 0).any():
+        return []
+    n_bare = int(np.count_nonzero(panel.sizes == 0))
+    by_chance = n * np.prod(1 - np.bincount(panel.voters, minlength=panel.n_sources) / n)
+    if n_bare > 3 * by_chance + 5 and n_blank > n_bare * panel.n_sources:
+        raise InputError(
+            f"A blank could mean no vote or no label, and {n_bare:,} items have nothing but "
+            "blanks. Where a source found no label, write 'none'. If blanks are no votes, give "
+            "'' as `abstain`."
+        )
+    if n_blank > len(panel.voters):  # as in a crowd, where each source sees few items
+        return []
+    return ["A blank or missing vote was read as no vote. Write 'none' for a set without labels."]
 
 
 def check_complete(outputs: Outputs, items: NDArray[Any], origin: str, form: Form) -> None:

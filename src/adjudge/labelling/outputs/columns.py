@@ -23,7 +23,13 @@ LABEL = (
     *("labels", "tag", "tags", "nertag", "nertags", "ner", "ranking", "order", "classes", "topics"),
     *("predictions", "pred", "predicted", "candidate"),
 )
-RANK = ("rank", "place", "position")
+_RANK = ("rank", "place", "position")
+_MARK = (
+    *("value", "present", "ispresent", "applies", "selected", "checked", "probability", "prob"),
+    *names.LABEL,
+)
+_MARKED = (*LABEL, "topic", "aspect", "attribute", "labelname", "tagname")
+_MARKS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 WORD = ("token", "word", "form", "tokens", "words", "text", "lemma")
 _SAMPLE = 2_000
 
@@ -90,6 +96,41 @@ def label_columns(sheet: Sheet, free: Sequence[Any], reader: Reader) -> list[Any
     if reader.listed:
         return [name for name in free if class_key(name) in map(class_key, reader.listed)]
     return [name for name in free if not names.is_bookkeeping(name) and is_numeric(name)]
+
+
+def holds_single_labels(column: Column, reader: Reader) -> bool:
+    cells = as_values(reader.frozen(column.take(slice(_SAMPLE))).distinct)
+    several = (
+        isinstance(c, tuple | frozenset) or (isinstance(c, str) and len(reader.parsed([c])[0]) > 1)
+        for c in cells
+    )
+    return not any(several)
+
+
+def degree_column(sheet: Sheet, reader: Reader) -> Any:
+    """With a row per label, the column of its rank, or of whether it belongs to the set."""
+    if reader.kind is Kind.RANKING:
+        return next((n for n in sheet.named(_RANK) if numeric(sheet[n]) is not None), None)
+    marks = [name for name in sheet.named(_MARK) if _are_marks(sheet[name])]
+    labels = [name for name in sheet.named(_MARKED) if name not in marks]
+    is_long = reader.kind is Kind.SET and labels and holds_single_labels(sheet[labels[0]], reader)
+    return marks[0] if marks and is_long else None
+
+
+def with_degrees(labels: Column, degrees: Column) -> Column:
+    """Each row's label together with its degree."""
+    numbers = degrees.mapped(map(_degree, as_values(degrees.distinct)))
+    pairs = zip(labels.cells.tolist(), as_values(numbers.cells), strict=True)
+    return Column(objects(None if pair[0] is None else Scores([pair]) for pair in pairs))
+
+
+def _degree(value: Any) -> Any:
+    return _MARKS.get(str(value).strip().lower(), as_number(value))
+
+
+def _are_marks(column: Column) -> bool:
+    degrees = list(map(_degree, as_values(column.distinct[:_SAMPLE])))
+    return bool(degrees) and all(degree is not None and 0 <= degree <= 1 for degree in degrees)
 
 
 def gathered(sheet: Sheet, columns: Sequence[Any]) -> Column:

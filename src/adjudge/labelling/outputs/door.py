@@ -28,7 +28,7 @@ from adjudge.votes.column import CodedColumn, Column, first_rows, typed
 from adjudge.votes.door import as_sheet
 from adjudge.votes.gold import Answers
 from adjudge.votes.matching import encode_gold, locate
-from adjudge.votes.options import ReadOptions, check_options
+from adjudge.votes.options import ReadOptions, as_list, check_options
 from adjudge.votes.settle import unknown_keys
 from adjudge.votes.spelling import class_key
 
@@ -58,8 +58,12 @@ class OutputVotes:
     paths: tuple[str, ...]
 
     @property
-    def n_gold(self) -> int:
-        return len(self.gold)
+    def n_items(self) -> int:
+        return len(self.items)
+
+    @property
+    def n_votes(self) -> int:
+        return len(self.panel.voters)
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -78,8 +82,12 @@ def load_outputs(
     options: ReadOptions,
     *,
     single: bool = False,
+    own_gold: bool = True,
 ) -> OutputVotes:
-    """With `single`, the votes are finished labels, which become those of one source."""
+    """With `single`, the votes are finished labels, which become those of one source.
+
+    Without `own_gold`, any gold among the votes is ignored.
+    """
     check_options(options)
     reader, paths = _reader(loss, classes, options), paths_in(votes, gold)
     if isinstance(votes, str | os.PathLike):
@@ -88,6 +96,7 @@ def load_outputs(
     given = open_gold(gold, votes, options)
     column = next((part for part in given if isinstance(part, str)), None)
     cast = read_votes(votes, column, reader, options, single=single)
+    cast = cast if own_gold else replace(cast, own=None)
 
     drop = options.get("unlisted") == "abstain"
     vocabulary = Vocabulary(reader, cast.said, textual=cast.textual, drop_unlisted=drop)
@@ -98,6 +107,8 @@ def load_outputs(
     for_gold = reader_for_gold(reader, cast.said)
     parts = [read_answers(p, for_gold, cast.item_columns) for p in given if not isinstance(p, str)]
     notes = list(cast.notes)
+    if reader.kind is Kind.SET and not single:
+        notes += checks.blank_notes(panel, cast, are_silent="" in as_list(options.get("abstain")))
     if cast.own and any(part.answers.is_aligned for part in parts):
         notes.append(f"The given gold takes the place of {cast.own.answers.origin}.")
     elif cast.own:

@@ -11,7 +11,6 @@ from adjudge.errors import InputError
 from adjudge.labelling.outputs import columns, tokens
 from adjudge.labelling.outputs.cells import Reader, Said
 from adjudge.labelling.outputs.kinds import Kind
-from adjudge.labelling.outputs.text import Scores
 from adjudge.losses.base import Ints
 from adjudge.votes import Ballots, Layout, Sheet, Votes, decide_layout, frames, from_sheet, names
 from adjudge.votes.column import Column, as_array, first_rows, objects, typed
@@ -47,6 +46,7 @@ class Cast:
         item_columns: What the table calls its ids.
         lengths: In a table of tokens, how many each item has.
         details: Other columns, with a value for each item, or for each token.
+        as_text: Whether the outputs are spelt as text, and not held in collections.
     """
 
     items: NDArray[Any]
@@ -61,6 +61,7 @@ class Cast:
     notes: tuple[str, ...] = ()
     library: str = "pandas"
     textual: bool = False
+    as_text: bool = False
 
 
 def read_votes(
@@ -82,6 +83,8 @@ def read_votes(
         ids, n = known.answers.ids, len(known.said.which)
         items = np.arange(n) if ids is None else typed(ids.cells.tolist())
         return Cast(items, objects(["label"]), np.arange(n), np.zeros(n, np.intp), known.said)
+    if isinstance(votes, Mapping) and {getattr(one, "ndim", 0) for one in votes.values()} == {2}:
+        return _from_matrices(votes, reader)
     if (sheet := as_sheet(votes)) is not None:
         return _from_sheet(sheet, gold, reader, options, single)
     if gold is not None:
@@ -112,6 +115,19 @@ def _is_matrix(cells: NDArray[Any], reader: Reader) -> bool:
     )
 
 
+def _from_matrices(votes: Mapping[Any, Any], reader: Reader) -> Cast:
+    """A matrix of items × labels from each source."""
+    matrices = [
+        one.toarray() if hasattr(one, "toarray") else as_array(one) for one in votes.values()
+    ]
+    if len({one.shape for one in matrices}) > 1 or any(map(frames.is_frame, votes.values())):
+        raise InputError(
+            "Give each source an array of the same items × labels, or give one table with a row "
+            "per vote and a column per label."
+        )
+    return replace(_from_nested(np.stack(matrices, axis=1), reader), sources=typed(list(votes)))
+
+
 def _from_nested(votes: Any, reader: Reader) -> Cast:
     form = f"Give items × sources, with a {reader.kind.value} or None in each place."
     votes = votes if isinstance(votes, list | tuple) else as_array(votes)
@@ -129,6 +145,11 @@ def _from_nested(votes: Any, reader: Reader) -> Cast:
                 f"Item {odd} has {counted(len(votes[odd]), 'vote')}, and item 0 has {m}. {form}"
             )
         said = reader.column(reader.frozen(Column(objects(c for row in votes for c in row))))
+    if m > max(100, 5 * n) and (said.which >= 0).all():
+        raise InputError(
+            f"The votes read as {counted(n, 'item')} from {m:,} sources, which seems the wrong "
+            f"way round. {form} Or map each source's name to its votes."
+        )
     rows, voters = np.divmod(np.arange(n * m), max(m, 1))
     return Cast(np.arange(n), np.arange(m), rows, voters, said)
 
@@ -141,11 +162,16 @@ def _from_sheet(
     gold = gold_column(sheet, gold if gold is not None else next(iter(sheet.named(_TRUTH)), None))
     item, position = tokens.id_columns(sheet, options)
     spans = reader.kind is Kind.SEQUENCE
-    rank = next(iter(sheet.named(columns.RANK)), None) if reader.kind is Kind.RANKING else None
-    rank = rank if rank is not None and columns.numeric(sheet[rank]) is not None else None
-    taken = [gold, rank, *item, *([position] if spans else ()), *sheet.named(["accepted"] * single)]
+    degree = columns.degree_column(sheet, reader)
+    taken = [
+        gold,
+        degree,
+        *item,
+        *([position] if spans else ()),
+        *sheet.named(["accepted"] * single),
+    ]
     roles = columns.find_roles(sheet, taken, options, reader, single=single)
-    if spans and all(tokens.holds_single_tags(sheet[name], reader) for name in roles.voting):
+    if spans and all(columns.holds_single_labels(sheet[name], reader) for name in roles.voting):
         return _from_tokens(sheet, item, position, roles, gold)
 
     if not roles.voting:
@@ -155,8 +181,8 @@ def _from_sheet(
     changed = {
         name: reader.frozen(sheet[name]) for name in (*roles.voting, gold) if name is not None
     }
-    if rank is not None and len(roles.voting) == 1:
-        changed[roles.voting[0]] = _ranked(sheet[roles.voting[0]], sheet[rank])
+    if degree is not None and len(roles.voting) == 1:
+        changed[roles.voting[0]] = columns.with_degrees(sheet[roles.voting[0]], sheet[degree])
     sheet = replace(sheet, columns={**sheet.columns, **changed})
     told: ReadOptions = {
         **options,
@@ -186,12 +212,6 @@ def _with_gathered(sheet: Sheet, labels: Sequence[Any]) -> Sheet:
     return replace(sheet, columns={**rest, "label": gathered}, notes=(*sheet.notes, note))
 
 
-def _ranked(labels: Column, ranks: Column) -> Column:
-    """A row per label, with its rank beside it."""
-    pairs = zip(labels.cells.tolist(), np.asarray(columns.numeric(ranks)).tolist(), strict=True)
-    return Column(objects(None if pair[0] is None else Scores([pair]) for pair in pairs))
-
-
 def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
     rows, voters, n = ballots.rows, ballots.voters, len(ballots.items)
     if rows is None or voters is None:
@@ -214,6 +234,7 @@ def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
         notes=ballots.notes,
         library=ballots.library,
         textual=ballots.textual,
+        as_text=all(isinstance(cell, str) for cell in column.distinct[:100].tolist()),
     )
 
 
@@ -280,7 +301,8 @@ def _answers_in_sheet(sheet: Sheet, reader: Reader, item: Sequence[Any]) -> Know
         return Known.of(Answers(nothing, sheet.origin, nothing), reader.column(nothing))
     found = [name for name in map(sheet.find, item) if name is not None]
     ids, position = tokens.id_columns(sheet, {"item": found if len(found) == len(item) else None})
-    free = [name for name in sheet.columns if name not in (*ids, position, *sheet.levels)]
+    degree = columns.degree_column(sheet, reader)
+    free = [name for name in sheet.columns if name not in (*ids, position, degree, *sheet.levels)]
     label = next(
         (n for n in sheet.named((*names.GOLD, *_TRUTH, *columns.LABEL)) if n in free), None
     )
@@ -290,17 +312,15 @@ def _answers_in_sheet(sheet: Sheet, reader: Reader, item: Sequence[Any]) -> Know
         label = voting[0]
     if label is not None:
         column = reader.frozen(sheet[label])
-        for rank in sheet.named(columns.RANK)[:1] if reader.kind is Kind.RANKING else ():
-            column = (
-                column if columns.numeric(sheet[rank]) is None else _ranked(column, sheet[rank])
-            )
-        rest = {name: cells for name, cells in sheet.columns.items() if name != label}
+        if degree is not None:
+            column = columns.with_degrees(column, sheet[degree])
+        rest = {name: cells for name, cells in sheet.columns.items() if name not in (label, degree)}
         sheet = replace(sheet, columns={"gold": column, **rest})
     answers = as_answers(sheet, ids)  # which also refuses the labels of a model
     if (
         label is not None
         and reader.kind is Kind.SEQUENCE
-        and tokens.holds_single_tags(column, reader)
+        and columns.holds_single_labels(column, reader)
     ):
         voters = next((sheet[name].codes.astype(np.intp) for name in sheet.named(["source"])), None)
         return _token_answers(

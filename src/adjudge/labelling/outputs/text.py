@@ -13,6 +13,7 @@ from adjudge.votes.wording import quoted
 _SEPARATORS = (";", "|", "\n", ",")  # the first that a cell holds is its separator
 _BRACKETS = {"[": "]", "{": "}", "(": ")"}
 _EMPTY = {"none", "set()", "∅"}
+_BULLET = re.compile(r"^[ \t]*(\d+[.)]|[-*•])[ \t]+", re.MULTILINE)
 _MAX_LITERAL = 1_000_000
 
 
@@ -32,6 +33,8 @@ def read_text(text: str, kind: Kind, whole: Collection[str] = ()) -> Any:
             return literal
         if not re.search(r"[][{}()]", text[1:-1]):
             text = text[1:-1]
+    if kind is not Kind.SEQUENCE and "\n" in text:
+        text = _BULLET.sub("", text)
     if kind is Kind.RANKING and ">" in text:
         tiers = enumerate(text.split(">"))
         return Scores((name, place) for place, tier in tiers for name in _pieces(tier.split("=")))

@@ -10,16 +10,28 @@ from adjudge.io import ReadOptions, write_table
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.outputs.door import load_outputs
 from adjudge.labelling.outputs.job import label_outputs
+from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.todo import Todo, check_sheet_destination
 from adjudge.losses import Loss
 from adjudge.losses.batches import rows_of
 from adjudge.votes import hash_ids
+from adjudge.votes.wording import listing
 
 
 @dataclass(frozen=True, eq=False)
 class OutputTodo(Todo):
     votes: Any
+
+    @property
+    def how(self) -> str:
+        """What to write in the sheet."""
+        names, kind = listing(self.votes.classes, 10), self.votes.form.kind
+        if kind is Kind.SET:
+            return f"all that apply of {names}, as 'a; b', or else 'none'"
+        if kind is Kind.RANKING:
+            return "all the item's labels from the best to the worst, as 'a > b > c'"
+        return f"a tag for each token, out of {names}" if kind is Kind.SEQUENCE else "the answers"
 
     def write(self, path: PathLike) -> None:
         """Where the votes have a row per token, so has the sheet."""
@@ -50,5 +62,5 @@ def plan_outputs(
     else:
         result = label_outputs(votes, gold, loss, classes, None, settings, options)
         table, panel = result.votes, result.votes.panel
-        order = np.argsort(-result.risk * (panel.sizes > 0), kind="stable")
+        order = np.argsort(-result.decisions.risk * (panel.sizes > 0), kind="stable")
     return OutputTodo(table, order[~np.isin(order, table.gold.rows)][:n], purpose)

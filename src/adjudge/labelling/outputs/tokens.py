@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.cells import Reader, Said
+from adjudge.labelling.outputs.cells import Said
 from adjudge.labelling.outputs.columns import numeric
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import numbered, starts_of
@@ -44,15 +44,6 @@ def id_columns(sheet: Sheet, options: ReadOptions) -> tuple[list[Any], Any]:
     item = item or sheet.named(_SENTENCE)[:1]
     places = (name for name in sheet.named(_POSITION) if name not in item)
     return item, next((name for name in places if numeric(sheet[name]) is not None), None)
-
-
-def holds_single_tags(column: Column, reader: Reader) -> bool:
-    cells = as_values(reader.frozen(column.take(slice(2_000))).distinct)
-    several = (
-        isinstance(c, tuple) or (isinstance(c, str) and len(reader.parsed([c])[0]) > 1)
-        for c in cells
-    )
-    return not any(several)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,12 +21,16 @@ _LABELS = 30  # the commonest are looked at one by one
 
 
 def randomness_of(votes: OutputVotes, audited: Ints, rest: Ints) -> Randomness:
-    """Compare who agrees on the items, and what their votes hold. `rest` is in a random order."""
+    """Compare the audited rows with the `rest`, which are in a random order."""
     audited, rest = audited[:MOST_ROWS], rest[: min(max(1_000, 5 * len(audited)), MOST_ROWS)]
-    panel, n = votes.panel.take(np.append(audited, rest)), len(audited)
-    tests = []
+    return compare(votes.panel.take(audited), votes.panel.take(rest), votes)
+
+
+def compare(first: Panel, second: Panel, votes: OutputVotes) -> Randomness:
+    """Test whether two groups of items differ in who agrees, or in what their votes hold."""
+    panel, tests = first.joined(second), []
     for table, sources, classes in _agreement(panel, votes), _contents(panel, votes):
-        parts = table.take(slice(n)), table.take(slice(n, None))
+        parts = table.take(slice(len(first))), table.take(slice(len(first), None))
         tests.append(randomness(*parts, sources=sources, classes=classes))
     worst = min(tests, key=lambda test: test.p_value)
     p_value = min(2 * worst.p_value, 1)

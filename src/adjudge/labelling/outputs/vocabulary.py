@@ -64,7 +64,9 @@ class Vocabulary:
                 return word
             raise InputError(
                 f"There is the label {quoted(word)} in {origin}, but the classes are "
-                f"{listing(listed, 10)}. Correct it, or add it to `classes`."
+                f"{listing(listed, 10)}. Correct it, or label with it among the `classes`."
+                + " To drop such votes, set `unlisted` to 'abstain'."
+                * (not is_gold)
             )
         self._codes[self._key(word)] = len(self.names)
         self.names.append(word)

@@ -1,0 +1,139 @@
+"""What can be said of labels that are whole outputs, computed when it is asked for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.outputs.panel import Outputs
+from adjudge.aggregate.outputs.space import Space
+from adjudge.audit import Acceptance, Certificate, class_bounds, labels_needed
+from adjudge.errors import InputError
+from adjudge.labelling.acceptance import acceptance_notes
+from adjudge.labelling.findings import Comparison
+from adjudge.labelling.outputs.door import OutputVotes
+from adjudge.labelling.outputs.kinds import Kind
+from adjudge.labelling.outputs.labels import OutputLabels
+from adjudge.labelling.outputs.sources import source_columns
+from adjudge.labelling.settings import Settings
+from adjudge.losses import F1, Chain, Hamming, Kendall
+from adjudge.losses.base import Ints
+from adjudge.votes import Gold
+from adjudge.votes.wording import counted, listing
+
+_COMPARED, _SHARES = 3_000, 5
+_COSTS: dict[type, str] = {
+    F1: "1 − its F-measure",
+    Hamming: "the share of all the labels that are wrongly in or out",
+    Kendall: "the share of its pairs that are in the wrong order",
+    Chain: "the share of its tokens that have the wrong tag",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class OutputFindings:
+    """The counterpart of `Findings`.
+
+    Attributes:
+        drawn: All the rows, in a random order.
+        audit: The gold that the model never saw, and `losses` what its decisions there cost.
+    """
+
+    labels: OutputLabels
+    space: Space
+    settings: Settings
+    drawn: Ints
+    audit: Gold
+    losses: Floats
+    certificate: Certificate | None
+    on_gold: tuple[str, ...]
+
+    @property
+    def votes(self) -> OutputVotes:
+        return self.labels.votes
+
+    @cached_property
+    def sources(self) -> dict[str, Any]:
+        return source_columns(self.votes, self.space, self.labels.outputs, self.drawn)
+
+    @cached_property
+    def label_counts(self) -> Ints:
+        """For sets, how many of the items without gold get each label."""
+        decided = self.labels.outputs.take(np.flatnonzero(~self.labels.is_gold))
+        return np.bincount(decided.codes, minlength=len(self.votes.classes))
+
+    @property
+    def label_shares(self) -> dict[Any, float]:
+        """For sets, the share of the items that each of the commonest labels is on."""
+        if self.votes.form.kind is not Kind.SET:
+            return {}
+        counts = np.bincount(self.labels.outputs.codes)
+        order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _SHARES)]
+        return {self.votes.form.names[c]: float(counts[c] / self.votes.n_items) for c in order}
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """How `method="majority"` would have done."""
+        votes, audit, rows = self.votes, self.audit, self.drawn[:_COMPARED]
+        if votes.form.kind is Kind.OTHER:
+            return None
+        nothing = votes.panel.take(rows[:0]), votes.truth.take(rows[:0])
+        space = replace(self.space, sample=votes.panel.take(rows), method="majority")
+        plain = space.decider(space.learn(*nothing).believer, *nothing)
+        theirs, ours = plain.decide(space.sample)[0], self.labels.decided_outputs.take(rows)
+        changed = float(np.mean(votes.form.texts(theirs) != votes.form.texts(ours)))
+        if not len(audit):
+            return Comparison(0, None, None, changed)
+        their_losses = space.costs(plain.decide(votes.panel.take(audit.rows))[0], self._answers)
+        return Comparison(
+            len(audit), float(self.losses.mean()), float(their_losses.mean()), changed
+        )
+
+    def class_bounds(self, codes: Iterable[int]) -> dict[str, Any]:
+        """For sets: each of these labels as a class of its own, in or out."""
+        if not len(self.audit):
+            raise InputError(
+                "Bounds for each label need an audit. See `notes` for why there is none."
+            )
+        codes, n_unchecked = list(codes), self.votes.n_items - len(self.votes.gold)
+        sides = self.labels.decided_outputs.take(self.audit.rows), self._answers
+
+        def bounds(code: int) -> Any:
+            said, truth = (np.bincount(s.owner[s.codes == code], minlength=len(s)) for s in sides)
+            given = self.label_counts[code]
+            return class_bounds(said, truth, [n_unchecked - given, given], self.settings.confidence)
+
+        found, names = (
+            list(map(bounds, codes)),
+            ("precision", "precision_low", "recall", "recall_low"),
+        )
+        columns = {name: np.array([getattr(one, name)[1] for one in found]) for name in names}
+        return {"class": self.votes.classes[codes]} | columns
+
+    def labels_needed(self, bound: float) -> int | None:
+        return labels_needed(
+            self.losses,
+            self.votes.n_items - len(self.votes.gold),
+            bound,
+            self.space.loss.span,
+            self.settings.confidence,
+            anytime=self.settings.anytime,
+        )
+
+    def notes(self, acceptance: Acceptance | None) -> tuple[str, ...]:
+        votes, notes = self.votes, []
+        if self.certificate and (cost := _COSTS.get(type(self.space.loss))):
+            notes.append(f"An item's cost is {cost}.")
+        if silent := int(np.count_nonzero(~self.labels.covered & ~self.labels.is_gold)):
+            notes.append(f"There is no vote on {counted(silent, 'item')}, and so no real label.")
+        if votes.form.kind is not Kind.OTHER and (unseen := votes.form.names[votes.n_voted :]):
+            notes.append(f"Only the gold names {listing(unseen)}, so the model never does.")
+        on_accepted = acceptance_notes(acceptance, self.settings.confidence)
+        return (*votes.notes, *self.on_gold, *notes, *on_accepted)
+
+    @property
+    def _answers(self) -> Outputs:
+        return self.votes.truth.take(self.audit.answers)

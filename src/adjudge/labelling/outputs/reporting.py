@@ -1,0 +1,85 @@
+"""The contents of the report, where the labels are sets, rankings or sequences."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from adjudge.io.atomic import PathLike
+from adjudge.labelling.insight import reporting as shared
+from adjudge.labelling.insight.explanation import details_of
+from adjudge.labelling.outputs.kinds import Kind
+from adjudge.labelling.outputs.result import OutputResult
+from adjudge.labelling.outputs.sources import source_rows
+from adjudge.losses.batches import rows_of
+from adjudge.report import contents as parts
+
+_AT_EACH_END, _LABELS, _DOUBTS, _COLUMNS, _TALLIED = 8, 12, 10, 3, 4
+
+
+def write_report(path: PathLike, result: OutputResult) -> None:
+    shared.check_report_destination(path, result.votes.paths)
+    findings, acceptance, risk = result.findings, result.acceptance, result.decisions.risk
+    unchecked, compared = np.flatnonzero(~result.is_gold), result.comparison
+    doubted = unchecked[np.argsort(-risk[unchecked], kind="stable")[:_DOUBTS]]
+    labels, n_more_labels = _labels(result, len(unchecked))
+    contents = parts.Contents(
+        n_items=result.n_items,
+        n_votes=result.n_votes,
+        n_sources=result.n_sources,
+        n_gold=result.n_gold,
+        n_audit=len(findings.audit),
+        method=result.fitted.method,
+        confidence=findings.settings.confidence,
+        counts_errors=False,
+        promise=shared.promise(result.certificate, len(unchecked)),
+        max_error=findings.settings.max_error,
+        accepted=shared.promise(acceptance.certificate if acceptance else None, len(unchecked)),
+        notes=[note for note in result.notes if note not in result.read_notes],
+        read=result.read_notes,
+        majority=parts.Majority(
+            compared.share_changed, compared.model_loss, compared.majority_loss
+        ),
+        tradeoff=shared.tradeoff(risk[unchecked], risk[findings.audit.rows], findings.losses),
+        classes=labels,
+        n_more_classes=n_more_labels,
+        source_costs=source_rows(result.source_columns, _AT_EACH_END),
+        doubts=[_doubt(result, row) for row in doubted],
+    )
+    shared.write_page(path, contents)
+
+
+def _labels(result: OutputResult, n_unchecked: int) -> tuple[list[parts.ClassRow], int]:
+    """For sets, the commonest labels, and how many others there are."""
+    if result.votes.form.kind is not Kind.SET or not n_unchecked:
+        return [], 0
+    counts = result.findings.label_counts
+    shown = np.argsort(-counts, kind="stable")[:_LABELS]
+    bounds = result.findings.class_bounds(shown) if len(result.findings.audit) else {}
+
+    def row(place: int, code: int) -> parts.ClassRow:
+        precision, recall = (
+            parts.Measured(bounds[name][place], bounds[f"{name}_low"][place], 1) if bounds else None
+            for name in ("precision", "recall")
+        )
+        return parts.ClassRow(result.classes[code], counts[code] / n_unchecked, precision, recall)
+
+    return [row(place, code) for place, code in enumerate(shown)], len(counts) - len(shown)
+
+
+def _doubt(result: OutputResult, row: int) -> parts.Doubt:
+    votes, rows = result.votes, np.array([row])
+    form, said = replace(votes.form, names=[*votes.form.names, "?"]), votes.panel.take(rows).votes
+    if form.kind is not Kind.SEQUENCE:
+        said = said.keeping(said.values > (0.5 if form.kind is Kind.SET else -1))
+    tally = Counter(form.texts(said).tolist())
+    if votes.lengths is None:
+        # The longest cells are the likeliest to be the item's text.
+        details = sorted(details_of(votes, row).items(), key=lambda pair: -len(str(pair[1])))
+    else:
+        words = votes.details.get("token")
+        tokens = [] if words is None else words[rows_of(votes.lengths, rows)]
+        details = [("tokens", " ".join(map(str, tokens)))] if len(tokens) else []
+    label, shown = form.texts(result.outputs.take(rows))[0] or "–", tally.most_common(_TALLIED)
+    n_others = tally.total() - sum(count for _, count in shown)
+    return parts.Doubt(votes.items[row], label, None, shown, n_others, details[:_COLUMNS])
