@@ -29,7 +29,10 @@ class Blend:
 
     def logits(self, table: Table) -> Floats:
         """Classes × items log-odds."""
-        beliefs, logits = self.beliefs(table)
+        return self.pool(*self.beliefs(table))
+
+    def pool(self, beliefs: list[Floats], logits: Floats) -> Floats:
+        """Add the experts' weighted opinions to the correction's `logits`, in place."""
         for weight, belief in zip(self.weights, beliefs, strict=True):
             logits += np.float32(weight) * self.opinion(belief)
         return logits
@@ -49,6 +52,11 @@ class Blend:
         *scores, change = np.ascontiguousarray((hot @ self._tables).T).reshape(shape)
         change += self.correction.offset[:, None].astype(np.float32)
         return list(map(Expert.link, self.experts, scores)), change
+
+    def scaled(self, factor: float) -> "Blend":
+        """The blend that makes the same choices with `factor` times the log-odds."""
+        correction = Expert(factor * self.correction.tables, factor * self.correction.offset, True)
+        return replace(self, weights=factor * self.weights, correction=correction)
 
     def assuming(self, votes: Floats) -> "Blend":
         """The blend for items that all have these further sources × classes shares of a vote."""

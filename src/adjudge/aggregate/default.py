@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate import selection
-from adjudge.aggregate.arrays import Floats, diagonal_tables, normalised
+from adjudge.aggregate.arrays import Floats, normalised, softmax
 from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.committee import convene
-from adjudge.aggregate.experts import Expert, ExpertFitter
+from adjudge.aggregate.experts import ExpertFitter
 from adjudge.aggregate.protocol import Evidence, Lesson
 from adjudge.aggregate.regression import Regression
 from adjudge.aggregate.sample import Sample
@@ -19,7 +19,6 @@ from adjudge.votes import Table
 MAX_CELLS = 16_000  # distinct gold rows × classes in the regression; more gold teaches an expert
 PROBE_ROWS = 128
 _CLEAR_EVIDENCE = 2.0  # log-odds that the gold is no random sample
-_TIE_BREAK = 2.0**-11
 
 
 class BlendLearner:
@@ -27,12 +26,8 @@ class BlendLearner:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        experts, weights, self._independence, balance = convene(sample)
-        # What the experts' weights leave unsaid goes to the class balance.
-        lean = (1 - weights.sum()) * np.log(balance)
-        m, k = sample.n_sources, sample.n_classes
-        raw_majority = diagonal_tables(np.full(m, _TIE_BREAK / np.sqrt(sample.votes_per_item)), k)
-        self.prior = Blend(tuple(experts), weights, Expert(raw_majority, lean, True), balance)
+        self._committee = convene(sample)
+        self.prior = self._committee.blend
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
         if not len(answers):
@@ -64,14 +59,18 @@ class BlendLearner:
     def _taught(self, table: Table, answers: NDArray[np.intp]) -> Blend:
         """The prior, with one more expert whose confusion tables are counted from gold."""
         truth = normalised(_merged(table, answers)[1])
-        expert = ExpertFitter(Sample(table), self._independence).by_confusion(truth, 1)[0]
+        fitter = ExpertFitter(Sample(table), self._committee.independence)
+        expert = fitter.by_confusion(truth, 1)[0]
         weights = np.append(0.7 * self.prior.weights, 0.3 * self.prior.weights.sum())
         return replace(self.prior, experts=(*self.prior.experts, expert), weights=weights)
 
     def _gain_if_chosen_by_votes(self, rows: Table, counts: Floats) -> float:
         """Zero unless it is clear that the gold is no random sample."""
-        gold = self._profile(rows, counts.sum(axis=0))
-        gain = selection.gain_if_chosen_by_votes(self._everyone, gold)
+        sample = self.sample
+        everyone = selection.Profile(self._committee.belief, sample.hot.sum(axis=1), sample.counts)
+        belief = softmax(self.prior.logits(rows))
+        gold = selection.Profile(belief, rows.hot.sum(axis=1), counts.sum(axis=0))
+        gain = selection.gain_if_chosen_by_votes(everyone, gold)
         return gain if gain > _CLEAR_EVIDENCE else 0.0
 
     def _lift(self, fitted: Blend, rows: Table, counts: Floats, to_beat: float) -> Floats | None:
@@ -90,13 +89,6 @@ class BlendLearner:
             selection.gain_if_chosen_by_class(belief, counts, lift) for belief, lift in stories
         ]
         return stories[np.argmax(gains)][1] if max(gains) > to_beat else None
-
-    def _profile(self, rows: Table, counts: Floats) -> selection.Profile:
-        return selection.Profile(self.prior.believe(rows).T, rows.hot.sum(axis=1), counts)
-
-    @cached_property
-    def _everyone(self) -> selection.Profile:
-        return self._profile(self.sample.table, self.sample.counts)
 
     @cached_property
     def _probe(self) -> Table:

@@ -20,7 +20,7 @@ from adjudge.votes import SparseTable, Table
 
 # The prior standard deviation of each term, in log-odds.
 _SPREADS = {
-    "confidence": 0.6,
+    "confidence": 0.45,
     "experts": 0.2,
     "balance": 0.6,
     "sources": 1.5,
