@@ -13,12 +13,13 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError
-from adjudge.losses import Costs
+from adjudge.losses import Absolute, Costs
 from adjudge.multiclass import CodeClassifier, binary, classifier, make_code
 from adjudge.multiclass.classifier import DECODERS
 from adjudge.multiclass.logistic import fit_logistic, is_plain_logistic
 
 X, y = load_iris(return_X_y=True)
+HALF = {"alpha": 2} if "alpha" in LogisticRegression().get_params() else {"C": 0.5}
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -58,8 +59,8 @@ def test_logistic_columns_fitted_together_equal_separate_fits(form, code):
     points, classes = form(X[rows] * [1, 100, 1, 0.01]), y[rows]
     # The last split trains on one class alone.
     splits = [*binary.block_splits(classes, 3), (np.arange(30), np.arange(30, 40))]
-    exact = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-9)
-    models, outputs = fit_logistic(LogisticRegression(C=0.5), points, classes, code, splits)
+    exact = LogisticRegression(**HALF, solver="newton-cholesky", tol=1e-9)
+    models, outputs = fit_logistic(LogisticRegression(**HALF), points, classes, code, splits)
     wanted = binary.out_of_fold(exact, points, classes, code, splits, None)
     np.testing.assert_allclose(outputs, wanted, atol=0.01)
     separate = binary.fit_columns(exact, points, classes, code, None)
@@ -69,7 +70,7 @@ def test_logistic_columns_fitted_together_equal_separate_fits(form, code):
 
 
 def test_only_plain_logistic_regression_is_fitted_together():
-    assert is_plain_logistic(LogisticRegression(C=3, max_iter=500))
+    assert is_plain_logistic(LogisticRegression(**HALF, max_iter=500))
     for change in {"class_weight": "balanced"}, {"fit_intercept": False}, {"C": np.inf}:
         assert not is_plain_logistic(LogisticRegression(**change))
 
@@ -153,6 +154,14 @@ def test_parallel_fit_gives_the_same_model():
 def test_bad_input_is_named(options, classes, message):
     with pytest.raises(InputError, match=message):
         CodeClassifier(**options).fit(X, classes)
+
+
+def test_levels_that_are_words_keep_their_order():
+    words = ["low", "medium", "high"]
+    with pytest.raises(InputError, match="order of the levels"):
+        CodeClassifier(loss="absolute").fit(X, np.array(words)[y])
+    model = CodeClassifier(loss=Absolute(words)).fit(X, np.array(words)[y])
+    assert model.score(X[:1], ["high"]) == -1  # two steps from "low"
 
 
 def test_polars_frames():

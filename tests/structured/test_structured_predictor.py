@@ -273,3 +273,10 @@ def test_frames_of_labels_are_read_by_name():
     gapped = y.astype("Int64").mask(np.eye(4, 2, dtype=bool))
     for given in y, gapped:
         assert StructuredPredictor(named).fit(X, given).predict([[5.5]]) == [{"dog"}]
+
+
+def test_probabilities_of_levels_follow_the_sorted_classes():
+    levels = ["low", "medium", "high"]
+    model = StructuredPredictor(Absolute(levels)).fit([[0], [5], [9]] * 5, levels * 5)
+    assert model.classes_.tolist() == sorted(levels)
+    assert model.classes_[model.predict_proba([[0], [5], [9]]).argmax(axis=1)].tolist() == levels

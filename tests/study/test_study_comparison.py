@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -95,3 +96,10 @@ def test_sets_are_compared_under_their_loss():
     found = study.compare(truth, truth, half, loss="f1")
     assert found.difference == pytest.approx(-1 / 3)
     assert found.significant
+
+
+def test_reordered_series_are_not_paired_by_position():
+    truth = pd.Series(list("aabb"), index=[7, 8, 9, 10])
+    with pytest.raises(InputError, match="different orders"):
+        study.compare(truth, truth, truth[::-1])
+    assert study.compare(truth, truth, truth.reset_index(drop=True)).difference == 0

@@ -173,3 +173,11 @@ def test_the_pairs_flagged_are_those_that_real_detectors_confuse():
     limit, errors, pairs = example["experiment"]([0, 1, 2, 3, 4])
     assert pairs.error.corr(pairs.confused, method="spearman") > 0.6
     assert errors["minimax, sampled"] < limit.high + 0.05
+
+
+def test_classifiers_sort_their_classes_as_scorers_assume():
+    table = {"class": ["zebra", "bat", "koala"], "u": [0.1, 0.9, 0.1], "v": [0.1, 0.1, 0.9]}
+    model = DirectAttributePrediction(table, priors=[0.5, 0.3, 0.2]).fit()
+    assert model.classes_.tolist() == ["bat", "koala", "zebra"]
+    assert model.table_.priors.tolist() == [0.3, 0.2, 0.5]
+    assert model.predict_proba([[1, 0], [0, 1], [0, 0]]).argmax(axis=1).tolist() == [0, 1, 2]

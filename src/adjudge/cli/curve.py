@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from adjudge.cli import figures, show
 from adjudge.cli import options as flags
-from adjudge.cli import show
 from adjudge.errors import InputError
 
 _MODELS = "Of logistic, forest, boosting, svm, neighbours, least-squares and majority."
@@ -23,7 +23,7 @@ def command(
     sizes: Annotated[str, Option(metavar="N,N", help="Numbers of training rows.")] = "",
     repeats: Annotated[int, Option(help="How many random splits to average over.")] = 10,
     jobs: Annotated[int, Option(min=1, help="How many splits to run at once.")] = 1,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf.")] = None,
+    plot: figures.Plot = None,
     out: flags.Out = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="The file's encoding.")] = None,
@@ -33,32 +33,30 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Draw learning curves: which model is best, and is more data worth having?"""
-    from adjudge.io import atomic_write, check_destination, check_table_destination, write_table
+    from adjudge.io import write_table
+    from adjudge.labelling.costs import class_loss
     from adjudge.study import learning_curves
     from adjudge.study.models import classic
     from adjudge.study.table import read_examples
     from adjudge.votes.wording import counted, listing, quoted
 
-    inputs, written = flags.files_read(data, shared), flags.distinct_outputs(out, plot)
-    if out:
-        check_table_destination(out, inputs)
-    if plot:
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError(f"--plot is {str(plot)!r}. End it in .png, .svg or .pdf.")
-        check_destination(plot, inputs)
+    inputs = flags.files_read(data, shared)
+    written = figures.check_outputs(out, plot, inputs)
     if not all(size.isdecimal() for size in _parts(sizes)):
         raise InputError(f"--sizes is {sizes!r}. Give numbers of rows, such as 50,100,200.")
     estimators = {name: classic(name) for name in _parts(models.lower())}
     table = read_examples(
         data, {"sheet": sheet, "encoding": encoding}, label=label, ignore=_parts(ignore)
     )
+    if (loss := shared.get("loss")) == "absolute" and table.classes.dtype.kind != "i":
+        raise InputError("The absolute loss needs classes that are numbers. Give `costs`.")
     curves = learning_curves(
         estimators,
         table.X,
         table.y,
         sizes=[int(size) for size in _parts(sizes)] or None,
         repeats=repeats,
-        loss=table.loss(shared.get("loss")),
+        loss=None if loss is None else class_loss(loss, table.classes, {"encoding": encoding}),
         confidence=confidence,
         seed=seed,
         n_jobs=jobs,
@@ -66,9 +64,7 @@ def command(
     columns = {name: column.to_numpy() for name, column in curves.to_frame().items()}
     if out:
         write_table(out, columns, inputs=inputs)
-    if plot:
-        with atomic_write(plot, inputs=inputs) as draft:
-            curves.plot(draft)
+    figures.write_plot(plot, curves.plot, inputs)
 
     verdicts = curves.verdicts()
     if as_json:

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from adjudge.cli import figures, show
 from adjudge.cli import options as flags
-from adjudge.cli import show
-from adjudge.errors import InputError
 
 _TABLE = "A row per class and a column per attribute: the share of the class that has it."
 _ADVISE = "Also find which attributes matter, and which pair a new one should separate."
@@ -25,24 +24,19 @@ def command(
     advise: Annotated[bool, Option("--advise", help=_ADVISE)] = False,
     top: Annotated[int, Option(min=1, help="How many rows of each table to show.")] = 5,
     time_limit: Annotated[float, Option(help="Seconds for each question; then a bracket.")] = 30,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf.")] = None,
+    plot: figures.Plot = None,
     out: flags.Out = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="The file's encoding.")] = None,
     as_json: flags.AsJson = False,
 ) -> None:
     """Find the best error that attributes can guarantee, and the classes they confuse."""
-    from adjudge.io import atomic_write, check_destination, check_table_destination, write_table
+    from adjudge.io import write_table
     from adjudge.votes.column import typed
     from adjudge.zeroshot import attribute_table, lower_bound
 
-    inputs, written = [attributes], flags.distinct_outputs(out, plot)
-    if out:
-        check_table_destination(out, inputs)
-    if plot:
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError(f"--plot is {str(plot)!r}. End it in .png, .svg or .pdf.")
-        check_destination(plot, inputs)
+    inputs = [attributes]
+    written = figures.check_outputs(out, plot, inputs)
     table = attribute_table(attributes, percent=percent, sheet=sheet, encoding=encoding)
     limit = lower_bound(table, time_limit=time_limit)
     worth = limit.attribute_worth(time_limit=time_limit) if advise else []
@@ -51,9 +45,7 @@ def command(
         names = ("first", "second", "error", "attribute")
         columns = {name: typed([getattr(p, name) for p in limit.confusable]) for name in names}
         write_table(out, columns, inputs=inputs)
-    if plot:
-        with atomic_write(plot, inputs=inputs) as draft:
-            limit.plot(draft)
+    figures.write_plot(plot, limit.plot, inputs)
 
     if as_json:
         show.as_json(

@@ -64,9 +64,10 @@ class _OnBags(BaseEstimator):
 class BagPooling(TransformerMixin, _OnBags):
     """Each feature's mean, minimum and maximum over the bag.
 
-    >>> BagPooling().fit_transform([[[1], [5]], [[2]]])
-    array([[3., 1., 5.],
-           [2., 2., 2.]])
+    Examples:
+        >>> BagPooling().fit_transform([[[1], [5]], [[2]]])
+        array([[3., 1., 5.],
+               [2., 2., 2.]])
     """
 
     def fit(self, X: Bags, y: object = None) -> Self:

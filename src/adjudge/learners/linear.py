@@ -30,6 +30,7 @@ from adjudge.learners.targets import (
     codes_in,
     decision_values,
     encode,
+    loss_over,
     require_choice,
     require_count,
     require_non_negative,
@@ -63,9 +64,11 @@ class LinearClassifier(Hyperplanes):
         coef_: A row for each class, or one row for two classes.
         intercept_: A value for each row of `coef_`.
 
-    >>> model = LinearClassifier(classes=["no", "yes"])
-    >>> model.fit([[-2], [-1], [2]], [[0.9, 0.1], [0.6, 0.4], [0.1, 0.9]]).predict([[3]]).tolist()
-    ['yes']
+    Examples:
+        >>> model = LinearClassifier(classes=["no", "yes"])
+        >>> soft = [[0.9, 0.1], [0.6, 0.4], [0.1, 0.9]]
+        >>> model.fit([[-2], [-1], [2]], soft).predict([[3]]).tolist()
+        ['yes']
     """
 
     def __init__(
@@ -142,11 +145,16 @@ class LinearClassifier(Hyperplanes):
         elif _is_soft(y):
             listed = plain(getattr(y, "columns", range(np.shape(y)[1])))
         else:
-            listed = encode(y)[0]
+            listed = plain(encode(y)[0])
         if not 2 <= len(distinct(listed, "classes")) == len(listed):
             raise InputError(f"The classes are {list(listed)}. List two or more, each once.")
         self.classes_, self._order = np.unique(listed, return_index=True)
-        self.loss_ = loss = as_loss(self.loss).over(listed)
+        loss = (
+            loss_over(self.loss, listed)
+            if self.classes is None
+            else as_loss(self.loss).over(listed)
+        )
+        self.loss_ = loss
         if (np.diff(self._order) < 0).any():
             costs = Costs(loss.risks(np.eye(len(listed))), classes=listed, actions=loss.actions)
             self.loss_ = costs.over(self.classes_)

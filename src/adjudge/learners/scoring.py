@@ -8,8 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import codes_in, find_unlabelled, require_rows
-from adjudge.losses import as_loss
+from adjudge.learners.targets import codes_in, find_unlabelled, loss_over, require_rows
 
 
 class ScoredByLoss(ClassifierMixin):
@@ -26,7 +25,7 @@ class ScoredByLoss(ClassifierMixin):
         # A fold may hold a class that training lacked.
         loss, seen = self.loss_, {*self.classes_.tolist(), *np.ravel(y).tolist()}
         if len(seen) > len(self.classes_):
-            loss = as_loss(given).over(sorted(seen))
+            loss = loss_over(given, sorted(seen))
         truth = codes_in(y, np.array(loss.classes, dtype=object))
         paid = loss(codes_in(decisions, np.array(loss.decisions, dtype=object)), truth)
         return 1 - float(np.average(paid, weights=weights))

@@ -25,11 +25,12 @@ from adjudge.learners.scoring import ScoredWhereLabelled
 from adjudge.learners.targets import (
     codes_in,
     decision_values,
+    loss_over,
     require_choice,
     require_estimator,
     split_unlabelled,
 )
-from adjudge.losses import ClassLoss, as_loss
+from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats
 
 _POOR_OVERLAP = 0.1  # of the source rows effectively used, or of the target reached by them
@@ -199,7 +200,7 @@ class LabelShiftClassifier(_Adapter):
         if not hasattr(self._base(), "predict_proba"):
             raise InputError("The estimator has no probabilities. Use CalibratedClassifierCV.")
         X, codes, target, self.classes_ = split_unlabelled(self, X, y, accept_sparse="csr")
-        self.loss_ = as_loss(self.loss).over(self.classes_)
+        self.loss_ = loss_over(self.loss, self.classes_)
         self.estimator_ = clone(self._base()).fit(X, self.classes_[codes])
         self.priors_ = self.source_priors_ = np.bincount(codes) / len(codes)
         if target.shape[0] and self.method == "em":

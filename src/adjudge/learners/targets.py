@@ -11,11 +11,12 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from adjudge.errors import InputError
-from adjudge.losses import ClassLoss
+from adjudge.losses import Absolute, ClassLoss, Costs, as_loss
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.checks import codes_of, plain
 
 
-def encode(y: ArrayLike, remedy: str = "Add rows of another class.") -> tuple[NDArray[Any], Ints]:
+def encode(y: Any, remedy: str = "Add rows of another class.") -> tuple[NDArray[Any], Ints]:
     """The sorted classes, and each row's position among them."""
     y = column_or_1d(y, warn=True)
     if (missing := pd.isna(y)).any():
@@ -66,6 +67,18 @@ def as_probabilities(proba: ArrayLike, what: str) -> Floats:
     return proba / proba.sum(axis=1, keepdims=True)
 
 
+def loss_over(given: Any, classes: Any) -> ClassLoss:
+    """The loss for sorted classes. Sorting is no scale for words, so levels keep their own."""
+    loss = as_loss(given)
+    if not isinstance(loss, Absolute) or all(isinstance(name, Real) for name in classes):
+        return loss.over(classes)
+    if not loss.classes:
+        require_levels(classes)
+    loss = loss if loss.classes else loss.over(classes)
+    levels = loss.levels[codes_of(classes, loss.classes, "classes")]
+    return Costs(np.abs(levels[:, None] - levels), classes=classes)
+
+
 def decision_values(loss: ClassLoss, classes: NDArray[Any]) -> NDArray[Any]:
     """What `predict` returns for each decision code; in the classes' own dtype if possible."""
     return np.array(loss.decisions, dtype=object) if loss.actions else classes
@@ -91,6 +104,15 @@ def codes_in(y: Any, classes: NDArray[Any]) -> Ints:
             f"among {classes.tolist()}. Correct it, or list it as a class."
         )
     return codes
+
+
+def require_levels(classes: Any) -> None:
+    """Sorted classes are a scale if they are numbers, or only two."""
+    if len(classes) > 2 and not all(isinstance(name, Real) for name in classes):
+        raise InputError(
+            f"The order of the levels {list(plain(classes))} is not known. List them from lowest "
+            "to highest: Absolute(classes=[...])."
+        )
 
 
 def require_rows(n_rows: int, n_targets: int) -> None:

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.parallel import Parallel, delayed
 
+from adjudge.learners.linear import LinearClassifier
 from adjudge.learners.targets import rank_within_class
 from adjudge.losses.base import Floats, Ints
 
@@ -67,10 +68,8 @@ def fit_sigmoids(margins: Floats, signs: Floats) -> Floats:
         if 0 < plus.sum() < len(plus) and (scale := margin.std()):
             # Softened targets keep the slope finite when the margins separate the sides.
             target = np.where(plus, 1 - 1 / (plus.sum() + 2), 1 / ((~plus).sum() + 2))
-            model = LogisticRegression(C=1e4).fit(
-                np.tile(margin / scale, 2)[:, None],
-                np.repeat([1, 0], len(plus)),
-                np.r_[target, 1 - target],
+            model = LinearClassifier(alpha=1e-4).fit(
+                margin[:, None] / scale, np.c_[1 - target, target]
             )
             sigmoids[:, j] = model.coef_.item() / scale, model.intercept_.item()
     return sigmoids

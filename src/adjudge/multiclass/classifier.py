@@ -21,12 +21,13 @@ from adjudge.learners.scoring import ScoredByLoss
 from adjudge.learners.targets import (
     decision_values,
     encode,
+    loss_over,
     require_choice,
     require_count,
     require_estimator,
     require_rows,
 )
-from adjudge.losses import ClassLoss, as_loss
+from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass import binary
 from adjudge.multiclass.codes import make_code
@@ -46,7 +47,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
 
     Args:
         estimator: Any binary classifier or pipeline; logistic regression by default. Plain
-            `LogisticRegression(C=...)` is fitted for all columns and folds at once, which is fast.
+            `LogisticRegression` is fitted for all columns and folds at once, which is fast.
         code: "all-pairs", "one-vs-all", "complete", "dense", "sparse", or a matrix of +1, -1
             and 0 with a row for each class in sorted order.
         decoder: "learned", "park-choi" or "wmap", which are fitted on out-of-fold outputs;
@@ -103,7 +104,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         (X,) = indexable(X)
         if get_tags(self._base()).input_tags.pairwise:
             raise InputError("A precomputed kernel cannot be split by class. Give the features.")
-        self.loss_ = as_loss(self.loss).over(self.classes_)
+        self.loss_ = loss_over(self.loss, self.classes_)
         self.code_ = make_code(self.code, len(self.classes_), seed=self.random_state)
         self.weights_ = np.ones(self.code_.shape[1])
         self.decoder_: LearnedDecoder | None = None

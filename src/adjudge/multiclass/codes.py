@@ -27,8 +27,9 @@ def make_code(code: str | ArrayLike, n_classes: int, *, seed: Any = 0) -> Floats
     Returns:
         Classes × classifiers: +1 or -1 for the side that a class is on, and 0 if it is left out.
 
-    >>> make_code("all-pairs", 3).astype(int).tolist()
-    [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
+    Examples:
+        >>> make_code("all-pairs", 3).astype(int).tolist()
+        [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
     """
     if not isinstance(code, str):
         matrix = check_code(code)

@@ -36,9 +36,10 @@ def bradley_terry(
     Returns:
         Items × classes probabilities.
 
-    >>> pairs = [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
-    >>> bradley_terry([[5 / 8, 5 / 7, 3 / 5]], pairs, smoothing=0).round(4)
-    array([[0.5, 0.3, 0.2]])
+    Examples:
+        >>> pairs = [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
+        >>> bradley_terry([[5 / 8, 5 / 7, 3 / 5]], pairs, smoothing=0).round(4)
+        array([[0.5, 0.3, 0.2]])
     """
     if not 0 <= smoothing < np.inf:
         raise InputError(f"smoothing is {smoothing}. Give a small number, such as 0.01.")

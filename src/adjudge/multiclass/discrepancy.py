@@ -19,9 +19,10 @@ def loss_based(outputs: ArrayLike, code: ArrayLike, weights: ArrayLike | None = 
         code: The classes × classifiers matrix.
         weights: How much each classifier counts; by default, all the same.
 
-    >>> pairs = [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
-    >>> loss_based([[0.9, 0.4, 0.7]], pairs).round(4)
-    array([[0.5902, 0.1148, 0.2951]])
+    Examples:
+        >>> pairs = [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
+        >>> loss_based([[0.9, 0.4, 0.7]], pairs).round(4)
+        array([[0.5902, 0.1148, 0.2951]])
     """
     return softmax(_scores(outputs, check_code(code), weights))[1]
 

@@ -30,13 +30,19 @@ _PATIENCE, _TOLERANCE, _MOST_STEPS = 3, 1e-4, 1000
 
 
 def is_plain_logistic(estimator: Any) -> bool:
-    """Whether this is `LogisticRegression` with nothing but its C and its patience changed."""
+    """Whether this is `LogisticRegression` with nothing but its strength and patience changed."""
     if type(estimator) is not LogisticRegression:
         return False
     usual, given = LogisticRegression().get_params(), estimator.get_params()
     changed = {name for name in usual if repr(given[name]) != repr(usual[name])}
-    penalised = isinstance(estimator.C, Real) and 0 < float(estimator.C) < np.inf
-    return penalised and changed <= {"C", "max_iter", "random_state"}
+    return changed <= {"C", "alpha", "max_iter", "random_state"} and 0 < _alpha(estimator) < np.inf
+
+
+def _alpha(estimator: Any) -> float:
+    """The penalty, which is 1 / C before scikit-learn 1.10."""
+    if isinstance(estimator.C, Real):
+        return 1 / float(estimator.C) if estimator.C else np.inf
+    return getattr(estimator, "alpha", np.nan)
 
 
 def fit_logistic(
@@ -44,7 +50,7 @@ def fit_logistic(
 ) -> tuple[list[LogisticRegression], Floats]:
     """A model of all rows for each column, and its outputs on each split's test rows."""
     trained = [np.bincount(train, minlength=len(y)) for train, _ in splits]
-    folds, alpha = np.array([*trained, np.ones(len(y))], np.float32), 1 / estimator.C
+    folds, alpha = np.array([*trained, np.ones(len(y))], np.float32), _alpha(estimator)
     tests = [X[test] for _, test in splits]
     outputs = np.empty((code.shape[1], sum(len(test) for _, test in splits)))
     models, template = [estimator] * code.shape[1], clone(estimator)
@@ -65,7 +71,7 @@ def fit_logistic(
 
 def _batches(
     X: Any, y: Ints, code: Floats, alpha: float
-) -> Iterator[tuple[Ints, Ints, Floats, Design, Any]]:
+) -> Iterator[tuple[Ints, Ints, Any, Design, Any]]:
     """Some columns, each one's rows and their signs, their features, and those features' basis."""
     if sparse.issparse(X):
         for column, sides in enumerate(code.T):
@@ -119,7 +125,7 @@ def _solve(design: Design, plus: Any, weight: Floats, alpha: float) -> tuple[Flo
         max_steps=_MOST_STEPS,
     )
     if not found.converged:
-        warnings.warn("A logistic fit ran out of steps. Lower its C.", ConvergenceWarning, 4)
+        warnings.warn("A logistic fit ran out of steps. Penalise it more.", ConvergenceWarning, 4)
     coef, intercept = design.raw(found.point[None] if flat else found.point)
     # A fold that holds one side alone can only guess, by Laplace's rule.
     coef[one_sided], intercept[one_sided] = (

@@ -1,7 +1,7 @@
 """Users' features and outputs, checked and laid out as tables."""
 
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from adjudge.errors import InputError
+from adjudge.learners.targets import require_levels
 from adjudge.losses import (
     Absolute,
     Alignment,
@@ -105,11 +106,8 @@ def over_classes(loss: ClassLoss, seen: Iterable[Any], y: Any = None) -> ClassLo
     if getattr(categorical, "ordered", False):
         return loss.over(y.dtype.categories)
     classes = distinct(seen, "classes")
-    if isinstance(loss, Absolute) and not all(isinstance(name, Real) for name in classes):
-        raise InputError(
-            f"The order of the levels {list(classes)} is not known. List them from lowest to "
-            "highest: Absolute(classes=[...])."
-        )
+    if isinstance(loss, Absolute):
+        require_levels(classes)
     if len(classes) > _MOST_FRACTIONS and any(isinstance(c, float) and c % 1 for c in classes):
         raise InputError(
             f"The {len(classes)} classes look continuous. Round them to a few levels, or use a "

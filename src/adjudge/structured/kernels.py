@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
-from adjudge.learners.targets import require_choice
+from adjudge.learners.targets import require_choice, require_non_negative
 from adjudge.losses.base import Floats
 from adjudge.losses.batches import in_chunks
 
@@ -21,7 +21,10 @@ FAMILIES = tuple(_SHARPNESS)
 class Kernel:
     """exp(-gamma × distance), where the family names the distance.
 
-    It is squared Euclidean for "rbf", Euclidean for "exponential" and Manhattan for "laplacian".
+    Args:
+        family: "rbf" for squared Euclidean distance, "exponential" for Euclidean, or "laplacian"
+            for Manhattan.
+        gamma: How fast the kernel falls.
     """
 
     family: str
@@ -29,6 +32,7 @@ class Kernel:
 
     def __post_init__(self) -> None:
         require_choice("kernel", self.family, FAMILIES)
+        require_non_negative("gamma", self.gamma)
 
     def __call__(self, rows: Any, landmarks: Any) -> Floats:
         values = _distances(self.family, rows, landmarks)

@@ -27,6 +27,11 @@ class SurrogateLoss(torch.nn.Module):
 
     For a chain under "crf", "svm" or "max-min" the module learns `transitions`, so give its
     parameters to the optimiser. The loss must list its tags. Classes and tags are given as codes.
+
+    Args:
+        loss: A loss from `adjudge.losses`, the name of one, or a matrix of costs.
+        surrogate: "quadratic", "projection", "logistic", "crf", "svm" or "max-min".
+        reduction: "mean", "sum", or "none" for a value for each item.
     """
 
     def __init__(
@@ -43,6 +48,7 @@ class SurrogateLoss(torch.nn.Module):
                 self.transitions = torch.nn.Parameter(torch.zeros(n_tags, n_tags))
 
     def forward(self, scores: torch.Tensor, targets: Any, lengths: Any = None) -> torch.Tensor:
+        """The surrogate loss of the scores, given the true outputs."""
         batch = _Padded(self.loss, scores, self.transitions, lengths)
         surrogate = surrogate_for(batch.loss, self.surrogate)
         truth = surrogate.truth(batch.embed(targets), batch.layout)

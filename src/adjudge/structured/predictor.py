@@ -1,18 +1,18 @@
 """The estimator: features to a belief, and the belief to the best decision under a loss."""
 
 from contextlib import suppress
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import require_choice
+from adjudge.learners.targets import require_choice, require_count
 from adjudge.losses import (
     Absolute,
     Chain,
@@ -27,13 +27,14 @@ from adjudge.losses import (
 from adjudge.losses.base import Batch, Floats
 from adjudge.losses.batches import split
 from adjudge.losses.chains import SequenceLoss
-from adjudge.losses.checks import by_name, codes_of, columns_of
+from adjudge.losses.checks import by_name, columns_of
 from adjudge.losses.names import any_loss
 from adjudge.structured import inputs, scorers
+from adjudge.structured.evaluation import costs_paid
 from adjudge.structured.kernels import FAMILIES, Kernel
 from adjudge.structured.layout import Layout, Point
 from adjudge.structured.partial import possible_classes, read_partial
-from adjudge.structured.smooth import PartialField, projection_for
+from adjudge.structured.smooth import projection_for
 from adjudge.structured.spaces import Chains
 from adjudge.structured.surrogates import SURROGATES, surrogate_for
 
@@ -63,11 +64,18 @@ class StructuredPredictor(BaseEstimator):
             By default it is set from the training data.
         regressor: A scikit-learn regressor to use in place of kernel ridge.
         n_landmarks: The most training rows that a kernel compares with.
+        random_state: The seed that picks landmarks and held-out items.
 
-    >>> from adjudge.losses import F1
-    >>> X, y = [[0], [1], [5], [6]], [{"cat"}, {"cat"}, {"dog"}, {"dog"}]
-    >>> StructuredPredictor(F1()).fit(X, y).predict([[0.5], [5.5]])
-    [{'cat'}, {'dog'}]
+    Attributes:
+        loss_: The loss, over the classes, labels or tags of the training outputs.
+        surrogate_: The surrogate that was used.
+        classes_: For a loss on classes or levels: those, sorted. `predict_proba` follows them.
+
+    Examples:
+        >>> from adjudge.losses import F1
+        >>> X, y = [[0], [1], [5], [6]], [{"cat"}, {"cat"}, {"dog"}, {"dog"}]
+        >>> StructuredPredictor(F1()).fit(X, y).predict([[0.5], [5.5]])
+        [{'cat'}, {'dog'}]
     """
 
     def __init__(
@@ -79,7 +87,7 @@ class StructuredPredictor(BaseEstimator):
         alpha: float | None = None,
         regressor: Any = None,
         n_landmarks: int = 2000,
-        seed: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.loss = loss
         self.surrogate = surrogate
@@ -87,9 +95,10 @@ class StructuredPredictor(BaseEstimator):
         self.alpha = alpha
         self.regressor = regressor
         self.n_landmarks = n_landmarks
-        self.seed = seed
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from features and outputs, which may be partial."""
         settings, loss = self._settings(), any_loss(self.loss)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None. Give one.")
@@ -105,12 +114,14 @@ class StructuredPredictor(BaseEstimator):
         self.partial_ = read_partial(loss, y)
         self.loss_ = self.partial_.loss if self.partial_ else _bound(loss, y)
         if isinstance(self.loss_, ClassLoss):
-            self.classes_ = np.array(self.loss_.classes)
+            self.classes_ = np.sort(self.loss_.classes)
         embedding = self._embedding()
         targets = self.partial_.targets() if self.partial_ else _embed(embedding, y)
         table, layout = inputs.tabulate(embedding, targets, features.shape[0], grids)
         self.shape_ = tuple(layout.shapes[0])
-        self.scorer_ = self._fit_scorer(features, table, layout, settings)
+        self.scorer_ = scorers.fit_scorer(
+            features, table, layout, embedding, self.surrogate_, settings, self.partial_
+        )
         return self
 
     def predict(self, X: Any, loss: Any = None) -> Batch:
@@ -124,18 +135,7 @@ class StructuredPredictor(BaseEstimator):
         """Minus the mean loss, so that greater is better. Partial labels cost their infimum."""
         loss, decisions = self._decide(X, None)
         y = inputs.read_outputs(y.toarray() if sparse.issparse(y) else y, self.columns_)
-        if isinstance(loss, ClassLoss):
-            loss, decisions = self._with_new_classes(loss, decisions, y)
-        if partial := read_partial(loss, y):
-            return -float(partial.costs(decisions).mean())
-        if isinstance(loss, Hamming) and loss.labels:  # y may name labels that training lacked
-            loss = loss.over(dict.fromkeys(loss.labels + self._labels_in(y)))
-        truth = (
-            inputs.class_codes(loss, possible_classes(y)[0]) if isinstance(loss, ClassLoss) else y
-        )
-        if len(truth) != len(decisions):
-            raise InputError(f"X has {len(decisions)} items and y {len(truth)}. Give one for each.")
-        return -float(loss(decisions, truth).mean())
+        return 0.0 - float(costs_paid(any_loss(self.loss), loss, decisions, y).mean())
 
     @available_if(_has_belief)
     def predict_belief(self, X: Any) -> Batch:
@@ -176,7 +176,8 @@ class StructuredPredictor(BaseEstimator):
             return split(projection_for(chain)(rows), np.fromiter(map(len, beliefs), np.intp))
         if not isinstance(loss, ClassLoss):
             raise InputError(f"{loss!r} has no classes, labels or tags. Use `predict_belief`.")
-        return _masses(loss, projection_for(loss)(self.predict_belief(X)))
+        proba = _masses(loss, projection_for(loss)(self.predict_belief(X)))
+        return proba[:, np.argsort(loss.classes)]
 
     def decision_function(self, X: Any) -> Batch:
         """The scores, shaped like the embedding, before they become a belief or a decision."""
@@ -191,40 +192,22 @@ class StructuredPredictor(BaseEstimator):
             isinstance(self.alpha, Real) and 0 < float(self.alpha) < np.inf
         ):
             raise InputError(f"alpha is {self.alpha!r}. Give a positive number, or None.")
-        if not isinstance(self.n_landmarks, Integral) or self.n_landmarks < 1:
-            raise InputError(f"n_landmarks is {self.n_landmarks!r}. Give a positive whole number.")
+        require_count("n_landmarks", self.n_landmarks)
         if self.regressor is not None and self.surrogate not in ("auto", "quadratic"):
             raise InputError('A regressor fits squared error. Use surrogate="quadratic" with it.')
-        return scorers.Settings(self.kernel, self.alpha, self.n_landmarks, self.seed)
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        stack = self.surrogate == "auto"
+        return scorers.Settings(
+            self.kernel, self.alpha, self.n_landmarks, seed, self.regressor, stack
+        )
 
     def _embedding(self) -> Loss:
         """The loss whose embedding the scores follow. A field's links already cover the pairs."""
         if isinstance(self.loss_, ChainPairs) and self.surrogate_ == "crf":
             return Chain(**vars(self.loss_))
         return self.loss_
-
-    def _fit_scorer(
-        self, features: Any, table: Floats, layout: Layout, settings: scorers.Settings
-    ) -> scorers.Scorer:
-        if self.regressor is not None:
-            return scorers.fit_regressor(features, table, self.regressor)
-        loss = self._embedding()
-        surrogate = surrogate_for(loss, self.surrogate_)
-        if self.partial_ and self.surrogate_ == "crf" and isinstance(loss, Chain):
-            surrogate = PartialField(Chains(loss))
-        elif self.partial_ and self.surrogate_ != "quadratic":
-            raise InputError(
-                f'Partial labels cannot train "{self.surrogate}". Use surrogate="auto", or fill in '
-                "the missing values of y."
-            )
-        truth = surrogate.truth(table, layout)
-        if self.surrogate_ == "quadratic":
-            guide = self.partial_.guide if self.partial_ else None
-            return scorers.fit_quadratic(features, truth, surrogate, settings, guide)
-        linear = self.kernel == "linear" or (self.kernel == "auto" and sparse.issparse(features))
-        if self.surrogate == "auto" and isinstance(loss, Chain) and not linear:
-            return scorers.fit_stacked(features, truth, surrogate, settings)
-        return scorers.fit_by_descent(features, truth, surrogate, settings)
 
     def _scores(self, X: Any) -> tuple[Point, Layout]:
         check_is_fitted(self)
@@ -263,20 +246,6 @@ class StructuredPredictor(BaseEstimator):
             raise InputError('Margin scores serve only their own loss. Use surrogate="auto".')
         target, belief = self._belief(X, loss)
         return target, target.decode(belief)
-
-    def _labels_in(self, y: Any) -> tuple[Any, ...]:
-        """The labels that the user listed, or else those that y names."""
-        given = any_loss(self.loss)
-        assert isinstance(given, SetLoss)
-        return given.for_truth(y).labels
-
-    def _with_new_classes(self, loss: ClassLoss, codes: Batch, y: Any) -> tuple[ClassLoss, Batch]:
-        """The loss over any classes in y that training lacked too, and the decisions under it."""
-        given = any_loss(self.loss)
-        assert isinstance(given, ClassLoss)
-        seen = [*loss.classes, *possible_classes(y)[0]]
-        wider = loss if set(seen) == set(loss.classes) else inputs.over_classes(given, seen)
-        return wider, codes_of(loss.decisions, wider.decisions, "classes")[codes]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

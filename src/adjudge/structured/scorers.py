@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
 from adjudge.errors import InputError
+from adjudge.losses import Chain, Loss
 from adjudge.losses.base import Floats
 from adjudge.losses.batches import owners
 from adjudge.structured.frank_wolfe import fit_margin
@@ -18,8 +19,11 @@ from adjudge.structured.kernels import Kernel
 from adjudge.structured.layout import Layout, Point, Truth
 from adjudge.structured.linear import fit_smooth
 from adjudge.structured.margin import Margin
+from adjudge.structured.partial import PartialLabels
 from adjudge.structured.ridge import KernelBlend, KernelFeatures, fit_ridge
-from adjudge.structured.smooth import Surrogate
+from adjudge.structured.smooth import PartialField, Surrogate
+from adjudge.structured.spaces import Chains
+from adjudge.structured.surrogates import surrogate_for
 
 _REACH = 2  # positions on each side: the usual window of a tagger
 
@@ -30,6 +34,12 @@ class Settings:
     alpha: float | None
     n_landmarks: int
     seed: int
+    regressor: Any
+    may_stack: bool  # a kernel under a chain's field
+
+    @property
+    def of_ridge(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("kernel", "alpha", "n_landmarks", "seed")}
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,37 @@ class Scorer:
         return self.last(self.first(features) if self.first else features)
 
 
+def fit_scorer(
+    features: Any,
+    table: Floats,
+    layout: Layout,
+    loss: Loss,
+    name: str,
+    settings: Settings,
+    partial: PartialLabels | None,
+) -> Scorer:
+    """Fit the named surrogate to a table of embedded outputs."""
+    if settings.regressor is not None:
+        return fit_regressor(features, table, settings.regressor)
+    surrogate = surrogate_for(loss, name)
+    if partial and name == "crf" and isinstance(loss, Chain):
+        surrogate = PartialField(Chains(loss))
+    elif partial and name != "quadratic":
+        raise InputError(
+            f'Partial labels cannot train "{name}". Use surrogate="auto", or fill in the missing '
+            "values of y."
+        )
+    truth, kernel = surrogate.truth(table, layout), settings.kernel
+    if name == "quadratic":
+        return fit_quadratic(
+            features, truth, surrogate, settings, partial.guide if partial else None
+        )
+    linear = kernel == "linear" or (kernel == "auto" and sparse.issparse(features))
+    if settings.may_stack and isinstance(loss, Chain) and not linear:
+        return fit_stacked(features, truth, surrogate, settings)
+    return fit_by_descent(features, truth, surrogate, settings)
+
+
 def fit_quadratic(
     features: Any, truth: Truth, surrogate: Surrogate, settings: Settings, guide: Floats | None
 ) -> Scorer:
@@ -55,7 +96,7 @@ def fit_quadratic(
         and len(truth.table) > settings.n_landmarks
     ):
         return Scorer(fit_smooth(features, truth, surrogate, settings.alpha, settings.seed))
-    return Scorer(fit_ridge(features, truth.table, **vars(settings), guide=guide).blend)
+    return Scorer(fit_ridge(features, truth.table, **settings.of_ridge, guide=guide).blend)
 
 
 def fit_by_descent(features: Any, truth: Truth, surrogate: Surrogate, settings: Settings) -> Scorer:
@@ -75,7 +116,7 @@ def fit_stacked(features: Any, truth: Truth, surrogate: Surrogate, settings: Set
     The field learns from leave-one-out beliefs, which are as unsure as those on new data will be.
     """
     shares = truth.table / truth.table.sum(axis=1, keepdims=True)  # partial labels allow several
-    ridge = fit_ridge(features, shares, **vars(settings), measure_all=True)
+    ridge = fit_ridge(features, shares, **settings.of_ridge, measure_all=True)
     beliefs = _with_neighbours(ridge.left_out, truth.layout)
     return Scorer(fit_smooth(beliefs, truth, surrogate, None, settings.seed), ridge.blend)
 
@@ -100,7 +141,7 @@ class Regression:
 
 
 def fit_regressor(features: Any, targets: Floats, regressor: Any) -> Scorer:
-    if get_tags(regressor).estimator_type != "regressor":
+    if not hasattr(regressor, "__sklearn_tags__") or not is_regressor(regressor):
         raise InputError(f"{regressor!r} is not a regressor. Give one, such as a forest's.")
     for name, value in regressor.get_params().items():
         if isinstance(value, str) and value in ("absolute_error", "quantile"):

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
-from adjudge.learners.targets import require_choice
-from adjudge.losses import ClassLoss, as_loss, uncertainty
+from adjudge.learners.targets import loss_over, require_choice, require_count
+from adjudge.losses import ClassLoss, uncertainty
 from adjudge.losses.base import Floats, Ints
-from adjudge.study.bounds import check_confidence
 from adjudge.study.curves import Curves
 from adjudge.study.trials import Experiment, Trial
 
@@ -30,8 +30,15 @@ def query(
 ) -> Ints:
     """The positions of the n unlabelled rows that a fitted model is least sure of, best first.
 
-    `model` may be a list of fitted models, as "committee" requires. Ties fall at random. The
-    chosen rows are a biased sample: they can train a model, but cannot certify one.
+    The chosen rows are a biased sample: they can train a model, but cannot certify one.
+
+    Args:
+        model: A fitted classifier with probabilities, or a list of them, as "committee" requires.
+        pool: The unlabelled rows.
+        n: How many to pick.
+        strategy: "margin", "expected-loss", "entropy" or "committee".
+        loss: Costs, a name or a loss, which the first two strategies follow.
+        seed: Breaks ties.
     """
     require_choice("strategy", strategy, STRATEGIES)
     members = model if isinstance(model, list | tuple) else [model]
@@ -39,8 +46,7 @@ def query(
         raise InputError("The model has no probabilities. Wrap it in CalibratedClassifierCV.")
     if strategy == "committee" and len(members) < 2:
         raise InputError("A committee takes a list of at least two fitted models.")
-    if n < 1:
-        raise InputError(f"n is {n}. Ask for at least one row.")
+    require_count("n", n)
     committee = np.array([member.predict_proba(pool) for member in members])
     if strategy == "committee":
         scores = uncertainty.disagreement(committee)
@@ -48,7 +54,7 @@ def query(
         scores = uncertainty.entropy(committee.mean(axis=0))
     else:
         score = uncertainty.closeness if strategy == "margin" else uncertainty.expected_loss
-        scores = score(committee.mean(axis=0), as_loss(loss).over(members[0].classes_))
+        scores = score(committee.mean(axis=0), loss_over(loss, members[0].classes_))
     return np.lexsort([np.random.default_rng(seed).random(len(scores)), -scores])[:n]
 
 
@@ -71,6 +77,7 @@ def active_learning(
     """Replay active learning on labelled data, beside "random" sampling from the same start.
 
     Args:
+        estimator: A classifier with probabilities.
         strategies: Any of "margin", "expected-loss", "entropy" and "committee".
         start: The size of the first, stratified sample; by default 10, or two for each class.
         budget: The most labels in all; by default ten times `start`, or half the pool if less.
@@ -78,7 +85,7 @@ def active_learning(
 
     The other arguments are those of `learning_curves`.
     """
-    check_confidence(confidence)
+    risk_of(confidence)
     names = [strategies] if isinstance(strategies, str) else list(strategies)
     for name in names:
         require_choice("strategy", name, [*STRATEGIES, "random"])

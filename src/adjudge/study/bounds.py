@@ -2,6 +2,7 @@
 
 import math
 
+from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
 
 
@@ -13,22 +14,29 @@ def hoeffding_gap(
     Holds for n independent rows, losses in a range of the given width, and hypotheses that were
     fixed before the rows were seen.
 
-    >>> round(hoeffding_gap(1000), 4), round(hoeffding_gap(1000, hypotheses=100), 4)
-    (0.0429, 0.0644)
+    Args:
+        n: The number of test rows.
+        hypotheses: How many models are measured on them.
+        confidence: The chance that all of them are within the gap.
+        width: The greatest loss minus the least.
+
+    Examples:
+        >>> round(hoeffding_gap(1000), 4), round(hoeffding_gap(1000, hypotheses=100), 4)
+        (0.0429, 0.0644)
     """
-    check_confidence(confidence)
     if not (n >= 1 and hypotheses >= 1 and width > 0):
         raise InputError("n and hypotheses must be at least 1, and width must be positive.")
-    return width * math.sqrt(math.log(2 * hypotheses / (1 - confidence)) / (2 * n))
+    return width * math.sqrt(math.log(2 * hypotheses / risk_of(confidence)) / (2 * n))
 
 
 def hoeffding_size(
     gap: float, *, hypotheses: int = 1, confidence: float = 0.95, width: float = 1.0
 ) -> int:
-    """The fewest rows for which `hoeffding_gap` is at most `gap`.
+    """The fewest rows for which `hoeffding_gap` is at most `gap`; the options are the same.
 
-    >>> hoeffding_size(0.01)
-    18445
+    Examples:
+        >>> hoeffding_size(0.01)
+        18445
     """
     if not gap > 0:
         raise InputError(f"gap is {gap}. Give a positive number, such as 0.01.")
@@ -39,8 +47,13 @@ def hoeffding_size(
 def noisy_error(error: float, flip_rate: float) -> float:
     """The error that is measured when binary labels are flipped independently.
 
-    >>> round(noisy_error(0.2, flip_rate=0.1), 4)
-    0.26
+    Args:
+        error: The true error.
+        flip_rate: The chance that a test label is wrong, below a half.
+
+    Examples:
+        >>> round(noisy_error(0.2, flip_rate=0.1), 4)
+        0.26
     """
     _check_rates(error, flip_rate)
     return flip_rate + (1 - 2 * flip_rate) * error
@@ -49,16 +62,12 @@ def noisy_error(error: float, flip_rate: float) -> float:
 def clean_error(measured: float, flip_rate: float) -> float:
     """An estimate of the true error: the inverse of `noisy_error`, kept within [0, 1].
 
-    >>> round(clean_error(0.26, flip_rate=0.1), 4)
-    0.2
+    Examples:
+        >>> round(clean_error(0.26, flip_rate=0.1), 4)
+        0.2
     """
     _check_rates(measured, flip_rate)
     return min(max((measured - flip_rate) / (1 - 2 * flip_rate), 0.0), 1.0)
-
-
-def check_confidence(confidence: float) -> None:
-    if not 0 < confidence < 1:
-        raise InputError(f"confidence is {confidence}; give a fraction, such as 0.95.")
 
 
 def _check_rates(error: float, flip_rate: float) -> None:

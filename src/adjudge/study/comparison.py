@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,28 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
-from adjudge.learners.targets import codes_in
+from adjudge.learners.targets import codes_in, loss_over
 from adjudge.losses import ClassLoss, Loss
 from adjudge.losses.base import Floats
 from adjudge.losses.names import any_loss
-from adjudge.study.bounds import check_confidence
 
 _MOST_TO_RESAMPLE = 200  # beyond this many terms, a sum of random signs is close to normal
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A mean loss minus the baseline's, so negative is better. The interval is approximate."""
+    """A mean loss minus the baseline's, so negative is better. The interval is approximate.
+
+    Attributes:
+        difference: The mean loss minus the baseline's.
+        low: The lower end of its interval.
+        high: The upper end.
+        p_value: Two-sided, against there being no difference.
+        confidence: That of the interval, and of `significant`.
+        test: The name of the test.
+    """
 
     difference: float
     low: float
@@ -32,6 +42,7 @@ class Comparison:
 
     @property
     def significant(self) -> bool:
+        """Whether the p-value is small enough for `confidence`."""
         return self.p_value <= 1 - self.confidence
 
     def __str__(self) -> str:
@@ -55,12 +66,35 @@ def compare(
     confidence: float = 0.95,
     seed: int = 0,
 ) -> Comparison:
-    """Compare two methods' predictions on the same test rows; see `compare_losses`."""
+    """Compare two methods' predictions on the same test rows; see `compare_losses`.
+
+    Args:
+        y: The true outputs.
+        predictions: One method's, for the same rows in the same order.
+        baseline: The other's.
+        loss: Costs, a name or any loss; by default every mistake costs 1.
+        classes: The order of the costs' rows, or of levels; by default, sorted.
+        groups: A value for each row, shared by rows that are related.
+        confidence: For the interval and the verdict.
+        seed: Fixes the sign flips.
+    """
+    _require_one_order(y, predictions, baseline)
     if isinstance(chosen := any_loss(loss), ClassLoss):
         ours, theirs = _class_losses(chosen, classes, y, predictions, baseline)
     else:
         ours, theirs = chosen(predictions, y), chosen(baseline, y)
     return compare_losses(ours, theirs, groups=groups, confidence=confidence, seed=seed)
+
+
+def _require_one_order(*columns: Any) -> None:
+    """Rows are paired by position, which would be wrong if pandas shows them to be reordered."""
+    indexes = [column.index for column in columns if isinstance(column, pd.Series | pd.DataFrame)]
+    for one, other in combinations(indexes, 2):
+        if len(one) == len(other) and not one.equals(other) and one.isin(other).all():
+            raise InputError(
+                "Two of the inputs have the same index in different orders. Sort both by index, "
+                "or pair them by position with .to_numpy()."
+            )
 
 
 def _class_losses(loss: ClassLoss, classes: Sequence[Any] | None, *given: Any) -> list[Floats]:
@@ -77,8 +111,9 @@ def _class_losses(loss: ClassLoss, classes: Sequence[Any] | None, *given: Any) -
             )
     if classes is None:
         seen = known.union(*(column.tolist() for column in columns[1:]))
-        classes = loss.classes or sorted(seen - set(loss.actions))
-    loss = loss.over(classes)
+        loss = loss if loss.classes else loss_over(loss, sorted(seen - set(loss.actions)))
+    else:
+        loss = loss.over(classes)
     truth = codes_in(columns[0], np.array(loss.classes, dtype=object))
     decisions = np.array(loss.decisions, dtype=object)
     return [loss(codes_in(column, decisions), truth) for column in columns[1:]]
@@ -97,8 +132,16 @@ def compare_losses(
     The rows, or the groups, must be independent. The hypothesis tested is that the differences
     are symmetric about zero. For 0-1 losses this is McNemar's exact test.
 
-    >>> round(compare_losses([0] * 10 + [1] * 2, [1] * 10 + [0] * 2).p_value, 4)
-    0.0386
+    Args:
+        losses: One method's loss on each row.
+        baseline: The other's, in the same order.
+        groups: A value for each row. Related rows share one, and flip together.
+        confidence: For the interval and the verdict.
+        seed: Fixes the sign flips.
+
+    Examples:
+        >>> round(compare_losses([0] * 10 + [1] * 2, [1] * 10 + [0] * 2).p_value, 4)
+        0.0386
     """
     differences = _paired(losses, baseline, confidence)
     unit = np.arange(len(differences)) if groups is None else pd.factorize(np.asarray(groups))[0]
@@ -120,6 +163,13 @@ def compare_splits(
     """Compare mean losses over overlapping splits of one data set, such as cross-validation's.
 
     Nadeau and Bengio's correction allows, approximately, for the rows that the splits share.
+
+    Args:
+        losses: One method's mean loss on each split.
+        baseline: The other's, on the same splits.
+        n_train: The training rows in a split.
+        n_test: The test rows in a split.
+        confidence: For the interval and the verdict.
     """
     differences = _paired(losses, baseline, confidence)
     if not min(n_train, n_test) > 0:
@@ -135,10 +185,15 @@ def compare_datasets(
 
     Holm's correction makes the p-values hold for all the methods at once. The intervals are for
     each method's mean alone.
+
+    Args:
+        losses: For each method's name, its mean loss on each data set. A frame will do.
+        baseline: The baseline's, on the same data sets.
+        confidence: For the intervals and the verdicts.
     """
     results = {}
-    for name, values in losses.items():
-        differences = _paired(values, baseline, confidence)
+    for name in getattr(losses, "columns", losses):
+        differences = _paired(losses[name], baseline, confidence)
         mean = t_test(differences.mean(), stats.sem(differences), len(differences) - 1, confidence)
         # Differences that are equal on paper must tie, whatever rounding did to them.
         differences = (differences / float(np.abs(baseline).max() or 1)).round(12)
@@ -158,8 +213,12 @@ def t_test(mean: float, error: float, freedom: int, confidence: float) -> Compar
 
 
 def _paired(losses: ArrayLike, baseline: ArrayLike, confidence: float) -> Floats:
-    check_confidence(confidence)
-    ours, theirs = np.asarray(losses, dtype=float), np.asarray(baseline, dtype=float)
+    risk_of(confidence)
+    _require_one_order(losses, baseline)
+    try:
+        ours, theirs = np.asarray(losses, dtype=float), np.asarray(baseline, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError("The losses are not numbers. For predictions, use `compare`.") from error
     if ours.ndim != 1 or ours.shape != theirs.shape or len(ours) < 2:
         raise InputError(
             f"The losses have the shapes {ours.shape} and {theirs.shape}. Give two lists of the "

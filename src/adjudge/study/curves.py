@@ -26,7 +26,13 @@ _STORIES = {
 
 @dataclass(frozen=True)
 class Finding:
-    """More data made a model worse: "peaking", "dipping", or "rising" if it is unclear which."""
+    """More data made a model worse: "peaking", "dipping", or "rising" if it is unclear which.
+
+    Attributes:
+        model: The model's name.
+        kind: One of those three words.
+        size: The number of rows at the peak, the dip or the rise.
+    """
 
     model: str
     kind: str

@@ -1,6 +1,6 @@
 """Learning curves: the loss that matters, and the surrogate loss that was optimised."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from sklearn.pipeline import Pipeline
 
+from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats
-from adjudge.study.bounds import check_confidence
 from adjudge.study.curves import Curves
 from adjudge.study.trials import Experiment, Trial
 
@@ -35,7 +35,7 @@ def learning_curves(
     """Train on growing, nested samples, and test on a fifth of the rows. Rows must be independent.
 
     Args:
-        estimators: A classifier, or a mapping from names to classifiers.
+        estimators: A classifier, a list of them, or a mapping from names to classifiers.
         X: Anything that the classifiers accept, with a row for each item.
         y: The classes.
         sizes: Numbers of training rows. By default they halve from four fifths of the data.
@@ -45,10 +45,13 @@ def learning_curves(
         seed: Fixes the splits, and the seeds that the classifiers leave open.
         n_jobs: How many repeats to run at once.
         progress: Whether to show a bar in a terminal or a notebook.
+
+    Returns:
+        The curves, which print as a table with the main comparisons.
     """
-    check_confidence(confidence)
+    risk_of(confidence)
     if not isinstance(estimators, Mapping):
-        estimators = {type(_last_step(estimators)).__name__: estimators}
+        estimators = _by_name(estimators if isinstance(estimators, list | tuple) else [estimators])
     if not estimators:
         raise InputError("There are no estimators. Give at least one.")
     experiment = Experiment(X, y, loss, repeats, seed)
@@ -67,6 +70,13 @@ def learning_curves(
         confidence,
         {name: (kind, gather(name, 2)) for name, kind in kinds.items() if kind},
     )
+
+
+def _by_name(estimators: Sequence[Any]) -> dict[str, Any]:
+    named = {type(_last_step(estimator)).__name__: estimator for estimator in estimators}
+    if len(named) < len(estimators):
+        raise InputError("Two estimators are of one kind. Name them: {name: estimator, ...}.")
+    return named
 
 
 def _sizes(sizes: Iterable[int] | None, n_classes: int, n_pool: int) -> tuple[int, ...]:
@@ -99,10 +109,11 @@ def _run(
 
 def _surrogate(experiment: Experiment, model: Any, trial: Trial) -> tuple[str, Floats]:
     """Log loss where there are probabilities; otherwise the model's own, squared or hinge loss."""
-    X, codes, last = experiment.rows(trial.test), experiment.codes[trial.test], _last_step(model)
+    codes, last = experiment.codes[trial.test], _last_step(model)
     if hasattr(model, "predict_proba"):
-        right = model.predict_proba(X)[np.arange(len(codes)), codes]
+        right = experiment.proba(model, trial.test)[np.arange(len(codes)), codes]
         return "log loss", -np.log(np.maximum(right, 1e-15))
+    X = experiment.rows(trial.test)
     if hasattr(last, "surrogate_loss"):
         X = model[:-1].transform(X) if last is not model and len(model) > 1 else X
         return "surrogate loss", last.surrogate_loss(X, experiment.classes[codes])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.io import ReadOptions, read_costs
+from adjudge.io import ReadOptions
 from adjudge.io.files import open_table
 from adjudge.losses.base import Floats
 from adjudge.votes import names
@@ -32,15 +32,10 @@ class Examples:
 
     X: Floats
     y: NDArray[Any]
+    classes: NDArray[Any]
     label: Any
     features: list[Any]
     notes: list[str]
-
-    def loss(self, given: Any) -> Any:
-        """A loss as it was given, or read from a file of costs for these classes."""
-        if given == "absolute" and self.y.dtype.kind != "i":
-            raise InputError("The absolute loss needs classes that are numbers. Give `costs`.")
-        return read_costs(given, np.unique(self.y)) if isinstance(given, Path) else given
 
 
 def read_examples(
@@ -64,7 +59,9 @@ def read_examples(
     if not features:
         raise InputError(f"{sheet.origin} has no features. Add columns of numbers or categories.")
     y = classes[codes[codes >= 0]]
-    return Examples(np.column_stack(list(features.values())), y, label, list(features), notes)
+    return Examples(
+        np.column_stack(list(features.values())), y, np.unique(y), label, list(features), notes
+    )
 
 
 def _find_label(sheet: Sheet) -> Any:

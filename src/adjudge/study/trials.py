@@ -11,10 +11,19 @@ from rich.progress import track
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import _num_samples
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import codes_in, encode, rank_within_class
-from adjudge.losses import ClassLoss, as_loss
+from adjudge.learners.targets import (
+    codes_in,
+    encode,
+    loss_over,
+    rank_within_class,
+    require_count,
+    require_estimator,
+    require_rows,
+)
+from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
 
 T = TypeVar("T")
@@ -41,11 +50,11 @@ class Experiment:
         repeats: int,
         seed: int,
     ) -> None:
-        if repeats < 5:
-            raise InputError(f"repeats is {repeats}. Measuring the noise takes at least 5.")
+        require_count("repeats", repeats, 5)  # fewer would not show the noise
         self.classes, self.codes = encode(y)
-        self.X, _ = indexable(X, self.codes)
-        self.loss, self.has_costs = as_loss(loss).over(self.classes), loss is not None
+        require_rows(_num_samples(X), len(self.codes))
+        (self.X,) = indexable(X)
+        self.loss, self.has_costs = loss_over(loss, self.classes), loss is not None
         n_test = min(len(self.codes) // 5, _MOST_TEST_ROWS)
         self.n_pool = len(self.codes) - n_test
         if n_test < 4 or self.n_pool < 2 * len(self.classes):
@@ -61,16 +70,21 @@ class Experiment:
 
     def fit(self, estimator: Any, rows: Ints, seed: int) -> Any:
         """A fitted copy, seeded wherever the user has left the seed open."""
+        require_estimator("A model", estimator)
         model = clone(estimator)
         settings = model.get_params().items()
         unseeded = [k for k, value in settings if k.endswith("random_state") and value is None]
         model.set_params(**dict.fromkeys(unseeded, seed))
         return model.fit(self.rows(rows), self.classes[self.codes[rows]])
 
+    def proba(self, model: Any, rows: Ints) -> Floats:
+        """A model's probabilities, whatever order it keeps its classes in."""
+        return model.predict_proba(self.rows(rows))[:, codes_in(self.classes, model.classes_)]
+
     def losses(self, model: Any, rows: Ints) -> Floats:
         """What each row costs. Under costs, a model with probabilities decides by those costs."""
         if self.has_costs and hasattr(model, "predict_proba"):
-            decisions = self.loss.decide(model.predict_proba(self.rows(rows)))
+            decisions = self.loss.decide(self.proba(model, rows))
         else:
             names = np.array(self.loss.decisions, dtype=object)
             decisions = codes_in(model.predict(self.rows(rows)), names)

@@ -1,5 +1,6 @@
 """From detected attributes to classes that have no examples."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,8 +32,15 @@ class _FromAttributes(ClassifierMixin, BaseEstimator):
         return self.classes_[likeliest]
 
     def _read_table(self) -> AttributeTable:
-        self.table_ = attribute_table(self.attributes, self.priors)
-        self.classes_ = typed(self.table_.classes)
+        """The table with its classes sorted, as scikit-learn's scorers take them to be."""
+        table = attribute_table(self.attributes, self.priors)
+        keys = [(isinstance(name, str), name) for name in table.classes]
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        classes = tuple(table.classes[row] for row in order)
+        self.table_ = replace(
+            table, chances=table.chances[order], priors=table.priors[order], classes=classes
+        )
+        self.classes_ = typed(classes)
         self.n_features_in_ = len(self.table_.attributes)
         return self.table_
 
@@ -66,8 +74,13 @@ class MinimaxClassifier(_FromAttributes):
         priors: Each class's share of the items.
         time_limit: The seconds that `fit` may take.
 
-    >>> MinimaxClassifier([[0.9, 0.5], [0.2, 0.4]]).fit().predict([[1, 0], [0, 0]])
-    array([0, 1])
+    Attributes:
+        classes_: The table's classes, sorted. `predict_proba` follows them.
+        limit_: The result of `lower_bound`.
+
+    Examples:
+        >>> MinimaxClassifier([[0.9, 0.5], [0.2, 0.4]]).fit().predict([[1, 0], [0, 0]])
+        array([0, 1])
     """
 
     def __init__(self, attributes: Any, *, priors: Any = None, time_limit: float = 30.0) -> None:
@@ -93,10 +106,10 @@ class MinimaxClassifier(_FromAttributes):
         proba[np.arange(len(proba)), best] += (1 - proba.sum(axis=1)).clip(min=0)
         return proba / proba.sum(axis=1, keepdims=True)
 
-    def sample(self, X: Any, random_state: Any = None) -> NDArray[Any]:
-        """A class drawn from `predict_proba` for each item."""
+    def sample(self, X: Any, seed: Any = None) -> NDArray[Any]:
+        """A class drawn from `predict_proba` for each item. Without a seed, each call differs."""
         proba = self.predict_proba(X)
-        return self.classes_[np.random.default_rng(random_state).multinomial(1, proba).argmax(1)]
+        return self.classes_[np.random.default_rng(seed).multinomial(1, proba).argmax(1)]
 
 
 class DirectAttributePrediction(_FromAttributes):
@@ -109,8 +122,12 @@ class DirectAttributePrediction(_FromAttributes):
             probabilities already reflect. By default, how common the table makes it.
         smoothing: The table is kept this far from 0 and 1, so no one detection rules out a class.
 
-    >>> DirectAttributePrediction([[0.9], [0.3]]).fit().predict_proba([[1]])
-    array([[0.75, 0.25]])
+    Attributes:
+        classes_: The table's classes, sorted. `predict_proba` follows them.
+
+    Examples:
+        >>> DirectAttributePrediction([[0.9], [0.3]]).fit().predict_proba([[1]])
+        array([[0.75, 0.25]])
     """
 
     def __init__(

@@ -170,8 +170,9 @@ def lower_bound(attributes: Any, priors: Any = None, *, time_limit: float = 30.0
         priors: Each class's share of the items, in order or by name. Equal by default.
         time_limit: After about this many seconds, settle for a proven bracket.
 
-    >>> lower_bound([[0.9], [0.5], [0.1]]).low
-    0.4
+    Examples:
+        >>> lower_bound([[0.9], [0.5], [0.1]]).low
+        0.4
     """
     table = attribute_table(attributes, priors)
     chances, shares = _present(table)

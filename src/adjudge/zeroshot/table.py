@@ -29,7 +29,15 @@ _SHAPE = "Give a row for each class and a column for each attribute."
 
 @dataclass(frozen=True, eq=False)
 class AttributeTable:
-    """`chances[j, i]` is the share of class j that has attribute i; `priors[j]`, j's own share."""
+    """A checked table of classes × attributes.
+
+    Attributes:
+        chances: The share of each class that has each attribute.
+        priors: Each class's share of the items.
+        classes: The names of the rows.
+        attributes: The names of the columns.
+        notes: What was left out or assumed in reading.
+    """
 
     chances: Floats
     priors: Floats
@@ -56,9 +64,10 @@ def attribute_table(
         sheet: The sheet of a workbook.
         encoding: That of a text file.
 
-    >>> attribute_table({"class": ["horse", "zebra"], "stripes": ["2%", "0,98"]}).chances
-    array([[0.02],
-           [0.98]])
+    Examples:
+        >>> attribute_table({"class": ["horse", "zebra"], "stripes": ["2%", "0,98"]}).chances
+        array([[0.02],
+               [0.98]])
     """
     if isinstance(attributes, str | os.PathLike):
         attributes = open_table(Path(attributes), {"sheet": sheet, "encoding": encoding})
