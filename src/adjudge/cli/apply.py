@@ -1,7 +1,7 @@
 """adjudge apply"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument
 
@@ -20,16 +20,18 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Label new items with a saved model."""
-    from adjudge.io import check_table_destination
+    from adjudge.io import ReadOptions, check_table_destination
     from adjudge.labelling import storage
-    from adjudge.labelling.apply import apply
+    from adjudge.labelling.apply import all_notes, label_new
     from adjudge.votes.wording import counted
 
     flags.check_proba(proba, out)
     inputs = [model, *flags.files_read(votes, shared)]
     if out:
         check_table_destination(out, inputs)
-    labels, notes = apply(storage.load(model), votes, shared.pop("features", None), **shared)
+    features, options = shared.pop("features", None), cast(ReadOptions, shared)
+    labels = label_new(storage.load(model), votes, features, options)
+    notes = all_notes(labels)
     if out:
         labels.write(out, proba=proba)
     n_items, n_votes = labels.n_items, labels.n_votes

@@ -1,8 +1,9 @@
 """A fitted model on new items."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
+from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import randomness
 from adjudge.errors import InputError
@@ -15,7 +16,6 @@ from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.parted import PartedLabels, excerpt_of
 from adjudge.labelling.result import Labels
 from adjudge.votes import Gold, Votes, align
-from adjudge.votes.parted import PartedVotes
 from adjudge.votes.wording import counted
 
 _NO_TRANSFER = (
@@ -24,29 +24,38 @@ _NO_TRANSFER = (
 )
 
 
-def admit_new(
+def label_new(
     fitted: Fitted | OutputFitted, votes: Any, features: Any, options: ReadOptions
-) -> tuple[Any, Any]:
-    """New votes in the model's terms, with sources matched by name. Any gold is left out."""
+) -> Labels:
+    """Labels for new votes, with sources matched by name. Any gold is left out."""
     if features is not None and not fitted.n_features:
         raise InputError("The model was fitted without `features`. Leave them out.")
     if isinstance(fitted, OutputFitted):
         said = outputs.admit(fitted, votes, None, options)
-        return said, said.panel
+        return OutputLabels(said, said.panel, fitted)
+    if not fitted.n_features and (large := open_parts(votes)) is not None:
+        parted = load_parts(large, None, fitted.classes, options, with_gold=False)
+        parted = parted.like(align(parted.outline, fitted.sources, fitted.classes))
+        return PartedLabels(parted, fitted.without(parted.outline.unasked))
+    table = _aligned(fitted, votes, options)
+    matrix = _features(fitted, table, features) if fitted.n_features else None
+    return Labels(table, Evidence(table.table, matrix), fitted.without(table.unasked))
+
+
+def _aligned(fitted: Fitted, votes: Any, options: ReadOptions) -> Votes:
     table = load_votes(votes, classes=fitted.classes, **options)
-    unnamed = table.sources.tolist() == list(range(table.n_sources)) and not hasattr(
-        votes, "columns"
-    )
-    if unnamed and not isinstance(votes, Votes):
+    has_names = hasattr(votes, "columns") or isinstance(votes, Votes)
+    if not has_names and table.sources.tolist() == list(range(table.n_sources)):
         if table.n_sources != len(fitted.sources):
             raise InputError(
                 f"The votes have {counted(table.n_sources, 'unnamed column')}, but the model has "
                 f"{counted(len(fitted.sources), 'source')}. Give a column for each, or name them."
             )
         table = replace(table, sources=fitted.sources)
-    table = align(replace(table, gold=Gold()), fitted.sources, fitted.classes)
-    if not fitted.n_features:
-        return table, Evidence(table.table)
+    return align(replace(table, gold=Gold()), fitted.sources, fitted.classes)
+
+
+def _features(fitted: Fitted, table: Votes, features: Any) -> Floats:
     features = fitted.text if features is None else features
     matrix = None if features is None else load_features(features, table)
     if matrix is None or matrix.shape[1] != fitted.n_features:
@@ -54,54 +63,22 @@ def admit_new(
             f"The model was fitted with {counted(fitted.n_features, 'feature')} for each item, and "
             f"got {0 if matrix is None else matrix.shape[1]}. Give the same `features`."
         )
-    return table, Evidence(table.table, matrix)
+    return matrix
 
 
-def admit_large(
-    fitted: Fitted | OutputFitted, votes: Any, features: Any, options: ReadOptions
-) -> PartedVotes | None:
-    """As `admit_new`, for a table that is to stay in parts; None for any other."""
-    if isinstance(fitted, OutputFitted):
-        return None
-    if fitted.n_features or features is not None or (large := open_parts(votes)) is None:
-        return None
-    parted = load_parts(large, None, fitted.classes, options, with_gold=False)
-    return parted.like(align(parted.outline, fitted.sources, fitted.classes))
+def all_notes(labels: Labels) -> list[str]:
+    """What should be said of the labels for new items."""
+    return [*labels.notes, *filter(None, [drift(labels)]), _NO_TRANSFER]
 
 
-def label_new(
-    fitted: Fitted | OutputFitted, votes: Any, features: Any, options: ReadOptions
-) -> Labels:
-    if isinstance(fitted, OutputFitted):
-        return OutputLabels(*admit_new(fitted, votes, features, options), fitted)
-    if parted := admit_large(fitted, votes, features, options):
-        return PartedLabels(parted, fitted.without(parted.outline.unasked))
-    table, evidence = admit_new(fitted, votes, features, options)
-    return Labels(table, evidence, fitted.without(table.unasked))
-
-
-def apply(
-    fitted: Fitted | OutputFitted, votes: Any, features: Any = None, **options: Unpack[ReadOptions]
-) -> tuple[Labels, list[str]]:
-    """Labels for new items, and the notes that should go with them."""
-    labels = label_new(fitted, votes, features, options)
-    seen = shown_votes(labels.parted if isinstance(labels, PartedLabels) else labels.votes)
-    return labels, [*seen.notes, *filter(None, [drift(fitted, seen)]), _NO_TRANSFER]
-
-
-def shown_votes(votes: Votes | PartedVotes) -> Votes:
-    """All the votes, or a random sample of those in parts."""
-    return excerpt_of(votes, seed=1)[0].votes if isinstance(votes, PartedVotes) else votes
-
-
-def drift(fitted: Fitted | OutputFitted, votes: Any) -> str | None:
+def drift(labels: Labels) -> str | None:
     """A sentence on how the new votes differ from the old, if a test at the 1% level says so."""
-    if isinstance(fitted, OutputFitted):
-        test = outputs.against_witness(fitted, votes)
+    if isinstance(labels, OutputLabels):
+        test = outputs.against_witness(labels.fitted, labels.votes)
     else:
-        test = randomness(
-            votes.table, fitted.witness, sources=fitted.sources, classes=fitted.classes
-        )
+        old = labels.fitted
+        new = excerpt_of(labels.parted, 1)[0] if isinstance(labels, PartedLabels) else labels
+        test = randomness(new.votes.table, old.witness, sources=old.sources, classes=old.classes)
     if test.passed:
         return None
     difference = test.between("the new items", "the old")

@@ -13,7 +13,7 @@ from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import storage
-from adjudge.labelling.apply import admit_large, admit_new, drift, label_new, shown_votes
+from adjudge.labelling.apply import drift, label_new
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.job import fit
 from adjudge.labelling.outputs.apply import score
@@ -111,9 +111,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
 
     def drift(self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]) -> str | None:
         """A sentence on how these votes differ from those it was fitted on; None if they do not."""
-        check_is_fitted(self)
-        arguments = self.fitted_, X, features, options
-        return drift(self.fitted_, shown_votes(admit_large(*arguments) or admit_new(*arguments)[0]))
+        return drift(self.apply(X, features=features, **options))
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file of arrays and JSON, which `adjudge.load` opens."""

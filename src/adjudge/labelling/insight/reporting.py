@@ -1,9 +1,7 @@
-"""From what is known of a labelling to the contents of its report, and to the file."""
+"""From what is known of a labelling to the contents of its report."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,21 +9,19 @@ import numpy as np
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate, class_bounds
-from adjudge.errors import InputError
-from adjudge.io import atomic_write, check_destination
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Decisions
 from adjudge.labelling.insight.accuracy import ranked, share_limits
 from adjudge.labelling.insight.cast import Cast, Places
 from adjudge.labelling.insight.explanation import details_of
+from adjudge.labelling.insight.page_file import check_report_destination, write_page
 from adjudge.labelling.insight.survey import Survey
 from adjudge.labelling.insight.suspects import RECHECK
 from adjudge.labelling.insight.trial import Trial
 from adjudge.labelling.insight.yardstick import rows_within
 from adjudge.losses import ZeroOne
 from adjudge.report import contents as parts
-from adjudge.report.page import render
 from adjudge.votes import find_ids
 
 _AT_EACH_END, _PAIRS, _CLASSES, _DOUBTS, _SUSPECTS = 8, 6, 12, 10, 5
@@ -35,36 +31,12 @@ _FEWEST_AUDITED, _FEWEST_IN_BAND = 20, 10  # for a point on that curve, and on t
 _BAND_EDGES = (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.96)
 
 
-def check_report_destination(path: PathLike, inputs: Iterable[Any] = ()) -> None:
-    """A report replaces nothing but a web page, so it is safe where the inputs are not known."""
-    target = check_destination(path, inputs)
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is a web page, so end the name {str(path)!r} in '.html'.")
-    try:
-        with target.open("rb") as file:
-            start = file.read(256).lstrip().lower()
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise InputError(
-            f"{str(path)!r} exists and cannot be read. Choose another name."
-        ) from error
-    if start and not start.startswith((b"<!doctype html", b"<html")):
-        raise InputError(f"{str(path)!r} exists and is no web page. Choose another name.")
-
-
 def write_report(
     path: PathLike, trial: Trial, acceptance: Acceptance | None, decisions: Decisions | None
 ) -> None:
     """`decisions` are those on every item, where the whole table is in memory."""
     check_report_destination(path, trial.findings.excerpt.votes.paths)
     write_page(path, _Reporter(trial, acceptance, decisions).contents())
-
-
-def write_page(path: PathLike, contents: parts.Contents) -> None:
-    page = render(contents)
-    with atomic_write(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
 def promise(made: Certificate | None, n_unchecked: int) -> parts.Promise | None:
