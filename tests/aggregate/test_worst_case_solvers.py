@@ -14,7 +14,7 @@ from adjudge.aggregate.worst_case import amcl, games, pgmv, refine
 from adjudge.aggregate.worst_case.adversary import Adversary, EmptyFeasibleSetError
 from adjudge.aggregate.worst_case.intervals import Intervals
 from adjudge.aggregate.worst_case.rules import Softmax
-from adjudge.aggregate.worst_case.smooth import train, vaguest_trust
+from adjudge.aggregate.worst_case.smooth import vaguest_trust
 from adjudge.votes import DenseTable
 
 ref = SimpleNamespace(
@@ -228,7 +228,7 @@ def test_any_model_trains_by_subgradients():
     table, truth = ref.correlated_votes(40, 4, 2)
     adversary = Adversary(table, around_truth(table, truth, 0.05))
     start, costs, gradient = ref.mixture_problem(table)
-    found = train(adversary, start, costs, gradient, steps=30, project=ref.onto_simplex)
+    found = adversary.train(start, costs, gradient, steps=30, project=ref.onto_simplex)
     best = amcl.brier_mixture(adversary)[1]
     assert best - 1e-7 <= found.bound < best + 1e-3 < adversary.worst(costs(start)).bound
     assert found.bound == pytest.approx(adversary.worst(costs(found.parameters)).bound)

@@ -17,6 +17,7 @@ from adjudge.labelling.outputs.cells import Reader
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.text import Scores, as_text
 from adjudge.losses import F1, Chain, Hamming, Kendall, PrecisionAtK
+from adjudge.votes.column import Column
 
 SETS = [
     [{"cat", "dog"}, {"cat", "dog"}, {"cat"}],
@@ -308,3 +309,24 @@ def test_a_sheet_of_tokens_to_check_reads_back_as_gold(tmp_path):
     pd.read_csv(sheet).assign(label="O").to_csv(sheet, index=False)
     found = json.loads(run("label", path, "--loss", "chain", "--gold", sheet, "--json"))
     assert (found["n_gold"], found["certificate"]["n_audit"]) == (1, 1)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["a", " b ", "", "none", "1", "c d"]), max_size=3), max_size=4
+    ),
+    st.sampled_from([(Kind.SET, ";"), (Kind.SET, ","), (Kind.RANKING, ">"), (Kind.RANKING, "|")]),
+)
+def test_cells_split_together_as_they_do_alone(rows, form):
+    kind, mark = form
+    reader, texts = (
+        Reader(kind, (), by_column=False),
+        [mark.join(row) for row in [["a", "b"], *rows]],
+    )
+    said = reader.column(Column(np.array(texts, object)))
+    for text, which in zip(texts, said.which, strict=True):
+        (alone,) = reader.parsed([text])
+        together = [] if which < 0 else said.outputs.take(np.array([which])).codes
+        expected = [word[0] if isinstance(alone, Scores) else word for word in alone]
+        assert [said.words[code] for code in together] == expected

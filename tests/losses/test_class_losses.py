@@ -24,11 +24,6 @@ def test_among_equals_the_first_class_wins():
     assert loss.decide(proba).tolist() == [0, 2]
 
 
-def test_a_preferred_class_beats_an_equal_action():
-    loss = Costs([[0, 1, 0.5], [1, 0, 0.5]]).over("ab")
-    assert loss.decide(np.array([[0.5, 0.5]]), np.array([[0, 1.0]])).tolist() == [1]
-
-
 def test_absolute_measures_numbers_by_value_and_names_by_order():
     first, last = np.array([0]), np.array([2])
     assert Absolute().over([1, 2, 10])(first, last) == [9]

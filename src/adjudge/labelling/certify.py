@@ -16,10 +16,10 @@ from adjudge.labelling.auditing import (
     within_scale,
 )
 from adjudge.labelling.costs import class_loss, is_two_valued, require_order
-from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.result import Labels
 from adjudge.labelling.settings import Settings
 from adjudge.losses import ClassLoss
+from adjudge.losses.names import structured_loss
 from adjudge.votes import Codebook, Votes
 from adjudge.votes.column import objects
 from adjudge.votes.wording import listing

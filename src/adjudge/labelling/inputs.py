@@ -10,8 +10,8 @@ from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in
 from adjudge.io.features import Text, load_features
 from adjudge.labelling.costs import class_loss, is_by_class, require_order
-from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.losses import ClassLoss, Costs, as_loss
+from adjudge.losses.names import structured_loss
 from adjudge.votes import Votes, align
 from adjudge.votes.parted import PartedVotes
 from adjudge.votes.wording import listing

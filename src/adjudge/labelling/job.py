@@ -17,11 +17,11 @@ from adjudge.labelling.excerpt import draw_lots, whole
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.inputs import Inputs, gather
-from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.parted import PartedLabels, PartedResult, excerpt_of, risks_and_lots
 from adjudge.labelling.result import Result
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import judge
+from adjudge.losses.names import structured_loss
 from adjudge.votes.parted import PartedVotes
 
 

@@ -15,9 +15,9 @@ from adjudge.io import ReadOptions, check_table_destination, write_table
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.excerpt import whole
 from adjudge.labelling.inputs import Inputs, gather
-from adjudge.labelling.outputs.kinds import structured_loss
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import judge
+from adjudge.losses.names import structured_loss
 from adjudge.votes import Codebook, Votes, hash_ids
 from adjudge.votes.column import as_values
 from adjudge.votes.names import GOLD, LABEL, WEAK_LABEL, name_key

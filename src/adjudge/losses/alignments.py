@@ -26,9 +26,10 @@ class Alignment(Loss):
     Args:
         largest: The most rows and columns that a grid can have. Only certificates need it.
 
-    >>> Alignment().decode(np.array([[[1.0, 0.8], [0.1, 1.0]]]))
-    array([[[1, 1],
-            [0, 1]]])
+    Examples:
+        >>> Alignment().decode(np.array([[[1.0, 0.8], [0.1, 1.0]]]))
+        array([[[1, 1],
+                [0, 1]]])
     """
 
     largest: tuple[int, int] | None = None

@@ -21,15 +21,7 @@ _BIO = re.compile(r"O|[BI]([-_].+)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class SequenceLoss(Share):
-    """A loss on sequences, whose decisions never contain a forbidden transition.
-
-    Args:
-        tags: The tag of each column of the belief. Without it, tags are 0, 1, ….
-        forbidden: Pairs (previous, next) of tags that may not be adjacent. None as the previous
-            tag stands for the start of the sequence.
-        bio: Whether I-X may only follow B-X or I-X. By default it is so when all the tags are
-            named O, B-X or I-X, for each X that has a B-X.
-    """
+    """A loss on sequences, whose decisions never contain a forbidden transition. See `Chain`."""
 
     tags: tuple[Any, ...] = ()
     forbidden: tuple[tuple[Any, Any], ...] = field(default=(), kw_only=True)
@@ -50,9 +42,21 @@ class SequenceLoss(Share):
     def for_truth(self, truth: Batch) -> Self:
         named = [tag for pair in self.forbidden for tag in pair if tag is not None]
         loss = self if self.tags else self.over(distinct([*flatten(truth)[0], *named], "tags"))
-        if loss.bio is None and loss._opens_with_inside(truth):
-            return replace(loss, bio=False)
-        return loss
+        return loss.for_openings(*loss.codes(truth)) if loss._is_bio_by_name else loss
+
+    def for_openings(self, codes: Ints, lengths: Ints, slips: int = 0) -> Self:
+        """This loss, without the BIO rule if these spans mostly open with I-, as in IOB1.
+
+        For each span that opens with B-, up to `slips` more that do not are taken for mistakes.
+        """
+        if not self._is_bio_by_name:
+            return self
+        types = ["O" if tag in ("O", "o") else tag[1:] for tag in self.tags]
+        kinds = codes_of(types, dict.fromkeys(types), "tags")
+        opens = np.diff(kinds[codes] + len(kinds) * owners(lengths), prepend=-1) != 0
+        letters = np.array([tag[0].upper() for tag in self.tags])[codes[opens]]
+        n_begun, n_inside = (np.count_nonzero(letters == letter) for letter in "BI")
+        return replace(self, bio=False) if n_inside > n_begun + slips * (n_begun + 1) else self
 
     def codes(self, sequences: Batch) -> tuple[Ints, Ints]:
         """The column of every tag, with the sequences end to end, and their lengths."""
@@ -100,17 +104,9 @@ class SequenceLoss(Share):
             if previous is None or previous in ("O", "o") or previous[2:] != tag[2:]
         ]
 
-    def _opens_with_inside(self, truth: Batch) -> bool:
-        """Whether most spans start with I-, as in the older IOB scheme, where that is valid."""
-        if not self._against_bio():
-            return False
-        codes, lengths = self.codes(truth)
-        first, links = replace(self, forbidden=()).barriers(len(self.tags))
-        lattice = Lattice(lengths)
-        later = lattice.later
-        barred = np.append(first[codes[lattice.firsts]], links[codes[later - 1], codes[later]])
-        begins = np.array([tag[0] in "Bb" for tag in self.tags])
-        return bool(np.isneginf(barred).sum() > begins[codes].sum())
+    @property
+    def _is_bio_by_name(self) -> bool:
+        return self.bio is None and bool(self._against_bio())
 
     def _n_tags(self, codes: Ints) -> int:
         return len(self.tags) or int(codes.max(initial=0)) + 1
@@ -149,11 +145,19 @@ class Chain(SequenceLoss):
 
     The belief is a positions × tags array of probabilities for each sequence.
 
-    >>> Chain()([["O", "B-PER"], ["O"]], [["O", "O"], ["O"]])
-    array([0.5, 0. ])
-    >>> belief = [[[0.5, 0.4, 0.1], [0.1, 0.1, 0.8]]]
-    >>> Chain(["O", "B-PER", "I-PER"]).decode(belief)[0].tolist()
-    ['B-PER', 'I-PER']
+    Args:
+        tags: The tag of each column of the belief. Without it, tags are 0, 1, ….
+        forbidden: Pairs (previous, next) of tags that may not be adjacent. None as the previous
+            tag stands for the start of the sequence.
+        bio: Whether I-X may only follow B-X or I-X. By default it is so when all the tags are
+            named O, B-X or I-X, for each X that has a B-X.
+
+    Examples:
+        >>> Chain()([["O", "B-PER"], ["O"]], [["O", "O"], ["O"]])
+        array([0.5, 0. ])
+        >>> belief = [[[0.5, 0.4, 0.1], [0.1, 0.1, 0.8]]]
+        >>> Chain(["O", "B-PER", "I-PER"]).decode(belief)[0].tolist()
+        ['B-PER', 'I-PER']
     """
 
     def embed(self, truth: Batch) -> list[Floats]:
@@ -171,10 +175,10 @@ class Chain(SequenceLoss):
             codes, redone = np.empty(len(rows), np.intp), np.arange(len(lengths))
         else:
             # Where each position's favourite is allowed, as it mostly is, nothing beats it.
-            codes, item = rows.argmax(axis=1), owners(lengths)
-            opens = np.diff(item, prepend=-1) > 0
-            barred = np.where(opens, first[codes], barriers[np.roll(codes, 1), codes]) < 0
-            redone = np.flatnonzero(np.bincount(item[barred]))
+            codes = rows.argmax(axis=1)
+            passed, firsts = barriers[np.roll(codes, 1), codes], starts_of(lengths)[lengths > 0]
+            passed[firsts] = first[codes[firsts]]
+            redone = np.flatnonzero(totals(passed < 0, lengths))
         places, lattice = rows_of(lengths, redone), Lattice(lengths[redone])
         scores = rows[places]
         scores[lattice.firsts] += first
@@ -195,10 +199,12 @@ class ChainPairs(SequenceLoss):
     """The share of positions at which the tag, or the one before it, is wrong.
 
     It prefers mistakes that lie together to scattered ones. The belief is a positions × previous
-    tag × tag array for each sequence; the first position counts as its own predecessor.
+    tag × tag array for each sequence; the first position counts as its own predecessor. It takes
+    the arguments of `Chain`.
 
-    >>> ChainPairs()([[0, 1, 0, 0]], [[0, 0, 0, 0]])
-    array([0.5])
+    Examples:
+        >>> ChainPairs()([[0, 1, 0, 0]], [[0, 0, 0, 0]])
+        array([0.5])
     """
 
     def embed(self, truth: Batch) -> list[Floats]:

@@ -54,8 +54,12 @@ class ClassLoss(Loss):
 class ZeroOne(ClassLoss):
     """Every mistake costs 1.
 
-    >>> ZeroOne().over("abc").decode(np.array([[0.2, 0.5, 0.3]]))
-    array([1])
+    Args:
+        classes: The classes, in the order of their codes. `label` fills them in.
+
+    Examples:
+        >>> ZeroOne().over("abc").decode(np.array([[0.2, 0.5, 0.3]]))
+        array([1])
     """
 
     classes: tuple[Any, ...] = ()
@@ -84,9 +88,10 @@ class Costs(ClassLoss):
             follow the order of the classes being labelled.
         actions: A name for each extra column.
 
-    >>> costs = Costs([[0, 1, 0.3], [10, 0, 0.3]], actions=["ask a person"]).over(["ok", "bad"])
-    >>> [costs.decisions[z] for z in costs.decode(np.array([[0.99, 0.01], [0.8, 0.2]]))]
-    ['ok', 'ask a person']
+    Examples:
+        >>> costs = Costs([[0, 1, 0.3], [10, 0, 0.3]], actions=["ask a person"]).over(["ok", "bad"])
+        >>> [costs.decisions[z] for z in costs.decode(np.array([[0.99, 0.01], [0.8, 0.2]]))]
+        ['ok', 'ask a person']
     """
 
     def __init__(
@@ -153,8 +158,12 @@ class Absolute(ClassLoss):
     The belief is the chance of exceeding each level but the highest, and the best decision is a
     median.
 
-    >>> Absolute().over(range(4)).decode(np.array([[0.4, 0.9, 0.2]]))
-    array([2])
+    Args:
+        classes: The levels; words from the lowest to the highest. `label` fills them in.
+
+    Examples:
+        >>> Absolute().over(range(4)).decode(np.array([[0.4, 0.9, 0.2]]))
+        array([2])
     """
 
     classes: tuple[Any, ...] = ()
@@ -197,7 +206,14 @@ _NAMED: dict[str, type[ZeroOne | Absolute]] = {"zero-one": ZeroOne, "absolute": 
 
 
 def as_loss(loss: ClassLoss | str | ArrayLike | None) -> ClassLoss:
-    """The loss that a user means by None, a name, a matrix of costs or a loss."""
+    """The loss that a user means by None, a name, a matrix of costs or a loss.
+
+    Args:
+        loss: None or "zero-one", "absolute", costs indexed [true, decided], or a `ClassLoss`.
+
+    Returns:
+        The loss, which `over` then ties to some classes.
+    """
     if loss is None:
         return ZeroOne()
     if isinstance(loss, ClassLoss):
@@ -206,12 +222,12 @@ def as_loss(loss: ClassLoss | str | ArrayLike | None) -> ClassLoss:
         raise InputError(f"{loss!r} is no loss on plain classes. Give costs, or 'absolute'.")
     if not isinstance(loss, str):
         return Costs(loss)
-    if loss not in _NAMED:
+    if (name := loss.strip().lower()) not in _NAMED:
         raise InputError(
             f"No loss is named {loss!r}. Use one of {list(_NAMED)}, or give costs. For sets, "
             "rankings and tags, use 'f1', 'hamming', 'kendall', 'spearman' or 'chain'."
         )
-    return _NAMED[loss]()
+    return _NAMED[name]()
 
 
 def _cost_matrix(matrix: ArrayLike) -> Floats:

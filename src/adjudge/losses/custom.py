@@ -20,9 +20,10 @@ class Custom(Loss):
         candidates: The decisions to choose from.
         span: The least and the most that any decision can cost. Only certificates need it.
 
-    >>> stock = Custom(lambda made, sold: max(made - sold, 3 * (sold - made)), range(5))
-    >>> stock.decode(stock.embed([0, 1, 3]).mean(axis=0, keepdims=True))
-    [3]
+    Examples:
+        >>> stock = Custom(lambda made, sold: max(made - sold, 3 * (sold - made)), range(5))
+        >>> stock.decode(stock.embed([0, 1, 3]).mean(axis=0, keepdims=True))
+        [3]
     """
 
     def __init__(

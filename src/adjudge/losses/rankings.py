@@ -30,9 +30,10 @@ class Kendall(Share, Factored):
     The belief has, for each pair i < j, the chance that i comes first minus the chance that j
     does. Decoding is exact up to 16 labels; beyond, it warns where it had to approximate.
 
-    >>> belief = np.array([[0.6, 0.4]]) @ Kendall().embed([[0, 1, 2], [2, 0, 1]])
-    >>> Kendall().decode(belief)
-    array([[0, 1, 2]])
+    Examples:
+        >>> belief = np.array([[0.6, 0.4]]) @ Kendall().embed([[0, 1, 2], [2, 0, 1]])
+        >>> Kendall().decode(belief)
+        array([[0, 1, 2]])
     """
 
     def embed(self, truth: Batch) -> Floats:
@@ -68,8 +69,9 @@ class Kendall(Share, Factored):
 class Spearman(Share, Factored):
     """Squared differences of rank, scaled to (1 - ρ)/2. The belief is each label's mean rank.
 
-    >>> Spearman().decode([[0.8, 0.6, 1.6]])
-    array([[1, 0, 2]])
+    Examples:
+        >>> Spearman().decode([[0.8, 0.6, 1.6]])
+        array([[1, 0, 2]])
     """
 
     def embed(self, truth: Batch) -> Floats:
@@ -98,8 +100,12 @@ class NDCG(Share, Factored):
     The truth is each label's relevance r, worth 2^r - 1; the decision is a ranking. An item with
     nothing relevant costs 1. The belief is the mean of gain over the best achievable total.
 
-    >>> NDCG()([[0, 1, 2]], [[2, 0, 1]]).round(4)
-    array([0.0361])
+    Args:
+        k: How many of the first labels count.
+
+    Examples:
+        >>> NDCG()([[0, 1, 2]], [[2, 0, 1]]).round(4)
+        array([0.0361])
     """
 
     k: int | None = None
@@ -140,8 +146,12 @@ class Matching(Factored):
 
     The belief is the flattened labels × positions matrix of probabilities.
 
-    >>> Matching.footrule(3)([[0, 1, 2]], [[2, 1, 0]])
-    array([4.])
+    Args:
+        distances: A square matrix, with a row and a column for each position.
+
+    Examples:
+        >>> Matching.footrule(3)([[0, 1, 2]], [[2, 1, 0]])
+        array([4.])
     """
 
     distances: Floats

@@ -110,8 +110,13 @@ class SetLoss(Share, Factored):
 class Hamming(SetLoss):
     """The share of labels that are wrongly in or out. The belief is each label's probability.
 
-    >>> Hamming()([[1, 0, 0, 1]], [[1, 1, 0, 1]])
-    array([0.25])
+    Args:
+        labels: The name of each column. With it, decisions are Python sets. Sets of names can only
+            be scored with it, since the loss is a share of all the labels.
+
+    Examples:
+        >>> Hamming()([[1, 0, 0, 1]], [[1, 1, 0, 1]])
+        array([0.25])
     """
 
     def factor(self, decisions: Batch) -> tuple[Floats, Floats]:
@@ -143,8 +148,13 @@ class Hamming(SetLoss):
 class PrecisionAtK(SetLoss):
     """The share of k chosen labels that are not true. The belief is each label's probability.
 
-    >>> PrecisionAtK(2).decode([[0.3, 0.1, 0.2]])
-    array([[1, 0, 1]])
+    Args:
+        k: How many labels each decision holds.
+        labels: The name of each column. With it, decisions are Python sets.
+
+    Examples:
+        >>> PrecisionAtK(2).decode([[0.3, 0.1, 0.2]])
+        array([[1, 0, 1]])
     """
 
     k: int
@@ -174,14 +184,16 @@ class F1(SetLoss):
 
     Args:
         beta: How many times more recall matters than precision.
+        labels: The name of each column. With it, decisions are Python sets.
         sizes: The sizes that a non-empty true set can have; all by default. Fewer sizes make a
             shorter belief, and do not limit the decisions.
 
-    >>> belief = np.array([[0.45, 0.35, 0.2]]) @ F1().embed(np.eye(3))
-    >>> F1().decode(belief)
-    array([[1, 1, 0]])
-    >>> F1()([{"cat", "dog"}, set()], [{"cat"}, set()]).round(2)
-    array([0.33, 0.  ])
+    Examples:
+        >>> belief = np.array([[0.45, 0.35, 0.2]]) @ F1().embed(np.eye(3))
+        >>> F1().decode(belief)
+        array([[1, 1, 0]])
+        >>> F1()([{"cat", "dog"}, set()], [{"cat"}, set()]).round(2)
+        array([0.33, 0.  ])
     """
 
     beta: float = 1.0
@@ -227,6 +239,14 @@ class F1(SetLoss):
         decided = self.indicators(decisions)
         size = decided.sum(axis=1, keepdims=True)
         return 1.0, -_with_empty(decided, self.worth(size, self.true_sizes(decided.shape[1])))
+
+    def expected(self, decisions: Batch, belief: Floats) -> Floats:
+        decided, belief = self.indicators(decisions), np.asarray(belief, dtype=float)
+        if belief.ndim != 2 or (joint := self.by_label_and_size(belief)).shape[:2] != decided.shape:
+            return super().expected(decisions, belief)  # which says what is wrong
+        size = decided.sum(axis=1, keepdims=True)
+        hits = (decided[:, None] @ joint)[:, 0] * self.worth(size, self.true_sizes(joint.shape[1]))
+        return 1 - hits.sum(axis=1) - (belief[:, :1] * (size == 0)).sum(axis=1)
 
     def decode(self, belief: Floats) -> Batch:
         belief = finite(belief)

@@ -19,8 +19,17 @@ def transfer(belief: Batch, source: Loss, target: Loss) -> tuple[Loss, Batch]:
 
     That is possible when the target's embedding is an affine function of the source's.
 
-    >>> transfer(np.array([[1.0, 1.0, -1.0]]), Kendall(), Spearman())
-    (Spearman(), array([[0., 2., 1.]]))
+    Args:
+        belief: A belief for each item, in the source's embedding.
+        source: The loss that it was formed for.
+        target: The loss to decide under.
+
+    Returns:
+        The target, and the belief for its `decode` and `expected`.
+
+    Examples:
+        >>> transfer(np.array([[1.0, 1.0, -1.0]]), Kendall(), Spearman())
+        (Spearman(), array([[0., 2., 1.]]))
     """
     if target is source:
         return target, belief

@@ -22,8 +22,9 @@ class SpanningTree(Share):
 
     The belief is the chance of each edge; -inf marks a pair that may not be joined.
 
-    >>> SpanningTree().decode(np.array([[0.9, 0.6, 0.5]]))
-    array([[1, 1, 0]])
+    Examples:
+        >>> SpanningTree().decode(np.array([[0.9, 0.6, 0.5]]))
+        array([[1, 1, 0]])
     """
 
     def embed(self, truth: Batch) -> Batch:

@@ -10,7 +10,7 @@ from adjudge.aggregate.outputs.context import Tokens, kinds_of
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.losses.batches import starts_of
 
-_HABIT = 20  # so many spans that open with I-, for each that opens with B-, are no slips
+_SLIPS = 20  # more spans that open with I-, for each that opens with B-, are a habit
 
 
 def with_openers(tags: Sequence[Any]) -> list[Any]:
@@ -23,16 +23,8 @@ def with_openers(tags: Sequence[Any]) -> list[Any]:
 
 def with_tags(loss: Any, tags: Sequence[Any], votes: Outputs) -> Any:
     """The loss over these tags. Where spans open with I- as a rule, as in IOB1, that is allowed."""
-    loss = loss.over(tags)
-    if loss.bio is not None or not len(votes.codes):
-        return loss
-    kinds = kinds_of(tags)[votes.codes]
-    opens = (kinds != np.roll(kinds, 1)) | (np.diff(votes.owner, prepend=-1) > 0)
-    begins, inside = (
-        np.array([*(_starts(tag, letter) for tag in tags), False])[votes.codes[opens]].sum()
-        for letter in "BI"
-    )
-    return replace(loss, bio=False) if inside > _HABIT * (begins + 1) else loss
+    cast = votes.keeping(votes.codes >= 0)
+    return loss.over(tags).for_openings(cast.codes, cast.lengths, _SLIPS)
 
 
 def opened(tokens: Tokens, loss: Any) -> Tokens:

@@ -22,7 +22,7 @@ from adjudge.losses.checks import check_cutoff
 from adjudge.votes import Table
 
 _ABSENT_PER_NAMED = 4  # more rows of labels that nobody named would teach nothing more
-_OWN_MODELS, _OWN_ITEMS = 24, 50  # the commonest labels, if named this often, get a model each
+_OWN_MODELS, _OWN_ITEMS = 24, 50  # labels that each source meets this often get a model each
 _OWN_SHARE = 0.3  # of such a model in its label's belief
 
 
@@ -111,7 +111,9 @@ class Sets(Space):
         """Sources differ from label to label, which only the common labels can show."""
         own, named = [], self._named(known)
         popularity = np.bincount(self._sample.label, minlength=len(self.names)).astype(float)
-        common = largest(popularity * (popularity >= _OWN_ITEMS) * self.is_default, _OWN_MODELS)
+        coverage = len(self.sample.voters) / (len(self.sample) * self.sample.n_sources)
+        is_common = (popularity * coverage >= _OWN_ITEMS) & self.is_default
+        common = largest(popularity * is_common, _OWN_MODELS)
         for label in common.tolist():
             studied = self._sample.table.take(self._sample.rows_for(label))
             answers = np.bincount(truth.owner[truth.codes == label], minlength=len(known))

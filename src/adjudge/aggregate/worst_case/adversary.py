@@ -1,6 +1,7 @@
 """The adversary, who may choose any true labels that keep every source within its interval."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,16 +49,25 @@ class Bracket:
     high: float
 
 
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The best parameters that were met, and the worst-case mean cost of the model there."""
+
+    parameters: Floats
+    bound: float
+
+
 class Adversary:
     """The labellings that fit the sources' intervals, and the worst of them for any costs.
 
     Each row of the table may stand for `counts` items.
 
-    >>> from adjudge.votes import DenseTable
-    >>> table = DenseTable(np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]), 2)
-    >>> adversary = Adversary(table, Intervals(np.zeros(3), np.full(3, 0.3)))
-    >>> round(adversary.worst(np.tile([0, 1], (5, 1))).bound, 6)  # always saying class 0
-    0.3
+    Examples:
+        >>> from adjudge.votes import DenseTable
+        >>> table = DenseTable(np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]), 2)
+        >>> adversary = Adversary(table, Intervals(np.zeros(3), np.full(3, 0.3)))
+        >>> round(adversary.worst(np.tile([0, 1], (5, 1))).bound, 6)  # always saying class 0
+        0.3
     """
 
     def __init__(
@@ -109,6 +119,43 @@ class Adversary:
         solution = self.solve(self.prices, np.zeros(self.shape), (costs - least) / scale)
         return self._reply(solution, least, scale, span)
 
+    def train(
+        self,
+        start: ArrayLike,
+        costs: Callable[[Floats], Floats],
+        gradient: Callable[[Floats, Floats], Floats],
+        *,
+        steps: int = 100,
+        rate: float = 1.0,
+        project: Callable[[Floats], Floats] | None = None,
+    ) -> Trained:
+        """Train any differentiable model against this adversary, by projected subgradients.
+
+        The bound holds for any model. It nears the best possible where the costs are convex.
+
+        Args:
+            start: The first parameters, in an array of any shape.
+            costs: From parameters to items × classes losses: what is paid if that is the truth.
+            gradient: From parameters and soft labels to the gradient of the mean loss on them.
+            steps: How many times the adversary replies.
+            rate: Step t moves by the gradient times `rate / √t`.
+            project: Brings parameters back to those that are allowed.
+
+        Returns:
+            The best parameters that were met, and their bound.
+        """
+        if steps < 1:
+            raise InputError(f"`steps` is {steps}. Give 1 or more.")
+        parameters = np.array(start, dtype=float)
+        best = Trained(parameters, math.inf)
+        for step in range(1, steps + 1):
+            parameters = project(parameters) if project else parameters
+            reply = self.worst(costs(parameters))
+            if reply.bound < best.bound:
+                best = Trained(parameters, reply.bound)
+            parameters = parameters - rate / math.sqrt(step) * gradient(parameters, reply.labelling)
+        return best
+
     def diameter(self) -> Bracket:
         """How far apart two feasible labellings can be, in mean L1 distance: between 0 and 2.
 
@@ -127,14 +174,6 @@ class Adversary:
     def scores(self, weights: Floats) -> Floats:
         """Items × classes: the weighted vote."""
         return (self.votes @ weights).reshape(self.shape)
-
-    def agreement(self, labelling: Floats) -> Floats:
-        """The mean weight that each source puts on the truth, if this is the truth."""
-        return (labelling * self.shares[:, None]).ravel() @ self.votes
-
-    def charge(self, weights: Floats) -> float:
-        """What turns the mean of max(costs + scores) into a bound, for any weights at all."""
-        return float(np.maximum(-weights * self.floor, -weights * self.ceiling).sum())
 
     def solve(self, prices: Prices, fixed: Floats, costs: Floats | None = None) -> Solution:
         """The optimum of `interior`'s programme on these items."""

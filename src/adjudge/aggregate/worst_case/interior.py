@@ -153,7 +153,9 @@ class _Newton:
         curvature = _curvature(programme.votes, self.inverse[:, :n_classes, :n_classes])
         system = np.zeros((n_prices + 1, n_prices + 1))
         inner = system[:-1, :-1]
-        inner += curvature[prices.source][:, prices.source] * np.outer(prices.sign, prices.sign)
+        inner += (curvature[prices.source] * prices.sign[:, None]).take(
+            prices.source, 1
+        ) * prices.sign
         inner[prices.mixture, prices.mixture] += prices.quadratic
         inner.flat[:: n_prices + 1] = inner.diagonal() * (1 + 1e-14) + below / x + above / room
         system[-1, :-1][prices.mixture] = system[:-1, -1][prices.mixture] = 1

@@ -20,7 +20,12 @@ _LEARNED = ("learn", "learn-soft")
 
 @dataclass(frozen=True, eq=False)
 class Translation:
-    """`votes` are ready for `label`. `maps` holds every map as a given one, for later items."""
+    """Votes on the task's own classes.
+
+    Attributes:
+        votes: They are ready for `label`, and hold the gold.
+        maps: Every map, the learned ones too, in the form that `translate` takes.
+    """
 
     votes: Votes
     maps: dict[Any, dict[Any, dict[Any, float]]]
@@ -52,11 +57,15 @@ def translate(
         options: See `ReadOptions`. A table with a column for each source needs `sources`, since
             another task's outputs do not look like votes.
 
-    >>> seen = [["stripes", "zebra"], ["plain", "horse"]]
-    >>> maps = {0: {"stripes": "zebra", "plain": {"horse": 0.9, "zebra": 0.1}}}
-    >>> translate(seen, classes=["horse", "zebra"], maps=maps).votes.table.hot.toarray()
-    array([[0. , 1. , 0. , 1. ],
-           [0.9, 0.1, 1. , 0. ]])
+    Returns:
+        The votes for `label`, and the maps for later items.
+
+    Examples:
+        >>> seen = [["stripes", "zebra"], ["plain", "horse"]]
+        >>> maps = {0: {"stripes": "zebra", "plain": {"horse": 0.9, "zebra": 0.1}}}
+        >>> translate(seen, classes=["horse", "zebra"], maps=maps).votes.table.hot.toarray()
+        array([[0. , 1. , 0. , 1. ],
+               [0.9, 0.1, 1. , 0. ]])
     """
     read, wanted = load_votes(votes, gold, **options), Codebook(classes).classes
     codes = {class_key(value): code for code, value in enumerate(wanted.tolist())}

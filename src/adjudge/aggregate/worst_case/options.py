@@ -14,12 +14,7 @@ Stated = Mapping[Any, tuple[float, float]]
 
 @dataclass(frozen=True, kw_only=True)
 class WorstCase:
-    """What the worst-case methods share.
-
-    Attributes:
-        intervals: For any sources, by name, the lowest and highest share of their votes that is
-            wrong on the items without gold. These take the place of what the gold would show.
-    """
+    """What the worst-case methods share."""
 
     name: ClassVar[str]
     intervals: Stated | None = None
@@ -40,6 +35,9 @@ class PGMV(WorstCase):
     """The majority of the few sources whose majority has the best worst-case error.
 
     For two classes and hard votes without abstentions (Mazzetto et al., AISTATS 2021).
+
+    Args:
+        intervals: Error rates that you know, as for `Minimax`.
     """
 
     name = "pgmv"
@@ -49,8 +47,13 @@ class PGMV(WorstCase):
 class Minimax(WorstCase):
     """The rule on the votes that has the best worst-case loss, for any classes, votes and costs.
 
-    >>> Minimax(intervals={"judge": (0.05, 0.2)})
-    Minimax(intervals={'judge': (0.05, 0.2)})
+    Args:
+        intervals: For any sources, by name, the lowest and highest share of their votes that is
+            wrong on the items without gold. These take the place of what the gold would show.
+
+    Examples:
+        >>> Minimax(intervals={"judge": (0.05, 0.2)})
+        Minimax(intervals={'judge': (0.05, 0.2)})
     """
 
     name = "minimax"
@@ -60,7 +63,8 @@ class Minimax(WorstCase):
 class AMCL(WorstCase):
     """The model whose probabilities score best in the worst case (Mazzetto et al., ICML 2021).
 
-    Attributes:
+    Args:
+        intervals: Error rates that you know, as for `Minimax`.
         model: A "mixture" of the sources' votes, or a "softmax" on the features. By default, the
             softmax where there are features.
         score: By default "brier" (half of it) for the mixture, "cross-entropy" for the softmax.

@@ -24,8 +24,12 @@ MANY_ITEMS = 20_000
 _GAP = 1e-7
 _ROUGH_GAP = 1e-3  # of the value, beyond MANY_ITEMS: the last digits would take half of the time
 _EXACT = 1e-10
-_FEW_CELLS = 3000  # groups × classes that are solved outright sooner than refined
+_FEW_CELLS, _CELLS_A_SOURCE = (
+    3000,
+    40,
+)  # groups × classes that are solved outright sooner than refined
 _MANY_SOURCES = 100  # beyond this, averaging sparse votes costs more than it saves
+_SPARSE = 0.03
 _MOST_ENTRIES = 10**7  # in all the groups' classes × classes blocks
 _SPLITS_A_ROUND = 150
 _DOUBT = 0.03
@@ -150,9 +154,15 @@ def _first_groups(whole: Programme) -> tuple[Ints, bool]:
     marked = (whole.votes @ marks[n_classes:]).reshape(n_items, n_classes)
     alike = _numbered((marked + whole.fixed) @ marks[:n_classes])
     cells = alike.max() * n_classes
-    if cells < _FEW_CELLS or (n_sources > _MANY_SOURCES and cells * n_classes < _MOST_ENTRIES):
+    few = max(_FEW_CELLS, _CELLS_A_SOURCE * n_sources)
+    if cells < few or (_is_sparse(whole.votes) and cells * n_classes < _MOST_ENTRIES):
         return alike, True
     return _numbered(marked.argmax(axis=1) * n_classes + whole.fixed.argmin(axis=1)), False
+
+
+def _is_sparse(votes: Any) -> bool:
+    """Whether there are many sources that each vote seldom, so that sparse products pay."""
+    return bool(votes.shape[1] > _MANY_SOURCES and votes.nnz < _SPARSE * np.prod(votes.shape))
 
 
 def _leavers(groups: Ints, regrets: Floats, wishes: Floats) -> tuple[Ints, Ints]:
@@ -209,7 +219,7 @@ def _sums(
 
 
 def _means(whole: Programme, votes: Any, weights: Floats, fixed: Floats) -> Programme:
-    if not isinstance(votes, np.ndarray) and votes.shape[1] <= _MANY_SOURCES:
+    if not isinstance(votes, np.ndarray) and not _is_sparse(whole.votes):
         votes = votes.toarray()
     votes = votes * np.repeat(1 / weights, fixed.shape[1])[:, None]
     votes = votes if isinstance(votes, np.ndarray) else votes.tocsr()

@@ -1,18 +1,14 @@
-"""Training against the adversary with gradients: smoothed for our models, plain for anyone's."""
+"""Training our own models against a smoothed adversary, by gradients."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, minimize
 from scipy.sparse import csc_array
 
 from adjudge.aggregate.worst_case.adversary import Adversary
-from adjudge.errors import InputError
 from adjudge.losses.base import Floats
 
 # Parameters give items × classes costs, and the gradient of Σ mass × costs for any mass.
@@ -21,50 +17,6 @@ Model = Callable[[Floats], tuple[Floats, Callable[[Floats], Floats]]]
 _TEMPERATURES = (1e-1, 1e-2, 1e-3, 1e-4)
 _MOST_PRICE = 1000.0
 _SUREST = 20.0  # in log-odds; intervals that leave no doubt would ask for infinity
-
-
-@dataclass(frozen=True, eq=False)
-class Trained:
-    """The best parameters that were met, and the worst-case mean cost of the model there."""
-
-    parameters: Floats
-    bound: float
-
-
-def train(
-    adversary: Adversary,
-    start: ArrayLike,
-    costs: Callable[[Floats], Floats],
-    gradient: Callable[[Floats, Floats], Floats],
-    *,
-    steps: int = 100,
-    rate: float = 1.0,
-    project: Callable[[Floats], Floats] | None = None,
-) -> Trained:
-    """Train any differentiable model against the adversary, by projected subgradients.
-
-    The bound holds for any model. It nears the best possible where the costs are convex.
-
-    Args:
-        adversary: The feasible labellings.
-        start: The first parameters, in an array of any shape.
-        costs: From parameters to items × classes losses: what is paid if that is the truth.
-        gradient: From parameters and soft labels to the gradient of the mean loss on them.
-        steps: How many times the adversary replies.
-        rate: Step t moves by the gradient times `rate / √t`.
-        project: Brings parameters back to those that are allowed.
-    """
-    if steps < 1:
-        raise InputError(f"`steps` is {steps}. Give 1 or more.")
-    parameters = np.array(start, dtype=float)
-    best = Trained(parameters, math.inf)
-    for step in range(1, steps + 1):
-        parameters = project(parameters) if project else parameters
-        reply = adversary.worst(costs(parameters))
-        if reply.bound < best.bound:
-            best = Trained(parameters, reply.bound)
-        parameters = parameters - rate / math.sqrt(step) * gradient(parameters, reply.labelling)
-    return best
 
 
 def anneal(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
 from adjudge.labelling.outputs.kinds import Kind
-from adjudge.labelling.outputs.text import Scores, read_text
+from adjudge.labelling.outputs.text import Scores, only_separator, read_text
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import owners, starts_of
 from adjudge.votes.column import Column, as_values, objects
@@ -81,11 +81,16 @@ class Reader:
     def column(self, column: Column, *, textual: bool = False) -> Said:
         """`column` has been `frozen`."""
         cells = as_values(column.distinct)
-        kept = np.array([not self.is_silent(cell) for cell in cells], bool)
+        mark = only_separator(cells, self.kind)
+        if mark and any(mark in str(word) for word in (*self.silent, *(self.listed or ()))):
+            mark = None
+        kept = np.array([(mark and mark in c) or not self.is_silent(c) for c in cells], bool)
         which = column.recoded(np.where(kept, kept.cumsum() - 1, -1)).astype(np.intp)
         cells = [cell for cell, keep in zip(cells, kept, strict=True) if keep]
         if self.kind is Kind.OTHER:
             return _things(cells, which, textual)
+        if mark and (said := self._split(cells, mark, which)):
+            return said
         parsed = self.parsed(cells)
         if (matrix := self._as_matrix(cells, parsed)) is not None:
             said = self.matrix(matrix)
@@ -93,9 +98,7 @@ class Reader:
         lengths = np.fromiter(map(len, parsed), np.intp, len(parsed))
         if self.kind is not Kind.SET and any(isinstance(cell, frozenset) for cell in parsed):
             raise InputError(f"A set has no order, so it is no {self.kind.value}. Give a list.")
-        values = np.ones(lengths.sum())
-        if self.kind is Kind.RANKING:
-            values = np.arange(len(values), dtype=float) - starts_of(lengths)[owners(lengths)]
+        values = _places(lengths) if self.kind is Kind.RANKING else np.ones(lengths.sum())
         scored = np.array([isinstance(cell, Scores) for cell in parsed], bool)
         if scored.any():
             pairs = chain.from_iterable(cell for cell in parsed if isinstance(cell, Scores))
@@ -104,6 +107,11 @@ class Reader:
         words = Column(objects(chain.from_iterable(parsed)))
         outputs = Outputs(words.codes.astype(np.intp), values, lengths)
         return Said(outputs, as_values(words.distinct), which)
+
+    def is_matrix(self, cells: NDArray[Any]) -> bool:
+        """Whether the last axis of this array runs through one output."""
+        is_numbers = cells.dtype.kind in "biuf"
+        return self.kind is Kind.SEQUENCE or (self.kind is not Kind.OTHER and is_numbers)
 
     def matrix(self, rows: NDArray[Any]) -> Said:
         """A row of numbers for each cell. NaN and -1 say nothing, of one label or of all."""
@@ -158,6 +166,18 @@ class Reader:
             for cell, done in zip(cells, parsed, strict=True)
         ]
 
+    def _split(self, cells: list[str], mark: str, which: Ints) -> Said | None:
+        """All the cells in one split, many times faster than each alone. None for numbers."""
+        cells = [cell if mark in cell or read_text(cell, self.kind) else "" for cell in cells]
+        pieces = Column(objects(mark.join(cells).split(mark)))
+        words = pieces.mapped(piece.strip() or None for piece in as_values(pieces.distinct))
+        if all(as_number(word) is not None or word == "nan" for word in words.distinct):
+            return None
+        lengths = np.array([cell.count(mark) + 1 for cell in cells], np.intp)
+        values = np.ones(len(words)) if self.kind is Kind.SET else _places(lengths)
+        outputs = Outputs(words.codes.astype(np.intp), values, lengths)
+        return Said(outputs.keeping(outputs.codes >= 0), as_values(words.distinct), which)
+
     def _as_matrix(self, cells: list[Any], parsed: list[Any]) -> NDArray[Any] | None:
         """Equally long lists of numbers that can only be marks, or ranks."""
         if not self.by_column or self.kind is Kind.SEQUENCE or set(map(type, parsed)) != {tuple}:
@@ -173,6 +193,10 @@ class Reader:
             return None
         listed = width == 2 and isinstance(parsed[0][0], str) and (matrix.sum(axis=1) == 1).all()
         return None if self.kind is Kind.SET and listed else matrix
+
+
+def _places(lengths: Ints) -> NDArray[Any]:
+    return np.arange(lengths.sum(), dtype=float) - starts_of(lengths)[owners(lengths)]
 
 
 def _freeze(cell: Any) -> Any:

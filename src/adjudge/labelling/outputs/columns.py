@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -133,14 +134,14 @@ def _are_marks(column: Column) -> bool:
     return bool(degrees) and all(degree is not None and 0 <= degree <= 1 for degree in degrees)
 
 
-def gathered(sheet: Sheet, columns: Sequence[Any]) -> Column:
-    """Those columns as one, of outputs."""
-    numbers = [sheet[n].mapped(map(class_key, as_values(sheet[n].distinct))).cells for n in columns]
-    rows = zip(*(as_values(cells) for cells in numbers), strict=True)
-    blank = (None,) * len(columns)
-    return Column(
-        objects(None if row == blank else Scores(zip(columns, row, strict=True)) for row in rows)
-    )
+def with_gathered(sheet: Sheet, labels: Sequence[Any]) -> Sheet:
+    """The sheet with those columns as one, of outputs."""
+    numbers = [sheet[n].mapped(map(class_key, as_values(sheet[n].distinct))).cells for n in labels]
+    rows, blank = zip(*(as_values(cells) for cells in numbers), strict=True), (None,) * len(labels)
+    said = objects(None if row == blank else Scores(zip(labels, row, strict=True)) for row in rows)
+    rest = {name: column for name, column in sheet.columns.items() if name not in labels}
+    note = f"Read a column per label, together called 'label': {listing(labels, 8)}."
+    return replace(sheet, columns={**rest, "label": Column(said)}, notes=(*sheet.notes, note))
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,7 @@ def _glimpse(column: Column, reader: Reader) -> _Glimpse:
     column = reader.frozen(column.take(slice(None, None, len(column) // _SAMPLE + 1)))
     cells, counts = as_values(column.distinct), column.counts.tolist()
     labels: Counter[Hashable] = Counter()
+    key, prose = cache(class_key), cache(is_prose)
     n_prose, is_plain = 0, sum(counts) == len(column)
     for cell, count in zip(cells, counts, strict=True):
         if reader.is_silent(cell):
@@ -195,10 +197,11 @@ def _glimpse(column: Column, reader: Reader) -> _Glimpse:
         except InputError:
             words = [cell]
         words = [pair[0] for pair in words] if isinstance(words, Scores) else words
-        n_prose += count * any(map(is_prose, words))
+        words = [word if isinstance(word, Hashable) else None for word in words]
+        n_prose += count * any(map(prose, words))
         is_plain &= len(words) == 1 and not isinstance(cell, tuple | frozenset)
         for word in words:
-            labels[class_key(word) if isinstance(word, Hashable) else None] += count
+            labels[key(word)] += count
     return _Glimpse(labels, 2 * n_prose > sum(counts), is_plain)
 
 

@@ -15,8 +15,9 @@ from adjudge.io import paths_in
 from adjudge.io.files import open_table, open_votes
 from adjudge.io.load import open_gold
 from adjudge.labelling.outputs import checks
+from adjudge.labelling.outputs.answers import Known, read_answers, reader_for_gold
 from adjudge.labelling.outputs.cells import Reader, Thing
-from adjudge.labelling.outputs.forms import Cast, Known, read_answers, read_votes, reader_for_gold
+from adjudge.labelling.outputs.forms import Cast, read_votes
 from adjudge.labelling.outputs.kinds import Kind, kind_of
 from adjudge.labelling.outputs.shown import Form
 from adjudge.labelling.outputs.vocabulary import Vocabulary
@@ -31,6 +32,7 @@ from adjudge.votes.matching import encode_gold, locate
 from adjudge.votes.options import ReadOptions, as_list, check_options
 from adjudge.votes.settle import unknown_keys
 from adjudge.votes.spelling import class_key
+from adjudge.votes.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +189,14 @@ def _located(
     labels = CodedColumn(which, np.arange(len(said)))
     found, remarks = locate(replace(known.answers, labels=labels), cast.items)
     notes += remarks
+    may_be_empty = (
+        vocabulary.kind is Kind.SET and said.lengths.all() and known.answers.ids is not None
+    )
+    if may_be_empty and 0 < (n_blank := int(np.count_nonzero(which < 0))) < len(which):
+        notes.append(
+            f"Left out {counted(n_blank, 'blank answer')} in {known.answers.origin}. For an item "
+            "without labels, write 'none'."
+        )
     assert found.rows is not None
     order = np.argsort(found.rows, kind="stable")
     found = found.take(order)

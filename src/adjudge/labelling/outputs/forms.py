@@ -9,32 +9,24 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.labelling.outputs import columns, tokens
+from adjudge.labelling.outputs.answers import (
+    TRUTH,
+    Known,
+    read_answers,
+    reader_for_gold,
+    token_answers,
+)
 from adjudge.labelling.outputs.cells import Reader, Said
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.losses.base import Ints
 from adjudge.votes import Ballots, Layout, Sheet, Votes, decide_layout, frames, from_sheet, names
-from adjudge.votes.column import Column, as_array, first_rows, objects, typed
+from adjudge.votes.column import Column, as_array, objects, typed
 from adjudge.votes.door import as_sheet
-from adjudge.votes.gold import Answers, as_answers, purposes_of
 from adjudge.votes.ids import tidy_ids
 from adjudge.votes.layout import gold_column
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.stack import stack_codes
 from adjudge.votes.wording import counted, listing, quoted
-
-_TRUTH = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabels")
-
-
-@dataclass(frozen=True, eq=False)
-class Known:
-    """Gold as it was given. Each of `answers` is the number of a cell of `said`."""
-
-    answers: Answers
-    said: Said
-
-    @classmethod
-    def of(cls, answers: Answers, said: Said) -> "Known":
-        return cls(replace(answers, labels=Column(np.arange(len(said.which)))), said)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,29 +84,6 @@ def read_votes(
     return _from_nested(votes, reader)
 
 
-def read_answers(gold: Any, reader: Reader, item: Sequence[Any], origin: str = "the gold") -> Known:
-    """One output for each of some items, by id or in the order of the items."""
-    if frames.is_frame(gold) and not isinstance(gold, Sheet):
-        gold = frames.from_frame(gold, origin)
-    if isinstance(gold, Sheet):
-        return _answers_in_sheet(gold, reader, item)
-    if hasattr(gold, "toarray"):
-        gold = gold.toarray()
-    if isinstance(gold, np.ndarray) and gold.ndim > 1:
-        cells = as_array(gold)
-        if cells.ndim == 2 and _is_matrix(cells, reader):
-            return Known.of(Answers(Column(cells[:, 0]), origin), reader.matrix(cells))
-        gold = list(cells)
-    answers = as_answers(gold, origin=origin)
-    return Known.of(answers, reader.column(reader.frozen(answers.labels)))
-
-
-def _is_matrix(cells: NDArray[Any], reader: Reader) -> bool:
-    return reader.kind is Kind.SEQUENCE or (
-        reader.kind is not Kind.OTHER and cells.dtype.kind in "biuf"
-    )
-
-
 def _from_matrices(votes: Mapping[Any, Any], reader: Reader) -> Cast:
     """A matrix of items × labels from each source."""
     matrices = [
@@ -133,7 +102,7 @@ def _from_nested(votes: Any, reader: Reader) -> Cast:
     votes = votes if isinstance(votes, list | tuple) else as_array(votes)
     if getattr(votes, "ndim", 1) == 0 or not len(votes) or getattr(votes, "size", 1) == 0:
         raise InputError(f"There are no votes. {form}")
-    if isinstance(votes, np.ndarray) and votes.ndim == 3 and _is_matrix(votes, reader):
+    if isinstance(votes, np.ndarray) and votes.ndim == 3 and reader.is_matrix(votes):
         (n, m, width) = votes.shape
         said = reader.matrix(votes.reshape(n * m, width))
     else:
@@ -159,7 +128,7 @@ def _from_sheet(
 ) -> Cast:
     if not len(sheet):
         raise InputError(f"There are no rows in {sheet.origin}. Give at least one item.")
-    gold = gold_column(sheet, gold if gold is not None else next(iter(sheet.named(_TRUTH)), None))
+    gold = gold_column(sheet, gold if gold is not None else next(iter(sheet.named(TRUTH)), None))
     item, position = tokens.id_columns(sheet, options)
     spans = reader.kind is Kind.SEQUENCE
     degree = columns.degree_column(sheet, reader)
@@ -176,7 +145,7 @@ def _from_sheet(
 
     if not roles.voting:
         free = [name for name in sheet.columns if name not in (*taken, roles.source)]
-        sheet = _with_gathered(sheet, columns.label_columns(sheet, free, reader))
+        sheet = columns.with_gathered(sheet, columns.label_columns(sheet, free, reader))
         roles = columns.Roles(("label",)) if single else replace(roles, label="label")
     changed = {
         name: reader.frozen(sheet[name]) for name in (*roles.voting, gold) if name is not None
@@ -205,13 +174,6 @@ def _unread(layout: Layout, options: ReadOptions, single: bool) -> list[str]:
     return [f"Not read as votes: {listing(layout.details, 8)}. To change that, list the `sources`."]
 
 
-def _with_gathered(sheet: Sheet, labels: Sequence[Any]) -> Sheet:
-    rest = {name: column for name, column in sheet.columns.items() if name not in labels}
-    note = f"Read a column per label: {listing(labels, 8)}."
-    gathered = columns.gathered(sheet, labels)
-    return replace(sheet, columns={**rest, "label": gathered}, notes=(*sheet.notes, note))
-
-
 def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
     rows, voters, n = ballots.rows, ballots.voters, len(ballots.items)
     if rows is None or voters is None:
@@ -238,12 +200,6 @@ def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
     )
 
 
-def reader_for_gold(reader: Reader, votes: Said) -> Reader:
-    """Where the votes name their labels by numbers, so does the gold."""
-    numbered = not votes.by_column and any(isinstance(word, int) for word in votes.words)
-    return replace(reader, by_column=not numbered)
-
-
 def _from_tokens(
     sheet: Sheet, item: list[Any], position: Any, roles: columns.Roles, gold: Any
 ) -> Cast:
@@ -262,7 +218,7 @@ def _from_tokens(
         table = tokens.TokenTable.of(sheet, item, position, by_row)
         rows, voters, said = table.said_by(sheet[roles.label], by_row, len(sources))
         read = f"the source from {quoted(roles.source)} and the tag from {quoted(roles.label)}"
-    own = None if gold is None else _token_answers(table, gold, f"the column {quoted(gold)}")
+    own = None if gold is None else token_answers(table, gold, f"the column {quoted(gold)}")
     shown = {"position": position} | {
         role: next(iter(sheet.named(keys)), None)
         for role, keys in [("token", columns.WORD), ("origin", ["origin"])]
@@ -285,45 +241,3 @@ def _from_tokens(
         sheet.library,
         sheet.textual,
     )
-
-
-def _token_answers(table: tokens.TokenTable, column: Any, origin: str) -> Known:
-    sheet, purposes = table.sheet, None
-    for name in sheet.named(["purpose"])[:1]:
-        purposes = purposes_of(sheet, name)[first_rows(table.sentence, len(table.items))]
-    ids = Column(table.items)
-    return Known.of(Answers(ids, origin, ids, purposes=purposes), table.said(sheet[column]))
-
-
-def _answers_in_sheet(sheet: Sheet, reader: Reader, item: Sequence[Any]) -> Known:
-    if not len(sheet):
-        nothing = Column(objects([]))
-        return Known.of(Answers(nothing, sheet.origin, nothing), reader.column(nothing))
-    found = [name for name in map(sheet.find, item) if name is not None]
-    ids, position = tokens.id_columns(sheet, {"item": found if len(found) == len(item) else None})
-    degree = columns.degree_column(sheet, reader)
-    free = [name for name in sheet.columns if name not in (*ids, position, degree, *sheet.levels)]
-    label = next(
-        (n for n in sheet.named((*names.GOLD, *_TRUTH, *columns.LABEL)) if n in free), None
-    )
-    if label is None and len(labels := columns.label_columns(sheet, free, reader)) > 1:
-        sheet, label = _with_gathered(sheet, labels), "label"
-    if label is None and ids and len(voting := columns.voting_columns(sheet, free, reader)) == 1:
-        label = voting[0]
-    if label is not None:
-        column = reader.frozen(sheet[label])
-        if degree is not None:
-            column = columns.with_degrees(column, sheet[degree])
-        rest = {name: cells for name, cells in sheet.columns.items() if name not in (label, degree)}
-        sheet = replace(sheet, columns={"gold": column, **rest})
-    answers = as_answers(sheet, ids)  # which also refuses the labels of a model
-    if (
-        label is not None
-        and reader.kind is Kind.SEQUENCE
-        and columns.holds_single_labels(column, reader)
-    ):
-        voters = next((sheet[name].codes.astype(np.intp) for name in sheet.named(["source"])), None)
-        return _token_answers(
-            tokens.TokenTable.of(sheet, ids, position, voters), "gold", sheet.origin
-        )
-    return Known.of(answers, reader.column(reader.frozen(answers.labels), textual=sheet.textual))

@@ -13,7 +13,6 @@ from adjudge.losses import (
     PrecisionAtK,
     Spearman,
 )
-from adjudge.losses.names import structured_loss as structured_loss
 
 
 class Kind(Enum):

@@ -2,15 +2,20 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.insight import reporting as shared
 from adjudge.labelling.insight.explanation import details_of
+from adjudge.labelling.insight.page_file import check_report_destination, write_page
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.result import OutputResult
+from adjudge.labelling.outputs.shown import Form
 from adjudge.labelling.outputs.sources import source_rows
+from adjudge.labelling.outputs.text import JOINERS
 from adjudge.losses.batches import rows_of
 from adjudge.report import contents as parts
 
@@ -18,7 +23,7 @@ _AT_EACH_END, _LABELS, _DOUBTS, _COLUMNS, _TALLIED = 8, 12, 10, 3, 4
 
 
 def write_report(path: PathLike, result: OutputResult) -> None:
-    shared.check_report_destination(path, result.votes.paths)
+    check_report_destination(path, result.votes.paths)
     findings, acceptance, risk = result.findings, result.acceptance, result.decisions.risk
     unchecked, compared = np.flatnonzero(~result.is_gold), result.comparison
     doubted = unchecked[np.argsort(-risk[unchecked], kind="stable")[:_DOUBTS]]
@@ -46,7 +51,7 @@ def write_report(path: PathLike, result: OutputResult) -> None:
         source_costs=source_rows(result.source_columns, _AT_EACH_END),
         doubts=[_doubt(result, row) for row in doubted],
     )
-    shared.write_page(path, contents)
+    write_page(path, contents)
 
 
 def _labels(result: OutputResult, n_unchecked: int) -> tuple[list[parts.ClassRow], int]:
@@ -69,17 +74,30 @@ def _labels(result: OutputResult, n_unchecked: int) -> tuple[list[parts.ClassRow
 
 def _doubt(result: OutputResult, row: int) -> parts.Doubt:
     votes, rows = result.votes, np.array([row])
-    form, said = replace(votes.form, names=[*votes.form.names, "?"]), votes.panel.take(rows).votes
-    if form.kind is not Kind.SEQUENCE:
-        said = said.keeping(said.values > (0.5 if form.kind is Kind.SET else -1))
-    tally = Counter(form.texts(said).tolist())
+    words = None
     if votes.lengths is None:
         # The longest cells are the likeliest to be the item's text.
         details = sorted(details_of(votes, row).items(), key=lambda pair: -len(str(pair[1])))
     else:
-        words = votes.details.get("token")
-        tokens = [] if words is None else words[rows_of(votes.lengths, rows)]
-        details = [("tokens", " ".join(map(str, tokens)))] if len(tokens) else []
-    label, shown = form.texts(result.outputs.take(rows))[0] or "–", tally.most_common(_TALLIED)
+        if "token" in votes.details:
+            words = votes.details["token"][rows_of(votes.lengths, rows)].tolist()
+        details = [("tokens", " ".join(map(str, words)))] if words else []
+    tally = Counter(_briefly(votes.panel.take(rows).votes, votes.form, words))
+    (label,), shown = (
+        _briefly(result.outputs.take(rows), votes.form, words),
+        tally.most_common(_TALLIED),
+    )
     n_others = tally.total() - sum(count for _, count in shown)
     return parts.Doubt(votes.items[row], label, None, shown, n_others, details[:_COLUMNS])
+
+
+def _briefly(outputs: Outputs, form: Form, words: list[Any] | None) -> list[str]:
+    """Each output in few words: of spans, only the tokens that are in one."""
+    said = outputs.values > (0.5 if form.kind is Kind.SET else -1)
+    lists = replace(form, names=[*form.names, "?"]).lists(outputs.keeping(said))
+    if form.kind is Kind.SEQUENCE and "O" in form.names:
+        lists = [
+            [f"{words[at] if words else at}:{tag}" for at, tag in enumerate(tags) if tag != "O"]
+            for tags in lists
+        ]
+    return [JOINERS[form.kind].join(map(str, one)) or "none" for one in lists]

@@ -10,6 +10,7 @@ from adjudge.errors import InputError
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.votes.wording import quoted
 
+JOINERS = {Kind.SET: "; ", Kind.RANKING: " > ", Kind.SEQUENCE: " "}
 _SEPARATORS = (";", "|", "\n", ",")  # the first that a cell holds is its separator
 _BRACKETS = {"[": "]", "{": "}", "(": ")"}
 _EMPTY = {"none", "set()", "∅"}
@@ -46,10 +47,20 @@ def read_text(text: str, kind: Kind, whole: Collection[str] = ()) -> Any:
     return _pieces(text.split(separator)) or ((text,) if kind is Kind.SEQUENCE else ())
 
 
+def only_separator(cells: Sequence[Any], kind: Kind) -> str | None:
+    """The separator, where the cells are all text that `read_text` would just split at it."""
+    if kind not in (Kind.SET, Kind.RANKING) or set(map(type, cells)) != {str}:
+        return None
+    text = "\0".join(["", *cells])
+    marks = [mark for mark in (*_SEPARATORS, *"<=>" * (kind is Kind.RANKING)) if mark in text]
+    is_plain = len(marks) == 1 and marks[0] not in "\n<=" and text.count("\0") == len(cells)
+    return marks[0] if is_plain and not re.search(r"\0\s*[\[{(]", text) else None
+
+
 def as_text(labels: Sequence[Any], kind: Kind) -> str:
     """The plainest text that reads back as these labels, in this order."""
     words = tuple(map(str, labels))
-    text = {Kind.SET: "; ", Kind.RANKING: " > ", Kind.SEQUENCE: " "}[kind].join(words)
+    text = JOINERS[kind].join(words)
     plain = "<" not in text and (back := read_text(text, kind)) and all(words)
     if plain and words == (tuple(dict(back)) if isinstance(back, Scores) else back):
         return text
