@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from adjudge.errors import InputError
 from adjudge.learners.hyperplanes import with_intercept
+from adjudge.learners.linear import LinearClassifier
 from adjudge.learners.targets import (
     encode,
     require_count,
@@ -193,7 +193,7 @@ class RelabellingClassifier(_AnyInstance):
         rows, starts, sizes = self._stack(X, reset=True)
         labels = eligible = self._positive(y, len(sizes)).repeat(sizes)
         self.scaler_ = StandardScaler().fit(rows)
-        base = LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
+        base = LinearClassifier() if self.estimator is None else self.estimator
         require_estimator("estimator", base)
         for n_iter in range(self.max_iter):
             self.estimator_ = clone(base).fit(self.scaler_.transform(rows), labels)

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,6 +20,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from adjudge.errors import InputError
+from adjudge.learners.linear import LinearClassifier
 from adjudge.learners.scoring import ScoredWhereLabelled
 from adjudge.learners.targets import (
     codes_in,
@@ -87,7 +87,7 @@ class _Adapter(ScoredWhereLabelled, BaseEstimator):
     estimator_: Any
 
     def _base(self) -> Any:
-        return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
+        return LinearClassifier() if self.estimator is None else self.estimator
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -154,7 +154,7 @@ class CovariateShiftClassifier(_Adapter):
         judge = self.domain_estimator
         if judge is None:
             scaler = StandardScaler(with_mean=not is_sparse)
-            judge = make_pipeline(scaler, LogisticRegression(max_iter=1000))
+            judge = make_pipeline(scaler, LinearClassifier())
         rows = sparse.vstack([X, target]) if is_sparse else np.vstack([X, target])
         domain = np.repeat([0, 1], [n_source, n_target])
         typical = _held_out(judge, rows, domain, "predict_proba", "the source and the target")

@@ -1,6 +1,7 @@
 """From detected attributes to classes that have no examples."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
+from adjudge.losses.batches import in_chunks
 from adjudge.votes.column import typed
 from adjudge.votes.wording import listing
 from adjudge.zeroshot.limit import lower_bound
@@ -158,10 +160,19 @@ class DirectAttributePrediction(_FromAttributes):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's posterior."""
-        X = self._detections(X)
-        logs = [
-            np.log(X * (present - absent) + absent).sum(axis=1)
-            for present, absent in zip(self.present_, self.absent_, strict=True)
-        ]
+        logs = in_chunks(self._log_likelihoods, self._detections(X), 64 * len(self.classes_))
         with np.errstate(divide="ignore"):
-            return softmax(np.transpose(logs) + np.log(self.table_.priors), axis=1)
+            return softmax(logs + np.log(self.table_.priors), axis=1)
+
+    def _log_likelihoods(self, X: Floats) -> Floats:
+        """Logarithms are slow, so each is taken of as many factors as cannot overflow."""
+        detected, ratios = (
+            np.stack([X.T, 1 - X.T], -1),
+            np.stack([self.present_.T, self.absent_.T], 1),
+        )
+        at_once = max(1, int(600 / (1 + np.abs(np.log(ratios)).max())))
+        logs = np.zeros((len(X), len(self.classes_)))
+        for at in range(0, len(ratios), at_once):
+            some = slice(at, at + at_once)
+            logs += np.log(reduce(np.multiply, map(np.matmul, detected[some], ratios[some])))
+        return logs

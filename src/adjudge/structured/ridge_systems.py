@@ -1,0 +1,93 @@
+"""Kernel ridge for one penalty, with a free intercept and exact leave-one-out residuals.
+
+A left-out residual is the ordinary one over one minus the row's leverage. A few Cholesky
+factorisations cost far less than the eigendecomposition that would serve every penalty.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg.lapack import dtrtri
+
+from adjudge.losses.base import Floats, Ints
+from adjudge.losses.batches import chunks, in_chunks
+from adjudge.structured.kernels import Kernel
+
+_ROUNDING = 1e-5  # more than rounding can take from a kernel matrix's eigenvalues
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Predictions are kernel values @ coefficients + intercept."""
+
+    alpha: float
+    coefficients: Floats
+    intercept: Floats
+    residuals: Callable[[Ints], Floats]  # of some rows, each left out in turn
+
+
+class Exact:
+    """Every row is a landmark."""
+
+    def __init__(self, kernel: Kernel, features: Any) -> None:
+        self.gram = kernel(features, features)
+        self.centre = self.gram.mean(axis=0)
+        self.gram -= self.centre
+        self.gram -= (self.centre - self.centre.mean())[:, None]
+
+    def solve(self, targets: Floats, alpha: float) -> Solved:
+        alpha, mean = max(alpha, _ROUNDING), targets.mean(axis=0)
+        root = dtrtri(_factor(self.gram.copy(), alpha), lower=True, overwrite_c=True)[0]
+        coefficients = root.T @ (root @ (targets - mean))
+        coefficients -= coefficients.mean(axis=0)
+        slack = alpha * np.einsum("ij,ij->j", root, root) - 1 / len(targets)
+        residuals = alpha * coefficients / slack.clip(min=1e-12)[:, None]
+        return Solved(alpha, coefficients, mean - self.centre @ coefficients, residuals.__getitem__)
+
+
+class Nystroem:
+    """Only some rows are landmarks. The others are read a chunk at a time."""
+
+    def __init__(self, kernel: Kernel, features: Any, landmarks: Any) -> None:
+        self.kernel, self.features, self.landmarks = kernel, features, landmarks
+        self.gram = kernel(landmarks, landmarks) + _ROUNDING * np.eye(landmarks.shape[0])
+        self._targets: Floats | None = None
+
+    def solve(self, targets: Floats, alpha: float) -> Solved:
+        if targets is not self._targets:
+            self._read(targets)
+        factor = _factor(self._scatter + alpha * self.gram, self._noise)
+        coefficients = cho_solve((factor, True), self._moments, check_finite=False)
+        mean = targets.mean(axis=0)
+
+        def residuals(rows: Ints) -> Floats:
+            values = self.kernel(self.features[rows], self.landmarks) - self.centre
+            white = solve_triangular(factor, values.T, lower=True, check_finite=False)
+            slack = 1 - 1 / len(targets) - np.einsum("ij,ij->j", white, white)
+            return (targets[rows] - mean - values @ coefficients) / slack.clip(min=1e-12)[:, None]
+
+        intercept = mean - self.centre @ coefficients
+        return Solved(
+            alpha, coefficients, intercept, lambda rows: in_chunks(residuals, rows, len(factor))
+        )
+
+    def _read(self, targets: Floats) -> None:
+        n_landmarks, mean = len(self.gram), targets.mean(axis=0)
+        sums, scatter = np.zeros(n_landmarks), np.zeros_like(self.gram)
+        self._targets, self._moments = targets, np.zeros((n_landmarks, targets.shape[1]))
+        for part in chunks(len(targets), n_landmarks // 4):
+            values = self.kernel(self.features[part], self.landmarks)
+            sums += values.sum(axis=0)
+            scatter += values.T @ values
+            self._moments += values.T @ (targets[part] - mean)
+        self.centre, self._noise = sums / len(targets), 1e-14 * scatter.trace()
+        self._scatter = scatter - np.outer(sums, self.centre)
+
+
+def _factor(matrix: Floats, ridge: float) -> Floats:
+    """The lower Cholesky factor of a symmetric matrix plus a ridge. The matrix is overwritten."""
+    matrix.flat[:: len(matrix) + 1] += ridge
+    return cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
