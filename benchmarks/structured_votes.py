@@ -1,8 +1,7 @@
-"""Votes for sequences, sets and rankings: accuracy on real tables, and speed on large ones.
+"""Votes for sequences, sets and rankings: accuracy on real tables.
 
     python benchmarks/structured_votes.py sequences VOTES_FOLDER [--crowd-kit PYTHON]
     python benchmarks/structured_votes.py classifiers SUPERVISED_FOLDER
-    python benchmarks/structured_votes.py speed
 
 Every score leaves out the items whose gold was given.
 """
@@ -140,35 +139,14 @@ def classifiers(folder):
         print(f"  {path.stem:22}", *(f"{value:.3f}" for value in (*losses, np.mean(taught))))
 
 
-def speed():
-    rng, tags = np.random.default_rng(0), np.array(["O", "B-X", "B-Y", "I-X", "I-Y"], object)
-    for n in 10_000, 100_000:
-        sets = (rng.random((n, 1, 20)) < 0.15) ^ (rng.random((n, 5, 20)) < 0.05)
-        ranks = (rng.normal(size=(n, 1, 6)) + rng.normal(size=(n, 5, 6))).argsort().argsort()
-        true = rng.choice(5, (20 * n, 1), p=[0.8, 0.08, 0.08, 0.02, 0.02])
-        said = np.where(rng.random((20 * n, 5)) < 0.2, 0, true)
-        tokens = pd.DataFrame(tags[said], columns=list("abcde"), dtype="category")
-        jobs = [
-            ("sets of 20 labels", sets, F1()),
-            ("rankings of 6", ranks, Kendall()),
-            ("sentences of 20 tokens", tokens.assign(sentence=np.arange(20 * n) // 20), Chain()),
-        ]
-        for name, votes, loss in jobs:
-            print(f"{n:,} {name}, 5 sources: {timed(adjudge.label, votes, loss=loss)[1]:.2f} s")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("error", RuntimeWarning)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["sequences", "classifiers", "speed"])
-    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("part", choices=["sequences", "classifiers"])
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--crowd-kit", metavar="PYTHON", help="an interpreter that has crowd-kit")
     given = parser.parse_args()
-    if given.part == "speed":
-        speed()
-    elif given.folder is None:
-        parser.error("give the folder of data")
-    elif given.part == "sequences":
+    if given.part == "sequences":
         sequences(given.folder, given.crowd_kit)
     else:
         classifiers(given.folder)

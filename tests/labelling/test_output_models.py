@@ -128,3 +128,10 @@ def test_the_command_line_does_the_whole_job(tmp_path, monkeypatch):
     assert "&lt;b&gt;cat" in page and "<b>cat" not in page
     assert "recall" in run("sources votes.csv --loss f1")
     assert "'none'" in run("next votes.csv --loss f1")
+
+
+def test_a_model_of_rankings_takes_labels_that_it_never_saw():
+    model = adjudge.label([["a > b", "a > b", "b > a"]] * 5, loss="kendall").model
+    new = [["y > x > a", "y > x > a", "x > y > a"]]
+    assert model.predict(new).tolist() == [["y", "x", "a"]]
+    assert model.score(new, ["y > x > a"]) == 1 and model.drift(new) is None

@@ -40,8 +40,16 @@ def admit(fitted: OutputFitted, votes: Any, gold: Any, options: ReadOptions) -> 
     """New votes in the model's terms, with sources matched by name."""
     if fitted.kind is Kind.OTHER:
         raise InputError(f"A model under {type(fitted.loss).__name__} cannot label new items.")
+    # A ranking's labels may be its item's own, and the model learns nothing of any one label.
+    is_ranking = fitted.kind is Kind.RANKING
     table = load_outputs(
-        votes, gold, fitted.loss, fitted.classes, options, own_gold=gold is not None
+        votes,
+        gold,
+        fitted.loss,
+        fitted.classes,
+        options,
+        own_gold=gold is not None,
+        new_labels=is_ranking,
     )
     check_sizes(table, fitted.loss)
     panel, n_sources = table.panel, len(fitted.sources)

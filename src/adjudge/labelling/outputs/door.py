@@ -85,10 +85,12 @@ def load_outputs(
     *,
     single: bool = False,
     own_gold: bool = True,
+    new_labels: bool = False,
 ) -> OutputVotes:
     """With `single`, the votes are finished labels, which become those of one source.
 
-    Without `own_gold`, any gold among the votes is ignored.
+    Without `own_gold`, any gold among the votes is ignored. With `new_labels`, the votes may hold
+    others than the `classes`.
     """
     check_options(options)
     reader, paths = _reader(loss, classes, options), paths_in(votes, gold)
@@ -101,7 +103,9 @@ def load_outputs(
     cast = cast if own_gold else replace(cast, own=None)
 
     drop = options.get("unlisted") == "abstain"
-    vocabulary = Vocabulary(reader, cast.said, textual=cast.textual, drop_unlisted=drop)
+    vocabulary = Vocabulary(
+        reader, cast.said, textual=cast.textual, drop_unlisted=drop, is_open=new_labels
+    )
     said = vocabulary.encode(cast.said, "the labels" if single else "the votes")
     if not vocabulary.n_voted and not single:
         raise InputError(f"No source names any label. Give votes, as {reader.kind.value}s.")

@@ -18,12 +18,17 @@ from adjudge.votes.wording import listing, quoted
 
 
 class Vocabulary:
-    """The labels in order. The first `n_voted` are the votes'; the gold may add others."""
+    """The labels in order. The first `n_voted` are the votes'; the gold may add others.
 
-    def __init__(self, reader: Reader, votes: Said, *, textual: bool, drop_unlisted: bool) -> None:
+    Where it `is_open`, anything may add to the labels that are listed.
+    """
+
+    def __init__(
+        self, reader: Reader, votes: Said, *, textual: bool, drop_unlisted: bool, is_open: bool
+    ) -> None:
         self.reader, self.kind, self.drop_unlisted = reader, reader.kind, drop_unlisted
         self.names = list(reader.listed or self._found(votes, textual))
-        self.n_voted = len(self.names)
+        self.n_voted, self.is_open = len(self.names), is_open
         # Listing both "a" and "A" keeps them apart, since exact spellings are looked up first.
         self._codes = {self._key(name): code for code, name in enumerate(self.names)}
         self._exact = {name: code for code, name in enumerate(self.names)}
@@ -41,7 +46,7 @@ class Vocabulary:
         lookup = np.array([*(self._code(word, origin, is_gold) for word in words), -1], np.intp)
         known = lookup[lookup >= 0]
         foreign = len(known) > 1 and self.n_voted > 1 and (known >= self.n_voted).all()
-        if is_gold and foreign and self.kind is not Kind.OTHER:
+        if is_gold and foreign and not self.is_open and self.kind is not Kind.OTHER:
             raise InputError(
                 f"There is {listing(words)} in {origin}, but the votes say "
                 f"{listing(self.names[: self.n_voted])}. Use the same labels in both, or list "
@@ -58,7 +63,7 @@ class Vocabulary:
             return code
         if self.reader.is_silent(word) or (self.drop_unlisted and not is_gold):
             return -1
-        if listed := self.reader.listed:
+        if (listed := self.reader.listed) and not self.is_open:
             numbered = isinstance(word, int) and all(isinstance(name, str) for name in listed)
             if numbered and 0 <= word < len(listed):
                 return word
