@@ -87,7 +87,7 @@ def _descend(
         np.concatenate([np.broadcast_to(lowest, cut), np.zeros(len(stride))]),
         np.concatenate([np.full(cut, np.inf), most_price / stride]),
     )
-    options = {"maxfun": steps, "ftol": 1e-10, "gtol": 1e-6}
+    options = {"maxfun": steps, "maxls": min(20, steps // 4), "ftol": 1e-10, "gtol": 1e-6}
     for temperature in temperatures:
         point = minimize(
             objective, point, (temperature,), "L-BFGS-B", True, bounds=bounds, options=options
