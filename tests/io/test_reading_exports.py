@@ -256,6 +256,13 @@ def test_a_judge_that_fails_and_retries(save):
     assert "Left out 2 failed answers: 1 from 'a' and 1 from 'b'." in votes.notes
 
 
+def test_a_list_of_judgments_in_each_record(save):
+    said = [{"id": 9, "judge": judge, "verdict": label} for judge, label in ("ax", "by")]
+    records = [{"id": 1, "label": "z", "runs": said}, {"id": 2, "label": "z", "runs": []}]
+    votes = read(save("j.jsonl", records))
+    assert (cast(votes), votes.n_items) == ({(1, "a", "x"), (1, "b", "y")}, 2)
+
+
 def test_judges_nested_in_a_record(save):
     records = [
         {"id": n, "votes": {"a": "yes", "b": label}} for n, label in enumerate(["yes", "no"])

@@ -40,6 +40,12 @@ def save(tmp_path):
     return write
 
 
+@pytest.fixture(params=["csv module", "pandas"])
+def either_parser(request, monkeypatch):
+    if request.param == "pandas":
+        monkeypatch.setattr("adjudge.io.blocks._WORTH_PANDAS", 0)
+
+
 def delimited(rows, separator=",", **dialect):
     csv.writer(out := io.StringIO(), delimiter=separator, **dialect).writerows(rows)
     return out.getvalue()
@@ -76,12 +82,15 @@ SAME = {
     "workbook": workbook(notes=[["Read me"]], votes=[["Title"], [], *ROWS]),
     "json lines": "\n".join(map(json.dumps, RECORDS)),
     "json list": json.dumps(RECORDS, indent=1),
+    "json columns": json.dumps({name: [r[name] for r in RECORDS] for name in ROWS[0]}),
+    "json from pandas": pd.DataFrame(RECORDS).to_json(),
+    "markdown": "".join(f"| {'| '.join(row)}|\n" for row in [ROWS[0], ["---"] * 5, *ROWS[1:]]),
     "json wrapped": json.dumps({"version": 1, "rows": RECORDS}),
 }
 
 
 @pytest.mark.parametrize("form", SAME)
-def test_a_table_reads_the_same_however_it_is_saved(save, form):
+def test_a_table_reads_the_same_however_it_is_saved(either_parser, save, form):
     votes = read(save(SAME[form]))
     assert votes.items.tolist() == ["007", "008", "009", "010"]
     assert (votes.sources.tolist(), votes.classes.tolist()) == (["ann", "bob"], ["no", "yes"])
@@ -105,6 +114,7 @@ def test_a_table_reads_the_same_however_it_is_saved(save, form):
         ('{"id": 1}\n{"id": }', "Line 2"),
         pytest.param("[" * 100_000, "nested", id="deep list"),
         pytest.param('{"id": 1, "a": ' + '{"a":' * 70 + "1" + "}" * 71, "nested", id="deep object"),
+        pytest.param("".join(f'{{"k{n}": 1}}\n' for n in range(11_000)), "keys", id="many keys"),
         pytest.param("id,a\n1," + "x" * 10_000_001, "limit", id="long cell"),
         pytest.param(workbook(one=ROWS, two=ROWS), "`sheet`", id="two sheets"),
         (b"PK\x03\x04 and no more", "no workbook"),
@@ -191,10 +201,25 @@ def test_long_parquet_text_and_decimal_ids_come_back(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["item", "tweet_id", "photo"])
-def test_features_follow_their_ids_whatever_the_column_is_called(save, name):
+def test_features_follow_their_ids_whatever_the_column_is_called(either_parser, save, name):
     votes = read(save(f"{name},a,b\n20,x,y\n10,y,y\n"), item=name)
     path = save(f"{name},f,g\n10,0.5,1\n20,0.25,-2e3\n", "features.csv")
     assert load_features(path, votes).tolist() == [[0.25, -2000], [0.5, 1]]
+
+
+@pytest.mark.parametrize("within", ["; ", "|"])
+def test_lists_in_the_cells_do_not_pass_for_the_separator(save, within):
+    rows = [(n, within.join("abc"), within.join("xyz"[: 3 - n % 2]), "no") for n in range(30)]
+    votes = read(save(delimited([("id", "u", "v", "w"), *rows])), sources=["w"])
+    assert (votes.n_items, votes.details["u"][0]) == (30, within.join("abc"))
+
+
+def test_a_comma_in_a_number(save):
+    votes = read(save("id;a;b\n1;4,5;4\n2;5;5,0\n"))
+    assert votes.classes.tolist() == [4, 4.5, 5]
+    assert load_features(save("id;f\n1;1,200\n2;0,5\n", "f.csv"), votes).tolist() == [[1.2], [0.5]]
+    with pytest.raises(InputError, match="thousands"):
+        load_features(save("id;f\n1;1,200\n2;5\n", "f.csv"), votes)
 
 
 def test_embeddings_in_parquet_stay_single_precision(save, tmp_path):
@@ -203,7 +228,7 @@ def test_embeddings_in_parquet_stay_single_precision(save, tmp_path):
     np.testing.assert_array_equal(load_features(path, votes), rows[::-1], strict=True)
 
 
-def test_codes_keep_their_zeros_in_a_long_file(save):
+def test_codes_keep_their_zeros_in_a_long_file(either_parser, save):
     rows = [(n // 2, ["01", "1"][n % 2], ["007", "7"][n % 3 > 0]) for n in range(400)]
     votes = read(save(delimited([("item", "worker", "label"), *rows])))
     assert (votes.sources.tolist(), votes.classes.tolist()) == (["01", "1"], ["007", "7"])
@@ -294,7 +319,7 @@ def test_costs_that_are_refused(save, content, cause):
     st.sampled_from(",;\t|"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
-def test_no_text_beside_the_votes_disturbs_them(save, rows, separator, quoting):
+def test_no_text_beside_the_votes_disturbs_them(either_parser, save, rows, separator, quoting):
     table = [("id", "text", "a", "b"), *((n, *row) for n, row in enumerate(rows))]
     votes = read(save(delimited(table, separator, quoting=quoting)), sources=["a", "b"])
     names = [*votes.classes, ""]
@@ -322,7 +347,8 @@ def test_the_base_install_needs_neither_arrow_nor_polars(tmp_path):
     program = """
 import sys
 sys.modules["pyarrow"] = sys.modules["polars"] = None
-from adjudge.io import load_votes, to_frame, write_table
+from adjudge.io import blocks, load_votes, to_frame, write_table
+blocks._WORTH_PANDAS = 0
 columns = {"id": ["07", "8"], "a": ["x", None], "b": ["y", "x"]}
 for name in "v.csv", "v.parquet", "v.xlsx", "v.jsonl":
     write_table(name, columns)
@@ -349,6 +375,7 @@ def test_a_file_read_in_blocks_is_the_same(tmp_path, monkeypatch, odd, late):
         )
         whole = outcome(path)
         with monkeypatch.context() as patch:
+            patch.setattr("adjudge.io.blocks._WORTH_PANDAS", 0)
             patch.setattr("adjudge.io.blocks._BLOCK_BYTES", 0)
             patch.setattr("adjudge.io.blocks._BYTES_PER_COLUMN", 30)
             assert outcome(path) == whole

@@ -3,7 +3,6 @@
 import io
 import itertools
 import resource
-import signal
 import sys
 import tempfile
 
@@ -50,10 +49,10 @@ def test_while_writing(folder, monkeypatch, name):
 
     batch, calls = Labels.batch, itertools.count()
 
-    def interrupting(labels):
+    def interrupting(*arguments):
         if next(calls) == 2:
-            signal.raise_signal(signal.SIGINT)
-        return batch(labels)
+            raise KeyboardInterrupt
+        return batch(*arguments)
 
     monkeypatch.setattr(Labels, "batch", interrupting)
     with pytest.raises(KeyboardInterrupt):

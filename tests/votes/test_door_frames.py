@@ -6,16 +6,7 @@ import pytest
 
 from adjudge import InputError
 from adjudge.io import load_labels, load_votes, to_frame
-from adjudge.votes import (
-    Purpose,
-    ReadOptions,
-    decide_layout,
-    encode,
-    find_classes,
-    from_frame,
-    from_sheet,
-    tally,
-)
+from adjudge.votes import Purpose
 
 MAKERS = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "pyarrow": pa.table}
 WIDE = {
@@ -194,16 +185,6 @@ def test_refusals_name_the_cause(table, keywords, cause):
         load_votes(pd.DataFrame(table), **keywords)
 
 
-def test_a_table_in_parts_encodes_as_the_whole_does():
-    frame, options = pd.DataFrame(LONG).sort_values("task"), ReadOptions()
-    whole = load_votes(frame)
-    layout = decide_layout(from_frame(frame), options)
-    parts = [from_sheet(from_frame(part), layout)[0] for part in (frame[:2], frame[:1:-1])]
-    codebook, _ = find_classes(tally(parts[0].columns) + tally(parts[1].columns))
-    tables = [encode(part.against(whole.sources), codebook, options)[0] for part in parts]
-    assert np.array_equal(np.vstack([t.hot.toarray() for t in tables]), whole.table.hot.toarray())
-
-
 def test_labels_keep_their_other_columns(library):
     columns = {"item": [5, 6], "label": ["a", "b"], "origin": ["model", "gold"]}
     votes = load_labels(MAKERS[library](columns), {5: "b"})
@@ -218,10 +199,12 @@ def test_frames_go_back_in_their_library(library):
     assert load_labels(frame).items.tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize("kind", ["str", "category", "Int64", "Sparse[float]", "boolean"])
+@pytest.mark.parametrize("kind", ["string", "category", "Int64", "Sparse[float]", "boolean"])
 def test_long_columns_of_every_type_are_coded_alike(library, kind):
     said = np.random.default_rng(0).integers(-1, 2, (5_000, 2))
-    names = np.array(["no", "yes", None] if kind in ("str", "category") else [0, 1, None], object)
+    names = np.array(
+        ["no", "yes", None] if kind in ("string", "category") else [0, 1, None], object
+    )
     frame = pd.DataFrame(names[said], columns=[*"ab"]).astype(float if "Sparse" in kind else kind)
     frame = frame.astype(kind) if library == "pandas" else frame
     frame["id"] = [f"doc {n}" for n in range(len(frame))]

@@ -1,12 +1,13 @@
-"""The rows of a delimited text as columns. pandas parses them, a block at a time in two threads."""
+"""The rows of a delimited text as columns. pandas parses a long one, by blocks in two threads."""
 
+import csv
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from io import BytesIO
-from itertools import pairwise
+from io import BytesIO, StringIO
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from adjudge.votes.series import PandasColumn
 from adjudge.votes.stack import stack_codes
 
 _BLOCK_BYTES, _BYTES_PER_COLUMN = 1 << 22, 1 << 12
+_WORTH_PANDAS = 1 << 20  # a shorter text is parsed in a tenth of the time that importing it takes
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +48,12 @@ class Body:
     def columns(
         self, width: int, sample: Sequence[list[str]], numbers: Collection[int] = ()
     ) -> list[Column]:
-        """Every cell as text, but for the columns of `numbers` if those hold nothing else.
+        """Every cell as text, though the columns of `numbers` may come as floats.
 
         A row of more than `width` cells, or a quote that is never closed, is a ValueError.
         """
+        if len(self.data) < _WORTH_PANDAS and self.is_well_quoted:
+            return self._few_rows(width)
         # Values that repeat are coded as they are read, and never become a million strings.
         kinds = {
             at: "category"
@@ -60,6 +64,14 @@ class Body:
             if numbers:
                 return self._columns(width, kinds | dict.fromkeys(numbers, "float64"))
         return self._columns(width, kinds)
+
+    def _few_rows(self, width: int) -> list[Column]:
+        lines = StringIO(self.data.decode(), newline="")
+        rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        columns = list(zip_longest([""] * width, *rows, fillvalue=""))
+        if len(columns) > width:
+            raise ValueError("A row is too long.")
+        return [Column(objects(cells[1:])) for cells in columns]
 
     def _columns(self, width: int, kinds: dict[int, str]) -> list[Column]:
         # pandas takes the shape of a table from its first row, and makes 7 of "007" unless the

@@ -19,6 +19,7 @@ from adjudge.votes.sheet import Sheet, check_width
 _SEPARATORS = "\t,;|"
 _DECLARED = re.compile(r'\s*"?sep=([\t,;|])"?[^\r\n]*', re.IGNORECASE)
 _GUARD = re.compile(r"'[\s=+@-]")
+_RULE = re.compile(r"^[ |]*(?::?---++:?[ |]*)+(?=\r?$)", re.MULTILINE)  # under a Markdown header
 _SNIFFED = 1 << 20
 
 
@@ -30,6 +31,8 @@ def read_delimited(text: str, origin: str, content: Content = "labels") -> Sheet
     declared = _DECLARED.match(text)
     text = text[declared.end() :] if declared else text
     separator = declared[1] if declared else _sniff(text[:_SNIFFED])
+    if separator == "|":
+        text = _RULE.sub("", text[:_SNIFFED], count=1) + text[_SNIFFED:]
     head, ends = _head(text, separator, origin)
     at = find_header(head)
     if at is None:
@@ -40,7 +43,7 @@ def read_delimited(text: str, origin: str, content: Content = "labels") -> Sheet
     body = Body(text[ends[at] :].encode(errors="replace"), separator)
     try:
         columns = body.columns(width, sample, _features(header) if content == "features" else ())
-    except ValueError:
+    except (ValueError, csv.Error):
         _refuse_broken(text, separator, at, len(header), origin)
     if any(value.strip() for column in columns[len(header) :] for value in column.distinct):
         _refuse_broken(text, separator, at, len(header), origin)
@@ -85,7 +88,7 @@ def _head(text: str, separator: str, origin: str) -> tuple[list[list[str]], list
 
 
 def _sniff(text: str) -> str:
-    """The separator under which most rows fit the header; then, the one that splits most."""
+    """The separator that splits all rows alike, or fits most to the header; then, the busiest."""
 
     def merit(separator: str) -> tuple[float, int, int]:
         rows: list[list[str]] = []
@@ -97,6 +100,8 @@ def _sniff(text: str) -> str:
         if at is None or len(rows[at]) < 2:
             return 0, 0, HEAD
         width, widths = len(rows[at]), [len(row) for row in rows if "".join(row).strip()]
+        if set(widths) == {width} and len(widths) > 1:
+            return 2, width, at
         # A short row is allowed; one that is left whole, or is too long, speaks against.
         return round(sum(1 < cells <= width for cells in widths) / len(widths), 1), width, at
 

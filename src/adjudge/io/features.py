@@ -1,6 +1,7 @@
 """Item features in any form, as a matrix with a row for each item."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from adjudge.votes.wording import counted, listing, quoted
 Matrix = NDArray[np.floating[Any]]
 MAX_FEATURES = 20_000
 _MAX_SPARSE_CELLS = 500_000_000
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ def _too_wide(width: int) -> str:
 
 
 def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
+    if not len(sheet):
+        raise InputError(f"There are no rows in {sheet.origin}. Give one for each item.")
     id_columns = _id_columns(sheet, votes)
     columns = [_numbers(sheet, name) for name in sheet.columns if name not in id_columns]
     if not columns:
@@ -118,7 +122,7 @@ def _id_columns(sheet: Sheet, votes: Votes) -> list[Any]:
     named = [name for name in dict.fromkeys(named) if isinstance(name, str)]
     for name in (*named, *list(sheet.columns)[:1]):
         cells = sheet[name].cells
-        if cells.dtype.kind in "iuO" and all(
+        if isinstance(cells[0], str | int | np.integer) and all(
             (find_ids(items, cells) >= 0).all() for items in (votes.items[:10], votes.items)
         ):
             return list(dict.fromkeys([name, *named]))
@@ -135,7 +139,14 @@ def _numbers(sheet: Sheet, name: Any) -> Matrix:
         is_single = len(values) and getattr(values[0], "dtype", None) == np.float32
         return np.array(values, np.float32 if is_single else float)
     except (TypeError, ValueError):
-        numbers = [as_number(str(cell).replace(",", ".")) for cell in cells]
+        texts = list(map(str, cells))
+    numbers = [as_number(text.replace(",", ".")) for text in texts]
+    with_comma = [text.strip() for text in texts if "," in text]
+    if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
+        raise InputError(
+            f"The feature {quoted(name)} in {sheet.origin} holds {quoted(with_comma[0])}, which "
+            "could be thousands or a fraction. Write it like 2500 or 2.5."
+        )
     if None in numbers:
         row = numbers.index(None)
         raise InputError(

@@ -21,7 +21,7 @@ _ROLES = {*names.ITEM, *names.LABEL, *names.SOURCE, *names.GOLD} - {""}
 
 def find_header(head: Sequence[Sequence[Any]]) -> int | None:
     """The first row with two filled cells, unless that is a preamble to a fuller row of names."""
-    rows = [[_text(cell) for cell in row] for row in head]
+    rows = [[_text(cell) for cell in row[:HEAD]] for row in head]
     filled = [sum(map(bool, row)) for row in rows]
     header = next((at for at, count in enumerate(filled) if count > 1), None)
     if header is None:
@@ -119,12 +119,12 @@ def _refuse_headless(pairs: list[tuple[str, Column]], n_repeats: int, origin: st
 def _ends_in_totals(sheet: Sheet) -> bool:
     if len(sheet) < 3:
         return False
-    last = [_text(column.take(slice(-1, None)).cells[0]) for column in sheet.columns.values()]
-    cells = [cell for cell in last if cell]
-    if len(cells) < 2 or names.name_key(cells[0]) not in ("total", "totals", "grandtotal", "sum"):
+    last = ((c, _text(c.take(slice(-1, None)).cells[0])) for c in sheet.columns.values())
+    filled = ((column, cell) for column, cell in last if cell)
+    if names.name_key(next(filled, (None, ""))[1]) not in ("total", "totals", "grandtotal", "sum"):
         return False
     # An item may be called "total" too; its votes are then like the others'.
-    sums = [(c, cell) for c, cell in zip(sheet.columns.values(), last, strict=True) if cell][1:]
+    sums = list(filled)
     return all(as_number(cell) is not None for _, cell in sums) and not all(
         cell in map(_text, as_values(column.take(slice(0, -1)).distinct)) for column, cell in sums
     )

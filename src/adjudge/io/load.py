@@ -1,7 +1,9 @@
 """The entries for votes and labels in any form: files are opened, and all else passes through."""
 
+import gc
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -50,9 +52,22 @@ def load_votes(
             "it, or on a random sample of its items."
         )
     paths = (*paths_in(votes, gold), *(votes.paths if isinstance(votes, Votes) else ()))
-    votes = open_votes(Path(votes), options) if _is_path(votes) else _recognised(votes, options)
+    with _no_collecting():
+        votes = open_votes(Path(votes), options) if _is_path(votes) else _recognised(votes, options)
     admitted = admit(votes, open_gold(gold, votes, options), classes, options)
     return admitted if paths == admitted.paths else replace(admitted, paths=paths)
+
+
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """Records make many objects and no cycles; searching them for garbage doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _recognised(votes: Any, options: ReadOptions) -> Any:
@@ -102,14 +117,24 @@ def read(
     classes: Iterable[Any] | None = None,
     **options: Unpack[ReadOptions],
 ) -> Votes:
-    """The votes in a file, with any gold that it holds. The format is recognised from the file.
+    """Read the votes in a file, with any gold that it holds.
+
+    The format is recognised from the content. Every job takes a path directly, so this is for
+    seeing what was understood, or for reading a file once for several jobs.
 
     Args:
         path: A table (CSV, TSV, xlsx, Parquet, JSON or JSON Lines), a folder of Parquet files, a
-            NumPy array, or an export of MTurk, Toloka, Label Studio, Prodigy, Argilla or WRENCH.
+            NumPy array, or an export of MTurk, Toloka, Label Studio, Prodigy, Argilla, FastChat
+            or WRENCH.
         gold: The name of the column of known answers, or more gold, such as a path.
         classes: The classes, in order. By default, all that occur, sorted.
-        options: See `ReadOptions`.
+        **options: What the file cannot say itself; see `ReadOptions`.
+
+    Returns:
+        The votes. Their `notes` say which columns were read, and what was left out.
+
+    Raises:
+        InputError: If the file is damaged, or can be read in two ways.
     """
     if not _is_path(path):
         raise InputError(f"A {type(path).__name__} is no path. Give it to adjudge.label as it is.")

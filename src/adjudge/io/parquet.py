@@ -1,6 +1,7 @@
 """The columns of Parquet files, through DuckDB."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def fetch_columns(table: Any) -> list[Column]:
 
     def column(at: int) -> Column:
         if not picks[at]:
-            return Column(objects(row[0] for row in table.project(f"#{at + 1}").fetchall()))
+            return _nested(table.project(f"#{at + 1} AS cell"))
         return _unhashed(arrays.pop(at), *words[at]) if at in words else _column(arrays.pop(at))
 
     return list(map(column, range(len(picks))))
@@ -43,8 +44,8 @@ def _pick(table: Any, column: str, kind: Any) -> str | None:
     """The column in a type that NumPy holds without loss; None where it must be Python's."""
     if kind.id.removeprefix("u") in _PLAIN:
         return column
-    if kind.id in _NESTED:  # embeddings are too large to become Python's floats
-        return column if str(kind).startswith(("FLOAT[", "DOUBLE[")) else None
+    if kind.id in _NESTED:
+        return None
     if kind.id != "decimal":
         return f"{column}::VARCHAR"
     if dict(kind.children)["scale"]:
@@ -77,9 +78,17 @@ def _unhashed(cells: NDArray[Any], words: NDArray[Any], hashes: NDArray[Any]) ->
     return CodedColumn(*without(codes.astype(code_type(len(words))), words, ~words.astype(bool)))
 
 
+def _nested(cells: Any) -> Column:
+    """Lists and objects as Python's, but embeddings as rows of one array."""
+    if re.fullmatch(r"(FLOAT|DOUBLE)\[\d*\]", str(cells.types[0])):
+        widths = cells.project("len(cell) AS width").distinct().fetchall()
+        if len(widths) == 1 and (width := widths[0][0]):
+            numbers = cells.project("unnest(cell) AS number").fetchnumpy()["number"]
+            return Column(objects(as_array(numbers).reshape(-1, width)))
+    return Column(objects(row[0] for row in cells.fetchall()))
+
+
 def _column(cells: Any) -> Column:
-    if cells.dtype == object and isinstance(next(iter(np.ma.compressed(cells)), None), np.ndarray):
-        return Column(objects(v if v is None else as_array(v) for v in as_array(cells)))
     if not hasattr(cells, "mask") or cells.dtype.kind not in "biu":
         return Column(as_array(cells))
     filled = Column(cells.compressed())

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from adjudge.errors import InputError
+from adjudge.io.nested import row_per_vote, spread, too_deep, unwrapped
 from adjudge.votes.column import CodedColumn, Column
-from adjudge.votes.limits import MAX_NESTING
-from adjudge.votes.sheet import Sheet, check_width, from_records
+from adjudge.votes.sheet import Sheet, check_missing, check_width, from_records
 from adjudge.votes.stack import stack_sheets
 
 _BETWEEN = re.compile(r"(?:[\s,]|//[^\n]*)*")
 
 
-_BATCH = 1 << 18  # characters of JSON Lines that are Python objects at one time
+_BATCH = 1 << 20  # characters of JSON Lines that are Python objects at one time
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +74,9 @@ class Document:
             raise InputError(f"There are no records in {self.origin}. Export it again.")
         if all(isinstance(record, list) for record in self):
             return list(self)
-        sheets, count = [], 0
-        for records in [inner] if (inner := _unwrapped(self.lone)) else self._batches():
+        sheets, count, n_cells = [], 0, 0
+        keys: set[str] = set()
+        for records in [inner] if (inner := unwrapped(self.lone)) else self._batches():
             if set(map(type, records)) != {dict}:
                 count += [type(record) is dict for record in records].index(False)
                 raise InputError(
@@ -87,9 +88,11 @@ class Document:
             sheets.append(
                 Sheet(columns, self.origin, np.arange(len(records)) + count + 1, "record")
             )
-            count += len(records)
-        sheet = stack_sheets(sheets)
-        columns = dict(_spread(sheet.columns, 0, self.origin))
+            count, n_cells = count + len(records), n_cells + sum(map(len, records))
+            keys.update(columns)
+            check_missing(count * len(keys) - n_cells, self.origin)
+        sheet = row_per_vote(stack_sheets(sheets))
+        columns = dict(spread(sheet.columns, 0, self.origin))
         check_width(len(columns), self.origin)
         return replace(sheet, columns=columns)
 
@@ -97,24 +100,9 @@ class Document:
         """As `as_table`, but a lone object maps items to labels, and a flat list is aligned."""
         if self.first and not any(isinstance(record, dict | list) for record in self):
             return list(self)
-        if self.lone is not None and "label" not in self.lone and not _unwrapped(self.lone):
+        if self.lone is not None and "label" not in self.lone and not unwrapped(self.lone):
             return self.lone
         return self.as_table()
-
-
-def _unwrapped(lone: dict[Any, Any] | None) -> list[Any] | None:
-    """The records inside a lone object: under its one list, by id, or by column."""
-    if not lone:
-        return None
-    lists = [v for v in lone.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) == 1:
-        return lists[0]
-    if not all(isinstance(value, dict) for value in lone.values()):
-        return None
-    if len(lone) < min(map(len, lone.values())):  # by column, as pandas writes
-        ids = dict.fromkeys(key for column in lone.values() for key in column)
-        return [{"index": i, **{n: column.get(i) for n, column in lone.items()}} for i in ids]
-    return [{"index": key, **record} for key, record in lone.items()]
 
 
 def _batch(text: str, start: int, origin: str) -> tuple[list[Any], int]:
@@ -137,7 +125,7 @@ def _batch(text: str, start: int, origin: str) -> tuple[list[Any], int]:
             f"({error.msg}). Correct it, or export the file again."
         ) from error
     except RecursionError as error:
-        raise _too_deep(origin) from error
+        raise too_deep(origin) from error
     except ValueError as error:
         raise InputError(f"{origin} holds a number too long to read. Put it in quotes.") from error
     return values, position
@@ -155,28 +143,3 @@ def _compact(column: Column) -> Column:
         if 2 * len(set(first)) < len(first) and set(map(type, column.cells)) <= {str, type(None)}:
             return CodedColumn(column.codes, column.distinct)
     return column
-
-
-def _spread(columns: Any, depth: int, origin: str) -> Any:
-    """Each key of a column of objects becomes a column, named "outer.inner"."""
-    for name, column in columns.items():
-        kinds = set() if column.is_coded else set(map(type, column.cells))
-        if kinds & {dict, list}:
-            _check_depth(column.cells.tolist(), depth, origin)
-        if kinds - {type(None)} != {dict}:
-            yield name, column
-            continue
-        inner = from_records([cell or {} for cell in column.cells], origin).columns
-        for key, nested in _spread(inner, depth + 1, origin):
-            yield f"{name}.{key}", nested
-
-
-def _check_depth(level: list[Any], depth: int, origin: str) -> None:
-    while level := [v for v in level if isinstance(v, dict | list)]:
-        if (depth := depth + 1) > MAX_NESTING:
-            raise _too_deep(origin)
-        level = [inner for v in level for inner in (v.values() if isinstance(v, dict) else v)]
-
-
-def _too_deep(origin: str) -> InputError:
-    return InputError(f"{origin} is nested over {MAX_NESTING} levels deep. Give flatter records.")

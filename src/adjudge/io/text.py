@@ -4,7 +4,7 @@ import re
 
 from adjudge.errors import InputError
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _NUMBER = r"[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\Z"
 _FORMULA = re.compile(rf"'*(?!{_NUMBER})(?:\s*[=+@-]|[\t\r])")
 _FENCE = re.compile(r"\s*```\w*[ \t]*(?=[\r\n])")

@@ -1,8 +1,9 @@
 """Labels for a table in parts. The model comes from an excerpt, and decides each part alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from adjudge.audit import Acceptance
 from adjudge.errors import InputError
 from adjudge.io import check_table_destination, to_frame, write_batches
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.excerpt import Excerpt, draw_lots, last_lot
+from adjudge.labelling.excerpt import Excerpt, compact, draw_lots, last_lot
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.insight.explanation import holding
@@ -40,10 +41,9 @@ def excerpt_of(
     gold = replace(votes.gold, rows=places.searchsorted(votes.gold.rows))
     few = replace(outline, items=stack_arrays(items), table=table, gold=gold)
     sampled = np.flatnonzero(all_lots <= np.uint64(last))
-    if len(sampled) == votes.n_items and not table.repeats:
-        table = table.sparse()
+    evidence = Evidence(compact(table, votes.n_items, votes.n_votes))
     totals = votes.n_items, votes.n_votes, votes.voted_for.copy
-    return Excerpt(few, Evidence(table), sampled, all_lots[sampled], *totals), places
+    return Excerpt(few, evidence, sampled, all_lots[sampled], *totals), places
 
 
 def _drawn(
@@ -108,23 +108,23 @@ class PartedLabels(Labels):
 
     @cached_property
     def items(self) -> NDArray[Any]:
-        return stack_arrays(list(self.parted.parts.then(_items).each("Collecting")))
+        return stack_arrays(list(self.parted.parts.then(_get, "items").each("Collecting")))
 
     @property
     def codes(self) -> NDArray[np.intp]:
-        return self.collect(_codes)
+        return self.collect("codes")
 
     @cached_property
     def confidence(self) -> Floats:
-        return self.collect(_confidence)
+        return self.collect("confidence")
 
     @cached_property
     def proba(self) -> Floats:
-        return self.collect(_proba)
+        return self.collect("proba")
 
     @cached_property
     def covered(self) -> NDArray[np.bool_]:
-        return self.collect(_covered)
+        return self.collect("covered")
 
     @property
     def _outline(self) -> Votes:
@@ -136,10 +136,10 @@ class PartedLabels(Labels):
         is_gold[self.parted.gold.rows] = True
         return is_gold
 
-    def collect(self, view: Callable[[Labels, int], NDArray[Any]]) -> NDArray[Any]:
-        """An array with a row for each item, filled from a view of each part's labels."""
+    def collect(self, attribute: str) -> NDArray[Any]:
+        """An array with a row for each item, filled from an attribute of each part's labels."""
         whole, starts = None, self.parted.starts
-        for number, some in enumerate(self._labelled().then(view).each("Labelling")):
+        for number, some in enumerate(self._labelled().then(_get, attribute).each("Labelling")):
             if whole is None:
                 whole = np.empty((self.n_items, *some.shape[1:]), some.dtype)
             whole[starts[number] : starts[number + 1]] = some
@@ -203,39 +203,19 @@ class PartedResult(PartedLabels, Result):
 def risks_and_lots(labels: PartedLabels, seed: int) -> tuple[Floats, NDArray[np.uint64]]:
     """What `max_error` ranks the items by."""
     lots = labels.parted.parts.then(_lots, seed).each("Ranking")
-    return labels.collect(_risk), np.concatenate(list(lots))
+    return labels.collect("decisions.risk"), np.concatenate(list(lots))
 
 
-def _items(votes: Votes, number: int) -> NDArray[Any]:
-    return votes.items
+def _get(part: Any, number: int, attribute: str) -> NDArray[Any]:
+    return attrgetter(attribute)(part)
 
 
 def _lots(votes: Votes, number: int, seed: int) -> NDArray[np.uint64]:
     return draw_lots(votes.items, seed)
 
 
-def _codes(labels: Labels, number: int) -> NDArray[np.intp]:
-    return labels.codes
-
-
-def _confidence(labels: Labels, number: int) -> Floats:
-    return labels.confidence
-
-
-def _proba(labels: Labels, number: int) -> Floats:
-    return labels.proba
-
-
-def _risk(labels: Labels, number: int) -> Floats:
-    return labels.decisions.risk
-
-
 def _counts(labels: Labels, number: int) -> NDArray[np.intp]:
     return labels.decision_counts()
-
-
-def _covered(labels: Labels, number: int) -> NDArray[np.bool_]:
-    return labels.covered
 
 
 def _batch(labels: Labels, number: int, proba: bool) -> Any:

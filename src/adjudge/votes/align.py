@@ -25,12 +25,7 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
     A source that is missing has no votes, and a source that is not among those given is left out.
     """
     names, wanted = typed(as_list(sources)), as_list(classes)
-    places = _match(votes.sources, names)
-    if (places < 0).all():
-        raise InputError(
-            f"None of the sources {listing(votes.sources)} is known to the model, which has "
-            f"{listing(names)}. Give them the names that they had when it was fitted."
-        )
+    places, notes = match_sources(votes.sources, names)
     table, gold = with_sources(votes.table, places, len(names)), votes.gold
     lookup = Codebook(wanted).lookup(as_values(votes.classes))
     if (lookup < 0).any():
@@ -41,15 +36,6 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
                 f"{listing(wanted, 10)}. Fit it again, or give such values as `abstain`."
             )
     meant = [code[code >= 0] for code in lookup[:, None]]
-    notes = list(votes.notes)
-    if len(unseen := votes.sources[places < 0]):
-        notes.append(
-            f"Left out {counted(len(unseen), 'source')} new to the model: {listing(unseen)}."
-        )
-    if len(missing := np.delete(names, places[places >= 0])):
-        notes.append(
-            f"No votes came from {counted(len(missing), 'known source')}: {listing(missing)}."
-        )
     # In a table with a row per vote, a source that is absent may just have had nothing to say.
     is_wide = isinstance(votes.table, DenseTable)
     unasked = tuple(np.setdiff1d(np.arange(len(names)), places).tolist()) if is_wide else ()
@@ -59,9 +45,29 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
         classes=typed(wanted),
         table=with_classes(table, meant, len(wanted)),
         gold=replace(gold, answers=lookup[gold.answers]),
-        notes=tuple(notes),
+        notes=(*votes.notes, *notes),
         unasked=unasked or votes.unasked,
     )
+
+
+def match_sources(sources: NDArray[Any], names: NDArray[Any]) -> tuple[NDArray[np.intp], list[str]]:
+    """The place of each source among a model's `names`, or -1, with notes on the differences."""
+    places = _match(sources, names)
+    if (places < 0).all():
+        raise InputError(
+            f"None of the sources {listing(sources)} is known to the model, which has "
+            f"{listing(names)}. Give them the names that they had when it was fitted."
+        )
+    notes = []
+    if len(unseen := sources[places < 0]):
+        notes.append(
+            f"Left out {counted(len(unseen), 'source')} new to the model: {listing(unseen)}."
+        )
+    if len(missing := np.delete(names, places[places >= 0])):
+        notes.append(
+            f"No votes came from {counted(len(missing), 'known source')}: {listing(missing)}."
+        )
+    return places, notes
 
 
 def _match(sources: NDArray[Any], names: NDArray[Any]) -> NDArray[np.intp]:

@@ -14,6 +14,7 @@ from adjudge.votes.column import CodedColumn, Column, as_array, factorize_intege
 from adjudge.votes.model import Votes
 from adjudge.votes.spelling import class_key
 from adjudge.votes.table import SparseTable
+from adjudge.votes.wording import SETS_HINT
 
 _SHAPES = (
     "Give a matrix of items × sources, probabilities as items × sources × classes, a frame or "
@@ -95,6 +96,8 @@ def from_probabilities(cells: NDArray[Any], classes: Sequence[Any] | None) -> Vo
         raise InputError(
             f"The vote of source {source} on item {row} is {proba[row, source][:10].tolist()}. "
             "Give probabilities that sum to 1, or all NaN for no vote."
+            + f" {SETS_HINT}"
+            * bool(np.isin(proba[row, source], (0, 1)).all())
         )
     check_source_count(n_sources)
     check_class_count(n_classes)

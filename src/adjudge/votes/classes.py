@@ -19,7 +19,7 @@ from adjudge.votes.spelling import (
     class_keys,
     is_prose,
 )
-from adjudge.votes.wording import counted, listing, quoted
+from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
 
 
 def tally(columns: Iterable[Column]) -> Counter[Any]:
@@ -139,6 +139,8 @@ def _settle_doubts(
                 f"{shown} could be a class or could mean no answer; the values are "
                 f"{listing(values, 10)}. If it means no answer, give it as `abstain`. "
                 "If it is a class, list all the classes in `classes`."
+                + f" {SETS_HINT}"
+                * any(";" in str(value) for value in values)
             )
     return notes
 

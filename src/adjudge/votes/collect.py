@@ -64,9 +64,10 @@ def collect_votes(
     Returns:
         The votes, for `adjudge.label` or any other job.
 
-    >>> rules = {"link": lambda text: "spam" if "http" in text else None, "all": lambda _: "ham"}
-    >>> collect_votes(["see http://example.org", "hello"], rules)
-    Votes(2 items, 2 sources, 3 votes, 2 classes, 0 gold)
+    Examples:
+        >>> rules = {"link": lambda text: "spam" if "http" in text else None}
+        >>> collect_votes(["see http://example.org", "hello"], rules | {"all": lambda _: "ham"})
+        Votes(2 items, 2 sources, 3 votes, 2 classes, 0 gold)
     """
     named, listed = _named(sources), listed_classes(classes)
     if isinstance(items, str | Mapping) or not (

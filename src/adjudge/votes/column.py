@@ -213,27 +213,33 @@ def _without_unused(codes: Codes, distinct: NDArray[Any]) -> tuple[Codes, NDArra
     return without(codes, distinct, unseen[:-1])
 
 
-def all_different_texts(cells: NDArray[Any]) -> bool:
-    """A quick way to be sure of a column of ids: sorting hashes beats filling a table of them."""
+def looks_like_ids(cells: NDArray[Any], share: float = 1) -> bool:
+    """Whether the first cells are texts, and at least this share of them differ."""
     first = cells.flat[:GLIMPSE].tolist()
-    if set(map(type, first)) != {str} or len(set(first)) < len(first):
-        return False
-    values = cells.ravel().tolist()
-    if set(map(type, values)) != {str}:
-        return False
-    hashes = np.sort(np.fromiter(map(hash, values), np.int64, len(values)))
-    return not (hashes[1:] == hashes[:-1]).any() and hash("") not in hashes
+    return set(map(type, first)) == {str} and len(set(first)) >= share * len(first)
 
 
-def numbered(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
-    """The codes and distinct values of texts that all differ."""
-    codes = np.arange(cells.size, dtype=code_type(cells.size))
-    return codes.reshape(cells.shape), cells.ravel().astype(object, copy=False)
+def _factorize_ids(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]] | None:
+    """For texts that mostly differ, sorting their hashes beats filling a table of them."""
+    flat = cells.ravel().astype(object, copy=False)
+    if set(map(type, flat)) != {str}:
+        return None
+    hashes = np.fromiter(map(hash, flat), np.int64, len(flat))
+    if hash("") in hashes:
+        return None
+    if np.diff(np.sort(hashes)).all():
+        return np.arange(len(flat), dtype=code_type(len(flat))).reshape(cells.shape), flat
+    groups, keys = _sort(hashes)
+    first = first_rows(groups, len(keys))[groups]
+    is_first = first == np.arange(len(flat))
+    codes = (np.cumsum(is_first) - 1).astype(code_type(len(keys)))[first]
+    distinct = flat[is_first]
+    return (codes.reshape(cells.shape), distinct) if (distinct[codes] == flat).all() else None
 
 
 def _factorize_objects(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
-    if all_different_texts(cells):
-        return numbered(cells)
+    if looks_like_ids(cells, share=0.5) and (coded := _factorize_ids(cells)):
+        return coded
     try:
         codes, values = _first_seen(cells, iter)
     except TypeError:

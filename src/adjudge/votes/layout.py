@@ -14,7 +14,7 @@ from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.roles import choose_sources
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.spelling import class_key, class_keys
-from adjudge.votes.wording import counted, listing, quoted
+from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,11 @@ def decide_layout(
             )
         )
     if not sources:
+        heads = (cell for name in free for cell in sheet[name].take(slice(20)).distinct)
+        has_sets = any(isinstance(cell, tuple) or ";" in str(cell) for cell in heads)
         raise InputError(
             f"No column of {sheet.origin} holds votes: {listing(sheet.columns, 10)} look like ids, "
-            f"text or measurements. {NAME_THEM}"
+            f"text or measurements. {NAME_THEM}" + f" {SETS_HINT}" * has_sets
         )
     details = rest(*item, *sources)
     if options.get("sources") is None and label is None:

@@ -39,6 +39,8 @@ class Gold:
 class Votes:
     """A table of votes, with any known answers that came with it.
 
+    `adjudge.read` and `adjudge.collect_votes` make one, and every job takes it as its votes.
+
     Attributes:
         items: The user's id for each item, in input order.
         sources: The name of each source.
@@ -65,18 +67,22 @@ class Votes:
 
     @property
     def n_items(self) -> int:
+        """How many items there are, with or without votes."""
         return len(self.items)
 
     @property
     def n_sources(self) -> int:
+        """How many sources there are."""
         return len(self.sources)
 
     @property
     def n_votes(self) -> int:
+        """How many votes were cast. A soft vote counts as one."""
         return self.table.n_votes
 
     @property
     def n_gold(self) -> int:
+        """How many items have a known answer."""
         return len(self.gold)
 
     def __repr__(self) -> str:

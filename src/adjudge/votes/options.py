@@ -23,10 +23,12 @@ class ReadOptions(TypedDict, total=False):
         sources: In a table with a column per source, those columns.
         question: Which question to read, where there are several.
         abstain: A value, or several, that means "no vote".
-        unlisted: What becomes of a vote that is not among the given classes.
-        repeats: What becomes of differing votes from one source on one item.
+        unlisted: "abstain" leaves out a vote that is not among the given classes, which is
+            otherwise refused.
+        repeats: "average" makes one soft vote of differing votes from one source on one item,
+            which are otherwise refused.
         sheet: The sheet of a workbook.
-        encoding: The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
+        encoding: The encoding of a text file that is neither Unicode nor Windows-1252.
     """
 
     item: Any

@@ -10,10 +10,9 @@ from adjudge.votes.column import (
     GLIMPSE,
     Codes,
     Column,
-    all_different_texts,
     code_type,
     factorize,
-    numbered,
+    looks_like_ids,
     objects,
     without,
 )
@@ -40,10 +39,10 @@ class PandasColumn(Column):
 
     @cached_property
     def _coded(self) -> tuple[Codes, NDArray[Any]]:
-        if self._is_numpy:
+        if self._is_numpy or _starts_like_ids(self):
             return factorize(self.cells)
-        if _starts_like_ids(self) and all_different_texts(self.cells):
-            return numbered(self.cells)
+        if self._series.dtype == object:
+            return factorize(self._series.to_numpy(copy=True))
         try:
             codes, uniques = self._series.factorize()
         except (TypeError, NotImplementedError):  # cells that hold lists
@@ -74,19 +73,22 @@ class NarwhalsColumn(Column):
 
     @cached_property
     def cells(self) -> NDArray[Any]:
+        import narwhals as nw
+
         series, kind = self._series, self._series.dtype
         if self._is_text or kind.is_float() or (kind.is_integer() and not series.null_count()):
-            return series.to_numpy()
+            return series.to_native().to_numpy()  # narwhals would pad text to the longest cell
+        if kind.is_nested() and getattr(kind, "inner", None) in (nw.Float32, nw.Float64):
+            return objects(series.to_native().to_numpy())  # embeddings stay arrays
         return objects(series.to_list())
 
     @cached_property
     def _coded(self) -> tuple[Codes, NDArray[Any]]:
         series = self._series
         has_gaps = series.dtype.is_integer() and series.null_count()
-        if not (self._is_text or has_gaps) or series.null_count() == len(series):
+        is_blank = series.null_count() == len(series)
+        if not (self._is_text or has_gaps) or is_blank or _starts_like_ids(self):
             return factorize(self.cells)
-        if _starts_like_ids(self) and all_different_texts(self.cells):
-            return numbered(self.cells)
         coded = _polars_codes if self._is_polars else _arrow_codes
         return _without_blank(*coded(series.to_native()))
 
@@ -99,7 +101,8 @@ class NarwhalsColumn(Column):
 
 
 def _starts_like_ids(column: Column) -> bool:
-    return len(column) > GLIMPSE and all_different_texts(column.take(slice(GLIMPSE)).cells)
+    """Ids all become Python strings in the end, so their library can spare nothing."""
+    return len(column) > GLIMPSE and looks_like_ids(column.take(slice(GLIMPSE)).cells)
 
 
 def _polars_codes(series: Any) -> tuple[Codes, NDArray[Any]]:

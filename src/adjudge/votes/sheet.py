@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.column import Column, objects
-from adjudge.votes.limits import MAX_COLUMNS
+from adjudge.votes.limits import MAX_COLUMNS, MAX_MISSING_KEYS
 from adjudge.votes.names import name_key
 from adjudge.votes.wording import listing, quoted
 
@@ -100,6 +100,14 @@ def check_width(n_columns: int, origin: str) -> None:
         )
 
 
+def check_missing(n_missing: int, origin: str) -> None:
+    if n_missing > MAX_MISSING_KEYS:
+        raise InputError(
+            f"The records of {origin} have so many different keys that a table of them has over "
+            f"{MAX_MISSING_KEYS:,} blanks. Give a record per vote, with item, source and label."
+        )
+
+
 def named_columns(pairs: Iterable[tuple[Any, Column]], origin: str) -> dict[Any, Column]:
     """Columns by name, where no name may stand twice."""
     columns: dict[Any, Column] = {}
@@ -114,6 +122,7 @@ def from_records(records: list[Mapping[str, Any]], origin: str = "the table") ->
     """A row per record. A key that a record lacks is a blank."""
     names = dict.fromkeys(chain.from_iterable(records))
     check_width(len(names), origin)
+    check_missing(len(records) * len(names) - sum(map(len, records)), origin)
     get: Any = dict.get if set(map(type, records)) == {dict} else Mapping.get
     columns = {name: Column(objects(map(get, records, repeat(name)))) for name in names}
     return Sheet(columns, origin)

@@ -7,8 +7,9 @@ from collections.abc import Hashable, Iterable
 from numbers import Number
 from typing import Any
 
+# A decimal comma is taken only in whole and half steps, since "1,2" may list two labels.
 _NUMBER = re.compile(
-    r"[+-]?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*|,0)?|\.[0-9]+)(?:e[+-][0-9]{1,2})?"
+    r"[+-]?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*|,[05]0?)?|\.[0-9]+)(?:e[+-][0-9]{1,2})?"
 )
 _FULL_STOP = re.compile(r"(?<=[\w*`'\"])\.$")
 _EMPHASIS = re.compile(r"(\*\*|[`'\"])(\w.*)\1")  # as language models dress their answers

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+SETS_HINT = "For sets of labels, give 'f1' as the `loss`."
+
 
 def quoted(value: Any) -> str:
     """A value as a message shows it."""

@@ -22,7 +22,7 @@ def from_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
         argilla.read_table,
         fastchat.read_table,
     )
-    found = _first(adapters, sheet, options)
+    found = _first(adapters, sheet, options) if len(sheet) else None
     return found and replace(found, library=sheet.library)
 
 

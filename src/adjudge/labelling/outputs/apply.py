@@ -14,9 +14,9 @@ from adjudge.labelling.outputs.fitted import SPACES, OutputFitted
 from adjudge.labelling.outputs.job import check_sizes
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.traits import compare
-from adjudge.votes.align import _match
+from adjudge.votes.align import match_sources
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.wording import counted, listing
+from adjudge.votes.wording import counted
 
 
 def against_witness(fitted: OutputFitted, votes: OutputVotes) -> Randomness:
@@ -62,28 +62,10 @@ def admit(fitted: OutputFitted, votes: Any, gold: Any, options: ReadOptions) -> 
                 f"{counted(n_sources, 'source')}. Give a column for each, or name them."
             )
         return replace(table, sources=fitted.sources)
-    places, notes = _matched(table.sources, fitted.sources)
+    places, notes = match_sources(table.sources, fitted.sources)
     voters = places[panel.voters]
     kept = np.flatnonzero(voters >= 0)
     kept = kept[np.argsort(panel.item[kept] * n_sources + voters[kept])]
     sizes = np.bincount(panel.item[kept], minlength=len(panel))
     panel = Panel(panel.votes.take(kept), voters[kept], sizes, n_sources)
     return replace(table, sources=fitted.sources, panel=panel, notes=(*table.notes, *notes))
-
-
-def _matched(sources: Any, names: Any) -> tuple[Any, list[str]]:
-    places, notes = _match(sources, names), []
-    if (places < 0).all():
-        raise InputError(
-            f"None of the sources {listing(sources)} is known to the model, which has "
-            f"{listing(names)}. Give them the names that they had when it was fitted."
-        )
-    if len(unseen := sources[places < 0]):
-        notes.append(
-            f"Left out {counted(len(unseen), 'source')} new to the model: {listing(unseen)}."
-        )
-    if len(missing := np.delete(names, places[places >= 0])):
-        notes.append(
-            f"No votes came from {counted(len(missing), 'known source')}: {listing(missing)}."
-        )
-    return places, notes
