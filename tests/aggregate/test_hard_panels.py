@@ -181,3 +181,24 @@ def test_shared_confusions_are_learned_among_many_classes(sim):
     confused = (truth % 3 == 0)[:, None] & (sim.rng.random(votes.shape) < [0.8, 0.8, 0.8, 0, 0])
     votes = np.where(confused, (truth[:, None] + 1) % 70, votes)
     assert error(votes, truth) < 0.3 * majority_error(votes, truth)
+
+
+def test_many_judges_who_are_nearly_always_right_together_say_so(sim):
+    truth, decoy = sim.truth(5000), sim.truth(5000)
+    votes = np.where(sim.rng.random((5000, 20)) < 0.3, decoy[:, None], truth[:, None])
+    result = adjudge.label(votes)
+    assert np.mean(result.labels != truth) < 0.03
+    assert result.confidence.mean() > 0.9
+
+
+@pytest.mark.parametrize(("k", "accuracies"), [(10, [0.6] * 3), (10, [0.8]), (2, [0.8])])
+def test_features_that_part_the_classes_undo_random_mistakes(sim, k, accuracies):
+    truth = sim.truth(1500, [1] * k)
+    features = 4 * np.eye(10)[truth] + sim.rng.normal(size=(1500, 10))
+    assert error(sim.votes(truth, accuracies, k), truth, features=features) < 0.05
+
+
+def test_features_in_which_the_classes_overlap_leave_right_labels_alone(sim):
+    truth = sim.truth(1500)
+    features = 0.5 * truth[:, None] + sim.rng.normal(size=(1500, 8))
+    assert error(truth[:, None], truth, features=features) < 0.02

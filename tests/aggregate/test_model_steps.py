@@ -97,9 +97,10 @@ def test_the_ridge_leaves_each_reference_out():
     np.testing.assert_allclose(from_others + targets.mean(), plain, atol=1e-4)
 
 
-def test_neighbours_equal_scikit_learns():
-    points = np.random.default_rng(0).normal(size=(300, 5)).astype(np.float32)
-    averages, twins = geometry.neighbours(points, points, are_references=True)
+@pytest.mark.parametrize("n", [11, 300, 1000])
+def test_neighbours_equal_scikit_learns(n):
+    points = np.random.default_rng(0).normal(size=(n, 5)).astype(np.float32)
+    averages = geometry.neighbours(points, points, are_references=True)[0]
     plain = NearestNeighbors(n_neighbors=10).fit(points).kneighbors_graph()
     np.testing.assert_allclose(10 * averages.toarray(), plain.toarray())
-    assert np.array_equal(twins, np.arange(300))
+    assert np.array_equal(geometry.neighbours(points, points)[1], np.arange(n))

@@ -13,7 +13,7 @@ from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.experts import Expert, ExpertFitter
 from adjudge.aggregate.sample import Sample
 
-_HUMILITY = 0.7  # the weights' sum: sources share more mistakes than their votes can show
+HUMILITY = 0.7  # the weights' sum: sources share more mistakes than their votes can show
 _MAX_ROUNDS = 5
 _CLOSE_FIT = 0.03  # a correlation between mistakes that is too small to matter
 _USUAL_DISSENT = 0.08  # the share of items on which an expert would choose another class
@@ -50,7 +50,7 @@ def convene(sample: Sample) -> Committee:
     if fitter.rules is not None:
         trusted.append((fitter.rules, 8 * sample.rule_share))
     experts = [expert for expert, _ in trusted]
-    weights = _HUMILITY * normalised(np.array([weight for _, weight in trusted], dtype=float))
+    weights = HUMILITY * normalised(np.array([weight for _, weight in trusted], dtype=float))
 
     balance = normalised(belief @ sample.counts + 1)
 

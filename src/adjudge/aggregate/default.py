@@ -37,7 +37,7 @@ class BlendLearner:
         if counts.size > MAX_CELLS:
             # An expert that had seen the regression's own gold would be trusted too much.
             n_kept = min(MAX_CELLS // k, len(answers) // 2)
-            prior = self._taught(known.table.take(slice(n_kept, None)), answers[n_kept:])
+            prior = self.taught(known.table.take(slice(n_kept, None)), answers[n_kept:])
             rows, counts = _merged(known.table.take(slice(n_kept)), answers[:n_kept])
         by_votes = self._gain_if_chosen_by_votes(rows, counts)
         sizes = counts.sum(axis=1)
@@ -56,7 +56,7 @@ class BlendLearner:
             fit = regression.fit(is_chosen=True)
         return Lesson(fit.blend, fit.outlook, lift, is_chosen=lift is None and by_votes > 0)
 
-    def _taught(self, table: Table, answers: NDArray[np.intp]) -> Blend:
+    def taught(self, table: Table, answers: NDArray[np.intp]) -> Blend:
         """The prior, with one more expert whose confusion tables are counted from gold."""
         truth = normalised(_merged(table, answers)[1])
         fitter = ExpertFitter(Sample(table), self._committee.independence)

@@ -18,7 +18,8 @@ from scipy.sparse import csr_array
 
 from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.experts import Expert
-from adjudge.aggregate.features import Errors, FeatureModel, Field
+from adjudge.aggregate.features import Errors, FeatureModel
+from adjudge.aggregate.field import Field
 from adjudge.aggregate.geometry import Space
 from adjudge.aggregate.soft import Sharpener, SoftModel
 from adjudge.aggregate.tally import Tally

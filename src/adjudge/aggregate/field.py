@@ -1,0 +1,120 @@
+"""Beliefs smoothed over the items' features: similar items tend to share their class.
+
+They are smoothed and fed back, a few times. No item hears its own belief back directly, and each
+smoother is scaled by how well it predicts, so that features which say nothing get no say.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adjudge.aggregate import laplace
+from adjudge.aggregate.arrays import Floats, softmax
+from adjudge.aggregate.geometry import Ridge, kernel, neighbours
+
+# Of the ridge and the neighbours. They sum to less than 1, or the feedback would drown the votes.
+WEIGHTS = np.array([0.55, 0.4])
+_ROUNDS = 6
+_SIGNIFICANT = 2.5  # standard errors
+_SCALE_CELLS = 20_000  # references × classes that are enough to fit a scale or two
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """What the references believe, smoothed two ways, as log-odds anywhere in the space."""
+
+    references: Floats
+    landmarks: Floats
+    usual: Floats  # the mean similarity to each landmark
+    coefficients: Floats
+    belief: Floats
+    neighbour_scale: float
+    from_others: Floats  # the log-odds at each reference, which leave out its own belief
+
+    def at(self, points: Floats) -> Floats:
+        """Smoothers × classes × points."""
+        averages, twins = neighbours(points, self.references)
+        by_ridge = self.coefficients @ (kernel(points, self.landmarks) - self.usual).T
+        by_neighbours = _against_balance((averages @ self.belief.T).T, self.belief)
+        logits = np.array([by_ridge, self.neighbour_scale * by_neighbours])
+        return np.where(twins >= 0, self.from_others[:, :, twins], logits)
+
+
+class Smoother:
+    """Makes fields over one set of reference points, which come in a random order."""
+
+    def __init__(self, references: Floats) -> None:
+        self.references, self._ridge = references, Ridge(references)
+        self._averages = neighbours(references, references, are_references=True)[0]
+
+    def field(self, logits: Floats) -> Field | None:
+        """From the votes' classes × references log-odds; None if the features say nothing."""
+        belief, scales = softmax(logits.astype(float)), [0.0, 0.0]
+        for turn in range(_ROUNDS):
+            coefficients, guesses = self._from_others(belief)
+            if turn == 0 and not any(foretells(guess, belief) for guess in guesses):
+                return None
+            scales = [_scale(*pair, belief) for pair in zip(scales, guesses, strict=True)]
+            smoothed = np.array(scales)[:, None, None] * guesses
+            before, belief = belief, softmax(logits + np.tensordot(WEIGHTS, smoothed, 1))
+        ridge, coefficients = self._ridge, scales[0] * coefficients
+        return Field(
+            self.references, ridge.landmarks, ridge.usual, coefficients, before, scales[1], smoothed
+        )
+
+    def random_errors(self, belief: Floats, has_votes: Floats) -> float:
+        """An estimate of the share of these labels that are wrong whatever the features.
+
+        Classes that overlap mix only near their border. Random errors go on into the heart of a
+        class, where they show as a ceiling on how often the smoothers are right.
+        """
+        from scipy.optimize import minimize
+
+        rows = np.flatnonzero(has_votes)[: _SCALE_CELLS // len(belief)]
+        guesses, balance = self._from_others(belief)[1][:, :, rows], _balance(belief)
+        guesses /= guesses.std(axis=(1, 2), keepdims=True) + 1e-9
+        labels = belief[:, rows] / len(rows)
+
+        def surprise(x: Floats) -> float:
+            proba = softmax(np.log(balance) + np.tensordot(x[:2], guesses, 1))
+            return -float(np.vdot(labels, np.log(proba + x[2] * (balance - proba))))
+
+        chance = minimize(surprise, [0.5, 0.5, 0.1], bounds=[(0, 50), (0, 50), (1e-4, 0.6)]).x[2]
+        return float(chance * (1 - np.vdot(balance, balance)))
+
+    def _from_others(self, belief: Floats) -> tuple[Floats, Floats]:
+        coefficients, by_ridge = self._ridge.fit(belief)
+        by_neighbours = _against_balance((self._averages @ belief.T).T, belief)
+        return coefficients, np.array([by_ridge, by_neighbours])
+
+
+def foretells(guess: Floats, target: Floats, given: Floats | None = None) -> bool:
+    """Whether leave-one-out guesses go with their targets by more than chance would have it.
+
+    What a linear function of `given` explains of either does not count.
+    """
+    known = np.ones((guess.shape[1], 1)) if given is None else given.T
+    both = np.vstack([guess, target]).T
+    guess, target = np.split(both - known @ np.linalg.lstsq(known, both)[0], 2, axis=1)
+    products = (guess * target).sum(axis=1)
+    # Each pair of items enters twice, once from either side.
+    return bool(products.sum() > _SIGNIFICANT * np.sqrt(2 * products @ products) + 1e-6)
+
+
+def _balance(belief: Floats) -> Floats:
+    return belief.mean(axis=1, keepdims=True) + 1e-6
+
+
+def _against_balance(local: Floats, belief: Floats) -> Floats:
+    """The log-odds of a local average of the beliefs against their overall one."""
+    logits = np.log(local / _balance(belief) + 0.05 * len(belief))
+    return logits - logits.mean(axis=0)
+
+
+def _scale(start: float, logits: Floats, belief: Floats) -> float:
+    """The factor on the log-odds that best predicts the beliefs."""
+    rows = slice(max(_SCALE_CELLS // len(belief), 1_000))
+    answers, base = belief[:, rows], np.log(_balance(belief))
+    offset = np.broadcast_to(base, answers.shape)
+    fit = laplace.regress(logits[:, rows, None], offset, answers, np.array([30.0]), np.r_[start])
+    return max(float(fit.mode[0]), 0.0)
