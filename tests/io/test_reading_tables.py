@@ -218,8 +218,9 @@ def test_a_comma_in_a_number(save):
     votes = read(save("id;a;b\n1;4,5;4\n2;5;5,0\n"))
     assert votes.classes.tolist() == [4, 4.5, 5]
     assert load_features(save("id;f\n1;1,200\n2;0,5\n", "f.csv"), votes).tolist() == [[1.2], [0.5]]
-    with pytest.raises(InputError, match="thousands"):
-        load_features(save("id;f\n1;1,200\n2;5\n", "f.csv"), votes)
+    for table in "id;f\n1;1,200\n2;5\n", "id;f;g\n1;1.200;0,5\n2;5;1\n":
+        with pytest.raises(InputError, match="thousands"):
+            load_features(save(table, "f.csv"), votes)
 
 
 def test_embeddings_in_parquet_stay_single_precision(save, tmp_path):

@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 
 from adjudge.errors import InputError
 from adjudge.io.files import open_table
+from adjudge.io.grid import HEAD
 from adjudge.votes import Sheet, Votes, find_ids, from_frame
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.ids import id_texts, tidy_ids
@@ -22,7 +23,7 @@ from adjudge.votes.wording import counted, listing, quoted
 Matrix = NDArray[np.floating[Any]]
 MAX_FEATURES = 20_000
 _MAX_SPARSE_CELLS = 500_000_000
-_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,10 @@ def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
     if not len(sheet):
         raise InputError(f"There are no rows in {sheet.origin}. Give one for each item.")
     id_columns = _id_columns(sheet, votes)
-    columns = [_numbers(sheet, name) for name in sheet.columns if name not in id_columns]
+    names = [name for name in sheet.columns if name not in id_columns]
+    if sheet.textual:
+        _refuse_thousands(sheet, names)
+    columns = [_numbers(sheet, name) for name in names]
     if not columns:
         raise InputError(f"{sheet.origin} has ids but no features. Add columns of numbers.")
     matrix = _from_array(np.column_stack(columns) if columns[1:] else columns[0])
@@ -129,6 +133,20 @@ def _id_columns(sheet: Sheet, votes: Votes) -> list[Any]:
     return [name for name in named if name_key(name) in ITEM or is_id_name(name)]
 
 
+def _refuse_thousands(sheet: Sheet, names: list[Any]) -> None:
+    """In a file with commas in its numbers, 1,200 or 1.200 may be a whole number."""
+    heads = {name: list(map(str, sheet[name].take(slice(HEAD)).cells)) for name in names}
+    if not any("," in text for texts in heads.values() for text in texts):
+        return
+    for name, texts in heads.items():
+        marked = [text.strip() for text in texts if "," in text or "." in text]
+        if marked and all(map(_THOUSANDS.fullmatch, marked)):
+            raise InputError(
+                f"The feature {quoted(name)} in {sheet.origin} holds {quoted(marked[0])}, which "
+                "could be thousands or a fraction. Write it like 2500 or 2.5."
+            )
+
+
 def _numbers(sheet: Sheet, name: Any) -> Matrix:
     """A column of numbers, or of lists of them as Parquet files hold embeddings."""
     cells = sheet[name].cells
@@ -139,14 +157,7 @@ def _numbers(sheet: Sheet, name: Any) -> Matrix:
         is_single = len(values) and getattr(values[0], "dtype", None) == np.float32
         return np.array(values, np.float32 if is_single else float)
     except (TypeError, ValueError):
-        texts = list(map(str, cells))
-    numbers = [as_number(text.replace(",", ".")) for text in texts]
-    with_comma = [text.strip() for text in texts if "," in text]
-    if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
-        raise InputError(
-            f"The feature {quoted(name)} in {sheet.origin} holds {quoted(with_comma[0])}, which "
-            "could be thousands or a fraction. Write it like 2500 or 2.5."
-        )
+        numbers = [as_number(str(cell).replace(",", ".")) for cell in cells]
     if None in numbers:
         row = numbers.index(None)
         raise InputError(

@@ -1,5 +1,6 @@
 """Parts on this machine's disk."""
 
+import marshal
 import os
 import pickle
 import tempfile
@@ -14,8 +15,11 @@ from itertools import islice
 from threading import Lock
 from typing import Any
 
+import numpy as np
+
 from adjudge.errors import InputError
 from adjudge.io.progress import tracked
+from adjudge.votes.column import objects
 from adjudge.votes.parted.parts import Parts, run_steps
 
 Loader = Callable[[], Any]
@@ -38,7 +42,7 @@ class Spill:
     def store(self, value: Any) -> Loader:
         with self._lock, _needing_space():
             start = self._file.seek(0, os.SEEK_END)
-            pickle.dump(value, self._file, protocol=5)
+            _Pickler(self._file, protocol=5).dump(value)
             self._file.flush()
         return partial(self._load, start)
 
@@ -46,6 +50,20 @@ class Spill:
         with self._lock:
             self._file.seek(start)
             return pickle.load(self._file)
+
+
+class _Pickler(pickle.Pickler):
+    """Packs an array of texts whole. Pickle would note each one, in case it turned up again."""
+
+    def reducer_override(self, value: Any) -> Any:
+        is_objects = isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1
+        if is_objects and set(map(type, value)) == {str}:
+            return _unpacked, (marshal.dumps(value.tolist(), 2),)
+        return NotImplemented
+
+
+def _unpacked(texts: bytes) -> Any:
+    return objects(marshal.loads(texts))
 
 
 def _discard(file: Any) -> None:
