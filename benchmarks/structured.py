@@ -14,7 +14,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.datasets import load_diabetes, make_friedman1
+from sklearn.model_selection import KFold, RepeatedKFold, cross_val_score
 from sklearn.preprocessing import StandardScaler
 
 from adjudge import losses
@@ -140,6 +141,21 @@ def surrogates(folder):
             )
 
 
+def levels(folder):
+    """What proportional odds adds, by ten splits of the training rows of real and binned sets."""
+    sets = {name: (X, y) for name, X, y, _, _ in tables(folder, "ordinal")}
+    binned = {"diabetes": load_diabetes(return_X_y=True)}
+    binned["friedman"] = make_friedman1(600, noise=1, random_state=0)
+    for name, (X, y) in binned.items():
+        fifths = np.digitize(y, np.quantile(y, [0.2, 0.4, 0.6, 0.8]))
+        sets[name] = StandardScaler().fit_transform(X), fifths
+    folds = RepeatedKFold(n_splits=5, n_repeats=2, random_state=0)
+    for name, (X, y) in sets.items():
+        models = [StructuredPredictor("absolute", surrogate) for surrogate in ("auto", "quadratic")]
+        errors = [-cross_val_score(model, X, y, cv=folds).mean() for model in models]
+        show(name, ["default", "kernels alone"], errors)
+
+
 def large(folder):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(110_000, 50))
@@ -169,7 +185,15 @@ def decoders(folder):
 
 
 if __name__ == "__main__":
-    parts = [large, accuracy, chain, best_chain, surrogates, decoders]  # peak memory is read first
+    parts = [
+        large,
+        accuracy,
+        levels,
+        chain,
+        best_chain,
+        surrogates,
+        decoders,
+    ]  # peak memory is read first
     by_name = {part.__name__.replace("_", "-"): part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
@@ -99,3 +100,18 @@ def test_only_max_min_learns_the_likeliest_class_when_none_has_a_majority(shift)
 
     assert abs(lead("svm")) < 0.15
     assert lead("max-min") > 0.6
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_levels_from_one_score_are_learned_better_by_pooling_them(form):
+    rng = np.random.default_rng(0)
+    points, cuts = rng.normal(size=(1150, 6)), np.array([-3, -1, 0, 1, 3])
+    score = points @ [2, -2, 1, 0, 0, 0]
+    levels = np.digitize(score + rng.logistic(size=len(score)), cuts)
+
+    def error(surrogate):
+        model = StructuredPredictor("absolute", surrogate).fit(form(points[:150]), levels[:150])
+        belief = model.predict_belief(form(points[150:]))
+        return ((belief - expit(score[150:, None] - cuts)) ** 2).mean()
+
+    assert error("auto") < error("quadratic") / 2

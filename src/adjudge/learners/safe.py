@@ -45,7 +45,7 @@ class _Pessimist(ScoredWhereLabelled, Hyperplanes):
             certain = gain - (labels * slope).sum() + slope.min(axis=1).sum()
             if certain > self.improvement_:
                 self.improvement_, best = certain, weights
-            if gain - self.improvement_ <= 1e-6 * gain + 1e-10:
+            if gain - self.improvement_ <= 1e-4 * gain + 1e-10:
                 break
         self._keep(np.vstack([best[:-1], best[-1] - centre @ best[:-1]]))
         return self

@@ -198,9 +198,9 @@ class StructuredPredictor(BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        stack = self.surrogate == "auto"
+        free_hand = self.surrogate == "auto"
         return scorers.Settings(
-            self.kernel, self.alpha, self.n_landmarks, seed, self.regressor, stack
+            self.kernel, self.alpha, self.n_landmarks, seed, self.regressor, free_hand
         )
 
     def _embedding(self) -> Loss:

@@ -52,6 +52,7 @@ class KernelBlend:
 @dataclass(frozen=True)
 class RidgeFit:
     blend: KernelBlend
+    measured: Ints
     left_out: Floats  # the prediction for each measured row by the model fitted without it
 
 
@@ -99,10 +100,10 @@ def fit_ridge(
         if guide is not targets:
             solved = system.solve(targets, solved.alpha)
         members.append(Member(one, solved.alpha, solved.coefficients, solved.intercept))
-    weights = _blend_weights([prediction - guide[measured] for prediction in left_out])
+    weights = blend_weights([prediction - guide[measured] for prediction in left_out])
     used = [member for member, weight in zip(members, weights, strict=True) if weight]
     blend = KernelBlend(landmarks.copy(), used, weights[weights > 0])
-    return RidgeFit(blend, np.tensordot(weights, left_out, axes=1))
+    return RidgeFit(blend, measured, np.tensordot(weights, left_out, axes=1))
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ def _tuned(
     return best
 
 
-def _blend_weights(residuals: list[Floats]) -> Floats:
+def blend_weights(residuals: list[Floats]) -> Floats:
     """The weights, at least 0 and summing to 1, whose mean of the residuals is smallest."""
     columns = np.column_stack([residual.ravel() for residual in residuals])
     columns /= np.linalg.norm(columns) or 1

@@ -11,12 +11,13 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
 from adjudge.errors import InputError
-from adjudge.losses import Chain, Loss
+from adjudge.losses import Absolute, Chain, Loss
 from adjudge.losses.base import Floats
 from adjudge.losses.batches import owners
 from adjudge.structured.frank_wolfe import fit_margin
 from adjudge.structured.kernels import Kernel
 from adjudge.structured.layout import Layout, Point, Truth
+from adjudge.structured.levels import blend_levels
 from adjudge.structured.linear import fit_smooth
 from adjudge.structured.margin import Margin
 from adjudge.structured.partial import PartialLabels
@@ -26,6 +27,7 @@ from adjudge.structured.spaces import Chains
 from adjudge.structured.surrogates import surrogate_for
 
 _REACH = 2  # positions on each side: the usual window of a tagger
+_FEW = 20  # rows, which could not show which model of levels to trust
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Settings:
     n_landmarks: int
     seed: int
     regressor: Any
-    may_stack: bool  # a kernel under a chain's field
+    free_hand: bool  # the surrogate is "auto", so that other models may join in
 
     @property
     def of_ridge(self) -> dict[str, Any]:
@@ -77,17 +79,20 @@ def fit_scorer(
         )
     truth, kernel = surrogate.truth(table, layout), settings.kernel
     if name == "quadratic":
-        return fit_quadratic(
-            features, truth, surrogate, settings, partial.guide if partial else None
-        )
+        return fit_quadratic(features, truth, loss, surrogate, settings, partial)
     linear = kernel == "linear" or (kernel == "auto" and sparse.issparse(features))
-    if settings.may_stack and isinstance(loss, Chain) and not linear:
+    if settings.free_hand and isinstance(loss, Chain) and not linear:
         return fit_stacked(features, truth, surrogate, settings)
     return fit_by_descent(features, truth, surrogate, settings)
 
 
 def fit_quadratic(
-    features: Any, truth: Truth, surrogate: Surrogate, settings: Settings, guide: Floats | None
+    features: Any,
+    truth: Truth,
+    loss: Loss,
+    surrogate: Surrogate,
+    settings: Settings,
+    partial: PartialLabels | None,
 ) -> Scorer:
     if settings.kernel == "linear" or (
         # Landmarks summarise words poorly, and sparse features seldom need a kernel.
@@ -96,7 +101,12 @@ def fit_quadratic(
         and len(truth.table) > settings.n_landmarks
     ):
         return Scorer(fit_smooth(features, truth, surrogate, settings.alpha, settings.seed))
-    return Scorer(fit_ridge(features, truth.table, **settings.of_ridge, guide=guide).blend)
+    guide = partial.guide if partial else None
+    ridge = fit_ridge(features, truth.table, **settings.of_ridge, guide=guide)
+    levels = isinstance(loss, Absolute) and len(loss.classes) > 1 and not partial
+    if levels and settings.free_hand and settings.kernel == "auto" and len(ridge.measured) >= _FEW:
+        return Scorer(blend_levels(features, truth.table, ridge, settings.seed))
+    return Scorer(ridge.blend)
 
 
 def fit_by_descent(features: Any, truth: Truth, surrogate: Surrogate, settings: Settings) -> Scorer:

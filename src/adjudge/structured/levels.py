@@ -1,0 +1,94 @@
+"""Levels: kernel ridge, blended with models in which one score moves all the thresholds.
+
+Ridge learns the chance of exceeding each level apart from the others, and can fit anything.
+Proportional odds pools the levels, so it needs fewer rows where it is nearly true. One such model
+reads the features, and another the level that the ridge expects.
+"""
+
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from adjudge.learners.descent import Inverse, descend
+from adjudge.learners.design import Design
+from adjudge.learners.simplex import sigmoid
+from adjudge.learners.surrogates import Measure, binary_entropy
+from adjudge.losses.base import Floats, Ints
+from adjudge.structured.layout import Point
+from adjudge.structured.ridge import KernelBlend, RidgeFit, blend_weights
+
+_FOLDS, _PATIENCE = 5, 5
+_THRESHOLD_PENALTY = 0.01  # only so that a level never seen keeps a finite threshold
+
+
+@dataclass(frozen=True)
+class ProportionalOdds:
+    coefficients: Floats
+    thresholds: Floats
+
+    def __call__(self, features: Any) -> Floats:
+        """The chance of exceeding each level."""
+        return sigmoid((features @ self.coefficients)[:, None] + self.thresholds)[1]
+
+
+@dataclass(frozen=True)
+class LevelBlend:
+    ridge: KernelBlend
+    of_features: ProportionalOdds
+    of_ridge: ProportionalOdds
+    weights: Floats
+
+    def __call__(self, features: Any) -> Point:
+        free = self.ridge(features).table
+        beliefs = free, self.of_features(features), self.of_ridge(free.sum(axis=1, keepdims=True))
+        return Point.of(np.tensordot(self.weights, beliefs, axes=1))
+
+
+def blend_levels(features: Any, exceeds: Floats, ridge: RidgeFit, seed: int) -> LevelBlend:
+    """Weigh the three by their squared error on rows that they were not fitted to."""
+    rows, order = ridge.measured, np.random.default_rng(seed).permutation(len(ridge.measured))
+    expected = ridge.left_out.sum(axis=1, keepdims=True)
+    of_features, first = _cross_fit(features, exceeds, rows, order)
+    of_ridge, second = _cross_fit(expected, exceeds[rows], np.arange(len(rows)), order)
+    weights = blend_weights([belief - exceeds[rows] for belief in (ridge.left_out, first, second)])
+    return LevelBlend(ridge.blend, of_features, of_ridge, weights)
+
+
+def _cross_fit(
+    features: Any, exceeds: Floats, rows: Ints, order: Ints
+) -> tuple[ProportionalOdds, Floats]:
+    """The model of all rows, and beliefs about some from models of the others."""
+    design, held_out = Design.of(features, float, 0.0), np.empty_like(exceeds[rows])
+    for fold in np.array_split(order, _FOLDS):
+        kept = np.delete(np.arange(len(exceeds)), rows[fold])
+        held_out[fold] = _fit(design.take(kept), exceeds[kept])(features[rows[fold]])
+    return _fit(design, exceeds), held_out
+
+
+def _fit(design: Design, exceeds: Floats) -> ProportionalOdds:
+    """With a standard normal prior on each standardised feature's weight."""
+    width, belief = design.matrix.shape[1], np.ascontiguousarray(exceeds.T)
+    penalty = np.repeat([1, _THRESHOLD_PENALTY], [width - 1, len(belief) + 1])
+    budgets = count(_PATIENCE, _PATIENCE)
+    last: Measure
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        nonlocal last
+        last = binary_entropy(design.scores(point[None, :width]) + point[width:, None], belief)
+        gradient = np.append(design.gradient(last.slopes.sum(axis=0)), last.slopes.sum(axis=1))
+        return last.values.sum() + penalty @ point**2 / 2, gradient + penalty * point
+
+    def precondition(free: Any) -> Inverse:
+        curvature = last.curvature()
+        inverse = design.inverse(curvature.sum(axis=0)[None], penalty[:width], next(budgets))
+        own = curvature.sum(axis=1) + _THRESHOLD_PENALTY
+        return lambda slope: np.append(inverse(slope[None, :width]), slope[width:] / own)
+
+    start = np.zeros(len(penalty))
+    found = descend(
+        objective, start, precondition, patience=_PATIENCE, tolerance=1e-5, max_steps=200
+    )
+    coefficients, intercept = design.raw(found.point[:width])
+    return ProportionalOdds(coefficients, intercept + found.point[width:])
