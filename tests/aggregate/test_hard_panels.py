@@ -202,3 +202,19 @@ def test_features_in_which_the_classes_overlap_leave_right_labels_alone(sim):
     truth = sim.truth(1500)
     features = 0.5 * truth[:, None] + sim.rng.normal(size=(1500, 8))
     assert error(truth[:, None], truth, features=features) < 0.02
+
+
+def test_gold_weighs_how_sure_each_soft_source_was(sim):
+    truth, skill = sim.truth(4000, [1] * 3), np.array([2, 1.5, 1, 1, 0.7])[:, None]
+    logits = skill * (skill * np.eye(3)[truth][:, None] + sim.rng.normal(size=(4000, 5, 3)))
+    least = np.mean(logits.sum(axis=1).argmax(axis=1) != truth)
+    soft = softmax(logits * np.array([0.1, 0.1, 5, 5, 10])[:, None], axis=2)
+    assert majority_error(soft, truth) > 4 * least
+    assert error(soft, truth, sim.gold(truth, 100)) < 1.6 * least
+
+
+def test_a_confident_classifier_overrules_a_careless_label(sim):
+    truth = sim.truth(3000, [1] * 6)
+    labels = np.eye(6)[sim.votes(truth, [0.8], 6)[:, 0]]
+    classifier = softmax(3 * (3 * np.eye(6)[truth] + sim.rng.normal(size=(3000, 6))), axis=1)
+    assert error(np.stack([labels, classifier], axis=1), truth) < 0.1

@@ -26,8 +26,8 @@ class BlendLearner:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self._committee = convene(sample)
-        self.prior = self._committee.blend
+        self.committee = convene(sample)
+        self.prior = self.committee.blend
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
         if not len(answers):
@@ -35,9 +35,8 @@ class BlendLearner:
         prior, k = self.prior, self.sample.n_classes
         rows, counts = _merged(known.table, answers)
         if counts.size > MAX_CELLS:
-            # An expert that had seen the regression's own gold would be trusted too much.
             n_kept = min(MAX_CELLS // k, len(answers) // 2)
-            prior = self.taught(known.table.take(slice(n_kept, None)), answers[n_kept:])
+            prior = self.taught(known.table, answers, n_kept)
             rows, counts = _merged(known.table.take(slice(n_kept)), answers[:n_kept])
         by_votes = self._gain_if_chosen_by_votes(rows, counts)
         sizes = counts.sum(axis=1)
@@ -56,10 +55,17 @@ class BlendLearner:
             fit = regression.fit(is_chosen=True)
         return Lesson(fit.blend, fit.outlook, lift, is_chosen=lift is None and by_votes > 0)
 
-    def taught(self, table: Table, answers: NDArray[np.intp]) -> Blend:
-        """The prior, with one more expert whose confusion tables are counted from gold."""
+    def taught(self, table: Table, answers: NDArray[np.intp], n_kept: int) -> Blend:
+        """The prior, with one more expert where most of the gold is not kept for the regression.
+
+        Its confusion tables are counted from the surplus alone: an expert that had seen the
+        regression's own gold would be trusted too much.
+        """
+        if len(answers) < 2 * n_kept:
+            return self.prior
+        table, answers = table.take(slice(n_kept, None)), answers[n_kept:]
         truth = normalised(_merged(table, answers)[1])
-        fitter = ExpertFitter(Sample(table), self._committee.independence)
+        fitter = ExpertFitter(Sample(table), self.committee.independence)
         expert = fitter.by_confusion(truth, 1)[0]
         weights = np.append(0.7 * self.prior.weights, 0.3 * self.prior.weights.sum())
         return replace(self.prior, experts=(*self.prior.experts, expert), weights=weights)
@@ -67,7 +73,7 @@ class BlendLearner:
     def _gain_if_chosen_by_votes(self, rows: Table, counts: Floats) -> float:
         """Zero unless it is clear that the gold is no random sample."""
         sample = self.sample
-        everyone = selection.Profile(self._committee.belief, sample.hot.sum(axis=1), sample.counts)
+        everyone = selection.Profile(self.committee.belief, sample.hot.sum(axis=1), sample.counts)
         belief = softmax(self.prior.logits(rows))
         gold = selection.Profile(belief, rows.hot.sum(axis=1), counts.sum(axis=0))
         gain = selection.gain_if_chosen_by_votes(everyone, gold)

@@ -91,8 +91,7 @@ class FeatureLearner:
             if caution < 1:
                 votes, field = votes.scaled(caution), self.smoother.field(caution * logits)
         lesson = replace(lesson, believer=FeatureModel(votes, self.space, field, WEIGHTS))
-        most = min(_MAX_GOLD, MAX_CELLS // known.table.n_classes)
-        return self._correct(lesson, known, answers, most) if is_checked else lesson
+        return self._correct(lesson, known, answers) if is_checked else lesson
 
     def _caution(self, logits: Floats, at_most: float) -> float:
         """The factor on the votes' log-odds at which they admit the errors that features show."""
@@ -105,15 +104,12 @@ class FeatureLearner:
         factors = at_most * 0.97 ** np.arange(50)
         return float(factors[bisect_left(factors, True, hi=len(factors) - 1, key=admits)])
 
-    def _correct(
-        self, lesson: Lesson, known: Evidence, answers: NDArray[np.intp], most: int
-    ) -> Lesson:
-        """Refit the votes' correction to `most` answers, together with the features' terms."""
+    def _correct(self, lesson: Lesson, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+        """Refit the votes' correction to the gold, together with the features' terms."""
         model, by_votes = lesson.believer, self.by_votes
         assert isinstance(model, FeatureModel) and isinstance(by_votes, BlendLearner)
-        prior = by_votes.prior
-        if len(answers) > 2 * most:
-            prior = by_votes.taught(known.table.take(slice(most, None)), answers[most:])
+        most = min(_MAX_GOLD, MAX_CELLS // known.table.n_classes)
+        prior = by_votes.taught(known.table, answers, most)
         if model.field is not None:
             prior = prior.scaled(_room_for_field(prior))
         known, answers = known.take(slice(most)), answers[:most]

@@ -9,7 +9,8 @@ from adjudge.aggregate.default import BlendLearner
 from adjudge.aggregate.features import FeatureLearner
 from adjudge.aggregate.protocol import Evidence, Learner
 from adjudge.aggregate.sample import Sample
-from adjudge.aggregate.soft import Sharpener, SoftLearner
+from adjudge.aggregate.sharpening import Sharpener
+from adjudge.aggregate.soft import SoftLearner
 from adjudge.aggregate.tally import TallyLearner
 from adjudge.aggregate.worst_case.options import NAMED
 from adjudge.errors import InputError
@@ -22,10 +23,14 @@ _MAX_CLASSES, _MAX_CELLS = 300, 4_000_000
 
 def _default(seen: Evidence) -> Learner:
     if sharpener := Sharpener.for_table(seen.table):
-        seen = replace(seen, table=sharpener(seen.table))
+        sharp = _by_shares(replace(seen, table=sharpener(seen.table)))
+        return SoftLearner(sharpener, sharp, seen.table)
+    return _by_shares(seen)
+
+
+def _by_shares(seen: Evidence) -> Learner:
     by_votes = _by_votes(Sample(seen.table))
-    learner = by_votes if seen.features is None else FeatureLearner(by_votes, seen)
-    return SoftLearner(sharpener, learner) if sharpener else learner
+    return by_votes if seen.features is None else FeatureLearner(by_votes, seen)
 
 
 def _by_votes(sample: Sample) -> BlendLearner | TallyLearner:

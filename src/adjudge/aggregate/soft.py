@@ -1,105 +1,104 @@
-"""Probabilities as votes.
+"""The default model where votes are probabilities.
 
-The models read a soft vote as shares of a hard one, so a source whose probabilities all lie near
-even would hardly be heard, however well it ranks the classes. Each source is therefore sharpened
-until it is decisive. What that loses, how sure it was, comes back as one more source: the product
-of all their probabilities, which is the right belief if they are calibrated and independent.
+It runs on the sharpened votes, and adds back what sharpening loses, how sure each source was, as a
+weighted sum of their log-probabilities. Gold refits those weights with the rest of the model.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, hstack
 
-from adjudge.aggregate.arrays import Floats, normalised, row_of_entry, softmax
+from adjudge.aggregate.arrays import Floats, largest
+from adjudge.aggregate.blend import settle
+from adjudge.aggregate.default import MAX_CELLS, PROBE_ROWS, BlendLearner
 from adjudge.aggregate.protocol import Believer, Evidence, Learner, Lesson
-from adjudge.votes import SparseTable, Table
+from adjudge.aggregate.regression import Advice, Regression
+from adjudge.aggregate.sharpening import Sharpener, log_votes, thinned, weighted_logs
+from adjudge.votes import Table
 
-_DECISIVE = 0.95  # the mean probability of a source's likeliest class
-_POWERS = 1.6 ** np.arange(12)
-_MAX_WEIGHTS = 100_000  # that are looked at to choose the powers
-
-
-@dataclass(frozen=True, eq=False)
-class Sharpener:
-    """Each source's power and mean vote (sources × classes), and the power of their product."""
-
-    powers: Floats
-    usual: Floats
-    product_power: float = 1.0
-
-    @classmethod
-    def for_table(cls, table: Table) -> "Sharpener | None":
-        """None where most votes are hard, or name a set of classes."""
-        if not isinstance(table, SparseTable) or 2 * (table.hot.data < 1).sum() <= table.hot.nnz:
-            return None
-        table = table.take(slice(None, None, table.hot.nnz // _MAX_WEIGHTS + 1))
-        ratios, firsts, source = _against_top(table)
-        if (ratios == 1).all():
-            return None
-        m, voter = table.n_sources, source[firsts]
-        tops = np.array(
-            [np.bincount(voter, 1 / np.add.reduceat(ratios**p, firsts), m) for p in _POWERS]
-        )
-        # Ties stay ties under any power, so the aim is a share of what can be reached.
-        powers = _POWERS[(tops >= _DECISIVE * tops[-1]).argmax(axis=0)]
-        plain = cls(powers, normalised(table.hot.sum(axis=0).reshape(m, -1) + 1e-9, axis=1))
-        logits = plain._product(table)
-        scales = _POWERS / _POWERS[4]
-        sure = np.array([softmax(scale * logits).max(axis=0).sum() for scale in scales])
-        return replace(plain, product_power=float(scales[(sure >= _DECISIVE * sure[-1]).argmax()]))
-
-    def __call__(self, table: Table) -> Table:
-        """The sharpened votes, with the product as a last source."""
-        hot = table.hot
-        ratios, firsts, source = _against_top(table)
-        weights = ratios ** self.powers[source]
-        weights /= _each_weight(np.add, weights, firsts)
-        product = softmax(self.product_power * self._product(table)).T
-        product *= (product > 1e-4) & (np.diff(hot.indptr) > 0)[:, None]
-        parts = csr_array((weights, hot.indices, hot.indptr), hot.shape), csr_array(product)
-        return SparseTable(hstack(parts, format="csr"), table.n_classes)
-
-    def _product(self, table: Table) -> Floats:
-        """Classes × items log-odds, in which the class balance counts only once."""
-        hot, (m, k) = table.hot, self.usual.shape
-        logs = csr_array((np.log1p(1e3 * hot.data), hot.indices % k, hot.indptr), (len(table), k))
-        voters = csr_array((hot.data, hot.indices // k, hot.indptr), (len(table), m))
-        balances = voters @ np.log(self.usual + 0.02) - np.log(self.usual.mean(axis=0))
-        return (logs.toarray() - balances).T
+_SHARE = 0.3  # of the say that goes to the log-probabilities before any gold is seen
+_OWN_SPREAD = 0.8  # of one source's weight, for a single vote on each item
+_REWEIGHED = 40  # the gold adjusts the weights of this many of the busiest sources
 
 
 @dataclass(frozen=True, eq=False)
 class SoftModel:
+    """A model of the sharpened votes, and the weight of each source's log-probabilities."""
+
     sharpener: Sharpener
     model: Believer
+    weights: Floats
 
     def believe(self, table: Table, features: Floats | None = None) -> Floats:
-        return self.model.believe(self.sharpener(table), features)
+        """Items × classes probabilities."""
+        proba = self.model.believe(self.sharpener(table), features)
+        if not self.weights.any():
+            return proba
+        return settle(np.log(proba.T + 1e-300) + weighted_logs(table, self.weights))
 
 
-@dataclass(eq=False)
 class SoftLearner:
-    sharpener: Sharpener
-    learner: Learner
-    uses_gold: bool = True
+    uses_gold = True
 
-    def learn(self, known: Evidence, answers: NDArray[Any]) -> Lesson:
-        lesson = self.learner.learn(replace(known, table=self.sharpener(known.table)), answers)
-        return replace(lesson, believer=SoftModel(self.sharpener, lesson.believer))
+    def __init__(self, sharpener: Sharpener, learner: Learner, seen: Table) -> None:
+        """`learner` has seen the sharpened votes, and `seen` holds them as they were cast."""
+        self.sharpener, self.learner, self.seen = sharpener, learner, thinned(seen)
+
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+        sharp = self.sharpener(known.table)
+        lesson = self.learner.learn(replace(known, table=sharp), answers)
+        weights = np.zeros(self.seen.n_sources)
+        if isinstance(self.learner, BlendLearner):
+            lesson, weights = self._with_logs(self.learner, lesson, known.table, sharp, answers)
+        return replace(lesson, believer=SoftModel(self.sharpener, lesson.believer, weights))
+
+    def _with_logs(
+        self,
+        learner: BlendLearner,
+        lesson: Lesson,
+        gold: Table,
+        sharp: Table,
+        answers: NDArray[np.intp],
+    ) -> tuple[Lesson, Floats]:
+        sample, (m, k) = learner.sample, self.sharpener.usual.shape
+        units, independence = _log_units(self.seen), learner.committee.independence[:m]
+        n_votes = max(independence @ sample.cast[:m] / sample.n_items, 1)
+        common = independence * units / np.sqrt(n_votes)
+        if lesson.outlook is None:
+            return replace(lesson, believer=learner.prior.scaled(1 - _SHARE)), _SHARE * common
+
+        most = MAX_CELLS // k
+        prior = learner.taught(sharp, answers, most).scaled(1 - _SHARE)
+        probe = self.seen.take(slice(None, None, len(self.seen) // PROBE_ROWS + 1))
+        gold, sharp, truth = (
+            gold.take(slice(most)),
+            sharp.take(slice(most)),
+            np.eye(k)[answers[:most]],
+        )
+        regression = Regression(sample, prior, sharp, truth.T, self.sharpener(probe))
+
+        def advise(weights: Floats, start: float, spread: float) -> Advice:
+            logits = np.hstack([weighted_logs(rows, weights) for rows in (gold, probe)])
+            return Advice(logits - logits.mean(axis=0), start, spread)
+
+        own = units * (np.arange(m) == largest(sample.cast[:m], _REWEIGHED)[:, None])
+        advice = {"all": advise(common, _SHARE, _SHARE)} | {
+            f"source {j}": advise(one, 0, _OWN_SPREAD / np.sqrt(n_votes))
+            for j, one in enumerate(own)
+        }
+        fit = regression.fit(lesson.lift, advice, is_chosen=lesson.is_chosen)
+        weights = np.array([*fit.advice_weights.values()]) @ np.vstack([common, own])
+        return replace(lesson, believer=fit.blend, outlook=fit.outlook), weights
 
 
-def _against_top(table: Table) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
-    """Each weight over the largest in its vote, where each vote starts, and each one's source."""
-    hot = table.hot
-    source = hot.indices // table.n_classes
-    row = row_of_entry(hot)
-    firsts = np.flatnonzero(np.diff(row * table.n_sources + source, prepend=-1))
-    return hot.data / _each_weight(np.maximum, hot.data, firsts), firsts, source
-
-
-def _each_weight(combine: np.ufunc, weights: Floats, firsts: NDArray[np.intp]) -> Floats:
-    """For each weight, those of its vote combined."""
-    return np.repeat(combine.reduceat(weights, firsts), np.diff(firsts, append=len(weights)))
+def _log_units(table: Table) -> Floats:
+    """For each source, the factor that gives its log-probabilities a standard deviation of 1."""
+    logs, (m, k) = log_votes(table).tocoo(), (table.n_sources, table.n_classes)
+    votes, vote = np.unique(logs.row.astype(np.intp) * m + logs.col // k, return_inverse=True)
+    mean, square = (np.bincount(vote, logs.data.astype(float) ** p) / k for p in (1, 2))
+    n_cast, variance = (
+        np.bincount(votes % m, minlength=m),
+        np.bincount(votes % m, square - mean**2, m),
+    )
+    return np.sqrt(n_cast / (variance + 1e-4 * n_cast + 1e-2))

@@ -21,7 +21,8 @@ from adjudge.aggregate.experts import Expert
 from adjudge.aggregate.features import Errors, FeatureModel
 from adjudge.aggregate.field import Field
 from adjudge.aggregate.geometry import Space
-from adjudge.aggregate.soft import Sharpener, SoftModel
+from adjudge.aggregate.sharpening import Sharpener
+from adjudge.aggregate.soft import SoftModel
 from adjudge.aggregate.tally import Tally
 from adjudge.aggregate.worst_case.rules import Mixture, Softmax, WeightedVote
 from adjudge.errors import InputError
