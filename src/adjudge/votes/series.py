@@ -41,8 +41,6 @@ class PandasColumn(Column):
     def _coded(self) -> tuple[Codes, NDArray[Any]]:
         if self._is_numpy or _starts_like_ids(self):
             return factorize(self.cells)
-        if self._series.dtype == object:
-            return factorize(self._series.to_numpy(copy=True))
         try:
             codes, uniques = self._series.factorize()
         except (TypeError, NotImplementedError):  # cells that hold lists
