@@ -60,16 +60,19 @@ def refuted(
     first, second = ((before_each(outcomes**p)[starts] + means) / (starts + 1) for p in (1, 2))
     scales = pace[starts] / np.sqrt(2 * np.pi * _variance_if_true(first, second, means))
 
-    wealth, best = np.zeros(len(totals)), np.zeros(len(totals))
+    wealth, standing = np.zeros(len(totals)), np.arange(len(totals))
     for (start, stop), scale in zip(pairwise(edges), scales, strict=True):
-        price = np.exp(np.minimum(np.maximum(wealth - goal, -600), 0)) / OVERSHOOT
-        stake = scale * np.exp(-(ndtri(price) ** 2) / 2) / price
+        price = np.exp(np.maximum(wealth - goal, -600)) / OVERSHOOT
+        stake = scale[standing] * np.exp(-(ndtri(price) ** 2) / 2) / price
         draws = np.s_[start:stop, None]
-        fair = (totals - sums[draws]) / left[draws]
+        fair = (totals[standing] - sums[draws]) / left[draws]
         stakes = np.minimum(stake, MOST_STAKED / np.maximum(worst[draws] - fair, 1e-9))
         path = wealth + np.log1p(stakes * (fair - outcomes[draws])).cumsum(0)
-        wealth, best = path[-1], np.maximum(best, path.max(0))
-    return best >= goal
+        short = path.max(0) < goal
+        wealth, standing = path[-1, short], standing[short]
+    is_refuted = np.ones(len(totals), dtype=bool)
+    is_refuted[standing] = False
+    return is_refuted
 
 
 def most_hidden_loss(
@@ -85,11 +88,14 @@ def most_hidden_loss(
     reach = math.sqrt(-math.log(CEILING_SHARE * risk) / n)
     step = reach / CANDIDATES
     middle = math.ceil(math.asin(math.sqrt(losses.mean())) / step)
-    # A control variate can bring the bound below the sample's own mean.
-    places = middle + np.arange(-CANDIDATES if control else 0, CANDIDATES + 1)
-    totals = population * np.sin(np.clip(places * step, 0, np.pi / 2)) ** 2
     rest_of_risk = (1 - CEILING_SHARE) * risk
-    standing = np.flatnonzero(~refuted(losses, population, totals[:-1], rest_of_risk, control))
+    # A control variate can bring the bound below the sample's own mean.
+    for lowest in (middle, middle - CANDIDATES) if control else (middle,):
+        places = lowest + np.arange(CANDIDATES + 1)
+        totals = population * np.sin(np.clip(places * step, 0, np.pi / 2)) ** 2
+        standing = np.flatnonzero(~refuted(losses, population, totals[:-1], rest_of_risk, control))
+        if len(standing):
+            break
     total = totals[standing[-1] + 1 if len(standing) else 0]
     return float(np.clip(total - losses.sum(), 0, unseen))
 

@@ -25,8 +25,9 @@ class Certificate:
         assumption: What has to be true for it to hold, as a sentence.
         subject: The word for the labels that it speaks of.
 
-    >>> print(Certificate(0.08012, 0.04, 0.95, 150, "hypergeometric", n_covered=1850))
-    With 95% confidence, at most 8.1% of the 1,850 unchecked labels are wrong.
+    Examples:
+        >>> print(Certificate(0.08012, 0.04, 0.95, 150, "hypergeometric", n_covered=1850))
+        With 95% confidence, at most 8.1% of the 1,850 unchecked labels are wrong.
     """
 
     bound: float

@@ -123,9 +123,10 @@ def prevalence(
             f"The predictions must be {n:,} × {k:,} probabilities, with their {k:,} sums over "
             "the unaudited items."
         )
-    hidden = np.array(
-        [_hidden(truth == c, predicted[:, c], rest[c], unseen, risk) for c in range(k)]
-    )
+    asked = range(1 if k == 2 else k)  # of two classes, each has what the other leaves
+    hidden = np.array([_hidden(truth == c, predicted[:, c], rest[c], unseen, risk) for c in asked])
+    if k == 2:
+        hidden = np.vstack([hidden, unseen - hidden[:, [0, 2, 1]]])
     counts = np.bincount(truth, minlength=k) + extra
     guess = hidden[:, 0] * unseen / (hidden[:, 0].sum() or 1)
     estimate, low, high = (counts + np.vstack([guess, hidden.T[1:]])) / (counts.sum() + unseen)
