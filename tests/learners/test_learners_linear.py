@@ -117,6 +117,20 @@ def test_single_precision_and_principal_axes_reach_the_optimum(n_features):
     assert quick.n_iter_ < 60
 
 
+@pytest.mark.parametrize("oddity", ["outlier", "rare feature"])
+def test_rows_that_a_sample_would_miss_do_not_stall_the_fit(oddity):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(3, size=12_000)
+    points = rng.normal(size=(len(classes), 10)) + 2 * np.eye(10)[classes]
+    clean = LinearClassifier().fit(points, classes).score(points, classes)
+    if oddity == "outlier":
+        points[3, classes[3]] = 1e8
+    else:
+        points[:, -1] = 0
+        points[[1, 7, 13, 19], -1] = 1e3
+    assert LinearClassifier().fit(points, classes).score(points, classes) > clean - 0.002
+
+
 def test_soft_labels_in_a_frame_are_matched_by_name():
     soft = pd.DataFrame(np.eye(2)[y2], columns=["b", "a"])
     for classes in (None, ["a", "b"]):

@@ -115,3 +115,13 @@ def test_levels_from_one_score_are_learned_better_by_pooling_them(form):
         return ((belief - expit(score[150:, None] - cuts)) ** 2).mean()
 
     assert error("auto") < error("quadratic") / 2
+
+
+@pytest.mark.parametrize("surrogate", ["auto", "logistic"])
+def test_a_useless_feature_in_large_units_does_not_drown_the_others(surrogate):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(400, 4)) * [1, 1, 1, 1e5]
+    classes = points[:, :3].argmax(axis=1)
+    model = StructuredPredictor(None, surrogate).fit(points[:200], classes[:200])
+    assert model.score(points[200:], classes[200:]) > -0.15
+    assert (model.predict(csr_array(points)) == model.predict(points)).mean() > 0.99

@@ -43,6 +43,11 @@ def test_costs_are_matched_by_name(tmp_path):
     assert found["curves"][-1]["loss"] == 2  # always saying b costs 4 on half the rows
 
 
+def test_the_cost_of_missing_a_class(tmp_path):
+    found = json.loads(run(table(tmp_path, [HEADER, *ROWS]), *QUICK, "--costs", "a=9", "--json"))
+    assert found["curves"][-1]["loss"] == 0.5  # always saying a costs 1 on half the rows
+
+
 def test_a_spreadsheet_export_reads_like_the_clean_file(tmp_path):
     clean = read_examples(table(tmp_path, [HEADER, *ROWS]), {})
     lines = [line.replace(",", ";").replace(".", ",") for line in (HEADER.upper(), *ROWS)]

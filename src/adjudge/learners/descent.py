@@ -40,6 +40,8 @@ def descend(
 ) -> Descent:
     """Minimise objective(w) + Σ l1·|w| along the last axis. Other axes hold separate problems.
 
+    The coordinates should be on the scale of 1, as weights on standardised features are.
+
     Args:
         objective: Gives each problem's value, which is positive, and its gradient.
         precondition: Gives roughly the inverse Hessian, where the objective was last evaluated.
@@ -70,7 +72,10 @@ def descend(
         promise = -np.vecdot(step, slope)
         # A poor Hessian can promise too little, so the last steps must have gained little too.
         enough, gained = tolerance * value + 1e-12, values[-2 - n_steps // 12] - value
-        done = stuck | ((promise <= enough) & (gained <= 10 * enough)) | (promise <= 0)
+        settled = (promise <= enough) & (gained <= 10 * enough)
+        if settled.any():  # an outlier's curvature can hide a steep slope from both
+            settled &= np.abs(slope).max(axis=-1) <= 10 * np.sqrt(tolerance) * value + 1e-6
+        done = stuck | settled | (promise <= 0)
         if done.all() or n_steps == max_steps:
             break
         length = np.where(done, 0, 1).astype(point.dtype)

@@ -13,9 +13,11 @@ from scipy import sparse
 
 from adjudge.learners.descent import Inverse
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.batches import chunks
 
 _SAMPLE = 2000  # rows, which are enough to show the features' centre and spread
 _ROWS_PER_FEATURE = 10  # in the sample behind a Hessian
+_WILD = 1e4  # standard deviations, beyond which a value needs double precision
 _MOST_AXES = 400
 _LARGE = 100_000  # values
 
@@ -48,13 +50,14 @@ class Design:
             matrix = sparse.hstack([scaled, ones], format="csr", dtype=dtype)
             return cls(matrix, np.zeros(n_features), scale)
         some = slice(None, None, -(-n_rows // _SAMPLE))
-        sample, shares = X[some], weight[some] / weight[some].sum()
-        centre = sample[0] + shares @ (sample - sample[0])
-        scale = np.sqrt(shares @ (sample - centre) ** 2 + least**2)
+        centre, variance = _moments(X[some], weight[some] / weight[some].sum())
+        scale = np.sqrt(variance + least**2)
         scale = np.append(np.where(scale > 0, scale, 1), 1).astype(dtype)
         matrix = np.ones((n_rows, n_features + 1), dtype)
         np.subtract(X, centre, out=matrix[:, :-1], casting="same_kind")
         matrix /= scale
+        if dtype != np.float64 and not -_WILD < matrix.min() <= matrix.max() < _WILD:
+            return cls.of(X, np.float64, alpha, weight)
         return cls(matrix, centre, scale[:-1].astype(float))
 
     @property
@@ -89,15 +92,16 @@ class Design:
         principal axes if finding them costs at most `budget` steps, or else along the features.
         """
         *batch, n_rows, width = self.matrix.shape
-        n_scores, n_sampled = curvature.shape[-2], len(range(n_rows)[self._sample])
+        n_scores, n_sampled = curvature.shape[-2], min(n_rows, self._n_wanted)
         step = 4 * n_rows * (width + 20) * (n_scores + 8) + 4e6 / np.prod(batch)
         n_axes = min(width, _MOST_AXES)
         axes_cost = (3 * n_sampled + 12 * n_axes) * width * n_axes * (1 + (n_axes < width))
         if sparse.issparse(self.matrix) or axes_cost > budget * step:
             return _inverse_diagonal(self.matrix, self._squares, curvature, ridge)
-        some = curvature[..., self._sample] * (n_rows / n_sampled)
+        sample, picked, stands_for = self._sample
+        some = curvature[..., picked] * stands_for
         if n_scores * (n_sampled + 12 * width) * width**2 <= step:
-            return _inverse_blocks(self.matrix[..., self._sample, :], some, ridge)
+            return _inverse_blocks(sample, some, ridge)
         axes, rows, squares, unexplained = self._rotated
         along = _inverse_diagonal(rows, squares, some, (ridge @ axes**2)[..., None, :])
         if n_axes == width:
@@ -112,9 +116,26 @@ class Design:
         return inverse
 
     @property
-    def _sample(self) -> slice:
-        n_rows, width = self.matrix.shape[-2:]
-        return slice(None, None, max(1, n_rows // max(_ROWS_PER_FEATURE * width, _SAMPLE)))
+    def _n_wanted(self) -> int:
+        return max(_ROWS_PER_FEATURE * self.matrix.shape[-1], _SAMPLE)
+
+    @cached_property
+    def _sample(self) -> tuple[Floats, Any, Floats]:
+        """Some rows, their places, and how many rows each stands for.
+
+        A row that holds much of a feature, which is rare or has an outlier, must be among them.
+        """
+        *_, n_rows, width = self.matrix.shape
+        if n_rows < 2 * self._n_wanted:
+            return self.matrix, slice(None), np.ones(n_rows, self.dtype)
+        parts = [self.matrix[..., part, :] for part in chunks(n_rows, 32 * width)]
+        totals = sum(np.einsum("...rf,...rf->...f", part, part) for part in parts)
+        per_unit = 1 / np.maximum(totals, 1e-30)[..., None]
+        shares = np.concatenate([part**2 @ per_unit for part in parts], axis=-2)
+        appeal = shares.reshape(-1, n_rows).max(axis=0) / width + 1 / n_rows
+        chance = np.minimum(appeal * (self._n_wanted / appeal.sum()), 1)
+        picked = np.flatnonzero(np.random.default_rng(0).random(n_rows) < chance)
+        return self.matrix[..., picked, :], picked, 1 / chance[picked]
 
     @cached_property
     def _squares(self) -> Any:
@@ -123,13 +144,29 @@ class Design:
     @cached_property
     def _rotated(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The leading axes, the sample along them, its squares, and each row's energy left over."""
-        rows = self.matrix[..., self._sample, :]
-        leading = _leading_axes(rows[..., :-1], _MOST_AXES - 1)
+        rows, _, stands_for = self._sample
+        leading = _leading_axes(rows[..., :-1] * np.sqrt(stands_for)[:, None], _MOST_AXES - 1)
         axes = np.pad(leading, [(0, 0)] * (leading.ndim - 2) + [(0, 1)] * 2)
         axes[..., -1, -1] = 1
         rotated, energies = rows @ axes, np.vecdot(rows, rows)
         left_over = np.maximum(energies - np.vecdot(rotated, rotated), 1e-5 * energies)
         return axes, rotated, rotated**2, left_over
+
+
+def _moments(sample: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Each feature's mean and variance, without outliers that would hide its usual values."""
+
+    def measure(rows: Floats) -> tuple[Floats, Floats, Floats]:
+        centre = rows[0] + shares @ (rows - rows[0])
+        squares = (rows - centre) ** 2
+        return centre, shares @ squares, squares.max(axis=0)
+
+    centre, variance, furthest = measure(sample)
+    if (odd := np.flatnonzero(furthest > 40 * variance)).size:
+        usual = measure(sample[:, odd].clip(*np.quantile(sample[:, odd], [0.03, 0.97], axis=0)))
+        wild = (usual[1] > 0) & (variance[odd] > 100 * usual[1])
+        centre[odd[wild]], variance[odd[wild]] = usual[0][wild], usual[1][wild]
+    return centre, variance
 
 
 def _leading_axes(rows: Floats, at_most: int) -> Floats:

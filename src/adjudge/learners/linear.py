@@ -198,7 +198,7 @@ class LinearClassifier(Hyperplanes):
 
         found = fit_weights(
             design,
-            self._surrogate(belief.T.astype(dtype), weight.astype(dtype)),
+            self._surrogate(belief.T.astype(design.dtype), weight.astype(design.dtype)),
             1 if n_scores == 2 else n_scores,
             design.per_weight(alpha * (1 - l1_share), 2),
             tolerance=self.tol,

@@ -63,7 +63,7 @@ def make_code(code: str | ArrayLike, n_classes: int, *, seed: Any = 0) -> Floats
 
 
 def least_distance(code: ArrayLike) -> float:
-    """The distance between the two closest rows; a zero on either side counts a half."""
+    """The distance between the two closest rows of `code`; a zero on either side counts a half."""
     code = np.asarray(code, dtype=float)
     agreement = (code @ code.T)[np.triu_indices(len(code), 1)]
     return float(code.shape[1] - agreement.max()) / 2

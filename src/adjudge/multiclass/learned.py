@@ -25,7 +25,7 @@ from adjudge.multiclass.inputs import check_outputs, check_truth
 
 _TOLERANCE, _MOST_STEPS = 1e-4, 2000
 _MOST_COUPLED = 200  # classifiers, whose weights' Hessian is worth having
-_HESSIAN_VALUES = 1 << 18  # rows × classes × classifiers in the sample behind it
+_HESSIAN_VALUES = 1 << 16  # rows × classes × classifiers in the sample behind it
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float
         terms *= np.sqrt(proba * (len(y) / len(proba)))[..., None]
         terms = terms.reshape(-1, n_columns)
         # The penalty damps the steps where the likelihood is flat.
-        hessian = terms.T @ terms + (shrinkage + penalty * len(y) / 10) * np.eye(n_columns)
+        hessian = terms.T @ terms + (shrinkage + penalty * len(y)) * np.eye(n_columns)
         hessian -= shrinkage / n_columns
         hessian *= np.outer(free, free) | np.eye(n_columns, dtype=bool)
         return np.linalg.inv(hessian).astype(dtype).dot
@@ -155,7 +155,7 @@ def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float
         objective,
         np.full(n_columns, 0.5, dtype),
         precondition,
-        patience=3,
+        patience=4,
         tolerance=_TOLERANCE / 100,
         max_steps=_MOST_STEPS,
         l1=float(penalty * len(y)),

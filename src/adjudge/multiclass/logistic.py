@@ -115,7 +115,7 @@ def _solve(design: Design, plus: Any, weight: Floats, alpha: float) -> tuple[Flo
     def precondition(free: Any) -> Inverse:
         return design.inverse(last.curvature().mean(axis=-2, keepdims=True), ridge, next(budgets))
 
-    start = np.zeros((*weight.shape[:-1], len(ridge)), np.float32)
+    start = np.zeros((*weight.shape[:-1], len(ridge)), design.dtype)
     found = descend(
         objective,
         start,

@@ -127,13 +127,18 @@ def _main_energy(features: Any) -> float:
     """The summed squares along the features' main directions, each weighted by its own."""
     if sparse.issparse(features):
         energies = np.asarray(features.power(2).sum(axis=0)).ravel()
-        return float(energies @ energies / (energies.sum() or 1))
-    sample = features[:: -(-len(features) // 500)].astype(float)
-    sample -= sample.mean(axis=0)
-    gram = sample @ sample.T
-    # A sampled row stands for many rows, but a sampled pair for the square of that many pairs.
-    each, own = len(features) / len(sample), gram.diagonal() @ gram.diagonal()
-    return float((own + each * (np.vdot(gram, gram) - own)) / (gram.trace() or 1))
+        squares = energies @ energies
+    else:
+        sample = features[:: -(-len(features) // 500)].astype(float)
+        sample -= sample.mean(axis=0)
+        gram, each = sample @ sample.T, len(features) / len(sample)
+        energies, own = each * (sample**2).sum(axis=0), gram.diagonal() @ gram.diagonal()
+        # A sampled row stands for many rows, but a sampled pair for the square of that many pairs.
+        squares = each * own + each**2 * (np.vdot(gram, gram) - own)
+    if not len(energies := energies[energies > 0]):
+        return 0.0
+    # A feature in large units must not set the scale for all.
+    return float(min(squares / energies.sum(), len(energies) * np.median(energies)))
 
 
 def _tune(whole: _Problem, start: Floats, energy: float, seed: int) -> tuple[float, Floats]:

@@ -6,6 +6,7 @@ landmarks (Nyström).
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _ALPHAS = 10 ** np.arange(-4, 3.1, 0.5)
 _TRIAL_ROWS = 1000  # on which kernels compete, when the set is too large to try all in full
 _TUNING_ROWS = 2000  # whose leave-one-out error is measured
 _ROWS_TIMES_KERNELS, _MOST_KERNELS = 20_000, 3  # of a large set
+_UNEVEN = 3  # times the spread of another feature
 _MOST_MANHATTAN = 1e10  # differences; no matrix product speeds them up
 
 
@@ -37,11 +39,14 @@ class Member:
 class KernelBlend:
     """A weighted mean of kernel ridge regressions that share their landmarks."""
 
+    units: Floats | None  # by which the features are divided
     landmarks: Any
     members: list[Member]
     weights: Floats
 
     def __call__(self, features: Any) -> Point:
+        features = features if self.units is None else features / self.units
+        features = features.tocsr() if sparse.issparse(features) else features
         predictions = (
             weight * (one.kernel.times(features, self.landmarks, one.coefficients) + one.intercept)
             for weight, one in zip(self.weights, self.members, strict=True)
@@ -76,6 +81,8 @@ def fit_ridge(
     guide = targets if guide is None else guide
     n_rows = len(targets)
     shuffled = np.random.default_rng(seed).permutation(n_rows)
+    units = _units(features, guide, shuffled) if kernel == "auto" else None
+    features = features if units is None else features / units
     kernels = _candidates(features, shuffled, kernel, n_landmarks)
     tuning = measured = shuffled[:_TUNING_ROWS]
     if n_rows <= n_landmarks:
@@ -102,7 +109,7 @@ def fit_ridge(
         members.append(Member(one, solved.alpha, solved.coefficients, solved.intercept))
     weights = blend_weights([prediction - guide[measured] for prediction in left_out])
     used = [member for member, weight in zip(members, weights, strict=True) if weight]
-    blend = KernelBlend(landmarks.copy(), used, weights[weights > 0])
+    blend = KernelBlend(units, landmarks.copy(), used, weights[weights > 0])
     return RidgeFit(blend, measured, np.tensordot(weights, left_out, axes=1))
 
 
@@ -131,6 +138,26 @@ class KernelFeatures:
         return in_chunks(lift, features, len(self.whitening))
 
 
+def _units(features: Any, targets: Floats, shuffled: Ints) -> Floats | None:
+    """The features' standard deviations, if they differ widely and evening them out pays."""
+    if sparse.issparse(features):
+        return None
+    spread, trial = features.std(axis=0), shuffled[: _TRIAL_ROWS // 2]
+    varies = np.ptp(features, axis=0) > 0
+    if not varies.any() or spread.max() <= _UNEVEN * spread[varies].min():
+        return None
+    units, sample = np.where(varies, spread, 1), features[trial]
+    raw, even = (
+        _least_error(kernels_for(rows, ("exponential",))[0], rows, targets[trial])
+        for rows in (sample, sample / units)
+    )
+    return units if even < raw else None
+
+
+def _least_error(kernel: Kernel, features: Any, targets: Floats) -> float:
+    return _tuned(Exact(kernel, features), targets, np.arange(len(targets)), 1.0)[0]
+
+
 def _candidates(
     features: Any, shuffled: Ints, kernel: str | Kernel, n_landmarks: int
 ) -> list[Kernel]:
@@ -146,11 +173,7 @@ def _candidates(
 def _ranked(features: Any, targets: Floats, shuffled: Ints, kernels: list[Kernel]) -> list[Kernel]:
     """The kernels from best to worst, on a sample."""
     trial = shuffled[:_TRIAL_ROWS]
-    features, targets = features[trial], targets[trial]
-
-    def error(kernel: Kernel) -> float:
-        return _tuned(Exact(kernel, features), targets, np.arange(len(trial)), 1.0)[0]
-
+    error = partial(_least_error, features=features[trial], targets=targets[trial])
     return sorted(kernels, key=error) if len(kernels) > 1 else kernels
 
 

@@ -78,12 +78,21 @@ def active_learning(
 
     Args:
         estimator: A classifier with probabilities.
+        X: Anything that it accepts, with a row for each item.
+        y: The classes, which are revealed as they are asked for.
         strategies: Any of "margin", "expected-loss", "entropy" and "committee".
         start: The size of the first, stratified sample; by default 10, or two for each class.
         budget: The most labels in all; by default ten times `start`, or half the pool if less.
         batch: The rows asked for between fits; by default a tenth of those to ask for.
+        repeats: How many random splits to average over.
+        loss: Costs, a name or a loss.
+        confidence: For the intervals.
+        seed: Fixes the splits, and the seeds that the classifier leaves open.
+        n_jobs: How many repeats to run at once.
+        progress: Whether to show a bar in a terminal or a notebook.
 
-    The other arguments are those of `learning_curves`.
+    Returns:
+        A curve for each strategy, and one named "random".
     """
     risk_of(confidence)
     names = [strategies] if isinstance(strategies, str) else list(strategies)

@@ -32,7 +32,13 @@ def hoeffding_gap(
 def hoeffding_size(
     gap: float, *, hypotheses: int = 1, confidence: float = 0.95, width: float = 1.0
 ) -> int:
-    """The fewest rows for which `hoeffding_gap` is at most `gap`; the options are the same.
+    """The fewest rows for which `hoeffding_gap` is at most `gap`.
+
+    Args:
+        gap: How far a measured mean loss may be from the true one.
+        hypotheses: How many models are measured.
+        confidence: The chance that all of them are within the gap.
+        width: The greatest loss minus the least.
 
     Examples:
         >>> hoeffding_size(0.01)
@@ -61,6 +67,10 @@ def noisy_error(error: float, flip_rate: float) -> float:
 
 def clean_error(measured: float, flip_rate: float) -> float:
     """An estimate of the true error: the inverse of `noisy_error`, kept within [0, 1].
+
+    Args:
+        measured: The error against the noisy labels.
+        flip_rate: The chance that such a label is wrong, below a half.
 
     Examples:
         >>> round(clean_error(0.26, flip_rate=0.1), 4)

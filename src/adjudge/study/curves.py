@@ -49,6 +49,9 @@ class Curves:
     Attributes:
         sizes: The numbers of labelled rows.
         losses: For each model, sizes × repeats × test rows.
+        noise: What turns those into standard errors.
+        quantity: "error" or "mean cost".
+        confidence: That of the comparisons and the findings.
         surrogates: For each model that has one, the surrogate loss's name and its values.
         baseline: What the printed summary compares with, over the whole curve; or None.
     """

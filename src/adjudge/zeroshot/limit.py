@@ -57,6 +57,7 @@ class Limit:
         low: Some world that fits the table makes every classifier err at least this often.
         high: The randomised minimax classifier errs at most this often in every such world.
         table: The table, as it was read.
+        solution: The proof of both ends, from which the further questions start.
     """
 
     low: float
