@@ -28,6 +28,7 @@ _NEW_AUDIT = (
 _FEW_SOURCES, _FEW_CLASSES = 12, 20
 _MAX_WORK = 4_000_000  # votes and classes, over all the items that are tried without a vote
 _GROWTH = 0.4  # a large set grows by this share of itself between refits
+_WARY = 0.75  # of the tolerance
 _FAINT = 0.01
 _NAMED = 12  # sources in a sentence
 # By default the loss may rise by a hundredth of its span, and a tenth of what the votes gain.
@@ -129,7 +130,8 @@ def fewest(trial: Trial, tolerance: float | None = None) -> FewestSources:
         tolerance = min(_OF_SPAN * (loss.span[1] - loss.span[0]), _OF_GAIN * gain)
     limit, start = base + tolerance + 1e-12, np.empty(0, np.intp)
     if len(votes.classes) > _FEW_CLASSES:  # refits are slow, so they only confirm a quicker search
-        start = _search(trial, trial.silence, limit, start)[0]
+        few = trial.smaller()  # and silencing flatters a small set, hence the narrower limit
+        start = _search(few, few.silence, few.risk(few.with_all) + _WARY * tolerance, start)[0]
     chosen, decisions = _search(trial, trial.refit, limit, start)
     cast = Cast.of(trial.everything.table).by_source()
     return FewestSources(

@@ -17,6 +17,7 @@ from adjudge.votes import Table
 
 _MAX_VOTES, _MAX_CELLS = 160_000, 4_000_000
 _MAX_GOLD = 500  # for each refit
+_SEARCHED_ROWS, _ROWS_PER_SOURCE = 4_000, 40
 _REFITTED_AS_THEY_ARE = ("majority", "dawid-skene")  # the default model stands in for the others
 
 
@@ -94,6 +95,14 @@ class Trial:
         model = self._everyone.model
         unasked = np.setdiff1d(np.arange(len(model.sources)), sources)
         return Panel(model.without(tuple(unasked)), partial(silenced, speaking=sources))
+
+    def smaller(self) -> "Trial":
+        """The same models on fewer items, for a search whose outcome is then confirmed."""
+        n_rows = max(_SEARCHED_ROWS, _ROWS_PER_SOURCE * self.findings.excerpt.votes.n_sources)
+        trial = Trial(self.findings)
+        shared = {"_best_model": self._best_model, "_everyone": self._everyone}
+        vars(trial).update(shared, _rows=self._rows[:n_rows])
+        return trial
 
     def risk(self, decisions: Places) -> float:
         """The estimated mean loss of decisions on the items for judging."""
