@@ -7,7 +7,7 @@ from case import Case
 HEADER = "| case | largest | seconds | MB | times as fast as the fastest peer | flags |\n|" + (
     "---|" * 6
 )
-SLACK = 2  # growth is flagged at this many times what the job needs; caches alone can cost 1.5
+SLACK = 1.5  # growth is flagged at this many times what the job needs
 LEAST_SECONDS, LEAST_MEGABYTES = 0.005, 5  # below these, a measurement is mostly noise
 
 
@@ -39,6 +39,8 @@ class Row:
                 yield peer, ran[peer].seconds / ours.seconds, ran[peer].stopped
 
     def flags(self):
+        if self.case.power != 1:
+            yield f"may grow as n^{self.case.power:g}"
         if self.ours[-1].stopped:
             yield "over the limit"
         elif len(self.ours) > 1 and self.ours[-1].seconds is not None:
