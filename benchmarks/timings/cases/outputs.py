@@ -1,6 +1,5 @@
 """Votes that are sets, rankings and sequences, and the losses themselves."""
 
-
 import numpy as np
 import pandas as pd
 from case import Command, case
