@@ -29,7 +29,7 @@ for name, data, size, surrogate, peer in [
     ("hinge, sparse words", partial(words, classes=2), 200, "hinge", LinearSVC(loss="hinge")),
 ]:
     peers = {"scikit-learn": partial(fitting, peer, data)}
-    case(f"LinearClassifier, {name}", "learners.LinearClassifier", size, peers=peers)(
+    case(f"`LinearClassifier`, {name}", "learners.LinearClassifier", size, peers=peers)(
         partial(fitting, learners.LinearClassifier(surrogate), data)
     )
 
@@ -46,7 +46,7 @@ def weighted_copies(n):
 
 
 @case(
-    "LinearClassifier, soft labels, 384 features",
+    "`LinearClassifier`, soft labels, 384 features",
     "learners.LinearClassifier",
     100,
     peers={"scikit-learn": weighted_copies},
@@ -61,11 +61,11 @@ def mostly_unlabelled(n):
     return X, np.where(np.arange(n) % 4, -1, y)
 
 
-case("PocketPerceptron", "learners.PocketPerceptron", 300)(
+case("`PocketPerceptron`", "learners.PocketPerceptron", 300)(
     partial(fitting, learners.PocketPerceptron(), partial(clouds, features=20, classes=3))
 )
 for name in "SafeLeastSquares", "SafeLDA", "CovariateShiftClassifier", "LabelShiftClassifier":
-    case(name, f"learners.{name}", 400)(
+    case(f"`{name}`", f"learners.{name}", 400)(
         partial(fitting, getattr(learners, name)(), mostly_unlabelled)
     )
 
@@ -76,7 +76,7 @@ def bags(n):
 
 
 for name in "NoisyOrClassifier", "RelabellingClassifier":
-    case(name, f"learners.{name}", 100, unit="bags")(
+    case(f"`{name}`", f"learners.{name}", 100, unit="bags")(
         partial(fitting, getattr(learners, name)(), bags)
     )
 
@@ -85,9 +85,9 @@ def transforming(model, n):
     return partial(model.fit_transform, bags(n)[0])
 
 
-case("BagPooling", "learners.BagPooling", 1000, unit="bags")(
+case("`BagPooling`", "learners.BagPooling", 1000, unit="bags")(
     partial(transforming, learners.BagPooling())
 )
-case("BagDissimilarity", "learners.BagDissimilarity", 15, unit="bags", power=2)(
+case("`BagDissimilarity`", "learners.BagDissimilarity", 15, unit="bags", power=2)(
     partial(transforming, learners.BagDissimilarity())
 )

@@ -34,7 +34,7 @@ for name, base, data, size, scaling in [
     ),
 ]:
     peers = {"scikit-learn": partial(fitting, OneVsOneClassifier(base), data)}
-    case(f"CodeClassifier, {name}", "multiclass.CodeClassifier", size, peers=peers, **scaling)(
+    case(f"`CodeClassifier`, {name}", "multiclass.CodeClassifier", size, peers=peers, **scaling)(
         partial(fitting, multiclass.CodeClassifier(base), data)
     )
 
@@ -50,25 +50,25 @@ def named(*names):
     return [f"multiclass.{name}" for name in names]
 
 
-@case("hard_decode and loss_based", named("hard_decode", "loss_based"), 2000)
+@case("`hard_decode` and `loss_based`", named("hard_decode", "loss_based"), 2000)
 def fixed(n):
     said, _, code = outputs(n)
     return lambda: (multiclass.hard_decode(said, code), multiclass.loss_based(said, code))
 
 
-@case("bradley_terry", named("bradley_terry"), 300)
+@case("`bradley_terry`", named("bradley_terry"), 300)
 def coupled(n):
     said, _, code = outputs(n)
     return lambda: multiclass.bradley_terry(said, code)
 
 
-@case("wmap_weights", named("wmap_weights"), 20)
+@case("`wmap_weights`", named("wmap_weights"), 20)
 def wmap(n):
     return partial(multiclass.wmap_weights, *outputs(n))
 
 
 @case(
-    "park_choi_weights and learn_decoder",
+    "`park_choi_weights` and `learn_decoder`",
     named("park_choi_weights", "learn_decoder", "LearnedDecoder"),
     1000,
 )
@@ -80,6 +80,6 @@ def learned(n):
     )
 
 
-@case("make_code, sparse", named("make_code", "least_distance"), 3, unit="classes", power=2)
+@case("`make_code`, sparse", named("make_code", "least_distance"), 3, unit="classes", power=2)
 def codes(n):
     return lambda: multiclass.least_distance(multiclass.make_code("sparse", n))

@@ -117,11 +117,11 @@ for name, model, data, size, options in [
     ("levels, SVM", StructuredPredictor(losses.Absolute(), "svm"), levels, 100, {}),
     ("levels, max-min", StructuredPredictor(losses.Absolute(), "max-min"), levels, 100, {}),
 ]:
-    case(f"StructuredPredictor, {name}", COVERS, size, **options)(partial(fitting, model, data))
+    case(f"`StructuredPredictor`, {name}", COVERS, size, **options)(partial(fitting, model, data))
 
 
 @case(
-    "StructuredPredictor, partial rankings, 100 landmarks",
+    "`StructuredPredictor`, partial rankings, 100 landmarks",
     [COVERS, "structured.AnyOf", "structured.Before", "structured.Kernel"],
     200,
 )

@@ -23,7 +23,7 @@ def sklearn_curves(n):
 
 
 @case(
-    "learning_curves",
+    "`learning_curves`",
     named("learning_curves", "Curves", "Finding"),
     1000,
     peers={"scikit-learn": sklearn_curves},
@@ -34,7 +34,7 @@ def curves(n):
     return lambda: str(study.learning_curves(GaussianNB(), X, y, sizes=sizes, repeats=5))
 
 
-@case("active_learning", named("active_learning", "query"), 1000)
+@case("`active_learning`", named("active_learning", "query"), 1000)
 def active(n):
     X, y = clouds(n, features=20)
     return lambda: study.active_learning(
@@ -42,7 +42,7 @@ def active(n):
     )
 
 
-@case("compare, classes as words", named("compare", "compare_losses", "Comparison"), 10_000)
+@case("`compare`, classes as words", named("compare", "compare_losses", "Comparison"), 10_000)
 def predictions(n):
     rng = np.random.default_rng(0)
     truth = rng.integers(20, size=n)
@@ -51,7 +51,7 @@ def predictions(n):
     return lambda: study.compare(*columns, groups=np.arange(n) // 5)
 
 
-@case("compare_splits and compare_datasets", named("compare_splits", "compare_datasets"), 10)
+@case("`compare_splits` and `compare_datasets`", named("compare_splits", "compare_datasets"), 10)
 def summaries(n):
     ours, theirs = np.random.default_rng(0).random((2, n)).round(2)
     return lambda: (
@@ -68,7 +68,7 @@ def calculators(n):
     )
 
 
-@case("adjudge curve, least squares", "adjudge curve", 500)
+@case("`adjudge curve`, least squares", "adjudge curve", 500)
 def command(n):
     X, y = clouds(n, features=10)
     table = pd.DataFrame(X.round(3)).add_prefix("x").assign(kind=np.array([*"abc"])[y % 3], label=y)

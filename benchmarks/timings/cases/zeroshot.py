@@ -19,7 +19,7 @@ def table(classes, attributes):
 
 
 @case(
-    "lower_bound, 8 classes",
+    "`lower_bound`, 8 classes",
     [f"zeroshot.{name}" for name in ("lower_bound", "Limit", "attribute_table", "AttributeTable")],
     3,
     unit="attributes",
@@ -35,12 +35,12 @@ def predicting(kind, classes, n):
 
 
 for name, classes in ("MinimaxClassifier", 4), ("DirectAttributePrediction", 50):
-    case(f"{name}.predict, {classes} classes", f"zeroshot.{name}", 1000)(
+    case(f"`{name}.predict`, {classes} classes", f"zeroshot.{name}", 1000)(
         partial(predicting, getattr(zeroshot, name), classes)
     )
 
 
-@case("adjudge zeroshot, 8 classes", "adjudge zeroshot", 3, unit="attributes")
+@case("`adjudge zeroshot`, 8 classes", "adjudge zeroshot", 3, unit="attributes")
 def command(n):
     table(8, n).to_csv("attributes.csv")
     return Command("zeroshot", "attributes.csv")
