@@ -108,9 +108,11 @@ def fit_worst_case(
             rule = vote(span * pgmv.choose(adversary)[0])
         else:
             game = adversary.minimax(costs)
-            rule = vote(safest_weights(adversary, game, span, lambda weights: judge(vote(weights))))
+            rule = vote(
+                safest_weights(adversary, game, span, lambda w, least: judge(vote(w), least))
+            )
             # With an action such as abstaining, taking it every time may be safer still.
-            if judge(rule).bound > sound.max(axis=0).min() + 1e-6 * span:
+            if (reply := judge(rule)) and reply.bound > sound.max(axis=0).min() + 1e-6 * span:
                 rule = vote(np.zeros(table.n_sources))
             randomised = game.bound
 
@@ -157,8 +159,12 @@ class _Judge:
         self.adversary, self.loss = adversary, loss
         self._replies: dict[bytes, Reply] = {}
 
-    def __call__(self, rule: Rule) -> Reply:
-        return self.reply(self.loss.decide(rule.believe(self.adversary.table)))
+    def __call__(self, rule: Rule, to_beat: float = math.inf) -> Reply | None:
+        """None where the reply to other labels already costs these more than `to_beat`."""
+        decisions = self.loss.decide(rule.believe(self.adversary.table))
+        each = np.arange(len(decisions)), decisions
+        paid = (self.loss.risks(reply.labelling)[each].mean() for reply in self._replies.values())
+        return None if any(cost > to_beat for cost in paid) else self.reply(decisions)
 
     def reply(self, decisions: Ints) -> Reply:
         if (key := decisions.tobytes()) not in self._replies:

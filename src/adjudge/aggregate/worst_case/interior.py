@@ -67,13 +67,16 @@ class Programme:
         return self.prices.sign * (mass.ravel() @ self.votes)[self.prices.source]
 
 
-def solve(programme: Programme, tolerance: float) -> tuple[Floats, Floats, float]:
+def solve(
+    programme: Programme, tolerance: float, near: Floats | float = 0.0
+) -> tuple[Floats, Floats, float]:
     """The best prices, the adversary's class probabilities in each group, and the gap left.
 
-    Mehrotra's predictor and corrector, from a feasible start. The variables are kept as two
-    vectors that end up complementary: ours (slacks, decisions, prices) and the adversary's.
+    Mehrotra's predictor and corrector, from a feasible start `near` any earlier prices. The
+    variables are kept as two vectors that end up complementary: ours (slacks, decisions, prices)
+    and the adversary's.
     """
-    ours, theirs = _start(programme)
+    ours, theirs = _start(programme, near)
     for _ in range(_MOST_STEPS):
         products = ours * theirs
         gap = products.sum()
@@ -114,10 +117,11 @@ def _gradient(programme: Programme, x: Floats, mass: Floats) -> Floats:
     return gradient
 
 
-def _start(programme: Programme) -> tuple[Floats, Floats]:
+def _start(programme: Programme, near: Floats | float) -> tuple[Floats, Floats]:
     prices, costs, weights = programme.prices, programme.costs, programme.weights[:, None]
     n_groups, n_classes = programme.fixed.shape
     x = np.full(len(prices.source), 1 / max(len(prices.source), 2))
+    x += np.minimum(near, programme.cap / 2)
     x[prices.mixture] = 1 / max(len(prices.quadratic), 1)
     mass = np.repeat(weights / n_classes, n_classes, axis=1)
     payoff = programme.fixed + programme.scores(x)

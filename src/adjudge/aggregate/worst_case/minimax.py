@@ -19,7 +19,7 @@ _STEPS = 4
 
 
 def safest_weights(
-    adversary: Adversary, game: Reply, span: float, judge: Callable[[Floats], Reply]
+    adversary: Adversary, game: Reply, span: float, judge: Callable[[Floats, float], Reply | None]
 ) -> Floats:
     """The best weights found, where `judge` gives the adversary's reply to a weighted vote."""
     many = adversary.shape[0] > MANY_ITEMS
@@ -28,7 +28,9 @@ def safest_weights(
     for weights in _starts(adversary, game, span):
         last = np.inf
         for _ in range(1 if many else _STEPS):
-            reply = judge(weights)
+            # With one step only, weights that are already beaten lead nowhere.
+            if (reply := judge(weights, least if many else np.inf)) is None:
+                break
             if reply.bound < least - 1e-7 * span:
                 least, best = reply.bound, weights
             if least <= game.bound - game.slack + close:

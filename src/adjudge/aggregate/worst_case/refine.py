@@ -95,8 +95,9 @@ def _refine(whole: Programme) -> Solution:
     groups, complete = _first_groups(whole)
     grouped = _means(whole, *_sums(whole, groups, np.arange(len(groups)), weights))
     tolerance, best, rounds = _EXACT if complete else 0.1, (np.inf, np.empty(0)), count()
+    x = np.zeros(len(prices.source))
     while True:
-        x, labelling, unsolved = solve(grouped, tolerance)
+        x, labelling, unsolved = solve(grouped, tolerance, x)
         capped = x.max(initial=0) > 0.9 * whole.cap
         if capped and (proof := _proof_of_conflict(whole, x)) is not None:
             raise UnboundedError(proof)
