@@ -44,7 +44,7 @@ def experiment(seen):
     errors = {
         "direct attribute prediction": np.mean(guesses != truth),
         "minimax, likeliest class": 1 - minimax.score(test, truth),
-        "minimax, sampled": np.mean(minimax.sample(test, random_state=0) != truth),
+        "minimax, sampled": np.mean(minimax.sample(test, seed=0) != truth),
     }
     pairs = pd.DataFrame(limit.confusable)
     pairs["confused"] = [
