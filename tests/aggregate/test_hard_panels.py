@@ -218,3 +218,10 @@ def test_a_confident_classifier_overrules_a_careless_label(sim):
     labels = np.eye(6)[sim.votes(truth, [0.8], 6)[:, 0]]
     classifier = softmax(3 * (3 * np.eye(6)[truth] + sim.rng.normal(size=(3000, 6))), axis=1)
     assert error(np.stack([labels, classifier], axis=1), truth) < 0.1
+
+
+def test_weak_features_do_not_overrule_many_good_sources(sim):
+    truth = sim.truth(1500)
+    votes = sim.votes(truth, [0.75] * 40)
+    features = 0.6 * truth[:, None] + sim.rng.normal(size=(1500, 16))
+    assert error(votes, truth, features=features) < 0.01

@@ -10,6 +10,7 @@ from adjudge.aggregate.sample import Sample
 from adjudge.votes import Table
 
 _PRIOR_VOTES = 8  # how many votes' worth of the usual behaviour each source starts with
+_MOST_PRIOR_VOTES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +98,13 @@ class ExpertFitter:
         counts = self.sample.counts
         for _ in range(100):
             before = belief
-            expert, belief = self.by_confusion(belief, 1)
+            expert = self._confusions(belief, own_tables=True, is_free=True)
+            belief = expert.on(self.sample)
             if (np.abs(belief - before) @ counts < 0.002 * (belief @ counts + 1)).all():
                 break
         return expert, belief
 
-    def _confusions(self, belief: Floats, own_tables: bool) -> Expert:
+    def _confusions(self, belief: Floats, own_tables: bool, is_free: bool = False) -> Expert:
         """A table for each source, shrunk to the common table at the source's own skill."""
         sample, eye = self.sample, np.eye(self.sample.n_classes)
         counts, sizes = sample.count(belief), belief @ sample.counts
@@ -113,7 +115,9 @@ class ExpertFitter:
         common = normalised(np.einsum("j,jvc->vc", 1.0 - sample.is_rule, counts) + 0.5 + eye)
         tables = _conditional(common + (skill - 1)[:, None, None] * (common * eye))
         if own_tables:
-            tables = _conditional(counts + _PRIOR_VOTES * tables)
+            # With no anchor to hold them, thin tables would drift after their own noise.
+            worth = _worth_in_votes(tables, counts) if is_free else _PRIOR_VOTES
+            tables = _conditional(counts + worth * tables)
         balance = normalised(sizes + 1)
         if self.rules is None:
             return self._expert(tables, balance)
@@ -129,6 +133,17 @@ class ExpertFitter:
             evidence[is_rule] = (np.log(fires) - silence)[:, None, :]
             offset = offset + self.weights[is_rule] @ silence
         return Expert(evidence * self.weights[:, None, None], offset, log_odds=True)
+
+
+def _worth_in_votes(tables: Floats, counts: Floats) -> float:
+    """The more, the less that the counts stray from the tables beyond chance.
+
+    It is the concentration of a Dirichlet prior, by the method of moments.
+    """
+    sizes, variances = np.einsum("jvc->jc", counts)[:, None, :], tables * (1 - tables)
+    excess = ((counts - sizes * tables) ** 2 - sizes * variances).sum()
+    most = (sizes * np.maximum(sizes - 1, 0) * variances).sum()
+    return float(np.clip(most / max(excess, 1e-9), _PRIOR_VOTES, _MOST_PRIOR_VOTES))
 
 
 def _conditional(counts: Floats) -> Floats:

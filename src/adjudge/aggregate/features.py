@@ -24,6 +24,7 @@ from adjudge.votes import Table
 _NOISE = 0.2  # in the errors on gold, relative to the part that similar items share
 _MAX_GOLD = 3_000
 _MAX_REFERENCE_CELLS = 1_000_000
+_LEAST_KEPT = 0.7
 _ALL_ERRORS = 1.4  # for each random one: the others follow the features, and cannot be seen
 
 
@@ -146,8 +147,11 @@ class FeatureLearner:
 
 
 def _room_for_field(votes: Blend) -> float:
-    """The factor that takes back any boldness, since the field repeats part of what votes say."""
-    return min(HUMILITY / float(votes.weights.sum()), 1)
+    """The factor that takes back some boldness, since the field repeats part of what votes say.
+
+    Not all of it, or weak features would overrule votes that are nearly always right.
+    """
+    return float(np.clip(HUMILITY / votes.weights.sum(), _LEAST_KEPT, 1))
 
 
 def _logits(votes: Blend | Tally, table: Table) -> Floats:
