@@ -1,10 +1,10 @@
 """Decisions and known answers become certificates. Nothing here knows a model."""
 
+from adjudge.audit.acceptance import Acceptance, accept
 from adjudge.audit.bounds import certify_losses, labels_needed
 from adjudge.audit.certificate import Certificate
 from adjudge.audit.classes import ClassBounds, Prevalence, class_bounds, gold_prevalence, prevalence
 from adjudge.audit.sampling import Randomness, randomness
-from adjudge.audit.selection import Acceptance, accept
 
 __all__ = [
     "Acceptance",

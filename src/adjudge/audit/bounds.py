@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from adjudge.audit.betting import most_hidden_loss, most_hidden_loss_ever
 from adjudge.audit.certificate import Certificate
 from adjudge.audit.exact import most_hidden
-from adjudge.audit.inputs import Sample, Span, risk_of, unaudited_count
+from adjudge.audit.inputs import ScaledLosses, Span, risk_of, unaudited_count
 from adjudge.losses.base import Floats
 
 LARGEST_PLAN = 100_000  # further labels; nobody is helped by a larger figure
@@ -42,7 +42,7 @@ def certify_losses(
     >>> print(certify_losses(np.arange(100) < 3, n_unaudited=900))
     With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
-    risk, sample = risk_of(confidence), Sample.of(losses, span, two_valued)
+    risk, sample = risk_of(confidence), ScaledLosses.of(losses, span, two_valued)
     share = bound_share(sample, unaudited_count(n_unaudited), risk, anytime)
     fixed_size = "hypergeometric" if sample.two_valued else "betting"
     return Certificate(
@@ -75,7 +75,7 @@ def labels_needed(
     >>> labels_needed(np.arange(100) < 3, n_unaudited=10_000, wanted=0.05)
     240
     """
-    risk, sample = risk_of(confidence), Sample.of(losses, span, two_valued)
+    risk, sample = risk_of(confidence), ScaledLosses.of(losses, span, two_valued)
     seen, target = sample.losses, sample.to_share(wanted)
 
     def enough(more: int) -> bool:
@@ -95,7 +95,7 @@ def labels_needed(
     return None
 
 
-def bound_share(sample: Sample, unseen: int, risk: float, anytime: bool = False) -> float:
+def bound_share(sample: ScaledLosses, unseen: int, risk: float, anytime: bool = False) -> float:
     """The bound on the scale of `sample`, from 0 to 1."""
     losses = sample.losses
     if not unseen or sample.low == sample.high:

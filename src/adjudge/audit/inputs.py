@@ -38,7 +38,7 @@ def class_codes(codes: ArrayLike, n_codes: int, name: str) -> NDArray[np.intp]:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ScaledLosses:
     """An audit's losses, rescaled so that the least possible is 0 and the most possible is 1."""
 
     losses: Floats
@@ -47,7 +47,7 @@ class Sample:
     two_valued: bool
 
     @classmethod
-    def of(cls, losses: ArrayLike, span: Span, two_valued: bool) -> "Sample":
+    def of(cls, losses: ArrayLike, span: Span, two_valued: bool) -> "ScaledLosses":
         low, high = map(float, span)
         if not (math.isfinite(high - low) and low <= high):
             raise InputError(

@@ -21,7 +21,7 @@ from adjudge.audit.betting import refuted
 from adjudge.audit.bounds import bound_share, labels_needed
 from adjudge.audit.certificate import Certificate, limit_text
 from adjudge.audit.exact import Counts, most_hidden
-from adjudge.audit.inputs import Sample, Span, risk_of
+from adjudge.audit.inputs import ScaledLosses, Span, risk_of
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
 
@@ -79,7 +79,7 @@ def accept(
         tiebreak: A hash of each item that orders equal scores. It must have had no part in
             choosing the audit. By default the order is a fixed random one.
     """
-    risk, sample = risk_of(confidence), Sample.of(losses, span, two_valued)
+    risk, sample = risk_of(confidence), ScaledLosses.of(losses, span, two_valued)
     if not math.isfinite(max_error):
         raise InputError(f"max_error is {max_error}; give a number, such as 0.05.")
     keys = _keys(scores, sample, tiebreak)
@@ -112,7 +112,7 @@ def accept(
 
 
 def _last_accepted(
-    keys: NDArray[np.uint64], rows: Counts, sample: Sample, target: float, risk: float
+    keys: NDArray[np.uint64], rows: Counts, sample: ScaledLosses, target: float, risk: float
 ) -> tuple[np.uint64 | None, str]:
     """Walk the checkpoints. Gives the highest accepted key, or else the reason for having none."""
     n, population, unseen = len(rows), len(keys), len(keys) - len(rows)
@@ -223,7 +223,7 @@ def _best_start(
     return max(reversed(range(len(sizes))), key=worth)
 
 
-def _shortfall(sample: Sample, inside: NDArray[np.bool_], share: float, target: float) -> str:
+def _shortfall(sample: ScaledLosses, inside: NDArray[np.bool_], share: float, target: float) -> str:
     where = "all the labels" if share == 1 else f"the surest {share:.0%} of the labels"
     losses = sample.losses[inside]
     if sample.counts_errors or not len(losses):
@@ -241,7 +241,7 @@ def _shortfall(sample: Sample, inside: NDArray[np.bool_], share: float, target: 
 
 
 def _keys(
-    scores: ArrayLike, sample: Sample, tiebreak: NDArray[np.integer] | None
+    scores: ArrayLike, sample: ScaledLosses, tiebreak: NDArray[np.integer] | None
 ) -> NDArray[np.uint64]:
     """Score and tie-break in one integer, which sorts many times faster than the pair."""
     given = np.asarray(scores, float)
