@@ -5,7 +5,6 @@ from itertools import combinations, product
 from pathlib import Path
 from types import SimpleNamespace
 
-import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -17,6 +16,7 @@ from adjudge.aggregate.worst_case.rules import Softmax
 from adjudge.aggregate.worst_case.smooth import vaguest_trust
 from adjudge.votes import DenseTable
 
+cp = pytest.importorskip("cvxpy")
 ref = SimpleNamespace(
     **runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "worst_case_reference.py")
 )

@@ -110,8 +110,7 @@ def test_one_classifier_is_weighted_to_its_observed_accuracy():
 
 
 def test_weights_solve_the_geometric_programme():
-    import cvxpy as cp
-
+    cp = pytest.importorskip("cvxpy")
     code = mc.make_code("all-pairs", 3)
     outputs, y = simulate(code, 15, seed=3)
     gaps = -np.log(outputs[:, None]) * (code > 0) - np.log1p(-outputs[:, None]) * (code < 0)
