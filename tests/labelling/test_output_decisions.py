@@ -1,5 +1,6 @@
 """Decisions on sets, rankings and sequences, and the certificates for them."""
 
+from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -30,12 +31,26 @@ def test_counts_match_enumeration():
 def test_sets_are_the_best_for_their_belief(loss):
     chances = np.random.default_rng(0).random((30, 1, 4)) ** 2
     chances[0] = 0
-    result = adjudge.label(chances, loss=loss, method="majority")
+    plain = adjudge.label(chances, loss=loss, method="majority")  # it believes its one source
+    decided, risk = replace(plain.fitted.decider, by_majority=False).decide(plain.evidence)
     every = np.array(list(product([0, 1], repeat=4)))
     odds = np.where(every, chances, 1 - chances).prod(axis=2)
     risks = odds @ np.array([loss(np.tile(z, (16, 1)), every) for z in every]).T
-    assert np.allclose(result.expected_loss, risks.min(axis=1), atol=1e-5)
-    assert np.allclose(risks[np.arange(30), result.labels @ [8, 4, 2, 1]], risks.min(axis=1))
+    assert np.allclose(risk, risks.min(axis=1), atol=1e-5)
+    places = plain.votes.form.labels(decided) @ [8, 4, 2, 1]
+    assert np.allclose(risks[np.arange(30), places], risks.min(axis=1))
+
+
+@pytest.mark.parametrize("loss", [F1(), Hamming()])
+@pytest.mark.parametrize("n_sources", [4, 5])
+def test_the_majority_of_sets_is_the_labels_with_over_half_the_votes(loss, n_sources):
+    votes, truth = sets(200)
+    votes = votes[:, :n_sources]
+    counted = (votes.mean(axis=1) > 0.5) * 1
+    assert (adjudge.label(votes, loss=loss, method="majority").labels == counted).all()
+    result = adjudge.label(votes, dict(enumerate(truth[:100])), loss=loss)
+    audited = result.findings.audit.rows
+    assert result.comparison.majority_loss == pytest.approx(loss(counted, truth)[audited].mean())
 
 
 @pytest.mark.parametrize(("make", "loss"), ALL)

@@ -24,6 +24,7 @@ from adjudge.votes import Table
 _ABSENT_PER_NAMED = 4  # more rows of labels that nobody named would teach nothing more
 _OWN_MODELS, _OWN_ITEMS = 24, 50  # labels that each source meets this often get a model each
 _OWN_SHARE = 0.3  # of such a model in its label's belief
+_OVER_HALF = 0.5 + 1e-6  # so that rounding breaks no tie
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +122,9 @@ class Sets(Space):
             lesson = self.taught(self.start(studied), studied, table, answers, len(known))
             own.append(lesson.believer)
         can_be_empty = (self.sample.votes.lengths == 0).any() or (truth.lengths == 0).any()
-        sizes = Sizes.even(bool(can_be_empty))
-        model = SetDecider(self.loss, believer, common, tuple(own), popularity, sizes)
+        by_majority = self.method == "majority" and not isinstance(self.loss, PrecisionAtK)
+        sizes = Sizes.even(bool(can_be_empty) or by_majority)
+        model = SetDecider(self.loss, believer, common, tuple(own), popularity, sizes, by_majority)
         if not self.is_default:
             return model
         seen = model.chances(self._sample).take(np.flatnonzero(self.sample.sizes))
@@ -161,6 +163,7 @@ class SetDecider:
         believer: Whether any label belongs, from the votes on it.
         own: The same for each of the `common` labels by itself.
         popularity: How many of the items that it was fitted on each label was named for.
+        by_majority: Whether a label needs over half the votes, whatever the loss would prefer.
     """
 
     loss: Any
@@ -169,6 +172,7 @@ class SetDecider:
     own: tuple[Believer, ...]
     popularity: Floats
     sizes: Sizes
+    by_majority: bool = False
 
     def chances(self, named: Named) -> Outputs:
         """The named labels, each with its chance given the votes on it alone."""
@@ -205,7 +209,7 @@ class SetDecider:
             belief = np.hstack([empty[:, None], by_size.reshape(len(chances), -1)])
         else:
             belief = by_size.sum(axis=2)
-        decisions = loss.decode(belief)
+        decisions = (chances > _OVER_HALF) * 1 if self.by_majority else loss.decode(belief)
         share = chances.shape[1] / len(self.popularity) if isinstance(loss, Hamming) else 1
         return decisions, (loss.expected(decisions, belief) * share).clip(0, 1)
 
