@@ -65,7 +65,7 @@ class FeatureModel:
             spread = self.errors.at(points, np.mean(beliefs, axis=0))
             logits = self.votes.pool(beliefs, correction) + spread
         if self.field is not None:
-            logits = logits + np.tensordot(self.field_weights, self.field.at(points), 1)
+            logits = self.field.added_to(logits, points, self.field_weights)
         return settle(logits)
 
 

@@ -16,6 +16,7 @@ from adjudge.aggregate.geometry import Ridge, kernel, neighbours
 WEIGHTS = np.array([0.55, 0.4])
 _ROUNDS = 6
 _SIGNIFICANT = 2.5  # standard errors
+_BEYOND_DOUBT = 0.99
 _SCALE_CELLS = 20_000  # references × classes that are enough to fit a scale or two
 
 
@@ -34,10 +35,24 @@ class Field:
     def at(self, points: Floats) -> Floats:
         """Smoothers × classes × points."""
         averages, twins = neighbours(points, self.references)
-        by_ridge = self.coefficients @ (kernel(points, self.landmarks) - self.usual).T
         by_neighbours = _against_balance((averages @ self.belief.T).T, self.belief)
-        logits = np.array([by_ridge, self.neighbour_scale * by_neighbours])
+        logits = np.array([self._by_ridge(points), self.neighbour_scale * by_neighbours])
         return np.where(twins >= 0, self.from_others[:, :, twins], logits)
+
+    def added_to(self, logits: Floats, points: Floats, weights: Floats) -> Floats:
+        """The classes × points log-odds, plus the weighted smoothers.
+
+        Finding neighbours takes most of the time, so the ridge speaks for them where that leaves
+        next to no doubt.
+        """
+        total = logits + weights.sum() * self._by_ridge(points)
+        unsure = np.flatnonzero(softmax(total).max(axis=0) < _BEYOND_DOUBT)
+        total[:, unsure] = logits[:, unsure] + np.tensordot(weights, self.at(points[unsure]), 1)
+        return total
+
+    def _by_ridge(self, points: Floats) -> Floats:
+        similarity = kernel(points, self.landmarks) - self.usual
+        return self.coefficients.astype(similarity.dtype) @ similarity.T
 
 
 class Smoother:
