@@ -113,7 +113,7 @@ def test_probabilities_become_soft_votes():
         ([[0, 1], [1, 0]], {"gold": ["no", "yes"]}, "same names"),
         ([[0, 1]], {"abstian": 3}, "No option"),
         ([["a", "None"]], {}, "could be a class"),
-        ([["a", "I am sorry, but I cannot help with that"]], {}, "free text"),
+        ([["a", "It is hard to say which one this is"]], {}, "free text"),
         (np.random.default_rng(0).random((9, 3)), {}, "scores"),
         (np.arange(60_000).reshape(-1, 2), {}, "limit"),
         (np.full((2, 2, 2), 0.9), {}, "sum to 1"),

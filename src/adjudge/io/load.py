@@ -17,7 +17,7 @@ from adjudge.io.dataset import Dataset
 from adjudge.io.files import SUFFIXES, open_table, open_votes
 from adjudge.io.records import Document
 from adjudge.votes.door import admit, admit_labels, as_sheet
-from adjudge.votes.frames import is_dask
+from adjudge.votes.frames import is_dask, is_frame, is_pandas_series
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, check_options
 from adjudge.votes.parted import PartedTable, PartedVotes, admit_parts
@@ -37,8 +37,8 @@ def load_votes(
         votes: A matrix of items × sources, probabilities as items × sources × classes, a wide
             or long frame, a path, or `Votes`.
         gold: An array aligned with the items, a mapping or Series by item, a frame, a path, the
-            name of a column, or a list of paths. Gold by item adds to any that the votes hold;
-            an aligned array takes its place.
+            name of a column, or a list of paths and frames. Gold by item adds to any that the
+            votes hold; an aligned array takes its place.
         classes: The classes, in order. By default, all that occur, sorted.
         options: See `ReadOptions`.
 
@@ -169,6 +169,10 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def _is_table(value: Any) -> bool:
+    return is_frame(value) or is_pandas_series(value)
+
+
 def _is_file_name(value: Any) -> bool:
     return isinstance(value, os.PathLike) or (
         isinstance(value, str) and Path(value).suffix.lower() in SUFFIXES
@@ -181,8 +185,9 @@ def open_gold(gold: Any, votes: Any, options: ReadOptions) -> list[Any]:
         return []
     if is_dask(gold):
         gold = gold.compute()
-    several = isinstance(gold, list | tuple) and all(map(_is_path, gold))
-    parts = list(gold) if several and any(map(_is_file_name, gold[:100])) else [gold]
+    several = isinstance(gold, list | tuple) and all(_is_path(p) or _is_table(p) for p in gold)
+    several = several and any(_is_file_name(part) or _is_table(part) for part in gold[:100])
+    parts = list(gold) if several else [gold]
     columns = [str(name) for name in getattr(votes, "column_names", getattr(votes, "columns", ()))]
 
     def is_file(part: Any) -> bool:

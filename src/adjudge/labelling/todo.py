@@ -26,7 +26,7 @@ from adjudge.votes.wording import listing
 _USUAL_N = {"learn": 25, "audit": 100}
 # Columns that could give an answer away, or be mistaken for the sheet's own.
 _HIDDEN = {*GOLD, *LABEL, "item", "purpose", "origin", "confidence", "accepted"}
-_REASONS = re.compile("reasoning|rationale|explanation|justification|critique|verdict|predict")
+_REASONS = re.compile("reason|rationale|explanation|justification|critique|verdict|predict|judg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,8 @@ class Todo:
     def write(self, path: PathLike) -> None:
         """A sheet with each item's text and a blank for its label, but no vote and no guess."""
         check_sheet_destination(path)
+        if not len(self.rows):
+            raise InputError("Every item has a known answer already, so there is none to check.")
         details = {
             f"shown {name}" if name_key(name) in WEAK_LABEL else name: cells[self.rows]
             for name, cells in self.votes.details.items()

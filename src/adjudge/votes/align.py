@@ -50,6 +50,15 @@ def align(votes: Votes, sources: Iterable[Any], classes: Iterable[Any]) -> Votes
     )
 
 
+def require_all_sources(n_unnamed: int, n_sources: int) -> None:
+    """Columns without names can only be matched to a model's sources by their places."""
+    if n_unnamed != n_sources:
+        raise InputError(
+            f"The votes have {counted(n_unnamed, 'unnamed column')}, but the model has "
+            f"{counted(n_sources, 'source')}. Give a column for each, or name them."
+        )
+
+
 def match_sources(sources: NDArray[Any], names: NDArray[Any]) -> tuple[NDArray[np.intp], list[str]]:
     """The place of each source among a model's `names`, or -1, with notes on the differences."""
     places = _match(sources, names)

@@ -17,7 +17,9 @@ from adjudge.votes.spelling import (
     as_number,
     class_key,
     class_keys,
+    is_excuse,
     is_prose,
+    scales,
 )
 from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
 
@@ -71,7 +73,9 @@ def find_classes(
     found = answered | voted
     check_class_count(len(found) + len(known))
     notes = on_sets + _settle_doubts(found, vouched, [*found, *map(class_key, known)])
+    _refuse_excuses([_commonest(voted[k]) for k in voted if is_excuse(k) and k not in answered])
     _refuse_non_labels(found, voted.keys() & answered.keys())
+    _refuse_false_twins(voted)
     names = {key: _commonest(spellings) for key, spellings in found.items()}
     n_voted = len(voted) + len(known)
     if min(n_voted, len(answered)) > 1 and len(found) == len(voted) + len(answered):
@@ -145,6 +149,28 @@ def _settle_doubts(
     return notes
 
 
+def _refuse_excuses(excuses: list[Any]) -> None:
+    if excuses:
+        raise InputError(
+            f"Some votes look like refusals or errors: {listing(excuses, 3)}. To leave them out, "
+            "list the `classes` and set `unlisted` to 'abstain'. If they are classes, list them."
+        )
+
+
+def _refuse_false_twins(voted: Mapping[Hashable, Counter[Any]]) -> None:
+    """Values that are equal as numbers, but may not mean the same."""
+    numbers = {key: said for key, said in voted.items() if isinstance(key, int | float)}
+    if len(scales(value for said in numbers.values() for value in said)) > 1:
+        raise InputError("Some ratings are out of 5, and others out of 10. Put them on one scale.")
+    for key, said in numbers.items():
+        texts = [value for value in said if isinstance(value, str)]
+        if key * 2 % 1 and (short := next((t for t in texts if f"{t}0" in texts), None)):
+            raise InputError(
+                f"{quoted(short)} and {quoted(short + '0')} could be one number or two codes. List "
+                "the `classes`, with one of them or with both."
+            )
+
+
 def _refuse_non_labels(found: Mapping[Hashable, Counter[Any]], confirmed: set[Hashable]) -> None:
     remedy = (
         "Name the columns of votes with `sources` or `label`; or, to leave such votes out, list "
@@ -189,12 +215,15 @@ def _refuse_foreign_gold(
         raise InputError(
             f"The gold says {listing(answers)}, but the votes say {listing(voted)}. Use the same "
             "names in both; if all of them are classes, list them in `classes`."
+            + " If some are garbled, name the `encoding` of their file."
+            * (not f"{answers}{voted}".isascii())
         )
 
 
 def _as_numbers(values: list[Any]) -> list[Any]:
-    numbers = [as_number(value) for value in values]
-    if None in numbers:
+    numbers: list[Any] = [class_key(value) for value in values]
+    are_truths = not any(sign.isdigit() for value in values for sign in str(value))
+    if are_truths or not all(isinstance(number, int | float) for number in numbers):
         return values
     return [float(n or 0) for n in numbers] if float in map(type, numbers) else numbers
 

@@ -15,7 +15,7 @@ from adjudge.votes.column import Column, as_array, as_values, objects
 from adjudge.votes.gold import Answers, answer_columns, as_answers, as_gold
 from adjudge.votes.items import item_columns
 from adjudge.votes.layout import Layout, decide_layout, gold_column
-from adjudge.votes.matching import following_rows, is_cut_from
+from adjudge.votes.matching import following_rows, is_cut_from, refuse_moved_rows
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.settle import finish, finish_again
@@ -120,6 +120,11 @@ def _admit_sheet(
 ) -> Votes:
     ballots, rows = from_sheet(sheet, layout)
     given = [as_answers(part, layout.item) for part in gold if not isinstance(part, str)]
+    if all(names.name_key(name) in names.ROW_NUMBERS for name in layout.item):
+        tables = (part for part in gold if not isinstance(part, str))
+        for table, part in zip(tables, given, strict=True):
+            if isinstance(table, Sheet):
+                refuse_moved_rows(table, part, ballots.items, ballots.details)
     for column in layout.item[:1]:
         given = [following_rows(part, sheet, column, ballots.items, rows) for part in given]
     return finish(ballots, given, classes, options)
@@ -157,6 +162,8 @@ def _one_source(made: Answers, classes: list[Any] | None) -> Ballots:
 def _labels_layout(sheet: Sheet, gold: Any, options: ReadOptions) -> Layout:
     if not len(sheet):
         raise InputError(f"There are no rows in {sheet.origin}. Give a label for each item.")
+    if options.get("sources") is not None or options.get("source") is not None:
+        raise InputError("Finished labels have no sources. Name their column as `label`.")
     item = [sheet.require(name, "item") for name in as_list(options.get("item"))]
     label = None if options.get("label") is None else sheet.require(options["label"], "label")
     gold = gold_column(sheet, gold, taken=[*item, label])

@@ -136,8 +136,8 @@ def _unlisted(source: Any, value: Any, item: Any, codebook: Codebook) -> InputEr
         )
     return InputError(
         f"The source {quoted(source)} says {quoted(value)} of the item {quoted(item)}, but the "
-        f"classes are {listing(codebook.classes, 10)}. Add it to `classes`, give it as `abstain`, "
-        "or set `unlisted` to 'abstain'."
+        f"classes are {listing(codebook.classes, 10)}. Add it to `classes` (a saved model must "
+        "then be fitted again), give it as `abstain`, or set `unlisted` to 'abstain'."
     )
 
 

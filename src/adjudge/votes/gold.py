@@ -1,6 +1,7 @@
 """Known answers in any form, as columns of labels and ids."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,9 +21,9 @@ from adjudge.votes.column import (
     typed,
     without,
 )
-from adjudge.votes.ids import joint_ids
+from adjudge.votes.ids import id_texts, joint_ids
 from adjudge.votes.model import Purpose
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.sheet import Sheet, from_records
 from adjudge.votes.spelling import DOUBTFUL, NULLS, class_key, class_keys
 from adjudge.votes.wording import listing, quoted
 
@@ -70,6 +71,8 @@ def as_gold(gold: Any) -> str | Sheet | Answers:
     """Gold as far as it can be read before it is known what the votes call their id columns."""
     if isinstance(gold, str | Sheet):
         return gold
+    if isinstance(gold, list) and gold and all(isinstance(row, Mapping) for row in gold):
+        return replace(from_records(gold), origin="the gold")
     return frames.from_frame(gold, "the gold") if frames.is_frame(gold) else as_answers(gold)
 
 
@@ -114,6 +117,10 @@ def answer_columns(
         ids = sheet.named(names.ITEM)[:1]
         if sheet.levels and (not ids or ids[0] in sheet.levels):
             ids = list(sheet.levels)
+        elif item and ids and _only_counts_rows(sheet, ids[0]):
+            columns = {name: cells for name, cells in sheet.columns.items() if name != ids[0]}
+            with suppress(InputError):
+                return answer_columns(replace(sheet, columns=columns, index=None), item, labels)
     rest = [name for name in sheet.columns if name not in ids and names.name_key(name) != "purpose"]
     label = next((name for name in sheet.named(labels) if name in rest), None)
     others = [name for name in rest if name != label]
@@ -131,6 +138,12 @@ def answer_columns(
             f"has {listing(sheet.columns, 12)}. {remedy}"
         )
     return ids, label
+
+
+def _only_counts_rows(sheet: Sheet, name: Any) -> bool:
+    """Whether a column is the 0, 1, 2 and so on that pandas writes unless told not to."""
+    first = id_texts(sheet[name].take(slice(1_000)).cells)
+    return names.name_key(name) in names.UNNAMED and first == [*map(str, range(len(first)))]
 
 
 def _from_sheet(sheet: Sheet, item: Sequence[Any]) -> Answers:

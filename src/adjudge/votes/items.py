@@ -20,17 +20,23 @@ def item_columns(sheet: Sheet, free: list[Any]) -> tuple[Any, ...]:
         return sheet.levels
     # An id that repeats is still the id; but a "task" may as well be the name of the job.
     ids = [name for name in proper if names.name_key(name) != "task" or _varies(sheet[name])]
-    for name in ids or (*suffixed, *named):
+    # pandas writes its row numbers before the ids, and they may differ from file to file.
+    first = next((name for name in sheet.columns if name not in named), None)
+    is_unnamed = named and names.name_key(named[0]) in names.UNNAMED
+    behind = [first] if is_unnamed and _is_first_id(sheet, first, free) else []
+    for name in ids or (*suffixed, *behind, *named):
         if is_unique(sheet[name]):
             return (name,)
     if ids:
         return sheet.levels if len(sheet.levels) > 1 else (ids[0],)
     first = next(iter(sheet.columns))
+    return (first,) if _is_first_id(sheet, first, free) else ()
+
+
+def _is_first_id(sheet: Sheet, first: Any, free: list[Any]) -> bool:
     positional = sheet.index is None or sheet.index.dtype.kind == "i"
     complete = positional and first in free and len(sheet[first].distinct) == len(sheet)
-    if complete and _names_items(sheet, first):
-        return (first,)
-    return ()
+    return complete and _names_items(sheet, first)
 
 
 def _names_items(sheet: Sheet, first: Any) -> bool:

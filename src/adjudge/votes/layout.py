@@ -145,9 +145,9 @@ def _wide_notes(
     sheet: Sheet, sources: tuple[Any, ...], details: tuple[Any, ...], gold: Any, *, guessed: bool
 ) -> tuple[str, ...]:
     notes = [f"Read {counted(len(sources), 'column')} of votes: {listing(sources, 8)}."]
-    if details and guessed:
+    if guessed and (unread := [name for name in details if name != ""]):
         notes.append(
-            f"Not read as votes: {listing(details, 8)}. To change that, list the `sources`."
+            f"Not read as votes: {listing(unread, 8)}. To change that, list the `sources`."
         )
     spoken = Counter(
         key for name in sources for key in class_keys(as_values(sheet[name].distinct[:100]))
@@ -162,7 +162,7 @@ def _wide_notes(
             f"Read as rules, though each holds one value that no other source gives: "
             f"{listing(lone)}. If that is wrong, list the `sources`."
         )
-    suspects = [name for name in sheet.named(["label", "target", "y"]) if name in sources]
+    suspects = [name for name in sheet.named(names.MAYBE_GOLD) if name in sources]
     if suspects and gold is None and guessed and len(sources) > 1:
         notes.append(f"If {quoted(suspects[0])} holds known answers, name it as `gold`.")
     return tuple(notes)

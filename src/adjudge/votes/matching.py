@@ -1,6 +1,7 @@
 """Known answers matched to the items, and coded as one `Gold`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,9 @@ from adjudge.votes.ids import find_ids, id_texts
 from adjudge.votes.model import Gold, Purpose
 from adjudge.votes.sheet import Sheet
 from adjudge.votes.wording import counted, listing, quoted
+
+# What a spreadsheet makes of an id that looks like a long number or a date.
+_REWRITTEN = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
 
 
 def locate(answers: Answers, items: NDArray[Any]) -> tuple[Answers, list[str]]:
@@ -72,11 +76,46 @@ def _refuse_mismatch(
             f"{quoted(items[near[first]])}. Ids are matched as text, so write them the same way "
             "in both; spreadsheets drop leading zeros unless the column is text."
         )
+    rewritten = next(filter(_REWRITTEN.fullmatch, id_texts(lost)), None)
+    if rewritten and not any(map(_REWRITTEN.fullmatch, id_texts(items))):
+        raise InputError(
+            f"The item {quoted(rewritten)} in {origin} is not among the votes, and looks like an "
+            "id that a spreadsheet took for a number or a date. Paste the ids back as text. A "
+            "sheet that is written as .xlsx keeps them."
+        )
     if none_match:
         raise InputError(
             f"No item in {origin} is among the votes: it has {listing(lost[:3])}, and the votes "
             f"have {listing(items[:3])}. Use the same ids, or name the votes' id column as `item`."
         )
+
+
+def refuse_moved_rows(
+    table: Sheet, answers: Answers, items: NDArray[Any], details: Mapping[str, NDArray[Any]]
+) -> None:
+    """Where rows go by number, a column that the gold repeats shows if they are still the same."""
+    shared = [name for name in table.columns if name in details]
+    if answers.ids is None or not shared:
+        return
+    rows = find_ids(answers.ids.cells, items)
+    known = np.flatnonzero(rows >= 0)
+    for name in shared:
+        theirs = table[name].take(known)
+        if 2 * len(theirs.distinct) <= len(theirs):
+            continue
+        cells, ours = theirs.cells, details[name]
+        differs = objects(id_texts(cells)) != objects(id_texts(ours[rows[known]]))
+        differs &= theirs.codes >= 0
+        if not differs.any():
+            continue
+        moved = known[differs][find_ids(cells[differs], ours) >= 0]
+        if 10 * len(moved) > len(known):
+            raise InputError(
+                f"The votes have no ids, so gold is matched by row number; but the {quoted(name)} "
+                f"in {table.place(int(moved[0]))} stands in another row of the votes. Put the "
+                f"rows back as they were, or name {quoted(name)} as `item` and remove the row "
+                "numbers from the gold."
+            )
 
 
 def encode_gold(parts: Sequence[Answers], codebook: Codebook, items: NDArray[Any]) -> Gold:

@@ -10,6 +10,7 @@ def _with_ids(words: str) -> tuple[str, ...]:
     return tuple(word + end for word in words.split() for end in ("id", "", "name"))
 
 
+UNNAMED = ("", "unnamed0", "indexlevel0")  # how pandas writes an index that has no name
 ROW_NUMBERS = ("indexlevel0", "index", "idx", "", "unnamed0", "row", "rowid")
 ITEM = (
     *("item", "itemid", "taskid", "task", "id", "uid", "uuid"),
@@ -69,6 +70,10 @@ GOLD = (
     "correctlabel",
     "knownanswer",
 )
+MAYBE_GOLD = (
+    *("label", "target", "y", "human", "humanlabel", "humanverdict", "humanrating", "humanscore"),
+    *("expected", "expectedlabel", "actual", "manuallabel"),
+)
 QUESTION = ("question", "criterion", "criteria", "aspect", "dimension", "metric")
 
 # Never votes, even where their values happen to look like classes.
@@ -80,6 +85,11 @@ _BOOKKEEPING = re.compile(
 _ASIDE = re.compile(
     r".*(text|notes?|comments?|remarks?|reasons?|reasoning|rationale|explanation|description"
     r"|title|url|date|time|timestamp|tokens|latency|length|count|flag|status|dataset|edby)"
+)
+# Facts about a run, and sums of the votes, which share their values by chance or by design.
+_NO_VOTER = re.compile(
+    r"(?!lf|rule).*(retries|attempts|cached)|difficulty|n(um)?turns"
+    r"|(majority|consensus|mean|median|average|avg)(vote|label|verdict|score|rating)?"
 )
 
 
@@ -101,6 +111,10 @@ def is_id_name(name: Any) -> bool:
 def is_bookkeeping(name: Any) -> bool:
     key = name_key(name)
     return is_id_name(name) or key in ITEM or key in GOLD or bool(_BOOKKEEPING.fullmatch(key))
+
+
+def may_vote(name: Any) -> bool:
+    return not is_bookkeeping(name) and not _NO_VOTER.fullmatch(name_key(name))
 
 
 def is_aside(name: Any) -> bool:

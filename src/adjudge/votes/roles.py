@@ -68,8 +68,7 @@ def choose_sources(
     found = {
         name: words
         for name in candidates
-        if not names.is_bookkeeping(name)
-        and (words := vocabulary(sheet[name], silent, classes)) is not None
+        if names.may_vote(name) and (words := vocabulary(sheet[name], silent, classes)) is not None
     }
     plain = {name: words for name, words in found.items() if words and not names.is_aside(name)}
     plain = _without_measures(plain, {*classes, *answers})

@@ -13,6 +13,24 @@ _NUMBER = re.compile(
 )
 _FULL_STOP = re.compile(r"(?<=[\w*`'\"])\.$")
 _EMPHASIS = re.compile(r"(\*\*|[`'\"])(\w.*)\1")  # as language models dress their answers
+# How judges wrap a verdict. The last group that a pattern fills is what is left.
+_WRAPPERS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(\*{1,2}|[`'\"])(\w.*)\1",
+        r"(.*[\w*\])])[.!。]",
+        r"\[{1,2}(\w[^][,;]*)\]{1,2}",
+        r"\((\w[^(),;]*)\)",
+        r"<(\w+)> ?(.+?) ?</\1>",
+        r"\**(?:final )?(?:verdict|answer|rating|score|label|grade|decision)(?:\*\*:|:\*\*|:) (.+)",
+        r"([0-5](?:\.5)?) ?/ ?5|((?:[0-9](?:\.5)?|10)) ?/ ?10",
+    )
+]
+_SCALE = re.compile(r"/ ?(5|10)\b")
+_EXCUSE = re.compile(
+    r"(?:i['’]m sorry|i am sorry|sorry,|i apologi[sz]e|i can(?:not|['’]t)|i['’]m unable|i am unable"
+    r"|as an ai|[\w. ]*(?:error|exception)(?: code)?:).*|(?:request )?timed? ?out|rate.?limit.*"
+)
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff")) | {ord("−"): "-"}
 _TRUTHS = {"true": 1, "false": 0}
 
@@ -32,11 +50,13 @@ def class_key(value: Any) -> Hashable:
 
     >>> class_key(" Spam.") == class_key("spam"), class_key("1.0") == class_key(1)
     (True, True)
+    >>> class_key("Verdict: [[A]]"), class_key("4/5")
+    ('a', 4)
     """
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):
-        text = _folded(value)
+        text = _unwrapped(_folded(value))
         number = _parse(text)
         return _TRUTHS.get(text, text) if number is None else number
     if isinstance(value, Number) and not isinstance(value, int | complex):
@@ -60,6 +80,24 @@ def as_number(value: Any) -> int | float | None:
 def is_prose(value: Any) -> bool:
     """Whether a value reads like a sentence."""
     return isinstance(value, str) and (len(value) > 80 or len(value.split()) > 5)
+
+
+def is_excuse(key: Hashable) -> bool:
+    """Whether a key reads like a judge's refusal, or like the error of the call to it."""
+    return isinstance(key, str) and bool(_EXCUSE.fullmatch(key))
+
+
+def scales(spellings: Iterable[Any]) -> set[str]:
+    """What ratings such as "4/5" are out of."""
+    return {top for value in spellings if isinstance(value, str) for top in _SCALE.findall(value)}
+
+
+def _unwrapped(text: str) -> str:
+    for _ in range(0 if text.isalnum() or len(text) > 80 else 4):
+        if not (found := next(filter(None, (one.fullmatch(text) for one in _WRAPPERS)), None)):
+            break
+        text = found[found.lastindex or 0]
+    return text
 
 
 def _folded(text: str) -> str:

@@ -21,9 +21,15 @@ def read(document: Document, options: ReadOptions, path: Path | None) -> Ballots
     if not isinstance(first, dict) or "weak_labels" not in first:
         return None
     records = list(split.values())
+    if any(isinstance(vote, list) for vote in first["weak_labels"]):
+        raise InputError(
+            f"{document.origin} is a WRENCH split of token tags, and only those of classes are "
+            "read. Give a table with a row per token and a column per rule, and 'chain' as the "
+            "`loss`."
+        )
     ballots = from_array([record["weak_labels"] for record in records], None)
     if not isinstance(ballots, Ballots):
-        raise TypeError("its weak labels are sequences")
+        raise TypeError("its weak labels are no list of classes")
     votes = ballots.columns[0]
     gold = snorkel_column(objects(record.get("label") for record in records), None)[0]
     names = _class_names(path.with_name("label.json")) if path else {}
