@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
+from scipy.special import betainccinv, gammaln
 
 Counts = NDArray[np.integer]
 
@@ -38,11 +38,22 @@ def most_hidden(found: int, drawn: int, unseen: int, risk: float) -> int:
     >>> most_hidden(3, 100, unseen=900, risk=0.05)
     70
     """
+    if found == drawn:
+        return unseen
+    population, share = drawn + unseen, found / drawn
 
     def ruled_out(hidden: int) -> bool:
-        return chance_of_at_most(found, drawn, found + hidden, drawn + unseen) <= risk
+        return chance_of_at_most(found, drawn, found + hidden, population) <= risk
 
-    return bisect_left(range(1, unseen + 1), True, key=ruled_out)
+    # The binomial limit, narrowed for a finite population, is seldom more than a few items off.
+    margin = betainccinv(found + 1, drawn - found, risk) - share
+    guess = min(max(int(share * unseen + margin * math.sqrt(unseen * population)), 0), unseen)
+    low, high, step = guess, guess + 1, 1
+    while low > 0 and ruled_out(low):
+        low, high, step = max(low - step, 0), low, 2 * step
+    while high <= unseen and not ruled_out(high):
+        low, high, step = high, min(high + step, unseen + 1), 2 * step
+    return low + bisect_left(range(low + 1, high), True, key=ruled_out)
 
 
 def fewest_hidden(found: int, drawn: int, unseen: int, risk: float) -> int:
