@@ -68,7 +68,9 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
         return learner.learn(evidence.take(gold.rows), gold.answers)
 
     def test(checks: Gold, with_gold: bool) -> Randomness:
-        rest = excerpt.sample_rows(max(1_000, 15 * len(checks)), with_gold=with_gold)
+        # The smaller group limits what the test can see, so a large audit needs few more.
+        n_rest = min(max(1_000, 15 * len(checks)), 20_000 + len(checks))
+        rest = excerpt.sample_rows(n_rest, with_gold=with_gold)
         table, rest = evidence.table, rest[~np.isin(rest, checks.rows)]
         return randomness(
             table.take(checks.rows), table.take(rest), sources=votes.sources, classes=votes.classes
