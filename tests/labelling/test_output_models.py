@@ -135,3 +135,10 @@ def test_a_model_of_rankings_takes_labels_that_it_never_saw():
     new = [["y > x > a", "y > x > a", "x > y > a"]]
     assert model.predict(new).tolist() == [["y", "x", "a"]]
     assert model.score(new, ["y > x > a"]) == 1 and model.drift(new) is None
+
+
+def test_the_bound_to_plan_for_must_be_a_number():
+    votes, truth = named_sets(200)
+    result = adjudge.label(votes, dict(enumerate(truth[:100])), loss="f1")
+    with pytest.raises(adjudge.InputError, match="Give a number"):
+        result.labels_needed("10%")

@@ -8,7 +8,7 @@ from typing import Any
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate
 from adjudge.cli import show
-from adjudge.labelling.insight.accuracy import Columns, ranked
+from adjudge.labelling.insight.accuracy import Columns, ranked_rows
 from adjudge.labelling.result import Result
 from adjudge.report.shares import percent
 from adjudge.votes.wording import counted, joined, listing, quoted
@@ -111,10 +111,9 @@ def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str
             *(c[j] for c in further.values()),
         ]
 
-    best, worst, n_between = ranked(columns, at_each_end)
-    gap = [[f"… {n_between:,} more"]] if n_between else []
+    rows = ranked_rows(columns, at_each_end, row)
     header = ["best to worst", "est. accuracy", "interval", "coverage", *further]
-    return [show.table(header, [*map(row, best), *gap, *map(row, worst)])] if len(best) else []
+    return [show.table(header, rows)] if rows else []
 
 
 def _next(result: Result, written: list[Path]) -> list[str]:

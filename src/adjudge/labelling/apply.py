@@ -16,6 +16,7 @@ from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.parted import PartedLabels, excerpt_of
 from adjudge.labelling.result import Labels
 from adjudge.votes import Gold, Votes, align
+from adjudge.votes.align import require_all_sources
 from adjudge.votes.wording import counted
 
 _NO_TRANSFER = (
@@ -46,11 +47,7 @@ def _aligned(fitted: Fitted, votes: Any, options: ReadOptions) -> Votes:
     table = load_votes(votes, classes=fitted.classes, **options)
     has_names = hasattr(votes, "columns") or isinstance(votes, Votes)
     if not has_names and table.sources.tolist() == list(range(table.n_sources)):
-        if table.n_sources != len(fitted.sources):
-            raise InputError(
-                f"The votes have {counted(table.n_sources, 'unnamed column')}, but the model has "
-                f"{counted(len(fitted.sources), 'source')}. Give a column for each, or name them."
-            )
+        require_all_sources(table.n_sources, len(fitted.sources))
         table = replace(table, sources=fitted.sources)
     return align(replace(table, gold=Gold()), fitted.sources, fitted.classes)
 

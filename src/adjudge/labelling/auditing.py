@@ -1,6 +1,6 @@
 """Which gold can audit labels, and the certificate that it gives them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -103,7 +103,14 @@ def audit_of(
     return audit, rest
 
 
-def refuse_if_chosen(test: Randomness) -> None:
+def refuse_if_chosen(
+    against: Callable[[NDArray[np.intp]], Randomness],
+    covered: NDArray[np.intp],
+    chosen: NDArray[np.intp],
+) -> None:
+    """The audit must pass for a sample of the covered rows, with or without those chosen later."""
+    populations = [covered, np.append(covered, chosen)] if len(chosen) else [covered]
+    test = max(map(against, populations), key=lambda test: test.p_value)
     if test.p_value < _PLAINLY_NOT_RANDOM:
         raise InputError(
             f"The gold is no random sample of the labelled items: {test.difference}. "

@@ -1,6 +1,7 @@
 """A certificate for labels that were made anywhere."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -85,12 +86,8 @@ def certify(
     audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed, anytime)
     chosen, take = chosen_later(votes.gold, audit), votes.table.take
     chosen = chosen[said[chosen] >= 0]
-    populations = [covered, np.append(covered, chosen)] if len(chosen) else [covered]
-    tests = (
-        randomness(take(audit.rows), take(rows), sources=["'label'"], classes=votes.classes)
-        for rows in populations
-    )
-    refuse_if_chosen(max(tests, key=lambda test: test.p_value))
+    test = partial(randomness, take(audit.rows), sources=["'label'"], classes=votes.classes)
+    refuse_if_chosen(lambda rows: test(take(rows)), covered, chosen)
     found = certify_audit(
         over_classes(said[audit.rows], codes[audit.answers]),
         len(covered),

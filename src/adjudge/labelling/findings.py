@@ -1,28 +1,32 @@
-"""What can be said of a labelling from its excerpt alone, computed when it is asked for."""
+"""What can be said of a labelling, computed when it is asked for."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from textwrap import fill
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.tally import majority
 from adjudge.audit import Acceptance, Certificate, class_bounds, labels_needed
 from adjudge.errors import InputError
 from adjudge.labelling.acceptance import acceptance_notes
 from adjudge.labelling.costs import cost_notes, is_two_valued
 from adjudge.labelling.excerpt import Excerpt
-from adjudge.labelling.insight.accuracy import source_columns
+from adjudge.labelling.insight.accuracy import Columns, source_columns
 from adjudge.labelling.insight.yardstick import answers_at
 from adjudge.labelling.outputs.hints import forgotten_loss
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import Verdict
+from adjudge.losses import ClassLoss
 from adjudge.votes.wording import counted, listing
 
 _ROWS = 20_000  # enough for any share that is shown in whole percent
+NO_AUDIT = "Bounds for each class need an audit. See `notes` for why there is none."
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,81 @@ class Comparison:
     share_changed: float
 
 
+def bound_columns(classes: NDArray[Any], column: Callable[[str], Any]) -> Columns:
+    names = ("precision", "precision_low", "recall", "recall_low")
+    return {"class": classes} | {name: column(name) for name in names}
+
+
+class BaseFindings(ABC):
+    """What holds alike whether the labels are classes or whole outputs.
+
+    Attributes:
+        votes: The votes or an excerpt of them, with all their gold and notes.
+        losses: What each audited decision cost. Without an audit it is empty.
+    """
+
+    settings: Settings
+    votes: Any
+    model: Any
+    n_items: int
+    losses: Floats
+    certificate: Certificate | None
+
+    @property
+    @abstractmethod
+    def comparison(self) -> Comparison | None: ...
+
+    @property
+    @abstractmethod
+    def _own_notes(self) -> list[str]: ...
+
+    @property
+    def n_unchecked(self) -> int:
+        return self.n_items - len(self.votes.gold)
+
+    def labels_needed(self, bound: float) -> int | None:
+        if not isinstance(bound, Real):
+            raise InputError(f"`bound` is {bound!r}. Give a number, such as 0.05.")
+        loss = self.model.loss
+        return labels_needed(
+            self.losses,
+            self.n_unchecked,
+            bound,
+            loss.span,
+            self.settings.confidence,
+            two_valued=isinstance(loss, ClassLoss) and is_two_valued(loss),
+            anytime=self.settings.anytime,
+        )
+
+    def notes(self, acceptance: Acceptance | None = None) -> tuple[str, ...]:
+        on_accepted = acceptance_notes(acceptance, self.settings.confidence)
+        return (*self.votes.notes, *self._own_notes, *on_accepted)
+
+    def _compared(self, changed: NDArray[np.bool_], theirs: Floats | None) -> Comparison:
+        """From the sampled labels that majority vote would change, and its losses on the audit."""
+        ours, share = self.losses, float(changed.mean())
+        if theirs is None:
+            return Comparison(0, None, None, share)
+        return Comparison(len(ours), float(ours.mean()), float(theirs.mean()), share)
+
+
 @dataclass(frozen=True, eq=False)
-class Findings:
+class Findings(BaseFindings):
+    """For classes, from the excerpt alone."""
+
     excerpt: Excerpt
     settings: Settings
     verdict: Verdict
+
+    def __post_init__(self) -> None:
+        excerpt, verdict = self.excerpt, self.verdict
+        vars(self).update(
+            votes=excerpt.votes,
+            model=verdict.model,
+            n_items=excerpt.n_items,
+            losses=np.empty(0) if verdict.audit is None else verdict.audit.losses,
+            certificate=verdict.certificate,
+        )
 
     @cached_property
     def _seen(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -62,12 +136,11 @@ class Findings:
         model, audit, table = self.verdict.model, self.verdict.audit, self.excerpt.evidence.table
         rows, codes = self._seen
         plain = majority(len(model.sources), len(model.classes))
-        changed = float(np.mean(plain.likeliest(table.take(rows))[0] != codes))
+        changed = plain.likeliest(table.take(rows))[0] != codes
         if audit is None:
-            return Comparison(0, None, None, changed)
+            return self._compared(changed, None)
         theirs = plain.likeliest(table.take(audit.gold.rows))[0]
-        their_loss = float(model.loss(theirs, audit.gold.answers).mean())
-        return Comparison(len(audit.gold), float(audit.losses.mean()), their_loss, changed)
+        return self._compared(changed, model.loss(theirs, audit.gold.answers))
 
     @cached_property
     def sources(self) -> dict[str, NDArray[Any]]:
@@ -78,42 +151,16 @@ class Findings:
         """A row for each class, given how many items without gold got each decision."""
         audit, classes = self.verdict.audit, self.verdict.model.classes
         if audit is None:
-            raise InputError(
-                "Bounds for each class need an audit. See `notes` for why there is none."
-            )
+            raise InputError(NO_AUDIT)
         found = class_bounds(
             audit.decisions.codes, audit.gold.answers, n_unaudited, self.settings.confidence
         )
-        names = ("precision", "precision_low", "recall", "recall_low")
-        return {"class": classes} | {name: getattr(found, name)[: len(classes)] for name in names}
-
-    def labels_needed(self, bound: float) -> int | None:
-        if not isinstance(bound, Real):
-            raise InputError(f"`bound` is {bound!r}. Give a number, such as 0.05.")
-        audit, loss, settings = self.verdict.audit, self.verdict.model.loss, self.settings
-        return labels_needed(
-            np.empty(0) if audit is None else audit.losses,
-            self.excerpt.n_items - self.excerpt.votes.n_gold,
-            bound,
-            loss.span,
-            settings.confidence,
-            two_valued=is_two_valued(loss),
-            anytime=settings.anytime,
-        )
-
-    def notes(self, acceptance: Acceptance | None = None) -> tuple[str, ...]:
-        return (
-            *self.excerpt.votes.notes,
-            *self.verdict.notes,
-            *cost_notes(self.verdict.model.loss),
-            *forgotten_loss(self.excerpt.votes.classes.tolist()),
-            *self._on_votes,
-            *acceptance_notes(acceptance, self.settings.confidence),
-        )
+        return bound_columns(classes, lambda name: getattr(found, name)[: len(classes)])
 
     @cached_property
-    def _on_votes(self) -> list[str]:
-        notes, model, hot = [], self.verdict.model, self.excerpt.sample().table.hot
+    def _own_notes(self) -> list[str]:
+        model, hot, classes = self.model, self.excerpt.sample().table.hot, self.votes.classes
+        notes = [*self.verdict.notes, *cost_notes(model.loss), *forgotten_loss(classes.tolist())]
         if silent := int(np.count_nonzero(np.diff(hot.indptr) == 0)):
             about = f"About {silent / hot.shape[0]:.1%} of the items"
             some = counted(silent, "item") if hot.shape[0] == self.excerpt.n_items else about
@@ -125,33 +172,3 @@ class Findings:
                 "audit holds it, so it is never predicted. More gold would let the model learn it."
             )
         return notes
-
-
-class Described(Protocol):
-    """A result, whatever its labels are."""
-
-    @property
-    def n_items(self) -> int: ...
-    @property
-    def n_sources(self) -> int: ...
-    @property
-    def n_gold(self) -> int: ...
-    @property
-    def certificate(self) -> Certificate | None: ...
-    @property
-    def acceptance(self) -> Acceptance | None: ...
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-
-
-def describe(result: Described) -> str:
-    """A few lines of plain text."""
-    lines = [
-        f"Labelled {counted(result.n_items, 'item')} from {counted(result.n_sources, 'source')} "
-        f"and {counted(result.n_gold, 'known answer')}."
-    ]
-    if result.certificate is not None:
-        lines += [str(result.certificate), result.certificate.assumption]
-    if result.acceptance is not None and result.acceptance.certificate is not None:
-        lines.append(str(result.acceptance.certificate))
-    return "\n".join(fill(line, 88) for line in (*lines, *result.notes))

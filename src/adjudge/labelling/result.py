@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import Acceptance, Certificate
 from adjudge.io import check_table_destination, to_frame, write_table
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.findings import Comparison, Findings, describe
+from adjudge.labelling.findings import Comparison, Findings
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.insight.accuracy import Columns
 from adjudge.labelling.insight.questions import Questions
@@ -174,12 +175,12 @@ class Result(Labels, Questions):
     @property
     def n_gold(self) -> int:
         """How many items have a known answer."""
-        return self.findings.excerpt.votes.n_gold
+        return len(self.findings.votes.gold)
 
     @property
     def certificate(self) -> Certificate | None:
         """The bound on the loss of all the labels without gold; `notes` says why there is none."""
-        return self.findings.verdict.certificate
+        return self.findings.certificate
 
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:
@@ -195,7 +196,7 @@ class Result(Labels, Questions):
 
     @property
     def read_notes(self) -> tuple[str, ...]:
-        return self.findings.excerpt.votes.notes
+        return self.findings.votes.notes
 
     @property
     def label_shares(self) -> dict[Any, float]:
@@ -244,4 +245,12 @@ class Result(Labels, Questions):
         return super()._table() | accepted
 
     def __repr__(self) -> str:
-        return describe(self)
+        lines = [
+            f"Labelled {counted(self.n_items, 'item')} from {counted(self.n_sources, 'source')} "
+            f"and {counted(self.n_gold, 'known answer')}."
+        ]
+        if self.certificate is not None:
+            lines += [str(self.certificate), self.certificate.assumption]
+        if self.acceptance is not None and self.acceptance.certificate is not None:
+            lines.append(str(self.acceptance.certificate))
+        return "\n".join(fill(line, 88) for line in (*lines, *self.notes))

@@ -1,5 +1,6 @@
 """A row for each source: how much it votes, and how often it is right."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,13 @@ def _stated(settings: Settings, verdict: Verdict) -> dict[int, tuple[float, floa
         return {}
     names = verdict.model.sources.tolist()
     return {find_source(name, names): ends for name, ends in settings.method.intervals.items()}
+
+
+def ranked_rows(columns: Columns, at_each_end: int, row: Callable[[int], Any]) -> list[Any]:
+    """Rows for the best sources and the worst, and between them one that counts the others."""
+    best, worst, n_between = ranked(columns, at_each_end)
+    gap = [[f"… {n_between:,} more"]] if n_between else []
+    return [*map(row, best), *gap, *map(row, worst)]
 
 
 def ranked(columns: Columns, at_each_end: int) -> tuple[Places, Places, int]:

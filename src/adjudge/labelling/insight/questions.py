@@ -98,4 +98,4 @@ class Questions:
         return None
 
     def _frame(self, columns: Columns) -> Any:
-        return to_frame(columns, self.findings.excerpt.votes.library)
+        return to_frame(columns, self.findings.votes.library)

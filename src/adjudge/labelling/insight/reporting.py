@@ -10,7 +10,7 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate, class_bounds
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.findings import Findings
+from adjudge.labelling.findings import BaseFindings, Findings
 from adjudge.labelling.fitted import Decisions
 from adjudge.labelling.insight.accuracy import ranked, share_limits
 from adjudge.labelling.insight.cast import Cast, Places
@@ -39,7 +39,33 @@ def write_report(
     write_page(path, _Reporter(trial, acceptance, decisions).contents())
 
 
-def promise(made: Certificate | None, n_unchecked: int) -> parts.Promise | None:
+def opening(findings: BaseFindings, acceptance: Acceptance | None) -> dict[str, Any]:
+    """The fields of the contents that labels of every kind fill alike."""
+    votes, settings, n_unchecked = findings.votes, findings.settings, findings.n_unchecked
+    return {
+        "n_items": findings.n_items,
+        "n_sources": len(votes.sources),
+        "n_gold": len(votes.gold),
+        "n_audit": len(findings.losses),
+        "method": findings.model.method,
+        "confidence": settings.confidence,
+        "promise": _promise(findings.certificate, n_unchecked),
+        "max_error": settings.max_error,
+        "accepted": _promise(acceptance.certificate if acceptance else None, n_unchecked),
+        "notes": [note for note in findings.notes(acceptance) if note not in votes.notes],
+        "read": votes.notes,
+        "majority": _majority(findings),
+    }
+
+
+def _majority(findings: BaseFindings) -> parts.Majority | None:
+    found = findings.comparison
+    if found is None or (findings.model.method == "majority" and found.model_loss is None):
+        return None
+    return parts.Majority(found.share_changed, found.model_loss, found.majority_loss)
+
+
+def _promise(made: Certificate | None, n_unchecked: int) -> parts.Promise | None:
     if made is None:
         return None
     share = made.n_covered / max(n_unchecked, 1)
@@ -86,27 +112,14 @@ class _Reporter:
         return Survey.of(self.trial)
 
     def contents(self) -> parts.Contents:
-        findings, acceptance = self.findings, self.acceptance
-        excerpt, verdict, model = findings.excerpt, findings.verdict, findings.verdict.model
         alike = self._survey.look_alikes
         pairs = [*map(parts.Pair, *(column[:_PAIRS].tolist() for column in alike.values()))]
         classes, n_more_classes = self._classes()
         n_seen = len(self._unchecked[0])
         return parts.Contents(
-            n_items=excerpt.n_items,
-            n_votes=excerpt.n_votes,
-            n_sources=excerpt.votes.n_sources,
-            n_gold=excerpt.votes.n_gold,
-            n_audit=findings.comparison.n_audit,
-            method=model.method,
-            confidence=findings.settings.confidence,
+            **opening(self.findings, self.acceptance),
+            n_votes=self.findings.excerpt.n_votes,
             counts_errors=self._counts_errors,
-            promise=promise(verdict.certificate, self._n_unchecked),
-            max_error=findings.settings.max_error,
-            accepted=promise(acceptance.certificate if acceptance else None, self._n_unchecked),
-            notes=[note for note in findings.notes(acceptance) if note not in excerpt.votes.notes],
-            read=excerpt.votes.notes,
-            majority=self._majority(),
             tradeoff=self._tradeoff(),
             classes=classes,
             n_more_classes=n_more_classes,
@@ -115,7 +128,7 @@ class _Reporter:
             n_more_pairs=len(alike["source"]) - len(pairs),
             calibration=self._calibration(),
             doubts=self._doubts(),
-            doubts_among=n_seen if n_seen < self._n_unchecked else None,
+            doubts_among=n_seen if n_seen < self.findings.n_unchecked else None,
             suspects=self._suspects(),
             recheck=RECHECK,
         )
@@ -127,10 +140,6 @@ class _Reporter:
             return isinstance(verdict.model.loss, ZeroOne)
         return verdict.certificate.counts_errors
 
-    @property
-    def _n_unchecked(self) -> int:
-        return self.findings.excerpt.n_items - self.findings.excerpt.votes.n_gold
-
     @cached_property
     def _unchecked(self) -> tuple[Places, Decisions]:
         """The rows without gold, or a sample of them, and the decisions on those."""
@@ -140,12 +149,6 @@ class _Reporter:
             return rows, self.decisions.take(rows)
         rows = excerpt.sample_rows(rows_within(excerpt, 1_000_000, 20_000_000), with_gold=False)
         return rows, self.findings.verdict.model.decide(excerpt.evidence.take(rows))
-
-    def _majority(self) -> parts.Majority | None:
-        found = self.findings.comparison
-        if self.findings.verdict.model.method == "majority" and found.model_loss is None:
-            return None
-        return parts.Majority(found.share_changed, found.model_loss, found.majority_loss)
 
     def _tradeoff(self) -> parts.Tradeoff | None:
         verdict, risks = self.findings.verdict, self._unchecked[1].risk
@@ -203,7 +206,7 @@ class _Reporter:
         place, size = np.full(len(counts), len(shown)), len(shown) + 1
         place[shown] = np.arange(len(shown))
         said, truth = place[audit.decisions.codes], place[audit.gold.answers]
-        if counts.sum() == self._n_unchecked:
+        if counts.sum() == self.findings.n_unchecked:
             merged = np.bincount(place, counts, size).astype(int)
             return vars(class_bounds(said, truth, merged, confidence))
         # The labels were not all counted, so these are the limits for a table of any size.

@@ -14,9 +14,8 @@ from adjudge.labelling.outputs.fitted import SPACES, OutputFitted
 from adjudge.labelling.outputs.job import check_sizes
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.traits import compare
-from adjudge.votes.align import match_sources
+from adjudge.votes.align import match_sources, require_all_sources
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.wording import counted
 
 
 def against_witness(fitted: OutputFitted, votes: OutputVotes) -> Randomness:
@@ -56,11 +55,7 @@ def admit(fitted: OutputFitted, votes: Any, gold: Any, options: ReadOptions) -> 
     if table.sources.tolist() == list(range(panel.n_sources)) and isinstance(
         votes, list | tuple | np.ndarray
     ):
-        if panel.n_sources != n_sources:
-            raise InputError(
-                f"The votes have {counted(panel.n_sources, 'unnamed column')}, but the model has "
-                f"{counted(n_sources, 'source')}. Give a column for each, or name them."
-            )
+        require_all_sources(panel.n_sources, n_sources)
         return replace(table, sources=fitted.sources)
     places, notes = match_sources(table.sources, fitted.sources)
     voters = places[panel.voters]

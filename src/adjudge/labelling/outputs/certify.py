@@ -1,9 +1,8 @@
 """A certificate for outputs that were made anywhere."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from adjudge.audit import Certificate
 from adjudge.errors import InputError
@@ -48,9 +47,8 @@ def certify_outputs(
     )
     chosen, lots = chosen_later(votes.gold, audit), draw_lots(votes.items, settings.seed)
     chosen = chosen[labelled[chosen]]
-    populations = [rest, np.append(rest, chosen)] if len(chosen) else [rest]
-    tests = (randomness_of(votes, audit.rows, rows[lots[rows].argsort()]) for rows in populations)
-    refuse_if_chosen(max(tests, key=lambda test: test.p_value))
+    test = partial(randomness_of, votes, audit.rows)
+    refuse_if_chosen(lambda rows: test(rows[lots[rows].argsort()]), rest, chosen)
     audited = panel.take(audit.rows)
     losses = space_of(votes, loss, audited).costs(audited.votes, votes.truth.take(audit.answers))
     return certify_audit(losses, len(rest), len(chosen), span, settings)

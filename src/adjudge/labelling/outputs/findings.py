@@ -10,11 +10,9 @@ import numpy as np
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.aggregate.outputs.space import Space
-from adjudge.audit import Acceptance, Certificate, class_bounds, labels_needed
+from adjudge.audit import Certificate, class_bounds
 from adjudge.errors import InputError
-from adjudge.labelling.acceptance import acceptance_notes
-from adjudge.labelling.findings import Comparison
-from adjudge.labelling.outputs.door import OutputVotes
+from adjudge.labelling.findings import NO_AUDIT, BaseFindings, Comparison, bound_columns
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.outputs.sources import source_columns
@@ -34,8 +32,8 @@ _COSTS: dict[type, str] = {
 
 
 @dataclass(frozen=True, eq=False)
-class OutputFindings:
-    """The counterpart of `Findings`.
+class OutputFindings(BaseFindings):
+    """For sets, rankings, sequences and other outputs.
 
     Attributes:
         drawn: All the rows, in a random order.
@@ -51,9 +49,9 @@ class OutputFindings:
     certificate: Certificate | None
     on_gold: tuple[str, ...]
 
-    @property
-    def votes(self) -> OutputVotes:
-        return self.labels.votes
+    def __post_init__(self) -> None:
+        labels = self.labels
+        vars(self).update(votes=labels.votes, model=labels.fitted, n_items=labels.n_items)
 
     @cached_property
     def sources(self) -> dict[str, Any]:
@@ -84,21 +82,17 @@ class OutputFindings:
         space = replace(self.space, sample=votes.panel.take(rows), method="majority")
         plain = space.decider(space.learn(*nothing).believer, *nothing)
         theirs, ours = plain.decide(space.sample)[0], self.labels.decided_outputs.take(rows)
-        changed = float(np.mean(votes.form.texts(theirs) != votes.form.texts(ours)))
+        changed = votes.form.texts(theirs) != votes.form.texts(ours)
         if not len(audit):
-            return Comparison(0, None, None, changed)
-        their_losses = space.costs(plain.decide(votes.panel.take(audit.rows))[0], self._answers)
-        return Comparison(
-            len(audit), float(self.losses.mean()), float(their_losses.mean()), changed
-        )
+            return self._compared(changed, None)
+        theirs = plain.decide(votes.panel.take(audit.rows))[0]
+        return self._compared(changed, space.costs(theirs, self._answers))
 
     def class_bounds(self, codes: Iterable[int]) -> dict[str, Any]:
         """For sets: each of these labels as a class of its own, in or out."""
         if not len(self.audit):
-            raise InputError(
-                "Bounds for each label need an audit. See `notes` for why there is none."
-            )
-        codes, n_unchecked = list(codes), self.votes.n_items - len(self.votes.gold)
+            raise InputError(NO_AUDIT)
+        codes, n_unchecked = list(codes), self.n_unchecked
         sides = self.labels.decided_outputs.take(self.audit.rows), self._answers
 
         def bounds(code: int) -> Any:
@@ -106,33 +100,21 @@ class OutputFindings:
             given = self.label_counts[code]
             return class_bounds(said, truth, [n_unchecked - given, given], self.settings.confidence)
 
-        found, names = (
-            list(map(bounds, codes)),
-            ("precision", "precision_low", "recall", "recall_low"),
-        )
-        columns = {name: np.array([getattr(one, name)[1] for one in found]) for name in names}
-        return {"class": self.votes.classes[codes]} | columns
-
-    def labels_needed(self, bound: float) -> int | None:
-        return labels_needed(
-            self.losses,
-            self.votes.n_items - len(self.votes.gold),
-            bound,
-            self.space.loss.span,
-            self.settings.confidence,
-            anytime=self.settings.anytime,
+        found = list(map(bounds, codes))
+        return bound_columns(
+            self.votes.classes[codes], lambda name: np.array([getattr(f, name)[1] for f in found])
         )
 
-    def notes(self, acceptance: Acceptance | None) -> tuple[str, ...]:
-        votes, notes = self.votes, []
+    @cached_property
+    def _own_notes(self) -> list[str]:
+        votes, notes = self.votes, list(self.on_gold)
         if self.certificate and (cost := _COSTS.get(type(self.space.loss))):
             notes.append(f"An item's cost is {cost}.")
         if silent := int(np.count_nonzero(~self.labels.covered & ~self.labels.is_gold)):
             notes.append(f"There is no vote on {counted(silent, 'item')}, and so no real label.")
         if votes.form.kind is not Kind.OTHER and (unseen := votes.form.names[votes.n_voted :]):
             notes.append(f"Only the gold names {listing(unseen)}, so the model never does.")
-        on_accepted = acceptance_notes(acceptance, self.settings.confidence)
-        return (*votes.notes, *self.on_gold, *notes, *on_accepted)
+        return notes
 
     @property
     def _answers(self) -> Outputs:

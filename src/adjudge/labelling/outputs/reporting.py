@@ -24,27 +24,14 @@ _AT_EACH_END, _LABELS, _DOUBTS, _COLUMNS, _TALLIED = 8, 12, 10, 3, 4
 
 def write_report(path: PathLike, result: OutputResult) -> None:
     check_report_destination(path, result.votes.paths)
-    findings, acceptance, risk = result.findings, result.acceptance, result.decisions.risk
-    unchecked, compared = np.flatnonzero(~result.is_gold), result.comparison
+    findings, risk = result.findings, result.decisions.risk
+    unchecked = np.flatnonzero(~result.is_gold)
     doubted = unchecked[np.argsort(-risk[unchecked], kind="stable")[:_DOUBTS]]
     labels, n_more_labels = _labels(result, len(unchecked))
     contents = parts.Contents(
-        n_items=result.n_items,
+        **shared.opening(findings, result.acceptance),
         n_votes=result.n_votes,
-        n_sources=result.n_sources,
-        n_gold=result.n_gold,
-        n_audit=len(findings.audit),
-        method=result.fitted.method,
-        confidence=findings.settings.confidence,
         counts_errors=False,
-        promise=shared.promise(result.certificate, len(unchecked)),
-        max_error=findings.settings.max_error,
-        accepted=shared.promise(acceptance.certificate if acceptance else None, len(unchecked)),
-        notes=[note for note in result.notes if note not in result.read_notes],
-        read=result.read_notes,
-        majority=parts.Majority(
-            compared.share_changed, compared.model_loss, compared.majority_loss
-        ),
         tradeoff=shared.tradeoff(risk[unchecked], risk[findings.audit.rows], findings.losses),
         classes=labels,
         n_more_classes=n_more_labels,

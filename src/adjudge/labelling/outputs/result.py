@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from adjudge.audit import Certificate
-from adjudge.io import to_frame
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.labels import NotOffered, OutputLabels
@@ -16,18 +14,6 @@ class OutputResult(OutputLabels, Result):
     """A `Result` whose labels are whole outputs."""
 
     findings: Any  # OutputFindings
-
-    @property
-    def n_gold(self) -> int:
-        return len(self.votes.gold)
-
-    @property
-    def certificate(self) -> Certificate | None:
-        return self.findings.certificate
-
-    @property
-    def read_notes(self) -> tuple[str, ...]:
-        return self.votes.notes
 
     @property
     def model(self) -> Any:
@@ -73,6 +59,3 @@ class OutputResult(OutputLabels, Result):
     def _table(self) -> dict[str, Any]:
         accepted = {} if self.acceptance is None else {"accepted": self.accepted[self._item_of_row]}
         return OutputLabels._table(self) | accepted
-
-    def _frame(self, columns: dict[str, Any]) -> Any:
-        return to_frame(columns, self.votes.library)

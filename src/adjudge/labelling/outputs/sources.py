@@ -7,7 +7,7 @@ import numpy as np
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.aggregate.outputs.sets import n_common
 from adjudge.aggregate.outputs.space import Space
-from adjudge.labelling.insight.accuracy import Columns, ranked
+from adjudge.labelling.insight.accuracy import Columns, ranked_rows
 from adjudge.labelling.outputs.door import OutputVotes
 from adjudge.labelling.outputs.kinds import Kind
 from adjudge.losses.base import Ints
@@ -67,10 +67,5 @@ def source_rows(columns: Columns, at_each_end: int) -> tuple[list[str], list[lis
     def row(j: int) -> list[Any]:
         return [columns["source"][j], *(figure(name, columns[name][j]) for name in names)]
 
-    best, worst, n_between = ranked(columns | {"accuracy": -columns["loss"]}, at_each_end)
-    gap = [[f"… {n_between:,} more"]] if n_between else []
-    return ["best to worst", *map(_HEADINGS.__getitem__, names)], [
-        *map(row, best),
-        *gap,
-        *map(row, worst),
-    ]
+    rows = ranked_rows(columns | {"accuracy": -columns["loss"]}, at_each_end, row)
+    return ["best to worst", *map(_HEADINGS.__getitem__, names)], rows
