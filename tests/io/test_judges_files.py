@@ -9,6 +9,7 @@ import pytest
 import adjudge
 from adjudge import InputError
 from adjudge.io import load_labels, load_votes, read
+from adjudge.io.features import load_features
 
 N = 60
 
@@ -131,3 +132,9 @@ def test_wrench_token_tags_are_refused_by_name(tmp_path):
     (tmp_path / "train.json").write_text(json.dumps({"0": sentence}))
     with pytest.raises(InputError, match="split of token tags"):
         read("train.json")
+
+
+def test_features_follow_their_ids_and_not_the_row_numbers_before_them():
+    features = pd.DataFrame({"qid": np.arange(N)[::-1], "size": np.arange(N)[::-1] / 2})
+    matrix = load_features(saved(features, "features.csv", index=True), load_votes(panel()))
+    assert matrix.tolist() == [[n / 2] for n in range(N)]

@@ -16,7 +16,7 @@ from adjudge.io.grid import HEAD
 from adjudge.votes import Sheet, Votes, find_ids, from_frame
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.ids import id_texts, tidy_ids
-from adjudge.votes.names import ITEM, ROW_NUMBERS, is_id_name, name_key
+from adjudge.votes.names import ITEM, ROW_NUMBERS, UNNAMED, is_id_name, name_key
 from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import counted, listing, quoted
 
@@ -124,7 +124,9 @@ def _id_columns(sheet: Sheet, votes: Votes) -> list[Any]:
     """The columns that are no features. The first of them, if any, holds the items' ids."""
     named = [*sheet.named(ITEM), *filter(is_id_name, sheet.columns), *sheet.levels]
     named = [name for name in dict.fromkeys(named) if isinstance(name, str)]
-    for name in (*named, *list(sheet.columns)[:1]):
+    # The row numbers that pandas writes first may be the items' ids only by chance.
+    first = [name for name in sheet.columns if name_key(name) not in UNNAMED][:1]
+    for name in sorted((*named, *first), key=lambda name: name_key(name) in UNNAMED):
         cells = sheet[name].cells
         if isinstance(cells[0], str | int | np.integer) and all(
             (find_ids(items, cells) >= 0).all() for items in (votes.items[:10], votes.items)
