@@ -13,29 +13,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.votes.column import CodedColumn, Column, objects, without
+from adjudge.votes.column import CodedColumn, Column, objects
 from adjudge.votes.series import PandasColumn
 from adjudge.votes.stack import stack_codes
 
-_BLOCK_BYTES, _BYTES_PER_COLUMN = 1 << 22, 1 << 12
+_BLOCK_BYTES, _BYTES_PER_COLUMN = 1 << 23, 1 << 12
 _WORTH_PANDAS = 1 << 20  # a shorter text is parsed in a tenth of the time that importing it takes
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """All that stands below the header, in UTF-8."""
+    """All that stands below the header: `data` in UTF-8 from `start` on, which spares a copy."""
 
     data: bytes
+    start: int
     separator: str
 
     @property
     def n_lines(self) -> int:
-        return self.data.count(b"\n") + (not self.data.endswith(b"\n"))
+        return self.data.count(b"\n", self.start) + (not self.data.endswith(b"\n"))
 
     @cached_property
     def _quotes(self) -> NDArray[np.intp]:
-        signs = np.frombuffer(self.data if b'"' in self.data else b"", np.uint8)
-        return np.flatnonzero(signs == ord('"'))
+        if (first := self.data.find(b'"', self.start)) < 0:
+            return np.empty(0, np.intp)
+        return first + np.flatnonzero(np.frombuffer(self.data, np.uint8)[first:] == ord('"'))
 
     @cached_property
     def is_well_quoted(self) -> bool:
@@ -66,7 +68,7 @@ class Body:
         return self._columns(width, kinds)
 
     def _few_rows(self, width: int) -> list[Column]:
-        lines = StringIO(self.data.decode(), newline="")
+        lines = StringIO(self.data[self.start :].decode(), newline="")
         rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         columns = list(zip_longest([""] * width, *rows, fillvalue=""))
         if len(columns) > width:
@@ -85,8 +87,8 @@ class Body:
 
     def _cuts(self, size: int) -> list[int]:
         """Where each block starts, and the last one ends. No cut falls inside quotes."""
-        cuts = [0]
-        end = self.data.find(b"\n", size) if self.is_well_quoted else -1
+        cuts = [self.start]
+        end = self.data.find(b"\n", self.start + size) if self.is_well_quoted else -1
         while end >= 0:
             if is_outside := self._quotes.searchsorted(end) % 2 == 0:
                 cuts.append(end + 1)
@@ -121,6 +123,6 @@ def _joined(pieces: list[Any], kind: str | None) -> Column:
 
 def _coded(cells: Any) -> Column:
     codes, words = cells.codes[1:], objects(cells.categories.tolist())
-    unused = words == ""
-    unused[cells.codes[0]] = not (codes == cells.codes[0]).any()
-    return CodedColumn(*without(codes, words, unused))
+    if not (codes == cells.codes[0]).any():
+        words[cells.codes[0]] = ""  # which stacking makes missing
+    return CodedColumn(codes, words)

@@ -25,8 +25,9 @@ _SNIFFED = 1 << 20
 
 def read_delimited(text: str, origin: str, content: Content = "labels") -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
-    text = text.replace("\0", "")
-    if "\r" in text and text.count("\r") != text.count("\r\n"):
+    if "\0" in text:  # far faster than a replacement that finds nothing
+        text = text.replace("\0", "")
+    if "\r" in text and re.search(r"\r(?!\n)", text):
         text = re.sub(r'("[^"]*")|\r(?!\n)', lambda found: found[1] or "\n", text)
     declared = _DECLARED.match(text)
     text = text[declared.end() :] if declared else text
@@ -40,7 +41,8 @@ def read_delimited(text: str, origin: str, content: Content = "labels") -> Sheet
     header, sample = head[at], head[at + 1 :]
     width = max(map(len, head[at:]))
     check_width(width, origin)
-    body = Body(text[ends[at] :].encode(errors="replace"), separator)
+    start = len(text[: ends[at]].encode(errors="replace"))
+    body = Body(text.encode(errors="replace"), start, separator)
     try:
         columns = body.columns(width, sample, _features(header) if content == "features" else ())
     except (ValueError, csv.Error):

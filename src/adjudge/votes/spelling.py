@@ -12,12 +12,12 @@ _NUMBER = re.compile(
     r"[+-]?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*|,[05]0?)?|\.[0-9]+)(?:e[+-][0-9]{1,2})?"
 )
 _FULL_STOP = re.compile(r"(?<=[\w*`'\"])\.$")
-_EMPHASIS = re.compile(r"(\*\*|[`'\"])(\w.*)\1")  # as language models dress their answers
+_EMPHASIS = re.compile(r"(\*\*?|[`'\"])(\w.*)\1")  # as language models dress their answers
 # How judges wrap a verdict. The last group that a pattern fills is what is left.
 _WRAPPERS = [
     re.compile(pattern)
     for pattern in (
-        r"(\*{1,2}|[`'\"])(\w.*)\1",
+        _EMPHASIS,
         r"(.*[\w*\])])[.!。]",
         r"\[{1,2}(\w[^][,;]*)\]{1,2}",
         r"\((\w[^(),;]*)\)",
