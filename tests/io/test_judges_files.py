@@ -138,3 +138,12 @@ def test_features_follow_their_ids_and_not_the_row_numbers_before_them():
     features = pd.DataFrame({"qid": np.arange(N)[::-1], "size": np.arange(N)[::-1] / 2})
     matrix = load_features(saved(features, "features.csv", index=True), load_votes(panel()))
     assert matrix.tolist() == [[n / 2] for n in range(N)]
+
+
+def test_a_sheet_tells_excel_that_it_is_unicode(tmp_path):
+    votes = panel().assign(id=[f"вопрос-{n}" for n in range(N)])
+    items = adjudge.next_items(votes, n=2, purpose="audit", out="sheet.csv")
+    text = (tmp_path / "sheet.csv").read_text("utf-8")
+    assert text.startswith("\ufeffitem,")
+    (tmp_path / "sheet.csv").write_text(text.replace(",,", ",pass,"), "utf-8")
+    assert set(votes["id"][load_votes(votes, "sheet.csv").gold.rows]) == set(items)

@@ -57,7 +57,11 @@ class Todo:
             if not self._gives_away(name)
         }
         blank, purpose = (np.full(len(self.rows), v, dtype=object) for v in (None, self.purpose))
-        write_table(path, {"item": self.items, **details, "label": blank, "purpose": purpose})
+        # Excel shows a CSV in the local code page unless it starts with a byte order mark.
+        shown = f"{[*details, *(cells.tolist() for cells in (self.items, *details.values()))]}"
+        mark = "\ufeff" * (Path(path).suffix.lower() == ".csv" and not shown.isascii())
+        columns = {f"{mark}item": self.items, **details, "label": blank, "purpose": purpose}
+        write_table(path, columns)
 
     def _gives_away(self, name: str) -> bool:
         """Whether a column holds an answer, a vote that was not read, or a judge's reasons."""
