@@ -81,7 +81,7 @@ def accept(
     """
     risk, sample = risk_of(confidence), ScaledLosses.of(losses, span, two_valued)
     if not math.isfinite(max_error):
-        raise InputError(f"max_error is {max_error}; give a number, such as 0.05.")
+        raise InputError(f"`max_error` is {max_error}; give a number, such as 0.05.")
     keys = _keys(scores, sample, tiebreak)
     rows = _audit_rows(audited, len(sample.losses), len(keys))
     unaudited = np.ones(len(keys), bool)
@@ -117,13 +117,13 @@ def _last_accepted(
     """Walk the checkpoints. Gives the highest accepted key, or else the reason for having none."""
     n, population, unseen = len(rows), len(keys), len(keys) - len(rows)
     if target <= 0:
-        return None, "No audit can show that labels are flawless; allow a larger max_error."
+        return None, "No audit can show that labels are flawless; allow a larger `max_error`."
     if not n or most_hidden(0, n, unseen, risk) > target * unseen:
         more = labels_needed(np.zeros(n, bool), unseen, target, confidence=1 - risk)
         remedy = f"at least {more:,} more random items" if more else "the labels one by one"
         return None, (
-            f"An audit of {n:,} is too small to certify this max_error even if it finds no "
-            f"mistake. Check {remedy}, or allow a larger max_error."
+            f"An audit of {n:,} is too small to certify this `max_error` even if it finds no "
+            f"mistake. Check {remedy}, or allow a larger `max_error`."
         )
     ranked = np.sort(keys)
     ranks = ranked.searchsorted(keys[rows])
@@ -162,7 +162,7 @@ def _last_accepted(
         # To accept them all now would be a second chance, which the confidence does not allow for.
         return None, (
             "The surest labels failed their test. The certificate for all the labels is within "
-            "max_error, though, so you can rely on that alone and keep them all."
+            "`max_error`, though, so you can rely on that alone and keep them all."
         )
     return None, _shortfall(sample, ranks < sizes[start], sizes[start] / population, target)
 
@@ -235,8 +235,8 @@ def _shortfall(sample: ScaledLosses, inside: NDArray[np.bool_], share: float, ta
     promising = losses.sum() <= target * len(losses)
     remedy = "Check more random items" if promising else "Improve the labels"
     return (
-        f"Among {where}, the audit found {found}, which does not certify this max_error. "
-        f"{remedy}, or allow a larger max_error."
+        f"Among {where}, the audit found {found}, which does not certify this `max_error`. "
+        f"{remedy}, or allow a larger `max_error`."
     )
 
 

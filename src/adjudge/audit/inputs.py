@@ -17,7 +17,7 @@ def risk_of(confidence: float) -> float:
     """The chance of failure that a confidence level allows."""
     if not isinstance(confidence, Real) or not 0 < confidence < 1 or 1 - confidence == 1:
         raise InputError(
-            f"confidence is {confidence!r}; give a fraction between 0 and 1, such as 0.95."
+            f"`confidence` is {confidence!r}; give a fraction between 0 and 1, such as 0.95."
         )
     return 1 - float(confidence)
 
