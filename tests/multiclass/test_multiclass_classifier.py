@@ -177,3 +177,13 @@ def test_the_score_follows_the_loss():
     assert model.score(X, y) == pytest.approx(1 - costs[y, decisions].mean())
     levels = CodeClassifier(loss="absolute", cv=2).fit(X, y)
     assert levels.score(X[:1], [7]) == -6  # a level that training lacked
+
+
+@pytest.mark.parametrize(("n", "cv", "n_fits"), [(299, None, 6), (300, None, 4), (300, 5, 6)])
+def test_ample_classes_get_three_folds_by_default(n, cv, n_fits, monkeypatch):
+    points, classes = make_blobs([n, 400], random_state=0)
+    sizes, fit = [], GaussianNB.fit
+    monkeypatch.setattr(GaussianNB, "fit", lambda m, X, y: sizes.append(len(y)) or fit(m, X, y))
+    CodeClassifier(GaussianNB(), cv=cv).fit(points, classes)
+    assert len(sizes) == n_fits
+    assert sum(sizes) == (n_fits - 1) * len(classes)  # every row was held out once

@@ -17,13 +17,13 @@ from adjudge.losses.base import Floats, Ints
 Splits = Sequence[tuple[Ints, Ints]]
 
 
-def block_splits(y: Ints, n_folds: int) -> Splits:
+def block_splits(y: Ints, n_folds: int, blocks_each: int = 1) -> Splits:
     """Stratified folds that keep neighbouring rows together, and allow classes of any size.
 
     Neighbours often share a speaker, a site or a day. Shuffling them apart would flatter the
     classifiers, and so make the decoder overconfident.
     """
-    fold = rank_within_class(y) * n_folds // np.bincount(y)[y]
+    fold = rank_within_class(y) * (n_folds * blocks_each) // np.bincount(y)[y] % n_folds
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 

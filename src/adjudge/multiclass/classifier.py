@@ -40,6 +40,7 @@ _TRAINED = ("learned", "park-choi", "wmap")
 DECODERS = (*_TRAINED, "loss-based", "bradley-terry", "hard")
 _MOST_OUTPUTS = 20_000_000  # held-out rows × columns
 _FEWEST_PER_CLASS = 30  # held-out rows, on average, however many the columns
+_AMPLE = 300  # rows of each class, from which three folds teach as well as five
 
 
 class CodeClassifier(ScoredByLoss, BaseEstimator):
@@ -55,7 +56,8 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         loss: What `predict` minimises: costs indexed [true, predicted], a name or a loss.
         penalty: The L1 penalty on the weights. More of it drops more classifiers.
         shrinkage: How closely the "learned" decoder keeps to the code; see `learn_decoder`.
-        cv: A number of stratified, unshuffled folds, a splitter, or a list of splits.
+        cv: A number of stratified, unshuffled folds, a splitter, or a list of splits. By
+            default five folds, or three where those save time and every class has 300 rows.
         n_jobs: How many columns of any other estimator to fit at once.
         random_state: The seed of the random codes.
 
@@ -75,7 +77,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         loss: ClassLoss | str | ArrayLike | None = None,
         penalty: float = 1e-3,
         shrinkage: float = 30.0,
-        cv: Any = 5,
+        cv: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -189,7 +191,11 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         return used
 
     def _splits(self, X: Any, codes: Ints, groups: ArrayLike | None) -> binary.Splits:
-        cv = self.cv
+        cv = 5 if self.cv is None else self.cv
+        is_costly = not is_plain_logistic(self._base()) and np.bincount(codes).min() >= _AMPLE
+        if self.cv is None and groups is None and is_costly:
+            # In two blocks each, since a third of the rows in one run is too unlike the others.
+            return binary.block_splits(codes, 3, blocks_each=2)
         if isinstance(cv, Integral):
             require_count("cv", int(cv), 2)
             if groups is None:
