@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, linprog
 from scipy.sparse import csr_array
 from sklearn.datasets import load_iris
 from sklearn.linear_model import Lasso, LogisticRegression, RidgeClassifier
@@ -186,3 +186,14 @@ def test_soft_labels_can_be_scored():
     soft = 0.7 * np.eye(3)[y] + 0.1
     model = LinearClassifier().fit(X, soft)
     assert model.score(X, soft) == pytest.approx(0.7 * model.score(X, y) + 0.1)
+
+
+def test_a_failed_line_search_is_not_taken_for_the_optimum():
+    rng = np.random.default_rng(4)
+    points, signs = rng.normal(size=(30, 40)), rng.choice([-1, 1], 30)
+    weight = np.exp(4 * rng.normal(size=30))
+    model = LinearClassifier("hinge", "l1").fit(points, signs, weight)
+    rows = signs[:, None] * np.c_[points, -points, np.ones(30), -np.ones(30)]
+    least = linprog(np.r_[np.ones(80), 0, 0, weight], -np.c_[rows, np.eye(30)], -np.ones(30)).fun
+    reached = weight @ model.surrogate_loss(points, signs) + np.abs(model.coef_).sum()
+    assert reached == pytest.approx(least, rel=0.02)

@@ -187,3 +187,10 @@ def test_ample_classes_get_three_folds_by_default(n, cv, n_fits, monkeypatch):
     CodeClassifier(GaussianNB(), cv=cv).fit(points, classes)
     assert len(sizes) == n_fits
     assert sum(sizes) == (n_fits - 1) * len(classes)  # every row was held out once
+
+
+@pytest.mark.filterwarnings("error")
+def test_classes_that_are_far_apart_end_the_fit():
+    classes, points = np.arange(3000) // 1000, np.random.default_rng(0).normal(size=(3000, 14))
+    points[:, 0] += 1e5 * classes
+    assert CodeClassifier().fit(points, classes).score(points, classes) == 1

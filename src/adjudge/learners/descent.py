@@ -58,6 +58,7 @@ def descend(
     point, (value, gradient) = start, evaluate(start)
     history: deque[tuple[Floats, Floats, Floats]] = deque(maxlen=_MEMORY)
     values, stuck = [np.inf, value], np.zeros(np.shape(value), bool)
+    eps = np.finfo(point.dtype).eps
     for n_steps in range(max_steps + 1):
         slope, free = gradient, None
         if l1 is not None:
@@ -75,7 +76,8 @@ def descend(
         settled = (promise <= enough) & (gained <= 10 * enough)
         if settled.any():  # an outlier's curvature can hide a steep slope from both
             settled &= np.abs(slope).max(axis=-1) <= 10 * np.sqrt(tolerance) * value + 1e-6
-        done = stuck | settled | (promise <= 0)
+        # The last test ends a fit to separable classes, whose value rounding has all but erased.
+        done = stuck | settled | (promise <= 0) | (value <= eps * values[1])
         if done.all() or n_steps == max_steps:
             break
         length = np.where(done, 0, 1).astype(point.dtype)
@@ -88,9 +90,14 @@ def descend(
             if not short.any():
                 break
             # Rounding hides a gain this small.
-            hidden = length * promise <= 8 * np.finfo(point.dtype).eps * value
+            hidden = length * promise <= 8 * eps * value
             stuck |= short & (hidden | (halvings == _MOST_HALVINGS - 1))
             length = np.where(short, length * 0.3 * ~stuck, length)
+        if (misled := stuck & ~done & (promise > 100 * enough)).any():
+            # Steps along a straight stretch can ruin the estimate of curvature. Try without it.
+            for *_, weight in history:
+                stuck &= ~(misled & (weight[..., 0] > 0))
+                weight[misled] = 0
         moved, bent = trial - point, new_gradient - gradient
         bend = np.vecdot(moved, bent)[..., None]
         history.append((moved, bent, (bend > 1e-30) / np.maximum(bend, 1e-30)))
