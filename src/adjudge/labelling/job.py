@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.audit import Acceptance
-from adjudge.errors import InputError
 from adjudge.io import ReadOptions
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.auditing import chosen_later
@@ -81,8 +80,7 @@ def label(
 
         return label_outputs(votes, gold, structured, classes, features, settings, options)
     inputs = gather(votes, gold, loss, classes, features, options, method=method)
-    if max_error is not None and inputs.loss.span == (0, 1) and not 0 <= max_error <= 1:
-        raise InputError(f"`max_error` is {max_error:g}. Give a fraction, such as 0.05 for 5%.")
+    settings.check_against(inputs.loss.span)
     if inputs.parted:
         return _label_parts(inputs.parted, inputs, settings)
     excerpt = whole(inputs.votes, inputs.features, seed)

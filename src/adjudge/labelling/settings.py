@@ -53,3 +53,10 @@ class Settings:
                 "`max_error` is certified for one look only, so it cannot go with `anytime`. "
                 "Leave one of them out."
             )
+
+    def check_against(self, span: tuple[float, float]) -> None:
+        """Refuse a percentage as `max_error` where the loss runs from 0 to 1."""
+        if self.max_error is not None and span == (0, 1) and not 0 <= self.max_error <= 1:
+            raise InputError(
+                f"`max_error` is {self.max_error:g}. Give a fraction, such as 0.05 for 5%."
+            )

@@ -128,5 +128,4 @@ def _check(loss: Loss, features: Any, settings: Settings) -> None:
             f"The method {worst_case.name!r} is for plain classes, not for the loss {name}. Use "
             "the default `method`, 'majority' or 'dawid-skene'."
         )
-    if settings.max_error is not None and loss.span == (0, 1) and not 0 <= settings.max_error <= 1:
-        raise InputError(f"`max_error` is {settings.max_error:g}. Give a mean loss from 0 to 1.")
+    settings.check_against(loss.span)
