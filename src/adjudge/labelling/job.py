@@ -80,7 +80,7 @@ def label(
 
         return label_outputs(votes, gold, structured, classes, features, settings, options)
     inputs = gather(votes, gold, loss, classes, features, options, method=method)
-    settings.check_against(inputs.loss.span)
+    settings.check_against(inputs.loss)
     if inputs.parted:
         return _label_parts(inputs.parted, inputs, settings)
     excerpt = whole(inputs.votes, inputs.features, seed)

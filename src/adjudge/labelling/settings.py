@@ -11,6 +11,7 @@ from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
+from adjudge.losses import Loss
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,9 @@ class Settings:
                 "Leave one of them out."
             )
 
-    def check_against(self, span: tuple[float, float]) -> None:
+    def check_against(self, loss: Loss) -> None:
         """Refuse a percentage as `max_error` where the loss runs from 0 to 1."""
-        if self.max_error is not None and span == (0, 1) and not 0 <= self.max_error <= 1:
+        if self.max_error is not None and loss.span == (0, 1) and not 0 <= self.max_error <= 1:
             raise InputError(
                 f"`max_error` is {self.max_error:g}. Give a fraction, such as 0.05 for 5%."
             )

@@ -128,4 +128,4 @@ def _check(loss: Loss, features: Any, settings: Settings) -> None:
             f"The method {worst_case.name!r} is for plain classes, not for the loss {name}. Use "
             "the default `method`, 'majority' or 'dawid-skene'."
         )
-    settings.check_against(loss.span)
+    settings.check_against(loss)
