@@ -380,3 +380,14 @@ def test_a_file_read_in_blocks_is_the_same(tmp_path, monkeypatch, odd, late):
             patch.setattr("adjudge.io.blocks._BLOCK_BYTES", 0)
             patch.setattr("adjudge.io.blocks._BYTES_PER_COLUMN", 30)
             assert outcome(path) == whole
+
+
+@pytest.mark.parametrize("name", [None, "id", "photo"])
+@pytest.mark.parametrize("ids", [range(1, 4), range(30, 0, -10)])
+def test_parquet_keeps_an_index_that_pandas_stores_as_a_range(tmp_path, name, ids):
+    frame = pd.DataFrame({"a": [*"xyx"], "b": [*"xyy"]}, pd.RangeIndex(ids, name=name))
+    frame.to_parquet(path := tmp_path / "v.parquet")
+    frame["b"][1:].to_frame("label").to_parquet(gold := tmp_path / "gold.parquet")
+    votes = read(path, gold=gold)
+    assert (votes.items.tolist(), votes.sources.tolist()) == ([*ids], ["a", "b"])
+    assert votes.gold.rows.tolist() == [1, 2]

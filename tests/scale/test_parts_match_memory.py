@@ -263,3 +263,13 @@ def test_models_and_commands(tmp_path):
     assert json.loads(run("label", folder, "--json"))["n_votes"] == len(new)
     assert "new to the model" in run("apply", model, path, "--out", out)
     assert pd.read_parquet(out)["label"].tolist() == adjudge.load(model).predict(new).tolist()
+
+
+@pytest.mark.parametrize("name", [None, "photo"])
+def test_an_index_that_some_files_store_as_a_range(tmp_path, name):
+    frame, gold = wide_votes()
+    gold = {row + 1: gold[item] for row, item in enumerate(frame.pop("id")) if item in gold}
+    frame.index = pd.RangeIndex(1, N + 1, name=name)
+    frame[:1_200].to_parquet(tmp_path / "0.parquet")
+    frame[1_200:].to_parquet(tmp_path / "1.parquet", index=True)
+    same_as_memory(tmp_path, frame, gold)

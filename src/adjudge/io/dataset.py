@@ -8,29 +8,33 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.io.database import connect, cursor, literal_path, reading
 from adjudge.io.folder import folder_keys, is_parquet, parquet_files
-from adjudge.io.parquet import fetch_columns, index_levels
+from adjudge.io.parquet import UNNAMED_INDEX, fetch_columns, pandas_index
 from adjudge.io.spill import LocalParts
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, typed
 from adjudge.votes.limits import MAX_FOLDER_CELLS
 from adjudge.votes.parted import Parts
 from adjudge.votes.sheet import Sheet, check_width
-from adjudge.votes.stack import blank_column, stack_sheets
+from adjudge.votes.stack import blank_column, stack_arrays, stack_sheets
 from adjudge.votes.wording import counted, listing, quoted
 
 PART_CELLS = 6_000_000
 _PART_ROWS, _PART_BYTES = 1_500_000, 50_000_000
 _PARTS_AT_ONCE = 2  # a table of up to so many parts is simply read into memory
-_RENAMED = {"__null_dask_index__": "__index_level_0__"}
+_RENAMED = {"__null_dask_index__": UNNAMED_INDEX}
 
 
 @dataclass(frozen=True, eq=False)
 class _File:
-    """`keys` are the key=value pairs among the names of the folders above it."""
+    """`keys` are the key=value pairs among the names of the folders above it.
+
+    `index` is that of the pandas frame that it was written from.
+    """
 
     path: Path
     name: str
@@ -38,6 +42,13 @@ class _File:
     columns: tuple[str, ...]
     schema: Any
     keys: dict[str, Any]
+    index: dict[str, range | None]
+
+    @cached_property
+    def ranges(self) -> dict[str, range]:
+        """The ids that only its metadata holds."""
+        own = {*self.columns, *self.keys}
+        return {name: ids for name, ids in self.index.items() if ids and name not in own}
 
     @cached_property
     def load(self) -> float:
@@ -67,9 +78,9 @@ class Dataset:
         paths, others = parquet_files(path) if path.is_dir() else ([path], [])
         with cursor(shared := connect()) as database:
             files = list(_described(database, paths, path))
-            files = [file for file in files if file.n_rows] or files[:1]
-            with reading(files[0].name):
-                levels = index_levels(database, files[0].path, list(files[0].columns))
+        files = _without_positions([file for file in files if file.n_rows] or files[:1])
+        held = {*files[0].columns, *files[0].ranges}
+        levels = tuple(n for n in files[0].index if n in held and not n.startswith("__"))
         notes = [f"Left out what is no Parquet file: {listing(others, 3)}."] if others else []
         made = cls(path, files, levels, (*notes, *_compare(files)), shared)
         check_width(len(made.columns), made.origin)
@@ -91,7 +102,7 @@ class Dataset:
 
     @cached_property
     def columns(self) -> list[str]:
-        own = (name for file in self.files for name in file.columns)
+        own = (name for file in self.files for name in (*file.columns, *file.ranges))
         return list(dict.fromkeys([*own, *self._partitioned_by]))
 
     @cached_property
@@ -174,6 +185,9 @@ def _read_alike(shared: Any, spans: list[Span], wanted: Sequence[str]) -> dict[s
     if any(len(column) != sum(sizes) for column in columns.values()):
         raise InputError(f"{origin} changed while it was read. Wait until it is written.")
     for name in (name for name in wanted if name not in columns):
+        if any(name in file.ranges for file, *_ in spans):
+            columns[name] = Column(stack_arrays([_ids(name, *span) for span in spans]))
+            continue
         keys = Column(typed([file.keys.get(name) for file, *_ in spans]))
         filled = len(keys.distinct) > 0
         columns[name] = (
@@ -184,6 +198,25 @@ def _read_alike(shared: Any, spans: list[Span], wanted: Sequence[str]) -> dict[s
     return {name: columns[name] for name in wanted}
 
 
+def _ids(name: str, file: _File, start: int, stop: int) -> NDArray[Any]:
+    if name not in file.ranges:
+        return np.full(stop - start, None)
+    ids = file.ranges[name][start:stop]
+    return ids.start + ids.step * np.arange(len(ids))
+
+
+def _without_positions(files: list[_File]) -> list[_File]:
+    """An unnamed index that only counts rows, through the table or in each file, holds no ids."""
+    start = 0
+    for file in files:
+        ids = file.ranges.get(UNNAMED_INDEX)
+        counts = ids in (None, range(file.n_rows), range(start, start + file.n_rows))
+        if not counts or UNNAMED_INDEX in file.columns:
+            return files
+        start += file.n_rows
+    return [replace(file, index={}) if UNNAMED_INDEX in file.index else file for file in files]
+
+
 def _described(database: Any, paths: list[Path], root: Path) -> Iterator[_File]:
     """Names of columns that differ only in case are spelt as in the first file that has them."""
     spellings: dict[str, str] = {}
@@ -191,27 +224,30 @@ def _described(database: Any, paths: list[Path], root: Path) -> Iterator[_File]:
     for path in paths:
         name = str(Path(root.name, path.relative_to(root)))
         with reading(name):
-            n_rows, schema = _footer(database, path)
+            n_rows, schema, metadata = _footer(database, path)
             if schema not in columns:
                 found = database.read_parquet(literal_path(path), hive_partitioning=False).columns
                 own = (_RENAMED.get(column, column) for column in found)
                 columns[schema] = tuple(spellings.setdefault(c.lower(), c) for c in own)
         keys = {k: v for k, v in folder_keys(path, root).items() if k not in columns[schema]}
-        yield _File(path, name, n_rows, columns[schema], schema, keys)
+        yield _File(
+            path, name, n_rows, columns[schema], schema, keys, pandas_index(metadata, n_rows)
+        )
 
 
-def _footer(database: Any, path: Path) -> tuple[int, Any]:
-    """How many rows a file has, and something that is equal for files with the same columns."""
+def _footer(database: Any, path: Path) -> tuple[int, Any, bytes | None]:
+    """A file's rows, something that is equal for files with the same columns, and pandas' notes."""
     query = (
         "SELECT (SELECT num_rows FROM parquet_file_metadata($1)), (SELECT md5(list((name, type, "
-        "converted_type, logical_type, num_children))::VARCHAR) FROM parquet_schema($1))"
+        "converted_type, logical_type, num_children))::VARCHAR) FROM parquet_schema($1)), "
+        "(SELECT first(value) FROM parquet_kv_metadata($1) WHERE key = 'pandas')"
     )
     return database.execute(query, [literal_path(path)]).fetchall()[0]
 
 
 def _compare(files: Sequence[_File]) -> list[str]:
     """A note on the columns that some files lack. Gold or labels among the votes are refused."""
-    kinds = {frozenset([*file.columns, *file.keys]): file for file in reversed(files)}
+    kinds = {frozenset([*file.columns, *file.ranges, *file.keys]): file for file in reversed(files)}
     shared = frozenset.intersection(*kinds)
     partial = sorted(frozenset.union(*kinds) - shared)
     labels = [name for name in partial if names.name_key(name) in names.LABEL]

@@ -3,18 +3,17 @@
 import json
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.io.database import literal_path, sql_quoted
 from adjudge.votes.column import GLIMPSE, CodedColumn, Column, as_array, code_type, objects, without
 
 _PLAIN = ("tinyint", "smallint", "integer", "bigint", "float", "double", "boolean", "varchar")
 _NESTED = ("list", "struct", "map", "array")
 _FEW_WORDS = 256
+UNNAMED_INDEX = "__index_level_0__"
 
 
 def fetch_columns(table: Any) -> list[Column]:
@@ -97,14 +96,14 @@ def _column(cells: Any) -> Column:
     return CodedColumn(codes, filled.distinct)
 
 
-def index_levels(database: Any, path: Path, columns: list[str]) -> tuple[str, ...]:
-    """The columns that were the named index of a pandas frame."""
-    file = sql_quoted(literal_path(path))
-    query = f"SELECT value FROM parquet_kv_metadata({file}) WHERE key = 'pandas'"
+def pandas_index(metadata: bytes | None, n_rows: int) -> dict[str, range | None]:
+    """The levels of the frame's index. One in even steps is in no column, and comes as a range."""
     try:
-        levels = [
-            n for (v,) in database.sql(query).fetchall() for n in json.loads(v)["index_columns"]
-        ]
+        levels = json.loads(metadata or "")["index_columns"]
+        if not levels or not isinstance(level := levels[0], dict):
+            return dict.fromkeys(map(str, levels))
+        ids = range(level["start"], level["stop"], level["step"])
+        name = UNNAMED_INDEX if level["name"] is None else str(level["name"])
     except (ValueError, KeyError, TypeError):
-        return ()
-    return tuple(name for name in levels if name in columns and not name.startswith("__"))
+        return {}
+    return {name: ids} if len(ids) == n_rows else {}  # a filtered file keeps the old metadata

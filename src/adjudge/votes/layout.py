@@ -145,7 +145,7 @@ def _wide_notes(
     sheet: Sheet, sources: tuple[Any, ...], details: tuple[Any, ...], gold: Any, *, guessed: bool
 ) -> tuple[str, ...]:
     notes = [f"Read {counted(len(sources), 'column')} of votes: {listing(sources, 8)}."]
-    if guessed and (unread := [name for name in details if name != ""]):
+    if guessed and (unread := [name for name in details if name not in ("", "__index_level_0__")]):
         notes.append(
             f"Not read as votes: {listing(unread, 8)}. To change that, list the `sources`."
         )
