@@ -218,3 +218,10 @@ def test_long_columns_of_every_type_are_coded_alike(library, kind):
 def test_gold_in_any_library_s_array(make):
     gold = load_votes(pd.DataFrame(WIDE), make([None, "spam", None, "ham"])).gold
     assert (gold.rows.tolist(), gold.answers.tolist()) == ([1, 3], [1, 0])
+
+
+def test_binary_ids_stay_apart():
+    ids = [b"\x01" + bytes([last]) for last in range(256)]
+    frame = pd.DataFrame({"id": ids, "a": "x", "b": "y", "c": ["x", "y"] * 128})
+    votes = load_votes(frame, gold={ids[200]: "x"})
+    assert (votes.items.tolist(), votes.gold.rows.tolist()) == (ids, [200])

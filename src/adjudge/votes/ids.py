@@ -23,9 +23,10 @@ def id_text(value: Any) -> str:
         return str(value.astype("M8[us]").item())  # as pandas and Python spell it
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return (
-        value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value).strip()
-    )
+    if isinstance(value, bytes):  # in a binary id, such as a UUID, every byte counts
+        text = value.decode(errors="surrogateescape")
+        return text.strip() if text.isprintable() else f"0x{value.hex()}"
+    return str(value).strip()
 
 
 def id_texts(ids: NDArray[Any]) -> list[str]:
