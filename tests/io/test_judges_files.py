@@ -147,3 +147,20 @@ def test_a_sheet_tells_excel_that_it_is_unicode(tmp_path):
     assert text.startswith("\ufeffitem,")
     (tmp_path / "sheet.csv").write_text(text.replace(",,", ",pass,"), "utf-8")
     assert set(votes["id"][load_votes(votes, "sheet.csv").gold.rows]) == set(items)
+
+
+@pytest.mark.parametrize("judges", [["gpt"], ["gpt", "claude"]])
+def test_judges_of_many_classes_stay_beside_rules_of_few(judges):
+    truth = pd.Series(np.arange(300) % 30)
+    rules = {f"rule_{c}": truth.where(truth.isin([0, c])) for c in (1, 2, 3)}
+    words = np.random.default_rng(0).integers(60, size=300)
+    frame = pd.DataFrame(dict.fromkeys(judges, truth) | rules | {"words": words})
+    assert read(saved(frame)).sources.tolist() == [*judges, *rules]
+
+
+def test_a_fraction_among_fractions_is_no_rating():
+    answers = ["1", "1/2", "1/5"]
+    with pytest.raises(InputError, match="a rating or a fraction"):
+        read(saved(panel(answers)))
+    votes = read("votes.csv", classes=answers)
+    assert votes.classes[votes.table.codes].tolist() == panel(answers).to_numpy().tolist()

@@ -1,5 +1,6 @@
 """From the distinct values of votes and gold to a list of classes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -161,9 +162,18 @@ def _refuse_false_twins(voted: Mapping[Hashable, Counter[Any]]) -> None:
     """Values that are equal as numbers, but may not mean the same."""
     numbers = {key: said for key, said in voted.items() if isinstance(key, int | float)}
     if len(scales(value for said in numbers.values() for value in said)) > 1:
-        raise InputError("Some ratings are out of 5, and others out of 10. Put them on one scale.")
+        raise InputError(
+            "Some ratings are out of 5, and others out of 10. Put them on one scale; or, if they "
+            "are fractions, list the `classes`."
+        )
+    has_fractions = any(re.fullmatch(r"-?\d+ ?/ ?\d+", str(key)) for key in voted)
     for key, said in numbers.items():
         texts = [value for value in said if isinstance(value, str)]
+        if has_fractions and 0 < len(rated := [t for t in texts if scales([t])]) < len(said):
+            raise InputError(
+                f"{quoted(rated[0])} could be a rating or a fraction. List the `classes`: with it, "
+                f"to keep it apart from {key}, or without it."
+            )
         if key * 2 % 1 and (short := next((t for t in texts if f"{t}0" in texts), None)):
             raise InputError(
                 f"{quoted(short)} and {quoted(short + '0')} could be one number or two codes. List "

@@ -9,7 +9,7 @@ import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.votes import names
-from adjudge.votes.column import Column, as_values
+from adjudge.votes.column import Codes, Column, as_values
 from adjudge.votes.limits import MAX_CLASSES
 from adjudge.votes.several import stand_in
 from adjudge.votes.sheet import Sheet
@@ -18,6 +18,7 @@ from adjudge.votes.wording import listing
 
 Vocabulary = Counter[Hashable]
 _SAMPLE = 2_000
+_FEWEST_SHARED = 6  # votes on the same items, to tell agreement from chance
 _TOO_MANY_FOR_CHANCE = 20  # so many votes without one repeat are no votes
 
 
@@ -71,7 +72,7 @@ def choose_sources(
         if names.may_vote(name) and (words := vocabulary(sheet[name], silent, classes)) is not None
     }
     plain = {name: words for name, words in found.items() if words and not names.is_aside(name)}
-    plain = _without_measures(plain, {*classes, *answers})
+    plain = _without_measures(plain, {*classes, *answers}, sheet)
     if classes:
         chosen = {name for name, words in plain.items() if not words.keys().isdisjoint(classes)}
         # A column that speaks of other things stays out, unless it can only be a rule's.
@@ -92,7 +93,7 @@ def _is_one_sided(words: Vocabulary, n_rows: int) -> bool:
 
 
 def _without_measures(
-    found: dict[Any, Vocabulary], certain: set[Hashable]
+    found: dict[Any, Vocabulary], certain: set[Hashable], sheet: Sheet
 ) -> dict[Any, Vocabulary]:
     """Drop columns, such as a count of words, that only brush against the classes."""
     sizes = [len(words) for words in found.values() if len(words) > 1]
@@ -107,7 +108,31 @@ def _without_measures(
 
     # Ids of items and workers look the same, so one narrow column does not overrule the rest.
     kept = {name: words for name, words in found.items() if not strays(words)}
-    return kept if len(kept) > 1 or certain else found
+    if len(kept) == len(found) or not (len(kept) > 1 or certain):
+        return found
+    # Beside rules that each know a few classes, a judge that knows them all strays too.
+    codes = _sampled_codes(sheet, found)
+    narrow = np.array([codes[name] for name in kept if len(kept[name]) > 1])
+    return {
+        name: words for name, words in found.items() if name in kept or _agrees(codes[name], narrow)
+    }
+
+
+def _sampled_codes(sheet: Sheet, found: Mapping[Any, Vocabulary]) -> dict[Any, Codes]:
+    """Some rows of each column, in codes that all the columns share. -1 is no vote."""
+    keys = {key: code for code, key in enumerate(set().union(*found.values()))}
+    rows = slice(None, None, len(sheet) // (10 * _SAMPLE) + 1)
+    columns = {name: sheet[name].take(rows) for name in found}
+    return {
+        name: column.recoded([keys.get(class_key(v), -1) for v in as_values(column.distinct)])
+        for name, column in columns.items()
+    }
+
+
+def _agrees(codes: Codes, others: Codes) -> bool:
+    """Whether a column mostly says what the others do, where both speak."""
+    both = (others >= 0) & (codes >= 0)
+    return bool(2 * np.count_nonzero(both & (others == codes)) > max(both.sum(), _FEWEST_SHARED))
 
 
 def _groups(found: Mapping[Any, Vocabulary]) -> list[list[Any]]:
