@@ -4,12 +4,13 @@ import pytest
 from scipy.optimize import approx_fprime, linprog
 from scipy.sparse import csr_array
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LogisticRegression, RidgeClassifier
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError, learners
-from adjudge.learners import LinearClassifier, PocketPerceptron
+from adjudge.learners import LinearClassifier, PocketPerceptron, programme
 from adjudge.learners.surrogates import MARGINS, Ranking
 from adjudge.losses import Costs, uncertainty
 
@@ -188,12 +189,50 @@ def test_soft_labels_can_be_scored():
     assert model.score(X, soft) == pytest.approx(0.7 * model.score(X, y) + 0.1)
 
 
-def test_a_failed_line_search_is_not_taken_for_the_optimum():
-    rng = np.random.default_rng(4)
-    points, signs = rng.normal(size=(30, 40)), rng.choice([-1, 1], 30)
-    weight = np.exp(4 * rng.normal(size=30))
-    model = LinearClassifier("hinge", "l1").fit(points, signs, weight)
-    rows = signs[:, None] * np.c_[points, -points, np.ones(30), -np.ones(30)]
-    least = linprog(np.r_[np.ones(80), 0, 0, weight], -np.c_[rows, np.eye(30)], -np.ones(30)).fun
-    reached = weight @ model.surrogate_loss(points, signs) + np.abs(model.coef_).sum()
-    assert reached == pytest.approx(least, rel=0.02)
+def uneven_problem(seed, spread, shape=(30, 40)):
+    rng = np.random.default_rng(seed)
+    points, signs = rng.normal(size=shape), rng.choice([-1, 1], shape[0])
+    return points, signs, np.exp(spread * rng.normal(size=shape[0]))
+
+
+def share_of_least_hinge(model, points, signs, weight):
+    n, d = points.shape
+    rows = signs[:, None] * np.c_[points, -points, np.ones(n), -np.ones(n)]
+    least = linprog(np.r_[np.ones(2 * d), 0, 0, weight], -np.c_[rows, np.eye(n)], -np.ones(n)).fun
+    return (weight @ model.surrogate_loss(points, signs) + np.abs(model.coef_).sum()) / least
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(8))
+def test_hinge_with_l1_reaches_the_optimum_under_uneven_weights(seed):
+    problem = uneven_problem(seed, spread=seed + 1)
+    model = LinearClassifier("hinge", "l1").fit(*problem)
+    assert share_of_least_hinge(model, *problem) == pytest.approx(1, rel=0.01)
+
+
+def test_the_programme_and_the_descent_agree_on_soft_labels_and_costs(monkeypatch):
+    soft, costs = 0.85 * np.eye(3)[y[::2]] + 0.05, [[0, 1, 2], [1, 0, 1], [3, 2, 0]]
+
+    def objective():
+        model = LinearClassifier("hinge", "l1", loss=costs).fit(X[::2], soft)
+        return model.surrogate_loss(X[::2], soft).sum() + np.abs(model.coef_).sum()
+
+    exact = objective()
+    monkeypatch.setattr(programme, "_MOST_MARGINS", 0)
+    assert exact != objective() == pytest.approx(exact, rel=0.01)
+
+
+def test_a_failed_line_search_is_not_taken_for_the_optimum(monkeypatch):
+    monkeypatch.setattr(programme, "_MOST_MARGINS", 0)
+    problem = uneven_problem(4, spread=4)
+    model = LinearClassifier("hinge", "l1").fit(*problem)
+    assert share_of_least_hinge(model, *problem) == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", [9, 14, 17, 26])
+def test_a_descent_that_stops_short_says_so(seed, monkeypatch, recwarn):
+    monkeypatch.setattr(programme, "_MOST_MARGINS", 0)
+    problem = uneven_problem(seed, spread=8, shape=(15, 60))
+    model = LinearClassifier("hinge", "l1", max_iter=200).fit(*problem)
+    warned = any(each.category is ConvergenceWarning for each in recwarn)
+    assert warned or share_of_least_hinge(model, *problem) < 1.02

@@ -37,6 +37,7 @@ def descend(
     max_steps: int,
     l1: Floats | float | None = None,
     signed: bool = True,
+    unit: float = 1.0,
 ) -> Descent:
     """Minimise objective(w) + Σ l1·|w| along the last axis. Other axes hold separate problems.
 
@@ -49,6 +50,7 @@ def descend(
         patience: How many steps to take before asking for a new one.
         tolerance: Stop once the gain that remains seems less than this share of the value.
         signed: Whether, with `l1`, a coordinate may be negative.
+        unit: The size of the smallest terms that matter, such as the weight of a light row.
     """
 
     def evaluate(point: Floats) -> tuple[Any, Floats]:
@@ -72,10 +74,12 @@ def descend(
             orthant = np.sign(np.where(point != 0, point, step))
         promise = -np.vecdot(step, slope)
         # A poor Hessian can promise too little, so the last steps must have gained little too.
-        enough, gained = tolerance * value + 1e-12, values[-2 - n_steps // 12] - value
+        enough, gained = tolerance * value + 1e-12 * unit, values[-2 - n_steps // 12] - value
         settled = (promise <= enough) & (gained <= 10 * enough)
         if settled.any():  # an outlier's curvature can hide a steep slope from both
-            settled &= np.abs(slope).max(axis=-1) <= 10 * np.sqrt(tolerance) * value + 1e-6
+            # After a leap to large coordinates, even a gentle slope has a long way to fall.
+            fall = np.maximum(np.abs(slope).max(axis=-1), np.abs(slope * point).sum(axis=-1))
+            settled &= fall <= 10 * np.sqrt(tolerance) * value + 1e-6 * unit
         # The last test ends a fit to separable classes, whose value rounding has all but erased.
         done = stuck | settled | (promise <= 0) | (value <= eps * values[1])
         if done.all() or n_steps == max_steps:

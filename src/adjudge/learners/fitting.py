@@ -25,6 +25,7 @@ def fit_weights(
     max_steps: int,
     l1: Floats | None = None,
     penalty: Smooth | None = None,
+    unit: float = 1.0,
 ) -> Descent:
     """Minimise the surrogate plus Σ ridge·w²/2 + Σ l1·|w|, over scores × (features + 1) weights.
 
@@ -66,5 +67,6 @@ def fit_weights(
         tolerance=tolerance,
         max_steps=max_steps,
         l1=None if l1 is None else np.tile(l1, n_scores),
+        unit=unit,
     )
     return replace(found, point=found.point.reshape(n_scores, -1))

@@ -16,6 +16,7 @@ from adjudge.errors import InputError
 from adjudge.learners.design import Design, precision
 from adjudge.learners.fitting import fit_weights
 from adjudge.learners.hyperplanes import Hyperplanes
+from adjudge.learners.programme import fit_hinge
 from adjudge.learners.simplex import softmax
 from adjudge.learners.surrogates import (
     MARGINS,
@@ -185,9 +186,11 @@ class LinearClassifier(Hyperplanes):
 
     def _solve(self, X: Any, belief: Floats, weight: Floats) -> None:
         n_scores = len(self.classes_ if self.surrogate == "logistic" else self.loss_.decisions)
-        dtype = precision(X.size) if self.tol >= 1e-6 else np.float64
         # Only the ratio of the weights to alpha matters, and single precision likes them near 1.
         alpha, weight = self.alpha / weight.max(), weight / weight.max()
+        # Once a few heavy rows are fitted, the objective is on the scale of what is left.
+        unit = min(max(alpha, weight.min()), 1.0)
+        dtype = precision(X.size) if self.tol >= 1e-6 and unit > 1e-3 else np.float64
         design, own = Design.of(X, dtype, alpha, weight), self.regulariser
         l1_share = 0.0 if callable(own) else _L1_SHARES[own]
 
@@ -196,15 +199,20 @@ class LinearClassifier(Hyperplanes):
             size, pull = own(design.raw(weights)[0].T)
             return alpha * size, np.pad(alpha * pull.T / design.scale, ((0, 0), (0, 1)))
 
-        found = fit_weights(
+        surrogate = self._surrogate(belief.T.astype(design.dtype), weight.astype(design.dtype))
+        n_scores, found = 1 if n_scores == 2 else n_scores, None
+        if isinstance(surrogate, Ranking) and (self.surrogate, own) == ("hinge", "l1"):
+            found = fit_hinge(design, surrogate, n_scores, design.per_weight(alpha, 1))
+        found = found or fit_weights(
             design,
-            self._surrogate(belief.T.astype(design.dtype), weight.astype(design.dtype)),
-            1 if n_scores == 2 else n_scores,
+            surrogate,
+            n_scores,
             design.per_weight(alpha * (1 - l1_share), 2),
             tolerance=self.tol,
             max_steps=self.max_iter,
             l1=design.per_weight(alpha * l1_share, 1) if l1_share else None,
             penalty=penalty if callable(own) else None,
+            unit=unit,
         )
         if not found.converged:
             warnings.warn("The fit ran out of steps. Raise max_iter.", ConvergenceWarning, 3)

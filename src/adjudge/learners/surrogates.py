@@ -79,7 +79,7 @@ class Ranking:
         if len(scores) == 1:
             scores = np.vstack([np.zeros_like(scores), scores])
         values, slopes = np.zeros_like(scores[0]), np.zeros_like(scores)
-        for rows, best, stakes in self._groups():
+        for rows, best, stakes in self.groups():
             value, slope = self.margin(scores[best, rows] - scores[:, rows])
             values[rows] += (stakes * value).sum(axis=0)
             pulls = stakes * slope
@@ -89,7 +89,7 @@ class Ranking:
 
     def _curvature(self, scores: Floats) -> Floats:
         curvature = np.zeros_like(scores)
-        for rows, best, stakes in self._groups():
+        for rows, best, stakes in self.groups():
             margins = scores[best, rows] - scores[:, rows]
             rise = self.margin(margins + _REACH)[1] - self.margin(margins - _REACH)[1]
             # The floor stands in where the surrogate is straight.
@@ -98,7 +98,7 @@ class Ranking:
             curvature[:, rows] += bends
         return curvature
 
-    def _groups(self) -> Iterator[tuple[Any, int, Floats]]:
+    def groups(self) -> Iterator[tuple[Any, int, Floats]]:
         """For each class: its rows, its best decision, and decisions × rows stakes."""
         for rows, chances, regrets in zip(self.rows, self.belief, self.regrets, strict=True):
             yield rows, int(regrets.argmin()), regrets[:, None] * chances[rows]
