@@ -103,3 +103,13 @@ def test_reordered_series_are_not_paired_by_position():
     with pytest.raises(InputError, match="different orders"):
         study.compare(truth, truth, truth[::-1])
     assert study.compare(truth, truth, truth.reset_index(drop=True)).difference == 0
+
+
+@pytest.mark.parametrize(("sign", "usual"), [(1, "better"), (-1, "worse")])
+def test_ranks_do_not_vouch_for_a_mean_of_the_other_sign(sign, usual):
+    differences = sign * np.r_[-np.arange(1, 15) / 1000, 0.4]
+    found = study.compare_datasets({"ours": 0.5 + differences}, np.full(15, 0.5))["ours"]
+    assert found.p_value < 0.05
+    assert not found.significant
+    assert str(found).startswith("No clear difference")
+    assert f"By rank it is {usual}" in str(found)

@@ -55,6 +55,18 @@ class Comparison:
         )
 
 
+class _Mixed(Comparison):
+    """The ranks lean one way and the mean the other, so the p-value is no support for the mean."""
+
+    @property
+    def significant(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        usual = "better" if self.difference > 0 else "worse"
+        return f"{super().__str__()} By rank it is {usual}, but a few data sets turn the mean."
+
+
 def compare(
     y: Any,
     predictions: Any,
@@ -184,7 +196,8 @@ def compare_datasets(
     """Compare each method's mean losses on several data sets, by Wilcoxon's signed ranks.
 
     Holm's correction makes the p-values hold for all the methods at once. The intervals are for
-    each method's mean alone.
+    each method's mean alone. Where the ranks lean one way and the mean the other, the result is
+    not `significant`, and says why.
 
     Args:
         losses: For each method's name, its mean loss on each data set. A frame will do.
@@ -198,7 +211,12 @@ def compare_datasets(
         # Differences that are equal on paper must tie, whatever rounding did to them.
         differences = (differences / float(np.abs(baseline).max() or 1)).round(12)
         p_value = stats.wilcoxon(differences).pvalue if differences.any() else 1.0
-        results[name] = replace(mean, p_value=float(p_value), test="Wilcoxon with Holm")
+        moved = differences[differences != 0]
+        lean = np.sign(moved) @ stats.rankdata(np.abs(moved))
+        kind = _Mixed if lean * mean.difference < 0 and p_value <= 1 - confidence else Comparison
+        results[name] = kind(
+            mean.difference, mean.low, mean.high, float(p_value), confidence, "Wilcoxon with Holm"
+        )
     floor = 0.0
     for rank, (name, result) in enumerate(sorted(results.items(), key=lambda r: r[1].p_value)):
         floor = max(floor, min((len(results) - rank) * result.p_value, 1.0))
