@@ -86,9 +86,11 @@ _ASIDE = re.compile(
     r".*(text|notes?|comments?|remarks?|reasons?|reasoning|rationale|explanation|description"
     r"|title|url|date|time|timestamp|tokens|latency|length|count|flag|status|dataset|edby)"
 )
-# Facts about a run, and sums of the votes, which share their values by chance or by design.
+# Counts and flags, which may share their values with the classes by chance.
+_RUN_FACT = re.compile(r"(?!lf|rule).*(retries|attempts|cached)|n(um)?turns")
+# These share them by design.
 _NO_VOTER = re.compile(
-    r"(?!lf|rule).*(retries|attempts|cached)|difficulty|n(um)?turns"
+    r"difficulty"
     r"|(majority|consensus|mean|median|average|avg)(vote|label|verdict|score|rating)?"
 )
 
@@ -115,6 +117,10 @@ def is_bookkeeping(name: Any) -> bool:
 
 def may_vote(name: Any) -> bool:
     return not is_bookkeeping(name) and not _NO_VOTER.fullmatch(name_key(name))
+
+
+def is_run_fact(name: Any) -> bool:
+    return bool(_RUN_FACT.fullmatch(name_key(name)))
 
 
 def is_aside(name: Any) -> bool:

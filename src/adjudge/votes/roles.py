@@ -69,7 +69,9 @@ def choose_sources(
     found = {
         name: words
         for name in candidates
-        if names.may_vote(name) and (words := vocabulary(sheet[name], silent, classes)) is not None
+        if names.may_vote(name)
+        and (words := vocabulary(sheet[name], silent, classes)) is not None
+        and not (names.is_run_fact(name) and all(map(_is_count_or_flag, words)))
     }
     plain = {name: words for name, words in found.items() if words and not names.is_aside(name)}
     plain = _without_measures(plain, {*classes, *answers}, sheet)
@@ -86,6 +88,10 @@ def choose_sources(
         for name, words in found.items()
         if name in chosen or (words.keys() <= spoken and (words or not names.is_aside(name)))
     ]
+
+
+def _is_count_or_flag(key: Hashable) -> bool:
+    return isinstance(key, int) or key in ("yes", "no")
 
 
 def _is_one_sided(words: Vocabulary, n_rows: int) -> bool:
