@@ -169,4 +169,4 @@ def test_a_fraction_among_fractions_is_no_rating():
 def test_a_judge_that_is_named_like_a_count_still_votes():
     verdicts = ["pass", "fail"] * 20
     votes = pd.DataFrame({"gpt": verdicts, "gpt_with_retries": verdicts, "gpt_cached": verdicts})
-    assert adjudge.read(votes).n_sources == 3
+    assert adjudge.label(votes).n_sources == 3
