@@ -1,10 +1,12 @@
-"""Bayesian softmax regression: the mode, the spread around it, and the evidence for a prior."""
+"""Bayesian softmax regression: the mode, the spread around it, and the evidence for a prior.
+
+Only NumPy's linear algebra is used, since taking turns with SciPy's makes their threads compete.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
 
 from adjudge.aggregate.arrays import Floats, softmax
 
@@ -22,7 +24,7 @@ class Posterior:
     def deviations(self, n_draws: int) -> Floats:
         """Coefficients × draws: seeded departures from the mode."""
         noise = np.random.default_rng(0).standard_normal((len(self.mode), n_draws))
-        return dtrtrs(self.root, noise, lower=1, trans=1)[0]
+        return np.linalg.solve(self.root.T, noise)
 
 
 def regress(
@@ -46,15 +48,15 @@ def regress(
         centred = centred.reshape(flat.shape)
         hessian = centred.T @ centred
         hessian.flat[:: len(mode) + 1] += precision
-        root = dpotrf(hessian, lower=1)[0]
         slope = (answers - totals * proba).ravel() @ flat - precision * mode
-        step = dpotrs(root, slope, lower=1)[0]
+        step = np.linalg.solve(hessian, slope)
         while (trial := evaluate(mode + step))[0] < height - 1e-9:
             step /= 2
         mode, gain = mode + step, trial[0] - height
         height, proba = trial
         if gain < 0.02:
             break
+    root = np.linalg.cholesky(hessian)
     return Posterior(mode, root, height - float(np.log(root.diagonal() * spread).sum()))
 
 

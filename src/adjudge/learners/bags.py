@@ -28,6 +28,7 @@ from adjudge.learners.targets import (
 )
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import starts_of
+from adjudge.threads import one_thread
 
 Bags = Iterable[ArrayLike]
 
@@ -140,6 +141,7 @@ class NoisyOrClassifier(_AnyInstance):
     def __init__(self, *, alpha: float = 1.0) -> None:
         self.alpha = alpha
 
+    @one_thread()
     def fit(self, X: Bags, y: ArrayLike) -> Self:
         """Learn from bags, and one of two classes for each."""
         require_non_negative("alpha", self.alpha)

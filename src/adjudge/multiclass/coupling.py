@@ -13,6 +13,7 @@ from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code
 from adjudge.multiclass.discrepancy import memberships
 from adjudge.multiclass.inputs import FLOOR, check_outputs, check_truth, check_weights
+from adjudge.threads import one_thread
 
 _MOST_SWEEPS = 20_000
 _SHARPNESS = 20.0  # of the softmax that stands in for accuracy
@@ -49,6 +50,7 @@ def bradley_terry(
     return _couple(sides, code, check_weights(weights, code.shape[1]), smoothing, start, 1e-9)
 
 
+@one_thread()
 def wmap_weights(
     outputs: ArrayLike, y: ArrayLike, code: ArrayLike, *, max_iter: int = 15
 ) -> Floats:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adjudge.losses.base import Floats
+from adjudge.threads import one_thread
 from adjudge.zeroshot.pairs import similar_groups
 from adjudge.zeroshot.search import distinct, highest_total, nearby, overshooting
 from adjudge.zeroshot.sharing import Scores, Sets, share
@@ -34,6 +35,7 @@ class Solution:
     masses: Floats
 
 
+@one_thread()
 def solve(table: Floats, priors: Floats, seconds: float, start: Sets | None = None) -> Solution:
     """Bracket the error for positive priors. `start` holds sets that served a similar table."""
     (k, d), now = table.shape, time.monotonic()

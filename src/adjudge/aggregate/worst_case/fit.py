@@ -22,6 +22,7 @@ from adjudge.audit.inputs import risk_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
+from adjudge.threads import one_thread
 from adjudge.votes import Gold, Purpose, Table
 from adjudge.votes.wording import listing, quoted
 
@@ -64,6 +65,7 @@ class WorstCaseFit:
         return "\n".join([str(self.certificate or "There is no certificate."), *self.notes])
 
 
+@one_thread()
 def fit_worst_case(
     method: str | WorstCase,
     table: Table,
