@@ -72,11 +72,9 @@ class BlendLearner:
 
     def _gain_if_chosen_by_votes(self, rows: Table, counts: Floats) -> float:
         """Zero unless it is clear that the gold is no random sample."""
-        sample = self.sample
-        everyone = selection.Profile(self.committee.belief, sample.hot.sum(axis=1), sample.counts)
         belief = softmax(self.prior.logits(rows))
         gold = selection.Profile(belief, rows.hot.sum(axis=1), counts.sum(axis=0))
-        gain = selection.gain_if_chosen_by_votes(everyone, gold)
+        gain = selection.gain_if_chosen_by_votes(self._everyone, gold)
         return gain if gain > _CLEAR_EVIDENCE else 0.0
 
     def _lift(self, fitted: Blend, rows: Table, counts: Floats, to_beat: float) -> Floats | None:
@@ -95,6 +93,11 @@ class BlendLearner:
             selection.gain_if_chosen_by_class(belief, counts, lift) for belief, lift in stories
         ]
         return stories[np.argmax(gains)][1] if max(gains) > to_beat else None
+
+    @cached_property
+    def _everyone(self) -> selection.Profile:
+        sample = self.sample
+        return selection.Profile(self.committee.belief, sample.hot.sum(axis=1), sample.counts)
 
     @cached_property
     def _probe(self) -> Table:

@@ -84,13 +84,12 @@ class FeatureLearner:
         votes = lesson.believer
         assert isinstance(votes, Blend | Tally)
         logits = _logits(votes, self.seen.table)
-        field = self.smoother.field(logits)
         # Where the gold could not correct the votes, it cannot correct the features either.
         is_checked = len(answers) >= 2 and lesson.outlook is not None
-        if not is_checked and field is not None and isinstance(votes, Blend):
+        if not is_checked and isinstance(votes, Blend) and self.smoother.can_predict(logits):
             caution = self._caution(logits, _room_for_field(votes))
-            if caution < 1:
-                votes, field = votes.scaled(caution), self.smoother.field(caution * logits)
+            votes, logits = votes.scaled(caution), caution * logits
+        field = self.smoother.field(logits)
         lesson = replace(lesson, believer=FeatureModel(votes, self.space, field, WEIGHTS))
         return self._correct(lesson, known, answers) if is_checked else lesson
 

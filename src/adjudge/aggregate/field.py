@@ -62,13 +62,18 @@ class Smoother:
         self.references, self._ridge = references, Ridge(references)
         self._averages = neighbours(references, references, are_references=True)[0]
 
+    def can_predict(self, logits: Floats) -> bool:
+        """Whether the features say anything of what the votes believe."""
+        belief = softmax(logits.astype(float))
+        return any(foretells(guess, belief) for guess in self._from_others(belief)[1])
+
     def field(self, logits: Floats) -> Field | None:
         """From the votes' classes × references log-odds; None if the features say nothing."""
+        if not self.can_predict(logits):
+            return None
         belief, scales = softmax(logits.astype(float)), [0.0, 0.0]
-        for turn in range(_ROUNDS):
+        for _ in range(_ROUNDS):
             coefficients, guesses = self._from_others(belief)
-            if turn == 0 and not any(foretells(guess, belief) for guess in guesses):
-                return None
             scales = [_scale(*pair, belief) for pair in zip(scales, guesses, strict=True)]
             smoothed = np.array(scales)[:, None, None] * guesses
             before, belief = belief, softmax(logits + np.tensordot(WEIGHTS, smoothed, 1))

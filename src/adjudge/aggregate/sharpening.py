@@ -67,7 +67,7 @@ class Sharpener:
         """Classes × items log-odds, in which the class balance counts only once."""
         hot, k = table.hot, table.n_classes
         balances = hot @ np.repeat(np.log(self.usual + 0.02), k, axis=0)
-        logits = weighted_logs(table, np.ones(table.n_sources)) - balances.T
+        logits = weighted_logs(log_votes(table), np.ones(table.n_sources)) - balances.T
         return logits + np.log(self.usual.mean(axis=0))[:, None]
 
 
@@ -82,9 +82,9 @@ def log_votes(table: Table) -> csr_array:
     return csr_array((np.log1p(hot.data / _LEAST), hot.indices, hot.indptr), hot.shape)
 
 
-def weighted_logs(table: Table, weights: Floats) -> Floats:
-    """Classes × items: the sources' log-probabilities, summed with a weight for each source."""
-    logs, k = log_votes(table), table.n_classes
+def weighted_logs(logs: csr_array, weights: Floats) -> Floats:
+    """Classes × items: the sources' `log_votes`, summed with a weight for each source."""
+    k = logs.shape[1] // len(weights)
     parts = np.repeat(weights, k), np.tile(np.arange(k), len(weights)), np.arange(logs.shape[1] + 1)
     return (logs @ csr_array(parts, shape=(logs.shape[1], k))).toarray().T
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import vstack
 
 from adjudge.aggregate.arrays import Floats, largest
 from adjudge.aggregate.blend import settle
@@ -35,7 +36,7 @@ class SoftModel:
         proba = self.model.believe(self.sharpener(table), features)
         if not self.weights.any():
             return proba
-        return settle(np.log(proba.T + 1e-300) + weighted_logs(table, self.weights))
+        return settle(np.log(proba.T + 1e-300) + weighted_logs(log_votes(table), self.weights))
 
 
 class SoftLearner:
@@ -71,15 +72,12 @@ class SoftLearner:
         most = MAX_CELLS // k
         prior = learner.taught(sharp, answers, most).scaled(1 - _SHARE)
         probe = self.seen.take(slice(None, None, len(self.seen) // PROBE_ROWS + 1))
-        gold, sharp, truth = (
-            gold.take(slice(most)),
-            sharp.take(slice(most)),
-            np.eye(k)[answers[:most]],
-        )
+        sharp, truth = sharp.take(slice(most)), np.eye(k)[answers[:most]]
         regression = Regression(sample, prior, sharp, truth.T, self.sharpener(probe))
+        logs = vstack([log_votes(gold.take(slice(most))), log_votes(probe)], format="csr")
 
         def advise(weights: Floats, start: float, spread: float) -> Advice:
-            logits = np.hstack([weighted_logs(rows, weights) for rows in (gold, probe)])
+            logits = weighted_logs(logs, weights)
             return Advice(logits - logits.mean(axis=0), start, spread)
 
         own = units * (np.arange(m) == largest(sample.cast[:m], _REWEIGHED)[:, None])
