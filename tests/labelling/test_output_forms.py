@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 import adjudge
 from adjudge.cli import app
-from adjudge.labelling.outputs.cells import Reader
-from adjudge.labelling.outputs.kinds import Kind
-from adjudge.labelling.outputs.text import Scores, as_text
 from adjudge.losses import F1, Chain, Hamming, Kendall, PrecisionAtK
+from adjudge.tasks.parsing.cells import Reader
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.tasks.parsing.text import Scores, as_text
 from adjudge.votes.column import Column
 
 SETS = [

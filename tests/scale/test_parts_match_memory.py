@@ -142,7 +142,7 @@ def test_files_that_differ(tmp_path):
 
 
 def test_one_value_far_down_counts_for_the_layout(tmp_path, monkeypatch):
-    monkeypatch.setattr("adjudge.votes.parted.survey._SPECIMEN_ROWS", 10)
+    monkeypatch.setattr("adjudge.votes.partitioned.survey._SPECIMEN_ROWS", 10)
     frame = wide_votes()[0].assign(flag=None, late=None)
     frame.loc[N - 7, ["flag", "late"]] = "check this", "cat"
     ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
@@ -151,7 +151,7 @@ def test_one_value_far_down_counts_for_the_layout(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["id", "tweet_id"])
 def test_an_id_in_two_wide_files(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("adjudge.votes.parted.survey._SPECIMEN_ROWS", 10)
+    monkeypatch.setattr("adjudge.votes.partitioned.survey._SPECIMEN_ROWS", 10)
     frame = wide_votes()[0].rename(columns={"id": name})
     frame = pd.concat([frame, frame[700:701]], ignore_index=True)
     ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")

@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from adjudge import InputError, losses
 from adjudge.learners.simplex import onto_simplex
-from adjudge.structured.layout import Layout, Point
+from adjudge.structured.layout import Point, Schema
 from adjudge.structured.margin import MaxMin
 from adjudge.structured.projections import onto_decreasing, onto_mean_ranks, sinkhorn
 from adjudge.structured.surrogates import surrogate_for
@@ -35,7 +35,7 @@ class Problem:
         self.loss, _, truths, _ = CASES[name]
         self.surrogate = surrogate_for(self.loss, surrogate)
         embedded = np.array(self.loss.embed(truths))
-        layout = Layout.by_item(len(truths), embedded.shape[1:])
+        layout = Schema.by_item(len(truths), embedded.shape[1:])
         self.truth = self.surrogate.truth(embedded.reshape(len(truths), -1), layout)
         self.vertices = np.hstack([self.truth.table, self.truth.pairs])
 
@@ -122,7 +122,7 @@ def test_the_distribution_that_separates_the_margins(scores, svm, max_min):
     loss, chances = losses.ZeroOne().over(range(3)), np.array([0.4, 0.35, 0.25])
     for name, expected in [("svm", svm), ("max-min", max_min)]:
         surrogate = surrogate_for(loss, name)
-        truth = surrogate.truth(np.eye(3), Layout.by_item(3, (3,)))
+        truth = surrogate.truth(np.eye(3), Schema.by_item(3, (3,)))
         values = surrogate(Point.of(np.tile(scores, (3, 1)).astype(float)), truth)[0]
         assert chances @ values == pytest.approx(expected)
 

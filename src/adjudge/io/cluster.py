@@ -18,8 +18,8 @@ from adjudge.errors import InputError
 from adjudge.io.progress import tracked
 from adjudge.io.spill import LocalParts, Spill, results
 from adjudge.votes.frames import from_frame
-from adjudge.votes.parted.parts import Parts, Step, run_steps
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.partitioned.parts import Parts, Step, run_steps
+from adjudge.votes.raw_table import RawTable
 
 _FAN = 32  # the most parts that one part sends to in a round of an exchange
 Mail = dict[int, list[tuple[int, Any]]]  # by addressee, the pieces with their senders
@@ -39,7 +39,7 @@ class DaskTable:
     def columns(self) -> Sequence[Any]:
         return list(self.frame.columns)
 
-    def head(self, n_rows: int) -> Sheet:
+    def head(self, n_rows: int) -> RawTable:
         first = self.frame.partitions[0].map_partitions(_first_rows, n_rows)
         return from_frame(first.compute())
 
@@ -55,7 +55,7 @@ def _first_rows(frame: Any, n_rows: int) -> Any:
     return frame.head(n_rows).copy()
 
 
-def _as_sheet(frame: Any, number: int) -> Sheet:
+def _as_sheet(frame: Any, number: int) -> RawTable:
     return from_frame(frame)
 
 

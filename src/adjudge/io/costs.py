@@ -16,7 +16,7 @@ from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import as_values
 from adjudge.votes.names import is_aside
 from adjudge.votes.options import as_list
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.spelling import as_number, class_key, class_keys
 from adjudge.votes.wording import listing, quoted
 
@@ -60,9 +60,9 @@ def read_costs(
     return Costs(matrix, classes=as_values(book.classes), actions=[decisions[at] for at in actions])
 
 
-def _open(path: PathLike, encoding: str | None) -> tuple[Sheet, Any, list[Any]]:
+def _open(path: PathLike, encoding: str | None) -> tuple[RawTable, Any, list[Any]]:
     sheet = open_table(Path(path), {"encoding": encoding}, "costs")
-    if not isinstance(sheet, Sheet) or not len(sheet) or len(sheet.columns) < 2:
+    if not isinstance(sheet, RawTable) or not len(sheet) or len(sheet.columns) < 2:
         raise InputError(
             f"{Path(path).name} is no table of costs. Give it a row per true class, named in the "
             "first column, and a column per decision, named in the header."
@@ -84,7 +84,7 @@ def _open(path: PathLike, encoding: str | None) -> tuple[Sheet, Any, list[Any]]:
     return sheet, corner, rows
 
 
-def _places(book: Codebook, names: list[Any], kind: str, sheet: Sheet) -> list[int]:
+def _places(book: Codebook, names: list[Any], kind: str, sheet: RawTable) -> list[int]:
     """Which row, or column, belongs to each class."""
     codes, places = book.lookup(names).tolist(), []
     for code, name in enumerate(book.classes):
@@ -97,17 +97,17 @@ def _places(book: Codebook, names: list[Any], kind: str, sheet: Sheet) -> list[i
     return places
 
 
-def _has_three_places(sheet: Sheet) -> bool:
+def _has_three_places(sheet: RawTable) -> bool:
     """A cost such as 0.000 shows that 2.500 is a fraction too."""
     cells = (cell for column in sheet.columns.values() for cell in column.distinct)
     return any(_THREE_PLACES.fullmatch(str(cell).strip()) for cell in cells)
 
 
-def _is_remark(sheet: Sheet, name: Any) -> bool:
+def _is_remark(sheet: RawTable, name: Any) -> bool:
     return is_aside(name) and all(as_number(cell) is None for cell in sheet[name].distinct)
 
 
-def _cost(sheet: Sheet, row: int, decision: Any) -> float:
+def _cost(sheet: RawTable, row: int, decision: Any) -> float:
     cell = sheet[decision].cells[row]
     text = unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-")
     text = re.sub(r"(?<=[0-9]) (?=[0-9]{3}\b)", "", text)

@@ -18,9 +18,9 @@ from adjudge.io.spill import LocalParts
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, typed
 from adjudge.votes.limits import MAX_FOLDER_CELLS
-from adjudge.votes.parted import Parts
-from adjudge.votes.sheet import Sheet, check_width
-from adjudge.votes.stack import blank_column, stack_arrays, stack_sheets
+from adjudge.votes.partitioned import Parts
+from adjudge.votes.raw_table import RawTable, check_width
+from adjudge.votes.stack import blank_column, stack_arrays, stack_raw_tables
 from adjudge.votes.wording import counted, listing, quoted
 
 PART_CELLS = 6_000_000
@@ -113,7 +113,7 @@ class Dataset:
     def paths(self) -> tuple[str, ...]:
         return tuple(str(path.absolute()) for path in (self.path, *(f.path for f in self.files)))
 
-    def whole(self) -> Sheet:
+    def whole(self) -> RawTable:
         n_rows = sum(file.n_rows for file in self.files)
         if n_rows * len(self.columns) > MAX_FOLDER_CELLS:
             raise InputError(
@@ -124,7 +124,7 @@ class Dataset:
         sheet = self._read([(file, 0, file.n_rows) for file in self.files], self.columns)
         return replace(sheet, numbers=np.arange(n_rows) + 1, notes=self.notes)
 
-    def head(self, n_rows: int) -> Sheet:
+    def head(self, n_rows: int) -> RawTable:
         starts = (first - 1 for first, _ in self._firsts)
         spans = [
             (file, 0, min(file.n_rows, n_rows - start))
@@ -155,12 +155,12 @@ class Dataset:
                 load += file.load / n_cuts
         yield spans
 
-    def _read(self, spans: list[Span], columns: Sequence[str]) -> Sheet:
+    def _read(self, spans: list[Span], columns: Sequence[str]) -> RawTable:
         def kind(span: Span) -> Any:
             return span[0].schema if span[2] - span[1] == span[0].n_rows else span
 
         runs = [_read_alike(self.database, list(run), columns) for _, run in groupby(spans, kind)]
-        sheet = stack_sheets([Sheet(run, self.origin) for run in runs])
+        sheet = stack_raw_tables([RawTable(run, self.origin) for run in runs])
         return replace(sheet, levels=self.levels, aside=self._partitioned_by, files=self._firsts)
 
 

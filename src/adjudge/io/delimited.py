@@ -14,7 +14,7 @@ from adjudge.io.grid import HEAD, Content, find_header, to_sheet
 from adjudge.io.text import unguarded
 from adjudge.votes.limits import MAX_CELL_LENGTH
 from adjudge.votes.names import is_bookkeeping
-from adjudge.votes.sheet import Sheet, check_width
+from adjudge.votes.raw_table import RawTable, check_width
 
 _SEPARATORS = "\t,;|"
 _DECLARED = re.compile(r'\s*"?sep=([\t,;|])"?[^\r\n]*', re.IGNORECASE)
@@ -23,7 +23,7 @@ _RULE = re.compile(r"^[ |]*(?::?---++:?[ |]*)+(?=\r?$)", re.MULTILINE)  # under 
 _SNIFFED = 1 << 20
 
 
-def read_delimited(text: str, origin: str, content: Content = "labels") -> Sheet:
+def read_delimited(text: str, origin: str, content: Content = "labels") -> RawTable:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
     if "\0" in text:  # far faster than a replacement that finds nothing
         text = text.replace("\0", "")

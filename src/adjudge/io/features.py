@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from adjudge.errors import InputError
 from adjudge.io.files import open_table
 from adjudge.io.grid import HEAD
-from adjudge.votes import Sheet, Votes, find_ids, from_frame
+from adjudge.votes import RawTable, Votes, find_ids, from_frame
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.ids import id_texts, tidy_ids
 from adjudge.votes.names import ITEM, ROW_NUMBERS, UNNAMED, is_id_name, name_key
@@ -47,7 +47,9 @@ def load_features(features: Any, votes: Votes) -> Matrix:
         features = open_table(Path(features), {}, "features")
     elif hasattr(features, "columns"):
         features = from_frame(features)
-    matrix = _from_sheet(features, votes) if isinstance(features, Sheet) else _from_array(features)
+    matrix = (
+        _from_sheet(features, votes) if isinstance(features, RawTable) else _from_array(features)
+    )
     if len(matrix) != votes.n_items:
         raise InputError(
             f"`features` has {counted(len(matrix), 'row')}, but there are "
@@ -90,7 +92,7 @@ def _too_wide(width: int) -> str:
     )
 
 
-def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
+def _from_sheet(sheet: RawTable, votes: Votes) -> Matrix:
     if not len(sheet):
         raise InputError(f"There are no rows in {sheet.origin}. Give one for each item.")
     id_columns = _id_columns(sheet, votes)
@@ -120,7 +122,7 @@ def _from_sheet(sheet: Sheet, votes: Votes) -> Matrix:
     return matrix[rows]
 
 
-def _id_columns(sheet: Sheet, votes: Votes) -> list[Any]:
+def _id_columns(sheet: RawTable, votes: Votes) -> list[Any]:
     """The columns that are no features. The first of them, if any, holds the items' ids."""
     named = [*sheet.named(ITEM), *filter(is_id_name, sheet.columns), *sheet.levels]
     named = [name for name in dict.fromkeys(named) if isinstance(name, str)]
@@ -135,7 +137,7 @@ def _id_columns(sheet: Sheet, votes: Votes) -> list[Any]:
     return [name for name in named if name_key(name) in ITEM or is_id_name(name)]
 
 
-def _refuse_thousands(sheet: Sheet, names: list[Any]) -> None:
+def _refuse_thousands(sheet: RawTable, names: list[Any]) -> None:
     """In a file with commas in its numbers, 1,200 or 1.200 may be a whole number."""
     heads = {name: list(map(str, sheet[name].take(slice(HEAD)).cells)) for name in names}
     if not any("," in text for texts in heads.values() for text in texts):
@@ -149,7 +151,7 @@ def _refuse_thousands(sheet: Sheet, names: list[Any]) -> None:
             )
 
 
-def _numbers(sheet: Sheet, name: Any) -> Matrix:
+def _numbers(sheet: RawTable, name: Any) -> Matrix:
     """A column of numbers, or of lists of them as Parquet files hold embeddings."""
     cells = sheet[name].cells
     try:

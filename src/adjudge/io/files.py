@@ -19,10 +19,10 @@ from adjudge.io.grid import Content
 from adjudge.io.records import Document
 from adjudge.io.text import decode
 from adjudge.io.workbook import read_workbook
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.limits import MAX_UNPACKED_BYTES
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (
@@ -32,12 +32,12 @@ SUFFIXES = (
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
 
 
-def open_votes(path: Path, options: ReadOptions) -> Sheet | Ballots | NDArray[Any]:
+def open_votes(path: Path, options: ReadOptions) -> RawTable | RawVotes | NDArray[Any]:
     """A file of votes, through the adapter of the tool that wrote it, if any did."""
     votes: Any = _open(path, options)
     if isinstance(votes, Document):
         votes = exports.from_json(votes, options, path) or votes.as_table()
-    return exports.from_table(votes, options) or votes if isinstance(votes, Sheet) else votes
+    return exports.from_table(votes, options) or votes if isinstance(votes, RawTable) else votes
 
 
 def open_table(path: Path, options: ReadOptions, content: Content = "labels") -> Any:
@@ -48,7 +48,7 @@ def open_table(path: Path, options: ReadOptions, content: Content = "labels") ->
 
 def _open(
     path: Path, options: ReadOptions, content: Content = "labels"
-) -> Sheet | Document | NDArray[Any]:
+) -> RawTable | Document | NDArray[Any]:
     try:
         if path.is_dir() or is_parquet(path):
             return Dataset.at(path).whole()

@@ -9,7 +9,7 @@ from adjudge.errors import InputError
 from adjudge.votes import names
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.ids import id_text, id_texts
-from adjudge.votes.sheet import Sheet, named_columns
+from adjudge.votes.raw_table import RawTable, named_columns
 from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import counted, listing
 
@@ -54,7 +54,7 @@ def _only_names(row: list[str], below: list[list[str]]) -> bool:
 
 def to_sheet(
     header: Sequence[Any], columns: list[Column], first_row: int, origin: str, content: Content
-) -> Sheet:
+) -> RawTable:
     """Name the columns below a header, without empty rows, repeated headers and a row of totals."""
     titles = [_text(cell) for cell in header]
     titles += [""] * (len(columns) - len(titles))
@@ -72,7 +72,7 @@ def to_sheet(
     if content == "labels":
         _refuse_headless(pairs, len(again), origin)
     numbers = np.arange(count) + first_row
-    sheet = Sheet(named_columns(pairs, origin), origin, numbers, textual=True)
+    sheet = RawTable(named_columns(pairs, origin), origin, numbers, textual=True)
     dropped = [*empty, *([] if content == "costs" else again)]
     note = f"Left out {counted(len(again), 'repeat')} of the header." if len(again) else None
     if dropped:
@@ -116,7 +116,7 @@ def _refuse_headless(pairs: list[tuple[str, Column]], n_repeats: int, origin: st
         )
 
 
-def _ends_in_totals(sheet: Sheet) -> bool:
+def _ends_in_totals(sheet: RawTable) -> bool:
     if len(sheet) < 3:
         return False
     last = ((c, _text(c.take(slice(-1, None)).cells[0])) for c in sheet.columns.values())

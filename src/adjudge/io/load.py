@@ -16,11 +16,11 @@ from adjudge.io.atomic import PathLike
 from adjudge.io.dataset import Dataset
 from adjudge.io.files import SUFFIXES, open_table, open_votes
 from adjudge.io.records import Document
-from adjudge.votes.door import admit, admit_labels, as_sheet
 from adjudge.votes.frames import is_dask, is_frame, is_pandas_series
+from adjudge.votes.inputs import admit, admit_labels, as_raw_table
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, check_options
-from adjudge.votes.parted import PartedTable, PartedVotes, admit_parts
+from adjudge.votes.partitioned import PartitionedTable, PartitionedVotes, admit_parts
 from adjudge.votes.spelling import as_number
 
 
@@ -74,11 +74,11 @@ def _recognised(votes: Any, options: ReadOptions) -> Any:
     """A tool's export is still one after the user has loaded it, as records or as a frame."""
     if isinstance(votes, list) and votes and isinstance(votes[0], dict):
         votes = exports.from_json(Document(votes, "the records"), options) or votes
-    sheet = as_sheet(votes)
+    sheet = as_raw_table(votes)
     return votes if sheet is None else exports.from_table(sheet, options) or sheet
 
 
-def open_parts(votes: Any) -> PartedTable | None:
+def open_parts(votes: Any) -> PartitionedTable | None:
     """A Dask frame, or Parquet that is too large to read at once. None for anything else."""
     if is_dask(votes):
         from adjudge.io.cluster import DaskTable
@@ -89,13 +89,13 @@ def open_parts(votes: Any) -> PartedTable | None:
 
 
 def load_parts(
-    table: PartedTable,
+    table: PartitionedTable,
     gold: Any,
     classes: Iterable[Any] | None,
     options: ReadOptions,
     *,
     with_gold: bool = True,
-) -> PartedVotes:
+) -> PartitionedVotes:
     """As `load_votes`, for a table in parts."""
     check_options(options)
     return admit_parts(

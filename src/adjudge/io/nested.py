@@ -9,7 +9,7 @@ import numpy as np
 from adjudge.errors import InputError
 from adjudge.votes.limits import MAX_NESTING
 from adjudge.votes.names import ITEM, LABEL, SOURCE, WEAK_LABEL, name_key
-from adjudge.votes.sheet import Sheet, from_records
+from adjudge.votes.raw_table import RawTable, from_records
 
 
 def unwrapped(lone: dict[Any, Any] | None) -> list[Any] | None:
@@ -33,7 +33,7 @@ def unwrapped(lone: dict[Any, Any] | None) -> list[Any] | None:
     return [{"index": key, **record} for key, record in lone.items()]
 
 
-def row_per_vote(sheet: Sheet) -> Sheet:
+def row_per_vote(sheet: RawTable) -> RawTable:
     """Where each record holds a list of votes, such as [{"judge": "a", "verdict": "yes"}]."""
     for name, column in sheet.columns.items():
         cells = () if column.is_coded else column.cells

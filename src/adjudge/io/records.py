@@ -14,8 +14,8 @@ import numpy as np
 from adjudge.errors import InputError
 from adjudge.io.nested import row_per_vote, spread, too_deep, unwrapped
 from adjudge.votes.column import CodedColumn, Column
-from adjudge.votes.sheet import Sheet, check_missing, check_width, from_records
-from adjudge.votes.stack import stack_sheets
+from adjudge.votes.raw_table import RawTable, check_missing, check_width, from_records
+from adjudge.votes.stack import stack_raw_tables
 
 _BETWEEN = re.compile(r"(?:[\s,]|//[^\n]*)*")
 
@@ -86,12 +86,12 @@ class Document:
             cells = from_records(records, self.origin).columns
             columns = {name: _compact(column) for name, column in cells.items()}
             sheets.append(
-                Sheet(columns, self.origin, np.arange(len(records)) + count + 1, "record")
+                RawTable(columns, self.origin, np.arange(len(records)) + count + 1, "record")
             )
             count, n_cells = count + len(records), n_cells + sum(map(len, records))
             keys.update(columns)
             check_missing(count * len(keys) - n_cells, self.origin)
-        sheet = row_per_vote(stack_sheets(sheets))
+        sheet = row_per_vote(stack_raw_tables(sheets))
         columns = dict(spread(sheet.columns, 0, self.origin))
         check_width(len(columns), self.origin)
         return replace(sheet, columns=columns)

@@ -20,7 +20,7 @@ import numpy as np
 from adjudge.errors import InputError
 from adjudge.io.progress import tracked
 from adjudge.votes.column import objects
-from adjudge.votes.parted.parts import Parts, run_steps
+from adjudge.votes.partitioned.parts import Parts, run_steps
 
 Loader = Callable[[], Any]
 _THREADS = 2  # each holds a part, and NumPy and DuckDB work outside the interpreter's lock

@@ -10,14 +10,14 @@ from adjudge.io.grid import HEAD, Content, find_header, to_sheet
 from adjudge.votes.column import Column, objects
 from adjudge.votes.limits import MAX_UNPACKED_BYTES, MAX_WORKSHEET_CELLS
 from adjudge.votes.names import name_key
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.wording import listing, quoted
 
 Rows = list[list[Any]]
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"')
 
 
-def read_workbook(data: bytes, origin: str, wanted: str | None, content: Content) -> Sheet:
+def read_workbook(data: bytes, origin: str, wanted: str | None, content: Content) -> RawTable:
     grids = _grids(data, origin, with_hidden=wanted is not None)
     if wanted is not None:
         chosen = [n for n in grids if n == wanted] or [

@@ -19,10 +19,10 @@ from adjudge.labelling.costs import cost_notes, is_two_valued
 from adjudge.labelling.excerpt import Excerpt
 from adjudge.labelling.insight.accuracy import Columns, source_columns
 from adjudge.labelling.insight.yardstick import answers_at
-from adjudge.labelling.outputs.hints import forgotten_loss
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import Verdict
 from adjudge.losses import ClassLoss
+from adjudge.tasks.parsing.hints import forgotten_loss
 from adjudge.votes.wording import counted, listing
 
 _ROWS = 20_000  # enough for any share that is shown in whole percent

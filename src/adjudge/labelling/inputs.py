@@ -13,7 +13,7 @@ from adjudge.labelling.costs import class_loss, is_by_class, require_order
 from adjudge.losses import ClassLoss, Costs, as_loss
 from adjudge.losses.names import structured_loss
 from adjudge.votes import Votes, align
-from adjudge.votes.parted import PartedVotes
+from adjudge.votes.partitioned import PartitionedVotes
 from adjudge.votes.wording import listing
 
 
@@ -24,7 +24,7 @@ class Inputs:
     features: Floats | None
     text: Text | None
     classes_given: bool
-    parted: PartedVotes | None = None  # if so, `votes` is only its outline
+    parted: PartitionedVotes | None = None  # if so, `votes` is only its outline
 
 
 def gather(

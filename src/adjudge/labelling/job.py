@@ -21,7 +21,7 @@ from adjudge.labelling.result import Result
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import judge
 from adjudge.losses.names import structured_loss
-from adjudge.votes.parted import PartedVotes
+from adjudge.votes.partitioned import PartitionedVotes
 
 
 def label(
@@ -118,7 +118,7 @@ def fit(
     return judge(whole(inputs.votes, inputs.features, seed), inputs, settings).model
 
 
-def _label_parts(votes: PartedVotes, inputs: Inputs, settings: Settings) -> Result:
+def _label_parts(votes: PartitionedVotes, inputs: Inputs, settings: Settings) -> Result:
     excerpt, places = excerpt_of(votes, settings.seed, anytime=settings.anytime)
     findings, acceptance = Findings(excerpt, settings, judge(excerpt, inputs, settings)), None
     if settings.max_error is not None:

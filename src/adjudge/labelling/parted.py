@@ -22,12 +22,12 @@ from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.insight.explanation import holding
 from adjudge.labelling.result import Labels, Result
 from adjudge.votes import Votes, hash_ids
-from adjudge.votes.parted import PartedVotes, Parts
+from adjudge.votes.partitioned import PartitionedVotes, Parts
 from adjudge.votes.stack import stack_arrays, stack_tables
 
 
 def excerpt_of(
-    votes: PartedVotes, seed: int, *, anytime: bool = False
+    votes: PartitionedVotes, seed: int, *, anytime: bool = False
 ) -> tuple[Excerpt, NDArray[np.intp]]:
     """The same sample and gold as in memory, and the row of the whole for each of its own.
 
@@ -89,10 +89,10 @@ class PartedLabels(Labels):
     It has no `votes`, `evidence` or `decisions`.
     """
 
-    parted: PartedVotes
+    parted: PartitionedVotes
     _job: _Job
 
-    def __init__(self, parted: PartedVotes, fitted: Fitted) -> None:
+    def __init__(self, parted: PartitionedVotes, fitted: Fitted) -> None:
         vars(self).update(parted=parted, fitted=fitted, _job=_Job(fitted))
 
     def __repr__(self) -> str:
@@ -173,7 +173,7 @@ class PartedResult(PartedLabels, Result):
     __repr__ = Result.__repr__
 
     def __init__(
-        self, parted: PartedVotes, findings: Findings, acceptance: Acceptance | None = None
+        self, parted: PartitionedVotes, findings: Findings, acceptance: Acceptance | None = None
     ) -> None:
         super().__init__(parted, findings.verdict.model)
         vars(self).update(findings=findings, acceptance=acceptance)

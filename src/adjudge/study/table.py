@@ -15,7 +15,7 @@ from adjudge.io.files import open_table
 from adjudge.losses.base import Floats
 from adjudge.votes import names
 from adjudge.votes.column import as_values
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.spelling import SPECIAL, class_key
 from adjudge.votes.wording import counted, listing, quoted
 
@@ -43,7 +43,7 @@ def read_examples(
 ) -> Examples:
     """Every column but the classes, ids, free text and those to ignore is a feature."""
     sheet = open_table(path, options)
-    if not isinstance(sheet, Sheet) or not len(sheet):
+    if not isinstance(sheet, RawTable) or not len(sheet):
         raise InputError(f"{path.name} is no table of examples. Give a header, then a row each.")
     label = _find_label(sheet) if label is None else sheet.require(label, "label")
     ignored = [label, *(sheet.require(name, "ignore") for name in ignore)]
@@ -64,7 +64,7 @@ def read_examples(
     )
 
 
-def _find_label(sheet: Sheet) -> Any:
+def _find_label(sheet: RawTable) -> Any:
     found = sheet.named(_LABELS)
     found = [name for name in found if names.name_key(name) != "y" or not sheet.named(["x"])]
     if len(found) != 1:
@@ -75,7 +75,7 @@ def _find_label(sheet: Sheet) -> Any:
     return found[0]
 
 
-def _classes(sheet: Sheet, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def _classes(sheet: RawTable, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """The classes, as whole numbers or else words, and each row's code; -1 where it has none."""
     keys = [class_key(value) for value in as_values(sheet[label].distinct)]
     blanks = _BLANKS - {"-"} if "+" in keys else _BLANKS
@@ -91,7 +91,7 @@ def _classes(sheet: Sheet, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return classes, sheet[label].recoded([found.index(k) if k in found else -1 for k in keys])
 
 
-def _feature(sheet: Sheet, name: Any) -> Floats | None:
+def _feature(sheet: RawTable, name: Any) -> Floats | None:
     if names.name_key(name) in names.ITEM or names.is_id_name(name):
         return None
     column = sheet[name]
@@ -126,7 +126,7 @@ def _number(value: Any) -> float:
     return number if np.isfinite(number) else np.nan
 
 
-def _unclear(sheet: Sheet, name: Any, code: int, why: str) -> InputError:
+def _unclear(sheet: RawTable, name: Any, code: int, why: str) -> InputError:
     row = int(np.argmax(sheet[name].codes == code))
     return InputError(
         f"The feature {quoted(name)} is {quoted(sheet[name].cells[row])} in {sheet.place(row)}, "

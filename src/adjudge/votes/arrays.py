@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import Ballots, check_source_count
 from adjudge.votes.codebook import check_class_count
 from adjudge.votes.column import CodedColumn, Column, as_array, factorize_integers, typed, without
 from adjudge.votes.model import Votes
+from adjudge.votes.raw import RawVotes, check_source_count
 from adjudge.votes.spelling import class_key
 from adjudge.votes.table import SparseTable
 from adjudge.votes.wording import SETS_HINT
@@ -23,7 +23,7 @@ _SHAPES = (
 _ROUNDING = 0.02  # probabilities that were printed to two places still pass
 
 
-def from_array(votes: Any, classes: Sequence[Any] | None) -> Ballots | Votes:
+def from_array(votes: Any, classes: Sequence[Any] | None) -> RawVotes | Votes:
     cells = _nested(votes) if isinstance(votes, list | tuple) else as_array(votes)
     if cells.ndim not in (2, 3):
         kind = f"have the shape {cells.shape}" if cells.ndim else f"are a {type(votes).__name__}"
@@ -33,10 +33,10 @@ def from_array(votes: Any, classes: Sequence[Any] | None) -> Ballots | Votes:
     return (from_matrix if cells.ndim == 2 else from_probabilities)(cells, classes)
 
 
-def from_matrix(cells: NDArray[Any], classes: Sequence[Any] | None) -> Ballots:
+def from_matrix(cells: NDArray[Any], classes: Sequence[Any] | None) -> RawVotes:
     column, snorkel = snorkel_column(cells, classes)
     items, sources = map(np.arange, cells.shape)
-    return Ballots(items, sources, (column,), minus_one_abstains=snorkel)
+    return RawVotes(items, sources, (column,), minus_one_abstains=snorkel)
 
 
 def snorkel_column(cells: NDArray[Any], classes: Sequence[Any] | None) -> tuple[Column, bool]:

@@ -9,14 +9,14 @@ from scipy.sparse import hstack
 
 from adjudge.errors import InputError
 from adjudge.votes import arrays, frames
-from adjudge.votes.ballots import Ballots, from_sheet
 from adjudge.votes.codebook import Codebook, listed_classes
 from adjudge.votes.column import CodedColumn, Column, as_values, objects, typed
 from adjudge.votes.encode import encode_again
 from adjudge.votes.items import item_columns
-from adjudge.votes.layout import Layout
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.raw import RawVotes, raw_votes
+from adjudge.votes.schema import Schema
 from adjudge.votes.settle import finish
 from adjudge.votes.spelling import class_key
 from adjudge.votes.stack import blank_column
@@ -138,7 +138,7 @@ def _named(sources: Any) -> dict[Any, Any]:
     return dict(sources)
 
 
-def _described(items: Any) -> tuple[Ballots, Callable[[], Sequence[Any]]]:
+def _described(items: Any) -> tuple[RawVotes, Callable[[], Sequence[Any]]]:
     """The items' ids and details, and a way to list them one by one."""
     count = items.shape[0] if hasattr(items, "shape") else len(items)
     if not count:
@@ -147,7 +147,7 @@ def _described(items: Any) -> tuple[Ballots, Callable[[], Sequence[Any]]]:
         sheet = frames.from_frame(items)
         item = item_columns(sheet, list(sheet.columns))
         details = tuple(name for name in sheet.columns if name not in item)
-        blank = from_sheet(sheet, Layout(item, details=details))[0]
+        blank = raw_votes(sheet, Schema(item, details=details))[0]
         if len(blank.items) != count:
             raise InputError(
                 f"The ids under {quoted(item[0])} repeat or are blank. Give each row its own."
@@ -161,11 +161,11 @@ def _described(items: Any) -> tuple[Ballots, Callable[[], Sequence[Any]]]:
         items = frames.series_column(items).cells
     textual = isinstance(next(iter(items)), str)
     texts = {"text": objects(items)} if textual else {}
-    return Ballots(ids, objects([]), (), details=texts), lambda: list(items)
+    return RawVotes(ids, objects([]), (), details=texts), lambda: list(items)
 
 
 def _apply(
-    name: Any, rule: Any, inputs: Sequence[Any], blank: Ballots, classes: list[Any] | None
+    name: Any, rule: Any, inputs: Sequence[Any], blank: RawVotes, classes: list[Any] | None
 ) -> _Said:
     said: list[Any] = []
     try:
@@ -181,7 +181,7 @@ def _apply(
     return _Said(column, abstained_with_minus_one=-1 in raw.distinct.tolist())
 
 
-def _predict(name: Any, classifier: Any, items: Any, blank: Ballots) -> _Said:
+def _predict(name: Any, classifier: Any, items: Any, blank: RawVotes) -> _Said:
     soft = hasattr(classifier, "predict_proba")
     method = classifier.predict_proba if soft else classifier.predict
     try:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.codebook import ABSTAINS, UNLISTED, Codebook, check_class_count
 from adjudge.votes.column import Codes, as_values, code_type
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.recast import meanings, opens_vote, rescale, with_classes
 from adjudge.votes.several import choices
 from adjudge.votes.spelling import FAILURES, NULLS, class_key
@@ -56,7 +56,7 @@ class LeftOut:
         return notes
 
 
-def encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
+def encode(ballots: RawVotes, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
     """The table of votes, and what was left out. A vote for several classes is shared evenly."""
     several: dict[Any, None] = {}
     for column in ballots.columns:
@@ -93,7 +93,7 @@ def encode_again(votes: Votes, codebook: Codebook, options: ReadOptions) -> tupl
     return with_classes(table, meant, len(codebook.classes)), left_out
 
 
-def _encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
+def _encode(ballots: RawVotes, codebook: Codebook, options: ReadOptions) -> tuple[Table, LeftOut]:
     left_out, coded = LeftOut(), []
     for place, column in enumerate(ballots.columns):
         lookup = codebook.lookup(as_values(column.distinct))
@@ -120,7 +120,7 @@ def _encode(ballots: Ballots, codebook: Codebook, options: ReadOptions) -> tuple
     return DenseTable(codes, n_classes), left_out
 
 
-def _cast_by(ballots: Ballots, place: int, cells: NDArray[np.bool_]) -> tuple[Codes, Codes]:
+def _cast_by(ballots: RawVotes, place: int, cells: NDArray[np.bool_]) -> tuple[Codes, Codes]:
     """The item and the source of some cells of a column."""
     if ballots.rows is not None and ballots.voters is not None:
         return ballots.rows[cells], ballots.voters[cells]
@@ -142,7 +142,7 @@ def _unlisted(source: Any, value: Any, item: Any, codebook: Codebook) -> InputEr
 
 
 def _count_dropped(
-    ballots: Ballots, place: int, dropped: NDArray[np.bool_], left_out: LeftOut
+    ballots: RawVotes, place: int, dropped: NDArray[np.bool_], left_out: LeftOut
 ) -> None:
     column, failed = ballots.columns[place], np.zeros_like(dropped)
     for code in np.flatnonzero(dropped):
@@ -157,7 +157,7 @@ def _count_dropped(
 
 
 def _sparse(
-    ballots: Ballots, codes: Codes, codebook: Codebook, options: ReadOptions, left_out: LeftOut
+    ballots: RawVotes, codes: Codes, codebook: Codebook, options: ReadOptions, left_out: LeftOut
 ) -> SparseTable:
     assert ballots.rows is not None and ballots.voters is not None
     n_classes, cast = len(codebook.classes), codes >= 0
@@ -177,7 +177,7 @@ def _sparse(
     return SparseTable(hot, n_classes)
 
 
-def _refuse_conflict(ballots: Ballots, hot: csr_array, entry: int, codebook: Codebook) -> None:
+def _refuse_conflict(ballots: RawVotes, hot: csr_array, entry: int, codebook: Codebook) -> None:
     row = np.searchsorted(hot.indptr, entry, side="right") - 1
     voters, codes = np.divmod(hot.indices[entry - 1 : entry + 1], len(codebook.classes))
     raise InputError(

@@ -14,8 +14,8 @@ from adjudge.votes.column import (
     as_values,
     objects,
 )
+from adjudge.votes.raw_table import RawTable, check_width, named_columns
 from adjudge.votes.series import NarwhalsColumn, PandasColumn
-from adjudge.votes.sheet import Sheet, check_width, named_columns
 
 
 def library_of(value: Any) -> str | None:
@@ -47,7 +47,7 @@ def series_column(series: Any) -> Column:
     return NarwhalsColumn(nw.from_native(series, series_only=True))
 
 
-def from_frame(frame: Any, origin: str = "the table") -> Sheet:
+def from_frame(frame: Any, origin: str = "the table") -> RawTable:
     """Any frame as a sheet. The named levels of a pandas index become columns."""
     if library_of(frame) == "pandas":
         return _from_pandas(frame, origin)
@@ -65,10 +65,10 @@ def from_frame(frame: Any, origin: str = "the table") -> Sheet:
         ) from error
     check_width(len(eager.columns), origin)
     columns = {name: NarwhalsColumn(eager.get_column(name)) for name in eager.columns}
-    return Sheet(columns, origin, library=library_of(eager.to_native()) or "pandas")
+    return RawTable(columns, origin, library=library_of(eager.to_native()) or "pandas")
 
 
-def _from_pandas(frame: Any, origin: str) -> Sheet:
+def _from_pandas(frame: Any, origin: str) -> RawTable:
     check_width(frame.shape[1], origin)
     index = frame.index
     pairs = [(_plain(name), PandasColumn(series)) for name, series in frame.items()]
@@ -79,7 +79,7 @@ def _from_pandas(frame: Any, origin: str) -> Sheet:
     ]
     columns = named_columns([*levels, *pairs], origin)
     ids = levels[0][1].cells if levels and index.nlevels == 1 else index_ids(index)
-    return Sheet(columns, origin, index=ids, levels=tuple(name for name, _ in levels))
+    return RawTable(columns, origin, index=ids, levels=tuple(name for name, _ in levels))
 
 
 def index_ids(index: Any) -> NDArray[Any]:

@@ -23,7 +23,7 @@ from adjudge.votes.column import (
 )
 from adjudge.votes.ids import id_texts, joint_ids
 from adjudge.votes.model import Purpose
-from adjudge.votes.sheet import Sheet, from_records
+from adjudge.votes.raw_table import RawTable, from_records
 from adjudge.votes.spelling import DOUBTFUL, NULLS, class_key, class_keys
 from adjudge.votes.wording import listing, quoted
 
@@ -31,7 +31,7 @@ _PURPOSES: dict[Hashable, Purpose] = {purpose.name.lower(): purpose for purpose 
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class RawGold:
     """Gold as it was given: by item id, by row of the votes, or else aligned with the items."""
 
     labels: Column
@@ -47,8 +47,8 @@ class Answers:
     def is_aligned(self) -> bool:
         return self.ids is None and self.rows is None
 
-    def take(self, which: NDArray[Any]) -> "Answers":
-        return Answers(
+    def take(self, which: NDArray[Any]) -> "RawGold":
+        return RawGold(
             self.labels.take(which),
             self.origin,
             None if self.ids is None else self.ids.take(which),
@@ -56,7 +56,7 @@ class Answers:
             None if self.purposes is None else self.purposes[which],
         )
 
-    def blanked(self, keys: Iterable[Hashable]) -> "Answers":
+    def blanked(self, keys: Iterable[Hashable]) -> "RawGold":
         """These answers, where some values mean "unknown"."""
         unknown, labels = set(keys), self.labels
         check_class_count(len(labels.distinct))
@@ -67,27 +67,27 @@ class Answers:
         return class_keys(as_values(self.labels.distinct))
 
 
-def as_gold(gold: Any) -> str | Sheet | Answers:
+def as_gold(gold: Any) -> str | RawTable | RawGold:
     """Gold as far as it can be read before it is known what the votes call their id columns."""
-    if isinstance(gold, str | Sheet):
+    if isinstance(gold, str | RawTable):
         return gold
     if isinstance(gold, list) and gold and all(isinstance(row, Mapping) for row in gold):
         return replace(from_records(gold), origin="the gold")
     return frames.from_frame(gold, "the gold") if frames.is_frame(gold) else as_answers(gold)
 
 
-def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") -> Answers:
+def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") -> RawGold:
     """Any form of gold that is in memory. `item` is what the votes call their id columns."""
-    if isinstance(gold, Answers):
+    if isinstance(gold, RawGold):
         return gold
-    if frames.is_frame(gold) and not isinstance(gold, Sheet):
+    if frames.is_frame(gold) and not isinstance(gold, RawTable):
         gold = frames.from_frame(gold, origin)
-    if isinstance(gold, Sheet):
+    if isinstance(gold, RawTable):
         return _from_sheet(gold, item)
     if isinstance(gold, Mapping):
-        return Answers(Column(objects(gold.values())), origin, Column(typed(list(gold))))
+        return RawGold(Column(objects(gold.values())), origin, Column(typed(list(gold))))
     if frames.library_of(gold):
-        answers = Answers(frames.series_column(gold), origin, name=getattr(gold, "name", None))
+        answers = RawGold(frames.series_column(gold), origin, name=getattr(gold, "name", None))
         if not frames.is_pandas_series(gold):
             return answers
         ids = Column(frames.index_ids(gold.index))
@@ -99,11 +99,11 @@ def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") ->
             f"The shape of {origin} is {cells.shape}, and its type is {type(gold).__name__}. "
             "Give one label per item, a mapping from item to label, or a table of the two."
         )
-    return Answers(Column(cells), origin)
+    return RawGold(Column(cells), origin)
 
 
 def answer_columns(
-    sheet: Sheet,
+    sheet: RawTable,
     item: Sequence[Any],
     labels: Sequence[str],
     remedy: str = "Call them 'item' and 'label'.",
@@ -140,13 +140,13 @@ def answer_columns(
     return ids, label
 
 
-def _only_counts_rows(sheet: Sheet, name: Any) -> bool:
+def _only_counts_rows(sheet: RawTable, name: Any) -> bool:
     """Whether a column is the 0, 1, 2 and so on that pandas writes unless told not to."""
     first = id_texts(sheet[name].take(slice(1_000)).cells)
     return names.name_key(name) in names.UNNAMED and first == [*map(str, range(len(first)))]
 
 
-def _from_sheet(sheet: Sheet, item: Sequence[Any]) -> Answers:
+def _from_sheet(sheet: RawTable, item: Sequence[Any]) -> RawGold:
     purpose = next(iter(sheet.named(["purpose"])), None)
     # A to-do sheet repeats the items' other columns, and one of those may be called "truth".
     preferred = ("label",) if purpose is not None else ()
@@ -167,10 +167,10 @@ def _from_sheet(sheet: Sheet, item: Sequence[Any]) -> Answers:
     purposes = None if purpose is None else purposes_of(sheet, purpose)
     unnamed = sheet.textual and len(ids) == 1 and names.name_key(ids[0]) not in names.ITEM
     heading = ids[0] if unnamed else None
-    return Answers(sheet[label], sheet.origin, column, purposes=purposes, heading=heading)
+    return RawGold(sheet[label], sheet.origin, column, purposes=purposes, heading=heading)
 
 
-def purposes_of(sheet: Sheet, name: Any) -> NDArray[np.int8]:
+def purposes_of(sheet: RawTable, name: Any) -> NDArray[np.int8]:
     column = sheet[name]
     keys = [class_key(value) for value in as_values(column.distinct)]
     for code, key in enumerate(keys):

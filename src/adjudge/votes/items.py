@@ -6,12 +6,12 @@ import numpy as np
 
 from adjudge.votes import names
 from adjudge.votes.column import Column, as_values
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.roles import vocabulary
-from adjudge.votes.sheet import Sheet
 from adjudge.votes.spelling import class_key, class_keys
 
 
-def item_columns(sheet: Sheet, free: list[Any]) -> tuple[Any, ...]:
+def item_columns(sheet: RawTable, free: list[Any]) -> tuple[Any, ...]:
     """The columns that identify the items of a table that should have a row per item."""
     named = [name for name in sheet.named(names.ITEM) if name in free]
     proper = [name for name in named if names.name_key(name) not in names.ROW_NUMBERS]
@@ -33,13 +33,13 @@ def item_columns(sheet: Sheet, free: list[Any]) -> tuple[Any, ...]:
     return (first,) if _is_first_id(sheet, first, free) else ()
 
 
-def _is_first_id(sheet: Sheet, first: Any, free: list[Any]) -> bool:
+def _is_first_id(sheet: RawTable, first: Any, free: list[Any]) -> bool:
     positional = sheet.index is None or sheet.index.dtype.kind == "i"
     complete = positional and first in free and len(sheet[first].distinct) == len(sheet)
     return complete and _names_items(sheet, first)
 
 
-def _names_items(sheet: Sheet, first: Any) -> bool:
+def _names_items(sheet: RawTable, first: Any) -> bool:
     """Whether a first column with no repeats holds short names that no other column shares."""
     sample = as_values(sheet[first].distinct[:50])
     if not all(isinstance(v, int) or (isinstance(v, str) and len(v.split()) < 3) for v in sample):

@@ -11,8 +11,8 @@ from adjudge.votes import names
 from adjudge.votes.column import as_values, first_rows
 from adjudge.votes.items import is_unique
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.roles import vocabulary
-from adjudge.votes.sheet import Sheet
 from adjudge.votes.spelling import class_key, class_keys
 from adjudge.votes.wording import listing, quoted
 
@@ -23,7 +23,7 @@ NAME_THEM = (
 
 
 def long_roles(
-    sheet: Sheet,
+    sheet: RawTable,
     free: list[Any],
     item: tuple[Any, ...],
     source: Any,
@@ -71,7 +71,7 @@ def long_roles(
     return item, source, labels[0]
 
 
-def _is_wide_after_all(sheet: Sheet, source: Any, free: list[Any]) -> bool:
+def _is_wide_after_all(sheet: RawTable, source: Any, free: list[Any]) -> bool:
     """Whether a column called "model" or "label" is just one of several that vote alike."""
     ids = [name for name in sheet.named(names.ITEM) if name in free]
     if ids and not is_unique(sheet[ids[0]]):
@@ -89,7 +89,7 @@ def _is_wide_after_all(sheet: Sheet, source: Any, free: list[Any]) -> bool:
     )
 
 
-def _long_item(sheet: Sheet, free: list[Any]) -> tuple[Any, ...]:
+def _long_item(sheet: RawTable, free: list[Any]) -> tuple[Any, ...]:
     named = [name for name in sheet.named(names.ITEM) if name in free]
     counters = [name for name in named if names.name_key(name) in names.ROW_NUMBERS]
     ids = [name for name in named if name not in counters]
@@ -103,7 +103,7 @@ def _long_item(sheet: Sheet, free: list[Any]) -> tuple[Any, ...]:
 
 
 def question_rows(
-    sheet: Sheet, free: Collection[Any], item: tuple[Any, ...], label: Any, options: ReadOptions
+    sheet: RawTable, free: Collection[Any], item: tuple[Any, ...], label: Any, options: ReadOptions
 ) -> tuple[Any, Any] | None:
     """The column and value that pick one question, where an item has rows for several."""
     wanted = options.get("question")
@@ -118,7 +118,9 @@ def question_rows(
     return None
 
 
-def refuse_mixed_questions(sheet: Sheet, questions: Iterable[Any], item: tuple[Any, ...]) -> None:
+def refuse_mixed_questions(
+    sheet: RawTable, questions: Iterable[Any], item: tuple[Any, ...]
+) -> None:
     for name in questions:
         column, items = sheet[name], sheet[item[0]]
         first = np.append(first_rows(items.codes, len(items.distinct)), 0)
@@ -129,7 +131,9 @@ def refuse_mixed_questions(sheet: Sheet, questions: Iterable[Any], item: tuple[A
             )
 
 
-def refuse_disguised_long(sheet: Sheet, sources: tuple[Any, ...], others: tuple[Any, ...]) -> None:
+def refuse_disguised_long(
+    sheet: RawTable, sources: tuple[Any, ...], others: tuple[Any, ...]
+) -> None:
     """Numbered workers look like votes; but they never repeat within an item, and votes do."""
     if len(sources) > 3 or len(sheet) < 12:
         return

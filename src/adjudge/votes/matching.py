@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from adjudge.errors import InputError
 from adjudge.votes.codebook import UNLISTED, Codebook
 from adjudge.votes.column import CodedColumn, Codes, as_values, objects
-from adjudge.votes.gold import Answers
+from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import find_ids, id_texts
 from adjudge.votes.model import Gold, Purpose
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.wording import counted, listing, quoted
 
 # What a spreadsheet makes of an id that looks like a long number or a date.
 _REWRITTEN = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
 
 
-def locate(answers: Answers, items: NDArray[Any]) -> tuple[Answers, list[str]]:
+def locate(answers: RawGold, items: NDArray[Any]) -> tuple[RawGold, list[str]]:
     """The answers that are filled in and belong to an item, by row, with notes on the others."""
     if answers.is_aligned and len(answers.labels) != len(items):
         raise InputError(
@@ -91,7 +91,7 @@ def _refuse_mismatch(
 
 
 def refuse_moved_rows(
-    table: Sheet, answers: Answers, items: NDArray[Any], details: Mapping[str, NDArray[Any]]
+    table: RawTable, answers: RawGold, items: NDArray[Any], details: Mapping[str, NDArray[Any]]
 ) -> None:
     """Where rows go by number, a column that the gold repeats shows if they are still the same."""
     shared = [name for name in table.columns if name in details]
@@ -118,7 +118,7 @@ def refuse_moved_rows(
             )
 
 
-def encode_gold(parts: Sequence[Answers], codebook: Codebook, items: NDArray[Any]) -> Gold:
+def encode_gold(parts: Sequence[RawGold], codebook: Codebook, items: NDArray[Any]) -> Gold:
     """Located answers as one `Gold`. An answer may be repeated, but not contradicted."""
     if not parts:
         return Gold()
@@ -142,7 +142,7 @@ def encode_gold(parts: Sequence[Answers], codebook: Codebook, items: NDArray[Any
     return gold.take(~again)
 
 
-def _coded(part: Answers, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:
+def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:
     assert part.rows is not None
     lookup = codebook.lookup(as_values(part.labels.distinct))
     if (lookup == UNLISTED).any():
@@ -155,7 +155,7 @@ def _coded(part: Answers, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.
     return part.rows, part.labels.recoded(lookup), purposes
 
 
-def is_cut_from(answers: Answers, sheet: Sheet) -> bool:
+def is_cut_from(answers: RawGold, sheet: RawTable) -> bool:
     """Whether the answers are a series with the name and the values of one of the columns."""
     if answers.name is None or answers.name not in sheet.columns:
         return False
@@ -170,8 +170,8 @@ def is_cut_from(answers: Answers, sheet: Sheet) -> bool:
 
 
 def following_rows(
-    answers: Answers, sheet: Sheet, column: Any, items: NDArray[Any], rows: Codes
-) -> Answers:
+    answers: RawGold, sheet: RawTable, column: Any, items: NDArray[Any], rows: Codes
+) -> RawGold:
     """A pandas index may stand for the frame's rows, and not for the ids in its `column`."""
     if (
         not answers.by_index

@@ -1,4 +1,4 @@
-"""Votes and gold once they are through the door: integer codes, with the user's names beside."""
+"""Votes and gold after reading: integer codes, with the user's names beside."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -48,6 +48,7 @@ class Votes:
         table: The votes themselves.
         gold: The known answers.
         details: The input's other columns, such as text, each with a value per item.
+        shown: The names of the `details` that a sheet or a page may show.
         notes: Plain sentences on what was read and what was left out.
         library: The frame library that the votes came in, and that results go back in.
         unasked: The places of a model's sources for which a wide table had no column.
@@ -64,6 +65,7 @@ class Votes:
     library: str = "pandas"
     unasked: tuple[int, ...] = ()
     paths: tuple[str, ...] = ()
+    shown: tuple[str, ...] = ()
 
     @property
     def n_items(self) -> int:

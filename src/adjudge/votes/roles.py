@@ -11,8 +11,8 @@ from adjudge.errors import InputError
 from adjudge.votes import names
 from adjudge.votes.column import Codes, Column, as_values
 from adjudge.votes.limits import MAX_CLASSES
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.several import stand_in
-from adjudge.votes.sheet import Sheet
 from adjudge.votes.spelling import SPECIAL, class_key, is_prose
 from adjudge.votes.wording import listing
 
@@ -53,7 +53,7 @@ def vocabulary(
 
 
 def choose_sources(
-    sheet: Sheet,
+    sheet: RawTable,
     candidates: Iterable[Any],
     *,
     classes: Collection[Hashable] = (),
@@ -99,7 +99,7 @@ def _is_one_sided(words: Vocabulary, n_rows: int) -> bool:
 
 
 def _without_measures(
-    found: dict[Any, Vocabulary], certain: set[Hashable], sheet: Sheet
+    found: dict[Any, Vocabulary], certain: set[Hashable], sheet: RawTable
 ) -> dict[Any, Vocabulary]:
     """Drop columns, such as a count of words, that only brush against the classes."""
     sizes = [len(words) for words in found.values() if len(words) > 1]
@@ -124,7 +124,7 @@ def _without_measures(
     }
 
 
-def _sampled_codes(sheet: Sheet, found: Mapping[Any, Vocabulary]) -> dict[Any, Codes]:
+def _sampled_codes(sheet: RawTable, found: Mapping[Any, Vocabulary]) -> dict[Any, Codes]:
     """Some rows of each column, in codes that all the columns share. -1 is no vote."""
     keys = {key: code for code, key in enumerate(set().union(*found.values()))}
     rows = slice(None, None, len(sheet) // (10 * _SAMPLE) + 1)
@@ -160,7 +160,7 @@ def _groups(found: Mapping[Any, Vocabulary]) -> list[list[Any]]:
 
 
 def _one_question(
-    found: Mapping[Any, Vocabulary], answers: Collection[Hashable], sheet: Sheet
+    found: Mapping[Any, Vocabulary], answers: Collection[Hashable], sheet: RawTable
 ) -> list[Any]:
     rules, questions, constants = [], [], []
     for group in _groups(found):

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.classes import find_classes, tally
 from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import CodedColumn, as_values
 from adjudge.votes.encode import LeftOut, encode, encode_again
-from adjudge.votes.gold import Answers
+from adjudge.votes.gold import RawGold
 from adjudge.votes.matching import encode_gold, locate
 from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.spelling import DOUBTFUL, FAILURES, NULLS, class_key, class_keys
 
 
 def finish(
-    ballots: Ballots, given: Sequence[Answers], classes: Sequence[Any] | None, options: ReadOptions
+    ballots: RawVotes, given: Sequence[RawGold], classes: Sequence[Any] | None, options: ReadOptions
 ) -> Votes:
     """Settle the classes, and encode the votes and the gold."""
     votes = tally(ballots.columns) if classes is None else {}
@@ -43,13 +43,13 @@ def finish(
 
 
 def finish_again(
-    votes: Votes, given: Sequence[Answers], classes: Sequence[Any] | None, options: ReadOptions
+    votes: Votes, given: Sequence[RawGold], classes: Sequence[Any] | None, options: ReadOptions
 ) -> Votes:
     """Finished votes with more gold, or in other classes."""
     own, known = votes.gold, tuple(as_values(votes.classes))
     labels = CodedColumn(own.answers, votes.classes).take(slice(None))
-    answers = Answers(labels, "the votes' own gold", rows=own.rows, purposes=own.purposes)
-    outline = Ballots(
+    answers = RawGold(labels, "the votes' own gold", rows=own.rows, purposes=own.purposes)
+    outline = RawVotes(
         votes.items,
         votes.sources,
         (),
@@ -73,13 +73,13 @@ def finish_again(
 
 
 def settle(
-    ballots: Ballots,
-    given: Sequence[Answers],
+    ballots: RawVotes,
+    given: Sequence[RawGold],
     classes: Sequence[Any] | None,
     options: ReadOptions,
     votes: Mapping[Any, int],
-    place: Callable[[Answers], tuple[Answers, list[str]]],
-) -> tuple[Codebook, list[Answers], list[str]]:
+    place: Callable[[RawGold], tuple[RawGold, list[str]]],
+) -> tuple[Codebook, list[RawGold], list[str]]:
     """The classes, the gold by row, and notes, given the votes' tally and a finder of items."""
     notes, abstain = list(ballots.notes), options.get("abstain")
     if options.get("unlisted") == "abstain" and classes is None:
@@ -124,7 +124,7 @@ def unknown_keys(declared: Iterable[Any], options: ReadOptions) -> frozenset[Has
 
 
 def closing_notes(
-    notes: list[str], left_out: LeftOut, ballots: Ballots, given: Sequence[Answers], gold: Gold
+    notes: list[str], left_out: LeftOut, ballots: RawVotes, given: Sequence[RawGold], gold: Gold
 ) -> tuple[str, ...]:
     notes, own = [*notes, *left_out.notes(ballots.sources)], ballots.answers
     used = own and len(gold) and not any(part.is_aligned for part in given)
@@ -133,7 +133,7 @@ def closing_notes(
     return tuple(dict.fromkeys(notes))
 
 
-def _minus_one_is_unknown(part: Answers, ballots: Ballots, voted: set[Hashable]) -> bool:
+def _minus_one_is_unknown(part: RawGold, ballots: RawVotes, voted: set[Hashable]) -> bool:
     if ballots.minus_one_abstains or -1 not in part.answer_keys():
         return ballots.minus_one_abstains
     if part.is_aligned and -1 in voted and part.labels.codes.min() >= 0:
@@ -145,7 +145,7 @@ def _minus_one_is_unknown(part: Answers, ballots: Ballots, voted: set[Hashable])
     return part.is_aligned and -1 not in voted
 
 
-def _vouched(part: Answers, found: Answers, voted: set[Hashable], n_items: int) -> set[Hashable]:
+def _vouched(part: RawGold, found: RawGold, voted: set[Hashable], n_items: int) -> set[Hashable]:
     """Doubtful values that are answers, since this gold has another way to say "unknown"."""
     doubtful = found.answer_keys() & DOUBTFUL
     if not doubtful or (part.labels.codes < 0).any():

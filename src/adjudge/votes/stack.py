@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import vstack
 
 from adjudge.votes.column import CodedColumn, Column, as_values, code_type, objects, typed
-from adjudge.votes.sheet import Sheet, check_width
+from adjudge.votes.raw_table import RawTable, check_width
 from adjudge.votes.table import DenseTable, SparseTable, Table
 
 
@@ -42,7 +42,7 @@ def stack_codes(columns: Sequence[Column]) -> Column:
     return CodedColumn(np.concatenate(codes), values.distinct)
 
 
-def stack_sheets(sheets: Sequence[Sheet]) -> Sheet:
+def stack_raw_tables(sheets: Sequence[RawTable]) -> RawTable:
     """Columns are matched by name, and are blank in a sheet that lacks them."""
     if len(sheets) == 1:
         return sheets[0]

@@ -13,9 +13,9 @@ import numpy as np
 from adjudge.errors import InputError
 from adjudge.io.files import open_table
 from adjudge.losses.base import Floats
-from adjudge.votes import Sheet
+from adjudge.votes import RawTable
 from adjudge.votes.column import Column, as_values
-from adjudge.votes.door import as_sheet
+from adjudge.votes.inputs import as_raw_table
 from adjudge.votes.names import is_aside
 from adjudge.votes.spelling import class_key
 from adjudge.votes.wording import listing, quoted
@@ -91,14 +91,14 @@ def attribute_table(
     )
 
 
-def _layout(given: Any) -> tuple[Sheet, tuple[Any, ...], list[Any]]:
+def _layout(given: Any) -> tuple[RawTable, tuple[Any, ...], list[Any]]:
     """The table, its classes, and the names of its other columns."""
-    if (table := as_sheet(given)) is None:
+    if (table := as_raw_table(given)) is None:
         cells = np.asarray(given, dtype=object)
         if cells.ndim != 2:
             raise InputError(f"The attributes have the shape {cells.shape}. {_SHAPE}")
         _check_size(*cells.shape)
-        table = Sheet({at: Column(column) for at, column in enumerate(cells.T)})
+        table = RawTable({at: Column(column) for at, column in enumerate(cells.T)})
         return table, tuple(range(len(cells))), list(table.columns)
     names = list(table.columns)
     _check_size(len(table), 0)
@@ -114,7 +114,7 @@ def _layout(given: Any) -> tuple[Sheet, tuple[Any, ...], list[Any]]:
     return table, _distinct(rows, table), [name for name in names if name not in (naming, *named)]
 
 
-def _distinct(classes: list[Any], table: Sheet) -> tuple[Any, ...]:
+def _distinct(classes: list[Any], table: RawTable) -> tuple[Any, ...]:
     counts = Counter(map(class_key, classes))
     for row, name in enumerate(classes):
         if name is None or name == "" or name != name:
@@ -163,7 +163,7 @@ def _number(cell: Any, percent: bool = False) -> float:
         return math.nan
 
 
-def _shares(table: Sheet, name: Any, percent: bool) -> Floats:
+def _shares(table: RawTable, name: Any, percent: bool) -> Floats:
     cells = as_values(table[name].cells)
     shares = np.array([_number(cell, percent) for cell in cells])
     for row in np.flatnonzero(~((shares >= 0) & (shares <= 1)))[:1]:

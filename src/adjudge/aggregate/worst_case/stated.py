@@ -8,7 +8,7 @@ from typing import Any
 from adjudge.aggregate.worst_case.options import NAMED, WorstCase, as_worst_case
 from adjudge.errors import InputError
 from adjudge.io.files import open_table
-from adjudge.votes import Sheet
+from adjudge.votes import RawTable
 from adjudge.votes.column import as_values
 from adjudge.votes.names import SOURCE
 from adjudge.votes.wording import listing, quoted
@@ -24,7 +24,7 @@ def with_intervals(method: str, path: Path, encoding: str | None = None) -> Wors
             f"{listing(NAMED, last='or')}."
         )
     sheet = open_table(path, {"encoding": encoding})
-    found = [sheet.named(names) for names in _COLUMNS] if isinstance(sheet, Sheet) else [[]]
+    found = [sheet.named(names) for names in _COLUMNS] if isinstance(sheet, RawTable) else [[]]
     if not all(found) or not len(sheet):
         raise InputError(
             f"{path.name} is no table of error intervals. Give it a row for each source, and the "
@@ -44,7 +44,7 @@ def with_intervals(method: str, path: Path, encoding: str | None = None) -> Wors
     return replace(options, intervals=intervals)
 
 
-def _rate(sheet: Sheet, column: Any, row: int) -> float:
+def _rate(sheet: RawTable, column: Any, row: int) -> float:
     cell = sheet[column].cells[row]
     text = "" if cell is None else str(cell).strip().replace(",", ".")
     try:

@@ -9,12 +9,12 @@ from typing import Any
 from adjudge.errors import InputError
 from adjudge.io.exports import argilla, fastchat, label_studio, mturk, prodigy, toloka, wrench
 from adjudge.io.records import Document
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
 
 
-def from_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
+def from_table(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
     adapters = (
         mturk.read,
         toloka.read,
@@ -26,7 +26,7 @@ def from_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
     return found and replace(found, library=sheet.library)
 
 
-def is_export(head: Sheet) -> bool:
+def is_export(head: RawTable) -> bool:
     """Whether an adapter takes these first rows for its own, even if only to refuse them."""
     try:
         return from_table(head, {}) is not None
@@ -34,14 +34,16 @@ def is_export(head: Sheet) -> bool:
         return True
 
 
-def from_json(document: Document, options: ReadOptions, path: Path | None = None) -> Ballots | None:
+def from_json(
+    document: Document, options: ReadOptions, path: Path | None = None
+) -> RawVotes | None:
     adapters = (label_studio.read_json, prodigy.read, argilla.read_json, fastchat.read_json)
     return _first((*adapters, partial(wrench.read, path=path)), document, options)
 
 
 def _first(
-    adapters: Iterable[Any], content: Sheet | Document, options: ReadOptions
-) -> Ballots | None:
+    adapters: Iterable[Any], content: RawTable | Document, options: ReadOptions
+) -> RawVotes | None:
     if options.get("source") is not None or options.get("sources") is not None:
         return None  # naming the sources' columns asks for a plain table
     try:

@@ -4,17 +4,17 @@ from typing import Any
 
 from adjudge.io.exports.common import Gathered
 from adjudge.io.records import Document
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.names import is_aside
 from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.roles import vocabulary
-from adjudge.votes.sheet import Sheet
 
 _USERS = ".responses.users"
 
 
-def read_json(document: Document, options: ReadOptions) -> Ballots | None:
+def read_json(document: Document, options: ReadOptions) -> RawVotes | None:
     if not (document.has("fields", "responses") or document.has("fields", "suggestions")):
         return None
     found = Gathered("an Argilla export", document.origin)
@@ -32,7 +32,7 @@ def read_json(document: Document, options: ReadOptions) -> Ballots | None:
     return found.ballots(options, _likely(found), note)
 
 
-def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
+def read_table(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
     questions = [n.removesuffix(_USERS) for n in map(str, sheet.columns) if n.endswith(_USERS)]
     if not questions:
         return None

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import Ballots, from_sheet
 from adjudge.votes.column import Column, as_values, first_rows, objects
-from adjudge.votes.gold import Answers
+from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import joint_ids, tidy_ids
-from adjudge.votes.layout import Layout
 from adjudge.votes.model import Purpose
 from adjudge.votes.names import is_aside, name_key
 from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.raw import RawVotes, raw_votes
+from adjudge.votes.raw_table import RawTable, from_records
 from adjudge.votes.roles import vocabulary
-from adjudge.votes.sheet import Sheet, from_records
+from adjudge.votes.schema import Schema
 from adjudge.votes.wording import counted, joined, listing, quoted
 
 
@@ -54,7 +54,7 @@ def _short_names(question: Any) -> set[str]:
     return {name_key("".join(run)) for run in (parts, parts[1:], parts[1:-1])}
 
 
-def choose_column(sheet: Sheet, columns: list[Any], options: ReadOptions) -> Any:
+def choose_column(sheet: RawTable, columns: list[Any], options: ReadOptions) -> Any:
     """The column of answers, where columns of comments are no questions."""
     words = {name: found for name in columns if (found := vocabulary(sheet[name], {""}))}
     plain = [name for name in words if not is_aside(name)]
@@ -62,7 +62,7 @@ def choose_column(sheet: Sheet, columns: list[Any], options: ReadOptions) -> Any
     return choose_question(columns, options, sheet.origin, repeating or plain or list(words))
 
 
-def prefixed(sheet: Sheet, prefix: str) -> list[Any]:
+def prefixed(sheet: RawTable, prefix: str) -> list[Any]:
     return [name for name in sheet.columns if str(name).lower().startswith(prefix)]
 
 
@@ -71,16 +71,16 @@ def holds(column: Column, *words: str) -> NDArray[np.bool_]:
     return column.where(name_key(value) in words for value in as_values(column.distinct))
 
 
-def item_of(sheet: Sheet, options: ReadOptions, *default: Any) -> tuple[Any, ...]:
+def item_of(sheet: RawTable, options: ReadOptions, *default: Any) -> tuple[Any, ...]:
     """The columns that the user names as the item, or else the tool's own."""
     return tuple(sheet.require(name, "item") for name in as_list(options.get("item"))) or default
 
 
-def long_ballots(sheet: Sheet, layout: Layout, tool: str, *notes: str) -> Ballots:
+def long_ballots(sheet: RawTable, layout: Schema, tool: str, *notes: str) -> RawVotes:
     if not len(sheet):
         raise InputError(f"There are no finished answers in {sheet.origin}. Export it again later.")
     said = f"Read {tool}, with the votes from {quoted(layout.label)}."
-    return from_sheet(sheet, replace(layout, notes=(said, *notes)))[0]
+    return raw_votes(sheet, replace(layout, notes=(said, *notes)))[0]
 
 
 class Gathered:
@@ -108,7 +108,7 @@ class Gathered:
 
     def ballots(
         self, options: ReadOptions, likely: Collection[Any] | None = None, *notes: str
-    ) -> Ballots:
+    ) -> RawVotes:
         question = choose_question(self.votes, options, self.origin, likely)
         data = from_records(self._data, self.origin)
         named = [data[name] for name in item_of(data, options)]
@@ -124,7 +124,7 @@ class Gathered:
         ]
         if left_out := [counted(n, why) for why, n in self.left_out.items()]:
             said.append(f"Left out {joined(left_out)}.")
-        return Ballots(
+        return RawVotes(
             ids.distinct,
             who.distinct,
             (Column(labels),),
@@ -135,11 +135,11 @@ class Gathered:
             notes=(*said, *notes),
         )
 
-    def _answers(self, question: Any, ids: Column) -> tuple[Answers, ...]:
+    def _answers(self, question: Any, ids: Column) -> tuple[RawGold, ...]:
         if not self.gold[question]:
             return ()
         rows, labels, purposes = map(objects, zip(*self.gold[question], strict=True))
         places = ids.codes[rows.astype(np.intp)]
         return (
-            Answers(Column(labels), self.origin, rows=places, purposes=purposes.astype(np.int8)),
+            RawGold(Column(labels), self.origin, rows=places, purposes=purposes.astype(np.int8)),
         )

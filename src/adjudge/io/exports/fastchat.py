@@ -4,15 +4,15 @@ from typing import Any
 
 from adjudge.io.exports.common import Gathered, item_of, long_ballots
 from adjudge.io.records import Document
-from adjudge.votes.ballots import Ballots
-from adjudge.votes.layout import Layout
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 
 _FAILED = "$ERROR$"
 
 
-def read_json(document: Document, options: ReadOptions) -> Ballots | None:
+def read_json(document: Document, options: ReadOptions) -> RawVotes | None:
     if not document.has("question_id", "judge", "g1_winner") and not (
         document.has("question_id", "judge", "model", "score", "turn")
     ):
@@ -45,13 +45,13 @@ def _judgments(line: dict[str, Any], judge: str) -> list[tuple[str, str, Any]]:
     ]
 
 
-def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
+def read_table(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
     if not sheet.columns.keys() >= {"question_id", "model_a", "model_b", "judge", "winner"}:
         return None
     about = [
         name for name in ("question_id", "turn", "model_a", "model_b") if name in sheet.columns
     ]
-    layout = Layout(
+    layout = Schema(
         item_of(sheet, options, *about), source="judge", label="winner", details=tuple(about)
     )
     return long_ballots(sheet, layout, "FastChat battles")

@@ -9,12 +9,12 @@ import numpy as np
 
 from adjudge.io.exports.common import Gathered, choose_column, item_of, long_ballots
 from adjudge.io.records import Document
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import Column, objects
-from adjudge.votes.layout import Layout
 from adjudge.votes.model import Purpose
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 
 _IDS, _TIMES = ("id", "annotator", "annotationid"), ("createdat", "updatedat", "leadtime")
 _KINDS = ("choices", "rating", "taxonomy", "number", "selected")
@@ -22,7 +22,7 @@ _REGION = {"start", "x", "points", "rle", "sequence"}  # the answer is about a p
 _PACKED = tuple(f'{start}{{"{kind}"' for kind in _KINDS for start in ("", "["))
 
 
-def read_json(document: Document, options: ReadOptions) -> Ballots | None:
+def read_json(document: Document, options: ReadOptions) -> RawVotes | None:
     if not any(document.has("data", key) for key in ("annotations", "completions", "predictions")):
         return None
     found = Gathered("a Label Studio export", document.origin)
@@ -71,7 +71,7 @@ def _label(value: dict[str, Any]) -> Any:
     return [" > ".join(path) for path in value[kind]] if kind == "taxonomy" else value[kind]
 
 
-def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
+def read_table(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
     if len(ids := sheet.named(_IDS)) != len(_IDS) or not sheet.named(_TIMES):
         return None
     own = sheet.named((*_IDS, *_TIMES, "agreement", "history"))
@@ -87,7 +87,7 @@ def read_table(sheet: Sheet, options: ReadOptions) -> Ballots | None:
     label = choose_column(sheet, list(rest if named else varying or rest), options)
     details = tuple(name for name in rest if name != label)
     note = "This export drops predictions and ground truth; the JSON export keeps them."
-    layout = Layout(item_of(sheet, options, ids[0]), source=ids[1], label=label, details=details)
+    layout = Schema(item_of(sheet, options, ids[0]), source=ids[1], label=label, details=details)
     return long_ballots(sheet, layout, "a Label Studio table", note)
 
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from adjudge.io.exports.common import choose_column, holds, item_of, long_ballots, prefixed
 from adjudge.io.records import Document
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import CodedColumn, Column, as_values, objects
-from adjudge.votes.layout import Layout
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 from adjudge.votes.wording import counted
 
 
-def read(sheet: Sheet, options: ReadOptions) -> Ballots | None:
+def read(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
     hit, worker = sheet.find("HITId"), sheet.find("WorkerId")
     if hit is None or worker is None or not prefixed(sheet, "answer"):
         return None
@@ -31,11 +31,11 @@ def read(sheet: Sheet, options: ReadOptions) -> Ballots | None:
     answers = _with_groups_joined(_answers(sheet))
     sheet = replace(sheet, columns={**sheet.columns, **answers})
     label, inputs = choose_column(sheet, list(answers), options), tuple(prefixed(sheet, "input"))
-    layout = Layout(item_of(sheet, options, hit), source=worker, label=label, details=inputs)
+    layout = Schema(item_of(sheet, options, hit), source=worker, label=label, details=inputs)
     return long_ballots(sheet, layout, "MTurk results")
 
 
-def _answers(sheet: Sheet) -> dict[str, Column]:
+def _answers(sheet: RawTable) -> dict[str, Column]:
     """A column for each field of the form, also where they come as one JSON text."""
     answers = {name: sheet[name] for name in prefixed(sheet, "answer")}
     packed = answers.get("Answer.taskAnswers")

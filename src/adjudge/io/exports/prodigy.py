@@ -5,14 +5,14 @@ from typing import Any
 from adjudge.errors import InputError
 from adjudge.io.exports.common import Gathered
 from adjudge.io.records import Document
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.model import Purpose
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.raw import RawVotes
 
 _DRAWN = ("ner_manual", "spans_manual", "pos_manual", "image_manual", "audio_manual", "relations")
 
 
-def read(document: Document, options: ReadOptions) -> Ballots | None:
+def read(document: Document, options: ReadOptions) -> RawVotes | None:
     if not document.has("_input_hash", "answer"):
         return None
     found = Gathered("a Prodigy export", document.origin)

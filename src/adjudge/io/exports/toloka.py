@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from adjudge.io.exports.common import choose_column, holds, item_of, long_ballots, prefixed
-from adjudge.votes.ballots import Ballots
-from adjudge.votes.layout import Layout
 from adjudge.votes.model import Purpose
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 from adjudge.votes.wording import counted
 
 
-def read(sheet: Sheet, options: ReadOptions) -> Ballots | None:
+def read(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
     worker, outputs = sheet.find("ASSIGNMENT:worker_id"), prefixed(sheet, "output")
     if worker is None or not outputs:
         return None
@@ -29,7 +29,7 @@ def read(sheet: Sheet, options: ReadOptions) -> Ballots | None:
     item = item_of(sheet, options, *(sheet.named(["assignmenttaskid"]) or inputs))
     item = item or (sheet.require("INPUT", "item"),)
     gold = sheet.find("GOLDEN" + label[len("OUTPUT") :])
-    layout = Layout(item, source=worker, label=label, gold=gold, details=tuple(inputs))
+    layout = Schema(item, source=worker, label=label, gold=gold, details=tuple(inputs))
     ballots = long_ballots(sheet, layout, "Toloka results")
     if gold is None or not len(sheet[gold].distinct):
         return ballots

@@ -8,14 +8,14 @@ from adjudge.errors import InputError
 from adjudge.io.records import Document
 from adjudge.io.text import decode
 from adjudge.votes.arrays import from_array, snorkel_column
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import Column, objects
-from adjudge.votes.gold import Answers
+from adjudge.votes.gold import RawGold
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.sheet import from_records
+from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import from_records
 
 
-def read(document: Document, options: ReadOptions, path: Path | None) -> Ballots | None:
+def read(document: Document, options: ReadOptions, path: Path | None) -> RawVotes | None:
     split = document.lone or {}
     first = next(iter(split.values()), None)
     if not isinstance(first, dict) or "weak_labels" not in first:
@@ -28,7 +28,7 @@ def read(document: Document, options: ReadOptions, path: Path | None) -> Ballots
             "`loss`."
         )
     ballots = from_array([record["weak_labels"] for record in records], None)
-    if not isinstance(ballots, Ballots):
+    if not isinstance(ballots, RawVotes):
         raise TypeError("its weak labels are no list of classes")
     votes = ballots.columns[0]
     gold = snorkel_column(objects(record.get("label") for record in records), None)[0]
@@ -40,7 +40,7 @@ def read(document: Document, options: ReadOptions, path: Path | None) -> Ballots
         ballots,
         items=objects(split),
         columns=(votes,),
-        answers=(Answers(gold, document.origin),),
+        answers=(RawGold(gold, document.origin),),
         known=tuple(names[code] for code in sorted(names)),
         details={name: column.cells for name, column in from_records(data).columns.items()},
         notes=("Read a WRENCH split. Its ids hold within this split only.",),

@@ -9,11 +9,11 @@ from adjudge.aggregate.outputs.panel import Panel
 from adjudge.audit import Randomness
 from adjudge.audit.sampling import MOST_ROWS
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.door import OutputVotes, load_outputs
 from adjudge.labelling.outputs.fitted import SPACES, OutputFitted
 from adjudge.labelling.outputs.job import check_sizes
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.traits import compare
+from adjudge.tasks.parsing.inputs import OutputVotes, load_outputs
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.align import match_sources, require_all_sources
 from adjudge.votes.options import ReadOptions
 

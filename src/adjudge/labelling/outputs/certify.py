@@ -8,14 +8,14 @@ from adjudge.audit import Certificate
 from adjudge.errors import InputError
 from adjudge.labelling.auditing import audit_of, certify_audit, chosen_later, refuse_if_chosen
 from adjudge.labelling.excerpt import draw_lots
-from adjudge.labelling.outputs.checks import check_complete
-from adjudge.labelling.outputs.door import load_outputs
 from adjudge.labelling.outputs.job import space_of
 from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.outputs.traits import randomness_of
 from adjudge.labelling.settings import Settings
 from adjudge.losses import Hamming, Loss, PrecisionAtK
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.parsing.checks import check_complete
+from adjudge.tasks.parsing.inputs import load_outputs
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.wording import quoted
 

@@ -13,12 +13,12 @@ from adjudge.aggregate.outputs.space import Space
 from adjudge.audit import Certificate, class_bounds
 from adjudge.errors import InputError
 from adjudge.labelling.findings import NO_AUDIT, BaseFindings, Comparison, bound_columns
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.outputs.sources import source_columns
 from adjudge.labelling.settings import Settings
 from adjudge.losses import F1, Chain, Hamming, Kendall
 from adjudge.losses.base import Ints
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes import Gold
 from adjudge.votes.wording import counted, listing
 

@@ -16,8 +16,8 @@ from adjudge.aggregate.outputs.sets import SetDecider, Sets
 from adjudge.aggregate.outputs.sizes import Sizes
 from adjudge.aggregate.outputs.space import Pooled, Space
 from adjudge.aggregate.outputs.whole import Wholes
-from adjudge.labelling.outputs.kinds import Kind, kind_of
 from adjudge.losses import F1, Chain, ChainPairs, Hamming, Kendall, Matching, PrecisionAtK, Spearman
+from adjudge.tasks.parsing.kinds import Kind, kind_of
 
 SPACES: dict[Kind, type[Space]] = {
     Kind.SET: Sets,

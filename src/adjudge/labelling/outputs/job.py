@@ -17,16 +17,16 @@ from adjudge.errors import InputError
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.auditing import certify_audit, chosen_later
 from adjudge.labelling.excerpt import draw_lots
-from adjudge.labelling.outputs.door import OutputVotes, load_outputs
 from adjudge.labelling.outputs.findings import OutputFindings
 from adjudge.labelling.outputs.fitted import SPACES, OutputFitted
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.outputs.result import OutputResult
 from adjudge.labelling.outputs.traits import randomness_of
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import teach
 from adjudge.losses import Loss, Matching, ZeroOne
+from adjudge.tasks.parsing.inputs import OutputVotes, load_outputs
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes import Gold
 from adjudge.votes.column import typed
 from adjudge.votes.options import ReadOptions

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.result import Labels
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import owners, split, starts_of
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.column import CodedColumn, objects
 
 

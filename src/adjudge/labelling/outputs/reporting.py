@@ -11,13 +11,13 @@ from adjudge.io.atomic import PathLike
 from adjudge.labelling.insight import reporting as shared
 from adjudge.labelling.insight.explanation import details_of
 from adjudge.labelling.insight.page_file import check_report_destination, write_page
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.result import OutputResult
-from adjudge.labelling.outputs.shown import Form
 from adjudge.labelling.outputs.sources import source_rows
-from adjudge.labelling.outputs.text import JOINERS
 from adjudge.losses.batches import rows_of
 from adjudge.report import contents as parts
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.text import JOINERS
 
 _AT_EACH_END, _LABELS, _DOUBTS, _COLUMNS, _TALLIED = 8, 12, 10, 3, 4
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.outputs.labels import NotOffered, OutputLabels
 from adjudge.labelling.result import Result
+from adjudge.tasks.parsing.kinds import Kind
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,10 +8,10 @@ from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.aggregate.outputs.sets import n_common
 from adjudge.aggregate.outputs.space import Space
 from adjudge.labelling.insight.accuracy import Columns, ranked_rows
-from adjudge.labelling.outputs.door import OutputVotes
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.losses.base import Ints
 from adjudge.report.shares import percent
+from adjudge.tasks.parsing.inputs import OutputVotes
+from adjudge.tasks.parsing.kinds import Kind
 
 _ITEMS = 20_000
 _HEADINGS = {

@@ -8,13 +8,13 @@ import numpy as np
 
 from adjudge.io import ReadOptions, write_table
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.outputs.door import load_outputs
 from adjudge.labelling.outputs.job import label_outputs
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.todo import Todo, check_sheet_destination
 from adjudge.losses import Loss
 from adjudge.losses.batches import rows_of
+from adjudge.tasks.parsing.inputs import load_outputs
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes import hash_ids
 from adjudge.votes.wording import listing
 

@@ -10,10 +10,10 @@ from adjudge.aggregate.outputs.panel import Panel
 from adjudge.aggregate.outputs.space import part_votes
 from adjudge.audit import Randomness, randomness
 from adjudge.audit.sampling import LEVEL, MOST_ROWS
-from adjudge.labelling.outputs.door import OutputVotes
-from adjudge.labelling.outputs.kinds import Kind
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.parsing.inputs import OutputVotes
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes import SparseTable
 from adjudge.votes.wording import quoted
 

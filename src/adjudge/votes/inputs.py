@@ -9,17 +9,17 @@ import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.votes import arrays, frames, names
-from adjudge.votes.ballots import Ballots, from_sheet
 from adjudge.votes.codebook import listed_classes
 from adjudge.votes.column import Column, as_array, as_values, objects
-from adjudge.votes.gold import Answers, answer_columns, as_answers, as_gold
+from adjudge.votes.gold import RawGold, answer_columns, as_answers, as_gold
 from adjudge.votes.items import item_columns
-from adjudge.votes.layout import Layout, decide_layout, gold_column
 from adjudge.votes.matching import following_rows, is_cut_from, refuse_moved_rows
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.raw import RawVotes, raw_votes
+from adjudge.votes.raw_table import RawTable, from_records
+from adjudge.votes.schema import Schema, gold_column, resolve_schema
 from adjudge.votes.settle import finish, finish_again
-from adjudge.votes.sheet import Sheet, from_records
 from adjudge.votes.wording import counted, quoted
 
 
@@ -28,17 +28,17 @@ def admit(
 ) -> Votes:
     """Votes, with gold from any number of places. A text among the gold names a column."""
     listed, gold = listed_classes(classes), list(map(as_gold, gold))
-    if (sheet := as_sheet(votes)) is not None:
+    if (sheet := as_raw_table(votes)) is not None:
         # A series that was cut from this very frame must not vote as well.
-        cut = [part.name for part in gold if isinstance(part, Answers) and is_cut_from(part, sheet)]
+        cut = [part.name for part in gold if isinstance(part, RawGold) and is_cut_from(part, sheet)]
         layout = layout_for(sheet, gold, listed, options, withheld=cut)
         if layout.gold in cut:
             layout = replace(layout, gold=None, purpose=None)
         return _admit_sheet(sheet, layout, gold, listed, options)
-    if not isinstance(votes, Ballots | Votes):
+    if not isinstance(votes, RawVotes | Votes):
         votes = arrays.from_array(votes, listed)
     given = [answers for part in gold for answers in _beside(votes, part)]
-    if isinstance(votes, Ballots):
+    if isinstance(votes, RawVotes):
         return finish(votes, given, listed, options)
     if not given and listed is None and options.get("abstain") is None:
         return votes
@@ -51,19 +51,19 @@ def admit_labels(
     """Finished labels as the votes of one source."""
     listed, gold = listed_classes(classes), list(map(as_gold, gold))
     if isinstance(labels, Mapping) and isinstance(labels.get("label"), list | tuple | np.ndarray):
-        labels = as_sheet(labels)
-    if isinstance(labels, Sheet) or frames.is_frame(labels):
-        sheet = labels if isinstance(labels, Sheet) else frames.from_frame(labels)
+        labels = as_raw_table(labels)
+    if isinstance(labels, RawTable) or frames.is_frame(labels):
+        sheet = labels if isinstance(labels, RawTable) else frames.from_frame(labels)
         layout = _labels_layout(sheet, _named_column(gold), options)
         return _admit_sheet(sheet, layout, gold, listed, options)
-    if not isinstance(labels, Votes | Ballots):
+    if not isinstance(labels, Votes | RawVotes):
         labels = _one_source(as_answers(labels, origin="the labels"), listed)
     return admit(labels, gold, listed, options)
 
 
-def as_sheet(votes: Any) -> Sheet | None:
+def as_raw_table(votes: Any) -> RawTable | None:
     """Frames, mappings of columns and lists of records as a sheet; None for anything else."""
-    if isinstance(votes, Sheet):
+    if isinstance(votes, RawTable):
         return votes
     if frames.is_pandas_series(votes):
         votes = votes.to_frame("label" if votes.name is None else votes.name)
@@ -86,22 +86,22 @@ def as_sheet(votes: Any) -> Sheet | None:
         a.ndim != 1 for a in cells.values()
     ):
         raise InputError("The columns of votes differ in length. Give each one entry per item.")
-    return Sheet({name: Column(array) for name, array in cells.items()})
+    return RawTable({name: Column(array) for name, array in cells.items()})
 
 
 def layout_for(
-    sheet: Sheet,
+    sheet: RawTable,
     gold: Sequence[Any],
     classes: list[Any] | None,
     options: ReadOptions,
     withheld: Sequence[Any] = (),
-) -> Layout:
+) -> Schema:
     """The layout of a table that comes with this gold, whose values show what votes look like."""
     answers = []
     for part in (part for part in gold if not isinstance(part, str)):
         with suppress(InputError):  # it may yet make sense; if not, the error comes again
             answers += as_values(as_answers(part).labels.distinct[:1_000])
-    return decide_layout(
+    return resolve_schema(
         sheet,
         options,
         gold=_named_column(gold),
@@ -112,18 +112,18 @@ def layout_for(
 
 
 def _admit_sheet(
-    sheet: Sheet,
-    layout: Layout,
+    sheet: RawTable,
+    layout: Schema,
     gold: Sequence[Any],
     classes: list[Any] | None,
     options: ReadOptions,
 ) -> Votes:
-    ballots, rows = from_sheet(sheet, layout)
+    ballots, rows = raw_votes(sheet, layout)
     given = [as_answers(part, layout.item) for part in gold if not isinstance(part, str)]
     if all(names.name_key(name) in names.ROW_NUMBERS for name in layout.item):
         tables = (part for part in gold if not isinstance(part, str))
         for table, part in zip(tables, given, strict=True):
-            if isinstance(table, Sheet):
+            if isinstance(table, RawTable):
                 refuse_moved_rows(table, part, ballots.items, ballots.details)
     for column in layout.item[:1]:
         given = [following_rows(part, sheet, column, ballots.items, rows) for part in given]
@@ -137,29 +137,29 @@ def _named_column(gold: Sequence[Any]) -> str | None:
     return columns[0] if columns else None
 
 
-def _beside(votes: Ballots | Votes, gold: Any) -> list[Answers]:
+def _beside(votes: RawVotes | Votes, gold: Any) -> list[RawGold]:
     """Gold for votes that have no table behind them, though they may have details."""
     if not isinstance(gold, str):
         return [as_answers(gold)]
     if gold in votes.details:
-        return [Answers(Column(votes.details[gold]), f"the column {quoted(gold)}")]
-    own = votes.answers if isinstance(votes, Ballots) else votes.gold
+        return [RawGold(Column(votes.details[gold]), f"the column {quoted(gold)}")]
+    own = votes.answers if isinstance(votes, RawVotes) else votes.gold
     if len(own) and names.name_key(gold) in names.GOLD:
         return []
     raise InputError(f"`gold` is {quoted(gold)}, but there is no such file or column.")
 
 
-def _one_source(made: Answers, classes: list[Any] | None) -> Ballots:
+def _one_source(made: RawGold, classes: list[Any] | None) -> RawVotes:
     if not len(made.labels):
         raise InputError("There are no labels. Give one for each item.")
     if made.ids is None:
         ballots = arrays.from_matrix(made.labels.cells[:, None], classes)
         return replace(ballots, sources=objects(["label"]))
-    sheet = Sheet({"item": made.ids, "label": made.labels}, "the labels")
-    return from_sheet(sheet, Layout(("item",), ("label",)))[0]
+    sheet = RawTable({"item": made.ids, "label": made.labels}, "the labels")
+    return raw_votes(sheet, Schema(("item",), ("label",)))[0]
 
 
-def _labels_layout(sheet: Sheet, gold: Any, options: ReadOptions) -> Layout:
+def _labels_layout(sheet: RawTable, gold: Any, options: ReadOptions) -> Schema:
     if not len(sheet):
         raise InputError(f"There are no rows in {sheet.origin}. Give a label for each item.")
     if options.get("sources") is not None or options.get("source") is not None:
@@ -177,4 +177,4 @@ def _labels_layout(sheet: Sheet, gold: Any, options: ReadOptions) -> Layout:
     if found and not (options.get("item") or sheet.named(names.ITEM) or sheet.levels):
         item = list(item_columns(sheet, [name for name in rest if name != label]))
     details = tuple(name for name in rest if name not in (*item, label))
-    return Layout(tuple(item), (label,), gold=gold, details=details)
+    return Schema(tuple(item), (label,), gold=gold, details=details)

@@ -18,7 +18,7 @@ from adjudge.votes.wording import listing, quoted
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class RawTable:
     """Columns of equal length.
 
     Attributes:
@@ -80,7 +80,7 @@ class Sheet:
             )
         return found
 
-    def take(self, rows: NDArray[Any], note: str | None = None) -> "Sheet":
+    def take(self, rows: NDArray[Any], note: str | None = None) -> "RawTable":
         """Some of the rows, which keep their numbers."""
         numbers = np.arange(len(self)) if self.numbers is None else self.numbers
         return replace(
@@ -118,11 +118,11 @@ def named_columns(pairs: Iterable[tuple[Any, Column]], origin: str) -> dict[Any,
     return columns
 
 
-def from_records(records: list[Mapping[str, Any]], origin: str = "the table") -> Sheet:
+def from_records(records: list[Mapping[str, Any]], origin: str = "the table") -> RawTable:
     """A row per record. A key that a record lacks is a blank."""
     names = dict.fromkeys(chain.from_iterable(records))
     check_width(len(names), origin)
     check_missing(len(records) * len(names) - sum(map(len, records)), origin)
     get: Any = dict.get if set(map(type, records)) == {dict} else Mapping.get
     columns = {name: Column(objects(map(get, records, repeat(name)))) for name in names}
-    return Sheet(columns, origin)
+    return RawTable(columns, origin)

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from adjudge.aggregate.outputs.panel import Outputs, Panel
 from adjudge.aggregate.outputs.rankings import candidates
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.forms import Cast
-from adjudge.labelling.outputs.kinds import Kind
-from adjudge.labelling.outputs.shown import Form
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.parsing.forms import Cast
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.tasks.parsing.shown import Form
 from adjudge.votes.wording import counted, quoted
 
 MAX_RANKED, MAX_NAMED, MAX_TAGS = 500, 500, 1_000  # the first two for one item

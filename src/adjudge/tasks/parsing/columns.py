@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.cells import Reader
-from adjudge.labelling.outputs.kinds import Kind
-from adjudge.labelling.outputs.text import Scores
+from adjudge.tasks.parsing.cells import Reader
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.tasks.parsing.text import Scores
 from adjudge.votes import names
 from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.options import ReadOptions, as_list
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.spelling import as_number, class_key, is_prose
 from adjudge.votes.wording import listing
 
@@ -49,7 +49,7 @@ class Roles:
 
 
 def find_roles(
-    sheet: Sheet, taken: Collection[Any], options: ReadOptions, reader: Reader, *, single: bool
+    sheet: RawTable, taken: Collection[Any], options: ReadOptions, reader: Reader, *, single: bool
 ) -> Roles:
     """With `single`, the table holds finished labels. No `label` means a column for each label."""
     if sources := [sheet.require(name, "sources") for name in as_list(options.get("sources"))]:
@@ -84,7 +84,7 @@ def find_roles(
     )
 
 
-def label_columns(sheet: Sheet, free: Sequence[Any], reader: Reader) -> list[Any]:
+def label_columns(sheet: RawTable, free: Sequence[Any], reader: Reader) -> list[Any]:
     """The columns that each stand for a label, and hold its mark or its rank."""
     if reader.kind not in (Kind.SET, Kind.RANKING):
         return []
@@ -108,7 +108,7 @@ def holds_single_labels(column: Column, reader: Reader) -> bool:
     return not any(several)
 
 
-def degree_column(sheet: Sheet, reader: Reader) -> Any:
+def degree_column(sheet: RawTable, reader: Reader) -> Any:
     """With a row per label, the column of its rank, or of whether it belongs to the set."""
     if reader.kind is Kind.RANKING:
         return next((n for n in sheet.named(_RANK) if numeric(sheet[n]) is not None), None)
@@ -134,7 +134,7 @@ def _are_marks(column: Column) -> bool:
     return bool(degrees) and all(degree is not None and 0 <= degree <= 1 for degree in degrees)
 
 
-def with_gathered(sheet: Sheet, labels: Sequence[Any]) -> Sheet:
+def with_gathered(sheet: RawTable, labels: Sequence[Any]) -> RawTable:
     """The sheet with those columns as one, of outputs."""
     numbers = [sheet[n].mapped(map(class_key, as_values(sheet[n].distinct))).cells for n in labels]
     rows, blank = zip(*(as_values(cells) for cells in numbers), strict=True), (None,) * len(labels)
@@ -156,7 +156,7 @@ class _Glimpse:
 
 
 def voting_columns(
-    sheet: Sheet, free: Sequence[Any], reader: Reader, *, shared_only: bool = False
+    sheet: RawTable, free: Sequence[Any], reader: Reader, *, shared_only: bool = False
 ) -> list[Any]:
     """The columns whose labels other columns use too, and any that can only be a rule's."""
     aside = {*sheet.named(WORD), *(n for n in free if names.is_bookkeeping(n))}

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.outputs.panel import Outputs
-from adjudge.labelling.outputs.kinds import Kind
-from adjudge.labelling.outputs.text import as_text
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.tasks.parsing.text import as_text
 from adjudge.votes.column import objects
 
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from adjudge.votes.column import Column, code_type, first_rows
 from adjudge.votes.ids import Hashes, hash_ids, joint_ids
-from adjudge.votes.parted.parts import Parts
-from adjudge.votes.parted.survey import FEW_VALUES
-from adjudge.votes.sheet import Sheet
-from adjudge.votes.stack import stack_sheets
+from adjudge.votes.partitioned.parts import Parts
+from adjudge.votes.partitioned.survey import FEW_VALUES
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.stack import stack_raw_tables
 
 _SALT = 0x5EED0FA11  # so that where an item goes has no bearing on the sample or the audit
 _BLANK = hash_ids([""], _SALT)
@@ -27,7 +27,7 @@ _MARKS_PER_PART = 256
 class Keyed:
     """Numbered rows, each with a key that all the rows of its item share."""
 
-    sheet: Sheet
+    sheet: RawTable
     keys: NDArray[Any]
 
 
@@ -43,7 +43,7 @@ class Shared:
         return bool((self.keys != _BLANK).any())
 
 
-def keyed(sheet: Sheet, number: int, item: tuple[Any, ...]) -> Keyed:
+def keyed(sheet: RawTable, number: int, item: tuple[Any, ...]) -> Keyed:
     ids = joint_ids([sheet[name] for name in item])
     if not ids.is_coded and ids.cells.dtype.kind in "iu":
         return Keyed(sheet, hash_ids(ids.cells, _SALT))
@@ -69,7 +69,7 @@ def regroup(rows: Parts, n_rows: int, shared: Shared | None) -> Parts:
     leaving = list(rows.then(_leaving, shared, _few(n_rows, len(rows))).each("Joining items"))
     if any(pieces is None for pieces in leaving):
         return _shuffled(rows)
-    arriving: dict[int, list[Sheet]] = {}
+    arriving: dict[int, list[RawTable]] = {}
     for pieces in leaving:
         for home, piece in pieces.items():
             arriving.setdefault(home, []).append(piece.sheet)
@@ -81,7 +81,7 @@ def _few(n_rows: int, n_parts: int) -> int:
     return n_rows // n_parts**2 + 1
 
 
-def _sheet(rows: Keyed, number: int) -> Sheet:
+def _sheet(rows: Keyed, number: int) -> RawTable:
     return rows.sheet
 
 
@@ -130,13 +130,15 @@ def _leaving(rows: Keyed, number: int, shared: Shared, most: int) -> dict[int, K
     return _split(Keyed(rows.sheet.take(strays), rows.keys[strays]), homes)
 
 
-def _rejoined(rows: Keyed, number: int, shared: Shared, arriving: dict[int, list[Sheet]]) -> Sheet:
+def _rejoined(
+    rows: Keyed, number: int, shared: Shared, arriving: dict[int, list[RawTable]]
+) -> RawTable:
     sheet, strays = rows.sheet, _strays(rows, number, shared)[0]
     if len(strays):
         staying = np.ones(len(sheet), bool)
         staying[strays] = False
         sheet = sheet.take(staying)
-    return stack_sheets([sheet, *arriving.get(number, ())])
+    return stack_raw_tables([sheet, *arriving.get(number, ())])
 
 
 def _shuffled(rows: Parts) -> Parts:
@@ -156,22 +158,22 @@ def _with_first_rows(pieces: list[Keyed], number: int) -> tuple[Keyed | None, ND
     """The rows keyed by where their item first appears, and some of those places."""
     if not pieces:
         return None, np.empty(0, np.intp)
-    sheet = stack_sheets([piece.sheet for piece in pieces])
+    sheet = stack_raw_tables([piece.sheet for piece in pieces])
     items = Column(np.concatenate([piece.keys for piece in pieces]))
     assert sheet.numbers is not None
     firsts = sheet.numbers[first_rows(items.codes, len(items.distinct))][items.codes]
     return Keyed(sheet, firsts), firsts[:: len(firsts) // _MARKS_PER_PART + 1].copy()
 
 
-def _by_first_row(rows: Keyed | None, number: int, bounds: NDArray[np.intp]) -> dict[int, Sheet]:
+def _by_first_row(rows: Keyed | None, number: int, bounds: NDArray[np.intp]) -> dict[int, RawTable]:
     pieces = {} if rows is None else _split(rows, bounds.searchsorted(rows.keys, "right"))
     return {to: piece.sheet for to, piece in pieces.items()}
 
 
-def _in_order(pieces: list[Sheet], number: int) -> Sheet | None:
+def _in_order(pieces: list[RawTable], number: int) -> RawTable | None:
     if not pieces:
         return None
-    sheet = stack_sheets(pieces)
+    sheet = stack_raw_tables(pieces)
     assert sheet.numbers is not None
     return sheet.take(np.argsort(sheet.numbers))
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import Ballots, check_source_count, from_sheet
 from adjudge.votes.classes import add_tally, tally
 from adjudge.votes.codebook import check_class_count
 from adjudge.votes.column import (
@@ -17,13 +16,14 @@ from adjudge.votes.column import (
     first_rows,
     typed,
 )
-from adjudge.votes.gold import Answers
+from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import hash_ids, id_texts
-from adjudge.votes.layout import Layout
 from adjudge.votes.limits import MAX_GOLD_VOTES
 from adjudge.votes.long import refuse_mixed_questions
 from adjudge.votes.model import Purpose
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw import RawVotes, check_source_count, raw_votes
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 from adjudge.votes.stack import stack_columns
 
 
@@ -47,18 +47,22 @@ class _Count:
     votes: Counter[Any]
     sources: NDArray[Any]
     first_rows: NDArray[np.intp]
-    answers: tuple[Answers, ...]
+    answers: tuple[RawGold, ...]
     notes: tuple[str, ...]
 
 
 def count_part(
-    sheet: Sheet | None, number: int, layout: Layout, tallied: bool, unknown: Collection[Hashable]
-) -> tuple[Ballots | None, _Count | None]:
+    sheet: RawTable | None,
+    number: int,
+    layout: Schema,
+    tallied: bool,
+    unknown: Collection[Hashable],
+) -> tuple[RawVotes | None, _Count | None]:
     if sheet is None or not len(sheet):
         return None, None
     if layout.question is None:
         refuse_mixed_questions(sheet, layout.details, layout.item)
-    ballots = from_sheet(sheet, replace(layout, question=None, details=(), notes=()))[0]
+    ballots = raw_votes(sheet, replace(layout, question=None, details=(), notes=()))[0]
     firsts = np.empty(0, np.intp)
     if layout.is_long:
         assert sheet.numbers is not None and ballots.voters is not None
@@ -77,7 +81,7 @@ def count_part(
     return replace(ballots, answers=()), count
 
 
-def _telling(answers: Answers) -> Answers:
+def _telling(answers: RawGold) -> RawGold:
     """The known answers, the audit rows without one, and one blank to show that there are any."""
     kept = answers.labels.codes >= 0
     kept[kept.argmin() if len(kept) else slice(0)] = True
@@ -103,7 +107,7 @@ class Census:
     n_cells: int = 0
     is_long: bool = False
     _voters: dict[str, tuple[int, Any]] = field(default_factory=dict)
-    _answers: list[Answers] = field(default_factory=list)
+    _answers: list[RawGold] = field(default_factory=list)
 
     def add(self, count: _Count | None) -> None:
         start = sum(self.sizes)
@@ -129,7 +133,7 @@ class Census:
         """Who voted, in order of first appearance."""
         return typed([name for _, name in sorted(self._voters.values(), key=lambda v: v[0])])
 
-    def answers(self) -> tuple[Answers, ...]:
+    def answers(self) -> tuple[RawGold, ...]:
         """The gold that the table itself holds."""
         if not (parts := self._answers):
             return ()
@@ -137,4 +141,4 @@ class Census:
         marks = [part.purposes for part in parts if part.purposes is not None]
         purposes = np.concatenate(marks) if marks else None
         labels = stack_columns([part.labels for part in parts])
-        return (Answers(labels, parts[0].origin, rows=rows, purposes=purposes),)
+        return (RawGold(labels, parts[0].origin, rows=rows, purposes=purposes),)

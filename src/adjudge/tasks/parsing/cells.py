@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.kinds import Kind
-from adjudge.labelling.outputs.text import Scores, only_separator, read_text
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import owners, starts_of
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.tasks.parsing.text import Scores, only_separator, read_text
 from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.spelling import as_number, class_key
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.kinds import Kind
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.wording import quoted
 
 JOINERS = {Kind.SET: "; ", Kind.RANKING: " > ", Kind.SEQUENCE: " "}

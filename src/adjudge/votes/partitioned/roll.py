@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.votes.ballots import Ballots
 from adjudge.votes.column import objects
-from adjudge.votes.gold import Answers
+from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import find_ids, id_texts
 from adjudge.votes.matching import locate, loosely
-from adjudge.votes.parted.parts import Parts
+from adjudge.votes.partitioned.parts import Parts
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.stack import stack_arrays
 
 Roster = tuple[NDArray[np.intp], NDArray[Any]]  # some rows, and their ids
@@ -32,7 +32,7 @@ class Roll:
     def __getitem__(self, row: int) -> Any:
         return self._call(_at, row)[1][0]
 
-    def locate(self, answers: Answers) -> tuple[Answers, list[str]]:
+    def locate(self, answers: RawGold) -> tuple[RawGold, list[str]]:
         """As `locate` on all the ids, of which only those that bear on the answers are fetched."""
         if answers.ids is None:
             return locate(answers, np.broadcast_to(0, len(self)))
@@ -52,7 +52,7 @@ class Roll:
 
 
 def _roster(
-    ballots: Ballots | None, number: int, starts: NDArray[np.intp], choose: Any, wanted: Any
+    ballots: RawVotes | None, number: int, starts: NDArray[np.intp], choose: Any, wanted: Any
 ) -> Roster:
     items = objects([]) if ballots is None else ballots.items
     rows = choose(items, int(starts[number]), *wanted)

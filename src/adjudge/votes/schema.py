@@ -11,14 +11,14 @@ from adjudge.votes.column import Column, as_values
 from adjudge.votes.items import item_columns
 from adjudge.votes.long import NAME_THEM, long_roles, question_rows, refuse_disguised_long
 from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.roles import choose_sources
-from adjudge.votes.sheet import Sheet
 from adjudge.votes.spelling import class_key, class_keys
 from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
 
 
 @dataclass(frozen=True)
-class Layout:
+class Schema:
     """The role of each column. It can be decided on one part of a table and applied to all.
 
     Attributes:
@@ -47,15 +47,15 @@ class Layout:
         return self.source is not None
 
 
-def decide_layout(
-    sheet: Sheet,
+def resolve_schema(
+    sheet: RawTable,
     options: ReadOptions,
     *,
     gold: Any = None,
     classes: Iterable[Any] | None = None,
     answers: Iterable[Any] = (),
     withheld: Collection[Any] = (),
-) -> Layout:
+) -> Schema:
     """Decide what each column is for.
 
     Args:
@@ -96,7 +96,7 @@ def decide_layout(
             f"{quoted(source)} and the vote from {quoted(label)}."
         )
         details = rest(*item, source, label)
-        return Layout(item, (), source, label, question, gold, purpose, details, (note,))
+        return Schema(item, (), source, label, question, gold, purpose, details, (note,))
 
     item = item or item_columns(sheet, free)
     sources = sources or (() if label is None else (label,))
@@ -122,10 +122,10 @@ def decide_layout(
     if options.get("sources") is None and label is None:
         refuse_disguised_long(sheet, sources, item or (*details, *sources))
     notes = _wide_notes(sheet, sources, details, gold, guessed=options.get("sources") is None)
-    return Layout(item, sources, gold=gold, purpose=purpose, details=details, notes=notes)
+    return Schema(item, sources, gold=gold, purpose=purpose, details=details, notes=notes)
 
 
-def gold_column(sheet: Sheet, named: Any, taken: Collection[Any] = ()) -> Any:
+def gold_column(sheet: RawTable, named: Any, taken: Collection[Any] = ()) -> Any:
     """The column of known answers, if there is one."""
     if named is not None:
         if (name := sheet.require(named, "gold")) in taken:
@@ -142,7 +142,7 @@ def _holds_purposes(column: Column) -> bool:
 
 
 def _wide_notes(
-    sheet: Sheet, sources: tuple[Any, ...], details: tuple[Any, ...], gold: Any, *, guessed: bool
+    sheet: RawTable, sources: tuple[Any, ...], details: tuple[Any, ...], gold: Any, *, guessed: bool
 ) -> tuple[str, ...]:
     notes = [f"Read {counted(len(sources), 'column')} of votes: {listing(sources, 8)}."]
     if guessed and (unread := [name for name in details if name not in ("", "__index_level_0__")]):

@@ -5,7 +5,7 @@ rows of each item into one part. `admit_parts` takes a `Census`, settles the sou
 gold for the whole, and encodes each part against them. `Parts` hides where the parts are kept.
 """
 
-from adjudge.votes.parted.door import PartedVotes, admit_parts
-from adjudge.votes.parted.parts import PartedTable, Parts
+from adjudge.votes.partitioned.inputs import PartitionedVotes, admit_parts
+from adjudge.votes.partitioned.parts import PartitionedTable, Parts
 
-__all__ = ["PartedTable", "PartedVotes", "Parts", "admit_parts"]
+__all__ = ["PartitionedTable", "PartitionedVotes", "Parts", "admit_parts"]

@@ -14,20 +14,20 @@ from adjudge.errors import InputError
 from adjudge.io import paths_in
 from adjudge.io.files import open_table, open_votes
 from adjudge.io.load import open_gold
-from adjudge.labelling.outputs import checks
-from adjudge.labelling.outputs.answers import Known, read_answers, reader_for_gold
-from adjudge.labelling.outputs.cells import Reader, Thing
-from adjudge.labelling.outputs.forms import Cast, read_votes
-from adjudge.labelling.outputs.kinds import Kind, kind_of
-from adjudge.labelling.outputs.shown import Form
-from adjudge.labelling.outputs.vocabulary import Vocabulary
 from adjudge.losses import Loss
 from adjudge.losses.base import Ints
+from adjudge.tasks.parsing import checks
+from adjudge.tasks.parsing.answers import Known, read_answers, reader_for_gold
+from adjudge.tasks.parsing.cells import Reader, Thing
+from adjudge.tasks.parsing.forms import Cast, read_votes
+from adjudge.tasks.parsing.kinds import Kind, kind_of
+from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.vocabulary import Vocabulary
 from adjudge.votes import Codebook, Gold, frames
 from adjudge.votes.codebook import listed_classes
 from adjudge.votes.column import CodedColumn, Column, first_rows, typed
-from adjudge.votes.door import as_sheet
-from adjudge.votes.gold import Answers
+from adjudge.votes.gold import RawGold
+from adjudge.votes.inputs import as_raw_table
 from adjudge.votes.matching import encode_gold, locate
 from adjudge.votes.options import ReadOptions, as_list, check_options
 from adjudge.votes.settle import unknown_keys
@@ -58,6 +58,7 @@ class OutputVotes:
     notes: tuple[str, ...]
     library: str
     paths: tuple[str, ...]
+    shown: tuple[str, ...] = ()
 
     @property
     def n_items(self) -> int:
@@ -168,7 +169,7 @@ def _with_gold_column(votes: Any, gold: Any, kind: Kind) -> tuple[Any, Any]:
     """A series cut from the frame, or a tag for each row of a table of tokens, is a column."""
     if not (frames.is_frame(votes) and hasattr(gold, "__len__")) or frames.is_frame(gold):
         return votes, gold
-    sheet = as_sheet(votes)
+    sheet = as_raw_table(votes)
     if sheet is None or isinstance(gold, str | Mapping) or len(gold) != len(sheet):
         return votes, gold
     if frames.is_pandas_series(gold) and not np.array_equal(gold.index, sheet.index):  # type: ignore[arg-type]
@@ -184,7 +185,7 @@ def _with_gold_column(votes: Any, gold: Any, kind: Kind) -> tuple[Any, Any]:
 
 def _located(
     known: Known, cast: Cast, vocabulary: Vocabulary, notes: list[str]
-) -> tuple[Answers, Outputs]:
+) -> tuple[RawGold, Outputs]:
     """The answers by row, and the output of each."""
     said = vocabulary.encode(known.said, known.answers.origin, is_gold=True)
     which = np.where(
@@ -221,7 +222,7 @@ class _Numbered(Codebook):
 
 
 def _merged(
-    parts: Sequence[tuple[Answers, Outputs]], cast: Cast, form: Form
+    parts: Sequence[tuple[RawGold, Outputs]], cast: Cast, form: Form
 ) -> tuple[Gold, Outputs]:
     """The gold of all the parts, and its different outputs."""
     if not parts:

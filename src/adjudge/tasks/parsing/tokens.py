@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.cells import Said
-from adjudge.labelling.outputs.columns import numeric
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import numbered, starts_of
+from adjudge.tasks.parsing.cells import Said
+from adjudge.tasks.parsing.columns import numeric
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, as_values, first_rows
 from adjudge.votes.ids import joint_ids, tidy_ids
 from adjudge.votes.options import ReadOptions, as_list
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import listing, quoted
 
@@ -38,7 +38,7 @@ _POSITION = (
 )
 
 
-def id_columns(sheet: Sheet, options: ReadOptions) -> tuple[list[Any], Any]:
+def id_columns(sheet: RawTable, options: ReadOptions) -> tuple[list[Any], Any]:
     """The columns that tell the sentence, and the one that tells a token's place in it."""
     item = [sheet.require(name, "item") for name in as_list(options.get("item"))]
     item = item or sheet.named(_SENTENCE)[:1]
@@ -56,14 +56,16 @@ class TokenTable:
         lengths: How many tokens each item has.
     """
 
-    sheet: Sheet
+    sheet: RawTable
     items: NDArray[Any]
     sentence: Ints
     token: Ints
     lengths: Ints
 
     @classmethod
-    def of(cls, sheet: Sheet, item: list[Any], position: Any, voters: Ints | None) -> "TokenTable":
+    def of(
+        cls, sheet: RawTable, item: list[Any], position: Any, voters: Ints | None
+    ) -> "TokenTable":
         if not item:
             raise InputError(
                 f"There is a row per token in {sheet.origin}, but no column says which sentence "
@@ -126,7 +128,7 @@ class TokenTable:
         return placed
 
 
-def _in_order(sheet: Sheet, sentence: Ints, voters: Ints | None, items: NDArray[Any]) -> Ints:
+def _in_order(sheet: RawTable, sentence: Ints, voters: Ints | None, items: NDArray[Any]) -> Ints:
     """Without a column of positions, the order of the rows gives them."""
     if voters is None and (back := np.diff(sentence) < 0).any():
         row = int(back.argmax()) + 1

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.labelling.outputs import columns, tokens
-from adjudge.labelling.outputs.cells import Reader, Said
-from adjudge.labelling.outputs.kinds import Kind
-from adjudge.votes import Sheet, frames, names
+from adjudge.tasks.parsing import columns, tokens
+from adjudge.tasks.parsing.cells import Reader, Said
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.votes import RawTable, frames, names
 from adjudge.votes.column import Column, as_array, first_rows, objects
-from adjudge.votes.gold import Answers, as_answers, purposes_of
+from adjudge.votes.gold import RawGold, as_answers, purposes_of
 
 TRUTH = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabels")
 
@@ -20,26 +20,26 @@ TRUTH = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabel
 class Known:
     """Gold as it was given. Each of `answers` is the number of a cell of `said`."""
 
-    answers: Answers
+    answers: RawGold
     said: Said
 
     @classmethod
-    def of(cls, answers: Answers, said: Said) -> "Known":
+    def of(cls, answers: RawGold, said: Said) -> "Known":
         return cls(replace(answers, labels=Column(np.arange(len(said.which)))), said)
 
 
 def read_answers(gold: Any, reader: Reader, item: Sequence[Any], origin: str = "the gold") -> Known:
     """One output for each of some items, by id or in the order of the items."""
-    if frames.is_frame(gold) and not isinstance(gold, Sheet):
+    if frames.is_frame(gold) and not isinstance(gold, RawTable):
         gold = frames.from_frame(gold, origin)
-    if isinstance(gold, Sheet):
+    if isinstance(gold, RawTable):
         return _answers_in_sheet(gold, reader, item)
     if hasattr(gold, "toarray"):
         gold = gold.toarray()
     if isinstance(gold, np.ndarray) and gold.ndim > 1:
         cells = as_array(gold)
         if cells.ndim == 2 and reader.is_matrix(cells):
-            return Known.of(Answers(Column(cells[:, 0]), origin), reader.matrix(cells))
+            return Known.of(RawGold(Column(cells[:, 0]), origin), reader.matrix(cells))
         gold = list(cells)
     answers = as_answers(gold, origin=origin)
     return Known.of(answers, reader.column(reader.frozen(answers.labels)))
@@ -56,13 +56,13 @@ def token_answers(table: tokens.TokenTable, column: Any, origin: str) -> Known:
     for name in sheet.named(["purpose"])[:1]:
         purposes = purposes_of(sheet, name)[first_rows(table.sentence, len(table.items))]
     ids = Column(table.items)
-    return Known.of(Answers(ids, origin, ids, purposes=purposes), table.said(sheet[column]))
+    return Known.of(RawGold(ids, origin, ids, purposes=purposes), table.said(sheet[column]))
 
 
-def _answers_in_sheet(sheet: Sheet, reader: Reader, item: Sequence[Any]) -> Known:
+def _answers_in_sheet(sheet: RawTable, reader: Reader, item: Sequence[Any]) -> Known:
     if not len(sheet):
         nothing = Column(objects([]))
-        return Known.of(Answers(nothing, sheet.origin, nothing), reader.column(nothing))
+        return Known.of(RawGold(nothing, sheet.origin, nothing), reader.column(nothing))
     found = [name for name in map(sheet.find, item) if name is not None]
     ids, position = tokens.id_columns(sheet, {"item": found if len(found) == len(item) else None})
     degree = columns.degree_column(sheet, reader)

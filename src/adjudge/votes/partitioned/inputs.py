@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.align import align
-from adjudge.votes.ballots import Ballots, as_long
 from adjudge.votes.codebook import Codebook, listed_classes
 from adjudge.votes.column import (
     CodedColumn,
@@ -17,24 +16,25 @@ from adjudge.votes.column import (
     typed,
 )
 from adjudge.votes.encode import LeftOut, encode
-from adjudge.votes.gold import Answers, as_answers, as_gold
-from adjudge.votes.layout import Layout
+from adjudge.votes.gold import RawGold, as_answers, as_gold
 from adjudge.votes.matching import encode_gold
 from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.parted.arrange import IMPLICIT, arrange, changed
-from adjudge.votes.parted.census import Census, check_gold_size, count_part, fingerprint
-from adjudge.votes.parted.parts import PartedTable, Parts
-from adjudge.votes.parted.roll import Roll
-from adjudge.votes.parted.survey import survey
+from adjudge.votes.partitioned.arrange import IMPLICIT, arrange, changed
+from adjudge.votes.partitioned.census import Census, check_gold_size, count_part, fingerprint
+from adjudge.votes.partitioned.parts import PartitionedTable, Parts
+from adjudge.votes.partitioned.roll import Roll
+from adjudge.votes.partitioned.survey import survey
+from adjudge.votes.raw import RawVotes, as_long
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 from adjudge.votes.settle import closing_notes, settle, unknown_keys
-from adjudge.votes.sheet import Sheet
 from adjudge.votes.table import DenseTable
 from adjudge.votes.wording import quoted
 
 
 @dataclass(frozen=True, eq=False)
-class PartedVotes:
+class PartitionedVotes:
     """Votes in parts, in input order, each item in one of them.
 
     Attributes:
@@ -59,7 +59,7 @@ class PartedVotes:
     def n_items(self) -> int:
         return int(self.starts[-1])
 
-    def like(self, outline: Votes) -> "PartedVotes":
+    def like(self, outline: Votes) -> "PartitionedVotes":
         """These votes in the terms of their outline, after `align`. Classes may only be added."""
         same = np.array_equal(outline.sources, self.outline.sources)
         n_added = len(outline.classes) - len(self.outline.classes)
@@ -73,13 +73,13 @@ def _aligned(votes: Votes, number: int, outline: Votes) -> Votes:
 
 
 def admit_parts(
-    table: PartedTable,
+    table: PartitionedTable,
     gold: Sequence[Any],
     classes: Iterable[Any] | None,
     options: ReadOptions,
     *,
     with_gold: bool = True,
-) -> PartedVotes:
+) -> PartitionedVotes:
     """As `admit`. Without gold, a column of it is still no source, but it is not read."""
     listed, gold = listed_classes(classes), list(map(as_gold, gold))
     found = survey(table, gold, options)
@@ -97,7 +97,7 @@ def admit_parts(
     roll = Roll(counted, np.cumsum([0, *census.sizes]))
     sources = census.sources() if layout.is_long else typed(layout.sources)
     whole: Any = roll  # stands in for the array of all the ids
-    ballots = Ballots(
+    ballots = RawVotes(
         whole,
         sources,
         (),
@@ -124,12 +124,12 @@ def admit_parts(
         paths=table.paths,
     )
     parts = parts.then(_with_gold, answers, roll.starts)
-    return PartedVotes(
+    return PartitionedVotes(
         parts, outline, roll.starts, answers, totals.n_votes, totals.voted_for, table.is_lazy
     )
 
 
-def _given(gold: Any, specimen: Sheet, layout: Layout) -> Answers:
+def _given(gold: Any, specimen: RawTable, layout: Schema) -> RawGold:
     """Gold from elsewhere. A series may be cut from the table, and that cannot be checked here."""
     item = () if layout.item == IMPLICIT else layout.item
     answers, index = as_answers(gold, item), specimen.index
@@ -172,14 +172,14 @@ class _Totals:
 
 
 def _encode(
-    ballots: Ballots | None, number: int, terms: _Terms, fingerprints: list[int | None]
+    ballots: RawVotes | None, number: int, terms: _Terms, fingerprints: list[int | None]
 ) -> tuple[Votes, _Totals]:
     if fingerprints[number] != (None if ballots is None else fingerprint(ballots.items)):
         raise changed()
     if ballots is None:
         none = np.empty(0, np.int8)
         nothing = CodedColumn(np.empty((0, len(terms.sources)), np.int8), none)
-        ballots = Ballots(none, terms.sources, (nothing,))
+        ballots = RawVotes(none, terms.sources, (nothing,))
     elif ballots.rows is not None:
         ballots = ballots.against(terms.sources)
     elif terms.is_long:  # as the whole would be, since an item elsewhere has several rows

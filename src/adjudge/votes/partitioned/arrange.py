@@ -8,26 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.ballots import on_question, unfit_index
 from adjudge.votes.column import (
     Column,
     code_type,
 )
-from adjudge.votes.door import layout_for
-from adjudge.votes.layout import Layout
+from adjudge.votes.inputs import layout_for
 from adjudge.votes.names import QUESTION
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.parted.parts import Parts
-from adjudge.votes.parted.regroup import find_shared, keyed, regroup
-from adjudge.votes.parted.survey import Survey
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.partitioned.parts import Parts
+from adjudge.votes.partitioned.regroup import find_shared, keyed, regroup
+from adjudge.votes.partitioned.survey import Survey
+from adjudge.votes.raw import on_question, unfit_index
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 
 IMPLICIT = ("the index or position",)  # a name that no column has
 
 
 def arrange(
     found: Survey, gold: Sequence[Any], classes: list[Any] | None, options: ReadOptions
-) -> tuple[Layout, Parts]:
+) -> tuple[Schema, Parts]:
     """The layout, and sheets that have no item in common."""
     specimen, n_rows = found.specimen, int(found.starts[-1])
     by_index = specimen.index is not None
@@ -59,8 +59,8 @@ def arrange(
 
 
 def _narrowed(
-    sheet: Sheet, number: int, layout: Layout, starts: NDArray[np.intp], by_index: bool
-) -> Sheet:
+    sheet: RawTable, number: int, layout: Schema, starts: NDArray[np.intp], by_index: bool
+) -> RawTable:
     """The rows and columns that count, with each row's number in the whole."""
     places = np.arange(starts[number], starts[number + 1])
     if len(places) != len(sheet):
@@ -82,7 +82,7 @@ def _paired(part: Any, number: int) -> tuple[Any, None]:
     return part, None
 
 
-def _with_a_repeat(specimen: Sheet, item: tuple[Any, ...]) -> Sheet:
+def _with_a_repeat(specimen: RawTable, item: tuple[Any, ...]) -> RawTable:
     rows = np.append(np.arange(len(specimen) - 1), max(len(specimen) - 2, 0))
     repeated = {name: specimen[name].take(rows) for name in item}
     return replace(specimen, columns={**specimen.columns, **repeated})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, Self
 
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
 
 Step = Callable[[Any, int], Any]  # from a part and its number to a new part
 
@@ -54,7 +54,7 @@ def run_steps(steps: Sequence[Step], part: Any, number: int) -> Any:
     return part
 
 
-class PartedTable(Protocol):
+class PartitionedTable(Protocol):
     """A table as the user has it, such as a folder of files."""
 
     @property
@@ -67,7 +67,7 @@ class PartedTable(Protocol):
     def is_lazy(self) -> bool:
         """Whether it is a computation, whose files are unknown and whose results stay lazy."""
 
-    def head(self, n_rows: int) -> Sheet:
+    def head(self, n_rows: int) -> RawTable:
         """Up to so many of the first rows."""
 
     def sheets(self, columns: Sequence[Any]) -> Parts:

@@ -8,23 +8,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.labelling.outputs import columns, tokens
-from adjudge.labelling.outputs.answers import (
+from adjudge.losses.base import Ints
+from adjudge.tasks.parsing import columns, tokens
+from adjudge.tasks.parsing.answers import (
     TRUTH,
     Known,
     read_answers,
     reader_for_gold,
     token_answers,
 )
-from adjudge.labelling.outputs.cells import Reader, Said
-from adjudge.labelling.outputs.kinds import Kind
-from adjudge.losses.base import Ints
-from adjudge.votes import Ballots, Layout, Sheet, Votes, decide_layout, frames, from_sheet, names
+from adjudge.tasks.parsing.cells import Reader, Said
+from adjudge.tasks.parsing.kinds import Kind
+from adjudge.votes import (
+    RawTable,
+    RawVotes,
+    Schema,
+    Votes,
+    frames,
+    names,
+    raw_votes,
+    resolve_schema,
+)
 from adjudge.votes.column import Column, as_array, objects, typed
-from adjudge.votes.door import as_sheet
 from adjudge.votes.ids import tidy_ids
-from adjudge.votes.layout import gold_column
+from adjudge.votes.inputs import as_raw_table
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.schema import gold_column
 from adjudge.votes.stack import stack_codes
 from adjudge.votes.wording import counted, listing, quoted
 
@@ -65,11 +74,11 @@ def read_votes(
             f"A {type(votes).__name__} cannot hold {reader.kind.value}s. Give the path of the "
             "file, a frame in memory, or nested lists."
         )
-    if isinstance(votes, Ballots):
+    if isinstance(votes, RawVotes):
         return _from_ballots(
             replace(votes, columns=tuple(map(reader.frozen, votes.columns))), reader
         )
-    is_table = isinstance(votes, Sheet) or frames.is_frame(votes)
+    is_table = isinstance(votes, RawTable) or frames.is_frame(votes)
     if single and not is_table:
         known = read_answers(votes, reader, (), "the labels")
         ids, n = known.answers.ids, len(known.said.which)
@@ -77,7 +86,7 @@ def read_votes(
         return Cast(items, objects(["label"]), np.arange(n), np.zeros(n, np.intp), known.said)
     if isinstance(votes, Mapping) and {getattr(one, "ndim", 0) for one in votes.values()} == {2}:
         return _from_matrices(votes, reader)
-    if (sheet := as_sheet(votes)) is not None:
+    if (sheet := as_raw_table(votes)) is not None:
         return _from_sheet(sheet, gold, reader, options, single)
     if gold is not None:
         raise InputError(f"`gold` is {quoted(gold)}, but there is no such file or column.")
@@ -124,7 +133,7 @@ def _from_nested(votes: Any, reader: Reader) -> Cast:
 
 
 def _from_sheet(
-    sheet: Sheet, gold: Any, reader: Reader, options: ReadOptions, single: bool
+    sheet: RawTable, gold: Any, reader: Reader, options: ReadOptions, single: bool
 ) -> Cast:
     if not len(sheet):
         raise InputError(f"There are no rows in {sheet.origin}. Give at least one item.")
@@ -161,20 +170,20 @@ def _from_sheet(
     }
     if options.get("item") is None and item and not sheet.named(names.ITEM):
         told["item"] = item
-    layout = decide_layout(sheet, told, gold=gold)
-    cast = _from_ballots(from_sheet(sheet, layout)[0], reader)
+    layout = resolve_schema(sheet, told, gold=gold)
+    cast = _from_ballots(raw_votes(sheet, layout)[0], reader)
     return replace(
         cast, item_columns=layout.item, notes=(*cast.notes, *_unread(layout, options, single))
     )
 
 
-def _unread(layout: Layout, options: ReadOptions, single: bool) -> list[str]:
+def _unread(layout: Schema, options: ReadOptions, single: bool) -> list[str]:
     if single or layout.is_long or options.get("sources") or not layout.details:
         return []
     return [f"Not read as votes: {listing(layout.details, 8)}. To change that, list the `sources`."]
 
 
-def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
+def _from_ballots(ballots: RawVotes, reader: Reader) -> Cast:
     rows, voters, n = ballots.rows, ballots.voters, len(ballots.items)
     if rows is None or voters is None:
         voters, rows = np.divmod(np.arange(n * len(ballots.columns)), n)
@@ -201,7 +210,7 @@ def _from_ballots(ballots: Ballots, reader: Reader) -> Cast:
 
 
 def _from_tokens(
-    sheet: Sheet, item: list[Any], position: Any, roles: columns.Roles, gold: Any
+    sheet: RawTable, item: list[Any], position: Any, roles: columns.Roles, gold: Any
 ) -> Cast:
     if roles.source is None:
         table, sources = tokens.TokenTable.of(sheet, item, position, None), typed(roles.sources)

@@ -10,8 +10,8 @@ import numpy as np
 from adjudge.aggregate.outputs.bio import with_openers
 from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
-from adjudge.labelling.outputs.cells import Reader, Said, Thing
-from adjudge.labelling.outputs.kinds import Kind
+from adjudge.tasks.parsing.cells import Reader, Said, Thing
+from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.limits import MAX_LABEL_LENGTH
 from adjudge.votes.spelling import as_number, class_key
 from adjudge.votes.wording import listing, quoted

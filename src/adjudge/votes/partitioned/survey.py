@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, as_values, code_type, objects
 from adjudge.votes.options import ReadOptions, as_list
-from adjudge.votes.parted.parts import PartedTable, Parts
+from adjudge.votes.partitioned.parts import PartitionedTable, Parts
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.roles import vocabulary
-from adjudge.votes.sheet import Sheet
-from adjudge.votes.stack import blank_column, stack_arrays, stack_sheets
+from adjudge.votes.stack import blank_column, stack_arrays, stack_raw_tables
 
 HEAD_ROWS = 2_000
 _SPECIMEN_ROWS, _SPECIMEN_CELLS = 50_000, 2_000_000
@@ -38,7 +38,7 @@ class Survey:
     """
 
     sheets: Parts
-    specimen: Sheet
+    specimen: RawTable
     starts: NDArray[np.intp]
     scattered: frozenset[Any]
 
@@ -46,12 +46,12 @@ class Survey:
 @dataclass(frozen=True, eq=False)
 class _Glance:
     n_rows: int
-    sample: Sheet
+    sample: RawTable
     values: dict[Any, list[Any]]
     met: dict[Any, set[Any]]
 
 
-def survey(table: PartedTable, gold: Sequence[Any], options: ReadOptions) -> Survey:
+def survey(table: PartitionedTable, gold: Sequence[Any], options: ReadOptions) -> Survey:
     head = table.head(HEAD_ROWS)
     roles = ("item", "source", "label", "sources", "question")
     asked = [name for role in roles for name in as_list(options.get(role))]
@@ -71,7 +71,7 @@ def survey(table: PartedTable, gold: Sequence[Any], options: ReadOptions) -> Sur
     glances: list[_Glance] = []
     sheets = sheets.then(_glance, probes, n_rows // len(sheets) + 1).keep("Reading", glances.append)
 
-    sample = stack_sheets([glance.sample for glance in glances])
+    sample = stack_raw_tables([glance.sample for glance in glances])
     questions = () if options.get("question") else head.named(names.QUESTION)
     columns = {name: blank_column(len(sample)) for name in head.columns} | dict(sample.columns)
     for name in sample.columns.keys() - {*ids, *questions}:
@@ -89,7 +89,7 @@ def survey(table: PartedTable, gold: Sequence[Any], options: ReadOptions) -> Sur
     return Survey(sheets, specimen, np.cumsum([0, *(g.n_rows for g in glances)]), scattered)
 
 
-def _possible_ids(head: Sheet, told: list[Any]) -> list[Any]:
+def _possible_ids(head: RawTable, told: list[Any]) -> list[Any]:
     if told:
         return [name for name in told if name is not None]
     ids = [*head.named(names.ITEM), *filter(names.is_id_name, head.columns)]
@@ -100,8 +100,8 @@ def _possible_ids(head: Sheet, told: list[Any]) -> list[Any]:
 
 
 def _glance(
-    sheet: Sheet, number: int, probes: dict[Any, NDArray[Any]], quota: int
-) -> tuple[Sheet, _Glance]:
+    sheet: RawTable, number: int, probes: dict[Any, NDArray[Any]], quota: int
+) -> tuple[RawTable, _Glance]:
     columns = {name: _compact(column, name in probes) for name, column in sheet.columns.items()}
     sheet, met = replace(sheet, columns=columns), {}
     # An uneven stride, since tables often go round their sources or classes.

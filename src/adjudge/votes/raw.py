@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.column import CodedColumn, Codes, Column, as_values, first_rows, typed
-from adjudge.votes.gold import Answers, purposes_of
+from adjudge.votes.gold import RawGold, purposes_of
 from adjudge.votes.ids import find_ids, joint_ids, tidy_ids
-from adjudge.votes.layout import Layout
 from adjudge.votes.limits import MAX_SOURCES
-from adjudge.votes.sheet import Sheet
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 from adjudge.votes.spelling import NULLS, class_key
 from adjudge.votes.stack import stack_codes
 from adjudge.votes.wording import counted, listing, quoted
 
 
 @dataclass(frozen=True, eq=False)
-class Ballots:
+class RawVotes:
     """Raw votes, in one of three shapes.
 
     Wide: a column per source. Matrix: one column whose codes are items × sources. Long: one
@@ -38,7 +38,7 @@ class Ballots:
     columns: tuple[Column, ...]
     rows: Codes | None = None
     voters: Codes | None = None
-    answers: tuple[Answers, ...] = ()
+    answers: tuple[RawGold, ...] = ()
     known: tuple[Any, ...] = ()
     minus_one_abstains: bool = False
     textual: bool = False
@@ -49,7 +49,7 @@ class Ballots:
     def __post_init__(self) -> None:
         check_source_count(len(self.sources))
 
-    def against(self, sources: NDArray[Any]) -> "Ballots":
+    def against(self, sources: NDArray[Any]) -> "RawVotes":
         """The long ballots of part of a table, numbered by the sources of the whole."""
         assert self.voters is not None, "wide ballots have the sources of their layout"
         places = find_ids(self.sources, sources)
@@ -66,7 +66,7 @@ def check_source_count(count: int) -> None:
         )
 
 
-def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
+def raw_votes(sheet: RawTable, layout: Schema) -> tuple[RawVotes, Codes]:
     """The votes of a table, or of part of one, and the item of each row that was read."""
     sheet, ids = _identified(on_question(sheet, layout), layout)
     items, rows = ids.distinct, ids.codes
@@ -75,8 +75,8 @@ def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
     if layout.gold is not None:
         purposes = None if layout.purpose is None else purposes_of(sheet, layout.purpose)
         origin = f"the column {quoted(layout.gold)}"
-        answers.append(Answers(sheet[layout.gold], origin, rows=rows, purposes=purposes))
-    ballots = Ballots(
+        answers.append(RawGold(sheet[layout.gold], origin, rows=rows, purposes=purposes))
+    ballots = RawVotes(
         items,
         typed(layout.sources),
         tuple(sheet[name] for name in layout.sources),
@@ -98,7 +98,7 @@ def from_sheet(sheet: Sheet, layout: Layout) -> tuple[Ballots, Codes]:
     return ballots if one_row_each else as_long(ballots, rows), rows
 
 
-def on_question(sheet: Sheet, layout: Layout) -> Sheet:
+def on_question(sheet: RawTable, layout: Schema) -> RawTable:
     """The rows that answer the chosen question."""
     if layout.question is None:
         return sheet
@@ -107,7 +107,7 @@ def on_question(sheet: Sheet, layout: Layout) -> Sheet:
     return sheet.take(sheet[name].where(asked))
 
 
-def _identified(sheet: Sheet, layout: Layout) -> tuple[Sheet, Column]:
+def _identified(sheet: RawTable, layout: Schema) -> tuple[RawTable, Column]:
     """The rows that belong to an item, and their ids."""
     if not layout.item:
         items = np.arange(len(sheet)) if sheet.index is None else sheet.index
@@ -135,7 +135,7 @@ def _filled(column: Column) -> NDArray[np.bool_]:
     return column.where(class_key(value) not in NULLS for value in as_values(column.distinct))
 
 
-def _refuse_unsigned(sheet: Sheet, unsigned: NDArray[np.bool_], role: str, name: Any) -> None:
+def _refuse_unsigned(sheet: RawTable, unsigned: NDArray[np.bool_], role: str, name: Any) -> None:
     if unsigned.any():
         raise InputError(
             f"There is a vote in {sheet.place(int(unsigned.argmax()))}, but no {role} under "
@@ -143,7 +143,7 @@ def _refuse_unsigned(sheet: Sheet, unsigned: NDArray[np.bool_], role: str, name:
         )
 
 
-def _details(sheet: Sheet, layout: Layout, ids: Column) -> dict[str, NDArray[Any]]:
+def _details(sheet: RawTable, layout: Schema, ids: Column) -> dict[str, NDArray[Any]]:
     """The other columns that have one value per item."""
     if len(ids.distinct) == len(sheet):
         return {str(name): sheet[name].cells for name in layout.details}
@@ -162,7 +162,7 @@ def _per_item(column: Column, first: NDArray[np.intp], rows: Codes) -> bool:
     return bool(((column.codes == column.codes[first[rows]]) | (column.codes < 0)).all())
 
 
-def as_long(wide: Ballots, rows: Codes) -> Ballots:
+def as_long(wide: RawVotes, rows: Codes) -> RawVotes:
     """Wide ballots as long ones, since some item has several rows."""
     voters = np.repeat(np.arange(len(wide.columns)), len(rows))
     column = stack_codes(wide.columns)

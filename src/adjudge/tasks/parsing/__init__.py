@@ -1,0 +1,1 @@
+"""From raw cells to sets, rankings and sequences, and back to the form that they came in."""
