@@ -21,7 +21,7 @@ from adjudge.io.text import decode
 from adjudge.io.workbook import read_workbook
 from adjudge.votes.limits import MAX_UNPACKED_BYTES
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw import RawVotes, raw_votes
 from adjudge.votes.raw_table import RawTable
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -35,9 +35,12 @@ _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
 def open_votes(path: Path, options: ReadOptions) -> RawTable | RawVotes | NDArray[Any]:
     """A file of votes, through the adapter of the tool that wrote it, if any did."""
     votes: Any = _open(path, options)
-    if isinstance(votes, Document):
-        votes = exports.from_json(votes, options, path) or votes.as_table()
-    return exports.from_table(votes, options) or votes if isinstance(votes, RawTable) else votes
+    found = exports.recognise(votes, options, path) if isinstance(votes, Document) else None
+    if found is None and isinstance(votes, Document):
+        votes = votes.as_table()
+    if isinstance(votes, RawTable):
+        found = exports.recognise(votes, options)
+    return votes if found is None else raw_votes(*found)[0]
 
 
 def open_table(path: Path, options: ReadOptions, content: Content = "labels") -> Any:

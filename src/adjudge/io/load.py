@@ -21,6 +21,7 @@ from adjudge.votes.inputs import admit, admit_labels, as_raw_table
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, check_options
 from adjudge.votes.partitioned import PartitionedTable, PartitionedVotes, admit_parts
+from adjudge.votes.raw import raw_votes
 from adjudge.votes.spelling import as_number
 
 
@@ -72,10 +73,12 @@ def _no_collecting() -> Iterator[None]:
 
 def _recognised(votes: Any, options: ReadOptions) -> Any:
     """A tool's export is still one after the user has loaded it, as records or as a frame."""
+    found = None
     if isinstance(votes, list) and votes and isinstance(votes[0], dict):
-        votes = exports.from_json(Document(votes, "the records"), options) or votes
-    sheet = as_raw_table(votes)
-    return votes if sheet is None else exports.from_table(sheet, options) or sheet
+        found = exports.recognise(Document(votes, "the records"), options)
+    if found is None and (sheet := as_raw_table(votes)) is not None:
+        votes, found = sheet, exports.recognise(sheet, options)
+    return votes if found is None else raw_votes(*found)[0]
 
 
 def open_parts(votes: Any) -> PartitionedTable | None:

@@ -81,6 +81,7 @@ def raw_votes(sheet: RawTable, layout: Schema) -> tuple[RawVotes, Codes]:
         typed(layout.sources),
         tuple(sheet[name] for name in layout.sources),
         answers=tuple(answers),
+        known=layout.classes,
         textual=sheet.textual,
         details=_details(sheet, layout, ids),
         notes=tuple(notes),

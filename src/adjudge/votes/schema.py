@@ -30,6 +30,7 @@ class Schema:
         gold: The column of known answers.
         purpose: The column that says what each known answer is for.
         details: The other columns.
+        classes: Classes that the input itself declares.
     """
 
     item: tuple[Any, ...] = ()
@@ -41,6 +42,7 @@ class Schema:
     purpose: Any = None
     details: tuple[Any, ...] = ()
     notes: tuple[str, ...] = ()
+    classes: tuple[Any, ...] = ()
 
     @property
     def is_long(self) -> bool:

@@ -1,25 +1,24 @@
-"""What the adapters share: choosing the question, and gathering votes and gold."""
+"""What the adapters share: choosing the question, and making a table of nested records."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.column import Column, as_values, first_rows, objects
-from adjudge.votes.gold import RawGold
-from adjudge.votes.ids import joint_ids, tidy_ids
-from adjudge.votes.model import Purpose
-from adjudge.votes.names import is_aside, name_key
-from adjudge.votes.options import ReadOptions, as_list
-from adjudge.votes.raw import RawVotes, raw_votes
+from adjudge.votes.column import CodedColumn, Column, as_values, objects
+from adjudge.votes.names import name_key
+from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable, from_records
-from adjudge.votes.roles import vocabulary
 from adjudge.votes.schema import Schema
 from adjudge.votes.wording import counted, joined, listing, quoted
+
+Export = tuple[RawTable, Schema]
+# The columns that adapters add, named so that they stay apart from the items' own fields.
+SOURCE, VOTE, GOLD, PURPOSE = "vote.source", "vote.label", "gold.label", "gold.purpose"
 
 
 def choose_question(
@@ -54,16 +53,15 @@ def _short_names(question: Any) -> set[str]:
     return {name_key("".join(run)) for run in (parts, parts[1:], parts[1:-1])}
 
 
-def choose_column(sheet: RawTable, columns: list[Any], options: ReadOptions) -> Any:
-    """The column of answers, where columns of comments are no questions."""
-    words = {name: found for name in columns if (found := vocabulary(sheet[name], {""}))}
-    plain = [name for name in words if not is_aside(name)]
-    repeating = [name for name in plain if 2 * len(words[name]) <= words[name].total()]
-    return choose_question(columns, options, sheet.origin, repeating or plain or list(words))
+def closed_questions(answers: Mapping[Any, Column]) -> list[Any]:
+    """The questions whose answers may be classes, for tools that do not mark free text."""
+    asked = {name: column for name, column in answers.items() if len(column.distinct)}
+    named = [name for name in asked if not _short_names(name) & {"comment", "comments", "notes"}]
+    return [name for name in named if asked[name].counts.max() > 1] or named
 
 
-def prefixed(sheet: RawTable, prefix: str) -> list[Any]:
-    return [name for name in sheet.columns if str(name).lower().startswith(prefix)]
+def prefixed(table: RawTable, prefix: str) -> dict[Any, Column]:
+    return {name: table[name] for name in table.columns if str(name).lower().startswith(prefix)}
 
 
 def holds(column: Column, *words: str) -> NDArray[np.bool_]:
@@ -71,75 +69,83 @@ def holds(column: Column, *words: str) -> NDArray[np.bool_]:
     return column.where(name_key(value) in words for value in as_values(column.distinct))
 
 
-def item_of(sheet: RawTable, options: ReadOptions, *default: Any) -> tuple[Any, ...]:
-    """The columns that the user names as the item, or else the tool's own."""
-    return tuple(sheet.require(name, "item") for name in as_list(options.get("item"))) or default
+def constant(value: Any, length: int) -> Column:
+    return CodedColumn(np.zeros(length, np.int8), objects([value]))
 
 
-def long_ballots(sheet: RawTable, layout: Schema, tool: str, *notes: str) -> RawVotes:
-    if not len(sheet):
-        raise InputError(f"There are no finished answers in {sheet.origin}. Export it again later.")
-    said = f"Read {tool}, with the votes from {quoted(layout.label)}."
-    return raw_votes(sheet, replace(layout, notes=(said, *notes)))[0]
+def read_note(tool: str, question: Any) -> str:
+    return f"Read {tool}, with the votes on {quoted(question)}." if question else f"Read {tool}."
 
 
 class Gathered:
-    """Votes and gold from nested records, by question. An item stays even if no vote on it does."""
+    """Votes and gold from nested records, by question. An item stays even if no vote on it does.
 
-    def __init__(self, tool: str, origin: str) -> None:
-        self.tool, self.origin = tool, origin
-        self.votes: dict[Any, list[tuple[int, Any, Any]]] = defaultdict(list)
-        self.gold: dict[Any, list[tuple[int, Any, Purpose]]] = defaultdict(list)
+    Attributes:
+        ids: The fields that identify an item together.
+        left_out: How many answers were left out, by kind.
+    """
+
+    def __init__(self, tool: str, origin: str, ids: tuple[str, ...] = ("item",)) -> None:
+        self.tool, self.origin, self.ids = tool, origin, ids
         self.left_out: Counter[str] = Counter()
-        self._rows: dict[Any, int] = {}
-        self._data: list[Mapping[str, Any]] = []
+        self._votes: dict[Any, list[tuple[Any, ...]]] = defaultdict(list)
+        self._gold: dict[Any, list[tuple[Any, ...]]] = defaultdict(list)
+        self._numbers: dict[tuple[Any, ...], int] = {}
+        self._fields: list[dict[str, Any]] = []
 
-    def item(self, item: Any, data: Mapping[str, Any]) -> int:
+    def item(self, *ids: Any, fields: Mapping[str, Any]) -> int:
         """The number of an item, by which its votes and gold are given."""
-        if item is None or item != item or str(item).strip() == "":
-            raise KeyError("an item has no id")
-        if item not in self._rows:
-            self._rows[item] = len(self._data)
-            self._data.append({k: v for k, v in data.items() if isinstance(v, str | int | float)})
-        return self._rows[item]
+        if ids not in self._numbers:
+            if ids[0] in (None, ""):
+                raise KeyError("an item has no id")
+            self._numbers[ids] = len(self._fields)
+            plain = {
+                f"data.{key}" if key in self.ids else key: value
+                for key, value in fields.items()
+                if isinstance(value, str | int | float)
+            }
+            self._fields.append(plain | dict(zip(self.ids, ids, strict=True)))
+        return self._numbers[ids]
 
-    def vote(self, question: Any, row: int, source: Any, label: Any) -> None:
-        self.votes[question].append((row, source, label))
+    def vote(self, question: Any, item: int, source: Any, label: Any) -> None:
+        self._votes[question].append((item, source, label, None, None))
 
-    def ballots(
-        self, options: ReadOptions, likely: Collection[Any] | None = None, *notes: str
-    ) -> RawVotes:
-        question = choose_question(self.votes, options, self.origin, likely)
-        data = from_records(self._data, self.origin)
-        named = [data[name] for name in item_of(data, options)]
-        ids = tidy_ids(joint_ids(named or [Column(objects(self._rows))]), trim=False)
-        if (ids.codes < 0).any():
-            raise InputError(f"Some items of {self.origin} have no value for `item`. Leave it out.")
-        rows, sources, labels = map(objects, zip(*self.votes[question], strict=True))
-        who, first = tidy_ids(Column(sources), trim=False), first_rows(ids.codes, len(ids.distinct))
-        if (who.codes < 0).any():
-            raise KeyError("a vote has no annotator")
-        said = [
-            f"Read {self.tool}" + (f", with the votes on {quoted(question)}." if question else ".")
-        ]
-        if left_out := [counted(n, why) for why, n in self.left_out.items()]:
-            said.append(f"Left out {joined(left_out)}.")
-        return RawVotes(
-            ids.distinct,
-            who.distinct,
-            (Column(labels),),
-            ids.codes[rows.astype(np.intp)],
-            who.codes,
-            answers=self._answers(question, ids),
-            details={name: column.cells[first] for name, column in data.columns.items()},
-            notes=(*said, *notes),
+    def gold(self, question: Any, item: int, label: Any, purpose: str | None = None) -> None:
+        self._gold[question].append((item, None, None, label, purpose))
+
+    def answers(self) -> dict[Any, Column]:
+        return {q: Column(objects(map(itemgetter(2), rows))) for q, rows in self._votes.items()}
+
+    def export(
+        self, options: ReadOptions, *notes: str, likely: Collection[Any] | None = None
+    ) -> Export:
+        """A row for each vote, for each known answer, and for each item that has neither."""
+        question = choose_question(self._votes, options, self.origin, likely)
+        rows = self._votes[question] + self._gold[question]
+        silent = set(range(len(self._fields))).difference(map(itemgetter(0), rows))
+        rows += [(item, None, None, None, None) for item in silent]
+        rows.sort(key=itemgetter(0))
+        items = np.fromiter(map(itemgetter(0), rows), np.intp)
+        fields = from_records(list(self._fields), self.origin).columns
+        columns = {name: CodedColumn(c.codes[items], c.distinct) for name, c in fields.items()}
+        added = {
+            name: Column(objects(map(itemgetter(place), rows)))
+            for place, name in enumerate((SOURCE, VOTE, GOLD, PURPOSE), 1)
+        }
+        left_out = [counted(n, why) for why, n in self.left_out.items()]
+        table = RawTable(
+            {**columns, **added},
+            self.origin,
+            numbers=items + 1,
+            unit="item",
+            notes=(f"Left out {joined(left_out)}.",) if left_out else (),
         )
-
-    def _answers(self, question: Any, ids: Column) -> tuple[RawGold, ...]:
-        if not self.gold[question]:
-            return ()
-        rows, labels, purposes = map(objects, zip(*self.gold[question], strict=True))
-        places = ids.codes[rows.astype(np.intp)]
-        return (
-            RawGold(Column(labels), self.origin, rows=places, purposes=purposes.astype(np.int8)),
+        return table, Schema(
+            self.ids,
+            source=SOURCE,
+            label=VOTE,
+            gold=GOLD,
+            purpose=PURPOSE,
+            details=tuple(name for name in fields if name != "item"),
+            notes=(read_note(self.tool, question), *notes),
         )

@@ -2,34 +2,33 @@
 
 from typing import Any
 
-from adjudge.io.exports.common import Gathered, item_of, long_ballots
+from adjudge.io.exports.common import (
+    Export,
+    Gathered,
+)
 from adjudge.io.records import Document
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
 
 _FAILED = "$ERROR$"
 
 
-def read_json(document: Document, options: ReadOptions) -> RawVotes | None:
+def read_json(document: Document, options: ReadOptions) -> Export | None:
     if not document.has("question_id", "judge", "g1_winner") and not (
         document.has("question_id", "judge", "model", "score", "turn")
     ):
         return None
-    found = Gathered("FastChat judgments", document.origin)
+    systems = ("model_1", "model_2") if document.has("g1_winner") else ("model",)
+    found = Gathered("FastChat judgments", document.origin, ("question_id", "turn", *systems))
     for line in document:
         judge = " | ".join(line["judge"]) if isinstance(line["judge"], list) else line["judge"]
         # Pairs that were decided by two scores show their turn only in the name of the prompt.
-        about = {
-            "question_id": line["question_id"],
-            "turn": line.get("turn", 1 + judge.endswith("multi-turn")),
-        }
-        about |= {key: line[key] for key in ("model", "model_1", "model_2") if key in line}
-        row = found.item(" | ".join(map(str, about.values())), about)
+        turn = line.get("turn", 2 if judge.endswith("multi-turn") else 1)
+        row = found.item(line["question_id"], turn, *(line[key] for key in systems), fields={})
         for question, source, label in _judgments(line, judge):
             found.vote(question, row, source, _FAILED if label in (-1, "error") else label)
-    return found.ballots(options)
+    return found.export(options)
 
 
 def _judgments(line: dict[str, Any], judge: str) -> list[tuple[str, str, Any]]:
@@ -45,13 +44,9 @@ def _judgments(line: dict[str, Any], judge: str) -> list[tuple[str, str, Any]]:
     ]
 
 
-def read_table(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
-    if not sheet.columns.keys() >= {"question_id", "model_a", "model_b", "judge", "winner"}:
+def read_table(table: RawTable, options: ReadOptions) -> Export | None:
+    if not table.columns.keys() >= {"question_id", "model_a", "model_b", "judge", "winner"}:
         return None
-    about = [
-        name for name in ("question_id", "turn", "model_a", "model_b") if name in sheet.columns
-    ]
-    layout = Schema(
-        item_of(sheet, options, *about), source="judge", label="winner", details=tuple(about)
-    )
-    return long_ballots(sheet, layout, "FastChat battles")
+    ids = tuple(n for n in ("question_id", "turn", "model_a", "model_b") if n in table.columns)
+    note = "Read FastChat battles."
+    return table, Schema(ids, source="judge", label="winner", details=ids, notes=(note,))

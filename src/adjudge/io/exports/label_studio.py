@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.io.exports.common import Gathered, choose_column, item_of, long_ballots
+from adjudge.io.exports.common import (
+    Export,
+    Gathered,
+    choose_question,
+    closed_questions,
+    read_note,
+)
 from adjudge.io.records import Document
 from adjudge.votes.column import Column, objects
-from adjudge.votes.model import Purpose
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
 
@@ -22,12 +26,12 @@ _REGION = {"start", "x", "points", "rle", "sequence"}  # the answer is about a p
 _PACKED = tuple(f'{start}{{"{kind}"' for kind in _KINDS for start in ("", "["))
 
 
-def read_json(document: Document, options: ReadOptions) -> RawVotes | None:
+def read_json(document: Document, options: ReadOptions) -> Export | None:
     if not any(document.has("data", key) for key in ("annotations", "completions", "predictions")):
         return None
     found = Gathered("a Label Studio export", document.origin)
     for place, task in enumerate(document):
-        row = found.item(task.get("id", place), task.get("data") or {})
+        row = found.item(task.get("id", place), fields=task.get("data") or {})
         for annotation in task.get("annotations") or task.get("completions") or ():
             _annotate(found, row, annotation)
         found.left_out.update("draft" for _ in task.get("drafts") or ())
@@ -38,7 +42,7 @@ def read_json(document: Document, options: ReadOptions) -> RawVotes | None:
             model = str(prediction.get("model_version") or "model")
             for question, label in _answers(prediction):  # annotators go by numbers too
                 found.vote(question, row, f"model {model}" if model.isdigit() else model, label)
-    return found.ballots(options)
+    return found.export(options)
 
 
 def _annotate(found: Gathered, row: int, annotation: dict[str, Any]) -> None:
@@ -53,7 +57,7 @@ def _annotate(found: Gathered, row: int, annotation: dict[str, Any]) -> None:
         who = who.get("email") or who.get("id") if isinstance(who, dict) else who
         for question, label in _answers(annotation):
             if annotation.get("ground_truth"):
-                found.gold[question].append((row, label, Purpose.EITHER))
+                found.gold(question, row, label)
             else:
                 found.vote(question, row, "annotator" if who is None else who, label)
 
@@ -71,24 +75,24 @@ def _label(value: dict[str, Any]) -> Any:
     return [" > ".join(path) for path in value[kind]] if kind == "taxonomy" else value[kind]
 
 
-def read_table(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
-    if len(ids := sheet.named(_IDS)) != len(_IDS) or not sheet.named(_TIMES):
+def read_table(table: RawTable, options: ReadOptions) -> Export | None:
+    if len(ids := table.named(_IDS)) != len(_IDS) or not table.named(_TIMES):
         return None
-    own = sheet.named((*_IDS, *_TIMES, "agreement", "history"))
-    rest = {name: _unpacked(column) for name, column in sheet.columns.items() if name not in own}
-    sheet, tasks = replace(sheet, columns={**sheet.columns, **rest}), sheet[ids[0]]
+    own = table.named((*_IDS, *_TIMES, "agreement", "history"))
+    rest = {name: _unpacked(column) for name, column in table.columns.items() if name not in own}
+    table, tasks = replace(table, columns={**table.columns, **rest}), table[ids[0]]
     # The data columns stand beside the questions; only answers differ between annotators.
     varying = [
         name
         for name, column in rest.items()
         if len(np.unique(tasks.codes + (column.codes.astype(np.int64) << 32))) > len(tasks.distinct)
     ]
-    named = options.get("question") or options.get("label")
-    label = choose_column(sheet, list(rest if named else varying or rest), options)
+    likely = closed_questions({name: rest[name] for name in varying or rest})
+    label = choose_question(rest, options, table.origin, likely)
     details = tuple(name for name in rest if name != label)
     note = "This export drops predictions and ground truth; the JSON export keeps them."
-    layout = Schema(item_of(sheet, options, ids[0]), source=ids[1], label=label, details=details)
-    return long_ballots(sheet, layout, "a Label Studio table", note)
+    notes = (read_note("a Label Studio table", label), note)
+    return table, Schema((ids[0],), source=ids[1], label=label, details=details, notes=notes)
 
 
 def _unpacked(column: Column) -> Column:

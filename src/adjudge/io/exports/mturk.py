@@ -7,47 +7,53 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.io.exports.common import choose_column, holds, item_of, long_ballots, prefixed
+from adjudge.io.exports.common import (
+    Export,
+    choose_question,
+    closed_questions,
+    holds,
+    prefixed,
+    read_note,
+)
 from adjudge.io.records import Document
 from adjudge.votes.column import CodedColumn, Column, as_values, objects
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
 from adjudge.votes.wording import counted
 
 
-def read(sheet: RawTable, options: ReadOptions) -> RawVotes | None:
-    hit, worker = sheet.find("HITId"), sheet.find("WorkerId")
-    if hit is None or worker is None or not prefixed(sheet, "answer"):
+def read(table: RawTable, options: ReadOptions) -> Export | None:
+    hit, worker = table.find("HITId"), table.find("WorkerId")
+    if hit is None or worker is None or not prefixed(table, "answer"):
         return None
-    rejected = np.zeros(len(sheet), bool)
-    for status in sheet.named(["assignmentstatus"]):
-        rejected |= holds(sheet[status], "rejected")
-    for reason in sheet.named(["reject"]):
-        rejected |= sheet[reason].where(str(text).strip() != "" for text in sheet[reason].distinct)
+    rejected = np.zeros(len(table), bool)
+    for status in table.named(["assignmentstatus"]):
+        rejected |= holds(table[status], "rejected")
+    for reason in table.named(["reject"]):
+        rejected |= table[reason].where(str(text).strip() != "" for text in table[reason].distinct)
     if rejected.any():
-        sheet = sheet.take(~rejected, f"Left out {counted(int(rejected.sum()), 'rejected row')}.")
-    answers = _with_groups_joined(_answers(sheet))
-    sheet = replace(sheet, columns={**sheet.columns, **answers})
-    label, inputs = choose_column(sheet, list(answers), options), tuple(prefixed(sheet, "input"))
-    layout = Schema(item_of(sheet, options, hit), source=worker, label=label, details=inputs)
-    return long_ballots(sheet, layout, "MTurk results")
+        table = table.take(~rejected, f"Left out {counted(int(rejected.sum()), 'rejected row')}.")
+    answers = _with_groups_joined(_answers(table))
+    table = replace(table, columns={**table.columns, **answers})
+    label = choose_question(answers, options, table.origin, closed_questions(answers))
+    inputs, note = tuple(prefixed(table, "input")), read_note("MTurk results", label)
+    return table, Schema((hit,), source=worker, label=label, details=inputs, notes=(note,))
 
 
-def _answers(sheet: RawTable) -> dict[str, Column]:
+def _answers(table: RawTable) -> dict[str, Column]:
     """A column for each field of the form, also where they come as one JSON text."""
-    answers = {name: sheet[name] for name in prefixed(sheet, "answer")}
+    answers = prefixed(table, "answer")
     packed = answers.get("Answer.taskAnswers")
     if (
         packed is None
-        or not len(sheet)
+        or not len(table)
         or not all(str(cell).startswith("[") for cell in packed.distinct)
     ):
         return answers
     forms = [{"Answer": json.loads(cell)[0] if cell else None} for cell in packed.cells]
     del answers["Answer.taskAnswers"]
-    return answers | dict(Document(forms, sheet.origin).as_table().columns)
+    return answers | dict(Document(forms, table.origin).as_table().columns)
 
 
 def _with_groups_joined(answers: dict[str, Column]) -> dict[str, Column]:

@@ -3,16 +3,17 @@
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.io.exports.common import Gathered
+from adjudge.io.exports.common import (
+    Export,
+    Gathered,
+)
 from adjudge.io.records import Document
-from adjudge.votes.model import Purpose
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw import RawVotes
 
 _DRAWN = ("ner_manual", "spans_manual", "pos_manual", "image_manual", "audio_manual", "relations")
 
 
-def read(document: Document, options: ReadOptions) -> RawVotes | None:
+def read(document: Document, options: ReadOptions) -> Export | None:
     if not document.has("_input_hash", "answer"):
         return None
     found = Gathered("a Prodigy export", document.origin)
@@ -26,7 +27,7 @@ def read(document: Document, options: ReadOptions) -> RawVotes | None:
         is_span = line.get("spans") and "options" not in line and "label" not in line
         data = {key: line[key] for key in ("id", "text", "image", "html") if key in line}
         meta = line["meta"] if isinstance(line.get("meta"), dict) else {}
-        row = found.item(line["_task_hash" if is_span else "_input_hash"], meta | data)
+        row = found.item(line["_task_hash" if is_span else "_input_hash"], fields=meta | data)
         question = line.get("label", "")
         for version in line.get("versions") or [line]:
             label, own = (
@@ -37,8 +38,8 @@ def read(document: Document, options: ReadOptions) -> RawVotes | None:
             for who in (sessions or [own or "annotator"]) if label is not None else ():
                 found.vote(question, row, who, label)
         if line.get("versions"):  # a review, which mostly settles disputes: no random sample
-            found.gold[question].append((row, _label(line, found), Purpose.LEARN))
-    return found.ballots(options)
+            found.gold(question, row, _label(line, found), "learn")
+    return found.export(options)
 
 
 def _label(line: dict[str, Any], found: Gathered) -> Any:

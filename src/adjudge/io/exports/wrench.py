@@ -1,48 +1,41 @@
 """A split of a WRENCH data set, with its class names from label.json."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from adjudge.errors import InputError
+from adjudge.io.exports.common import GOLD, Export
 from adjudge.io.records import Document
 from adjudge.io.text import decode
-from adjudge.votes.arrays import from_array, snorkel_column
 from adjudge.votes.column import Column, objects
-from adjudge.votes.gold import RawGold
-from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw import RawVotes
-from adjudge.votes.raw_table import from_records
+from adjudge.votes.raw_table import RawTable, from_records
+from adjudge.votes.schema import Schema
 
 
-def read(document: Document, options: ReadOptions, path: Path | None) -> RawVotes | None:
+def read(document: Document, path: Path | None) -> Export | None:
     split = document.lone or {}
     first = next(iter(split.values()), None)
     if not isinstance(first, dict) or "weak_labels" not in first:
         return None
-    records = list(split.values())
     if any(isinstance(vote, list) for vote in first["weak_labels"]):
         raise InputError(
             f"{document.origin} is a WRENCH split of token tags, and only those of classes are "
             "read. Give a table with a row per token and a column per rule, and 'chain' as the "
             "`loss`."
         )
-    ballots = from_array([record["weak_labels"] for record in records], None)
-    if not isinstance(ballots, RawVotes):
-        raise TypeError("its weak labels are no list of classes")
-    votes = ballots.columns[0]
-    gold = snorkel_column(objects(record.get("label") for record in records), None)[0]
-    names = _class_names(path.with_name("label.json")) if path else {}
-    if names:
-        votes, gold = _named(votes, names), _named(gold, names)
+    names, records = _class_names(path.with_name("label.json")) if path else {}, split.values()
+    rules = zip(*(record["weak_labels"] for record in records), strict=True)
+    votes = {rule: _named(codes, names) for rule, codes in enumerate(rules)}
+    gold = _named([record.get("label") for record in records], names)
     data: list[Any] = [r["data"] if isinstance(r.get("data"), dict) else {} for r in records]
-    return replace(
-        ballots,
-        items=objects(split),
-        columns=(votes,),
-        answers=(RawGold(gold, document.origin),),
-        known=tuple(names[code] for code in sorted(names)),
-        details={name: column.cells for name, column in from_records(data).columns.items()},
+    fields = {name: cells for name, cells in from_records(data).columns.items() if name != "item"}
+    columns = {**fields, "item": Column(objects(split)), **votes, GOLD: gold}
+    return RawTable(columns, document.origin), Schema(
+        ("item",),
+        tuple(votes),
+        gold=GOLD,
+        details=tuple(fields),
+        classes=tuple(names[code] for code in sorted(names)),
         notes=("Read a WRENCH split. Its ids hold within this split only.",),
     )
 
@@ -54,8 +47,10 @@ def _class_names(path: Path) -> dict[int, str]:
     return {int(code): name for code, name in names.items() if int(code) >= 0}
 
 
-def _named(column: Column, names: dict[int, str]) -> Column:
-    for code in column.distinct.tolist():
-        if code not in names:
+def _named(codes: Any, names: dict[int, str]) -> Column:
+    """The classes by name if they have names, and blanks for -1."""
+    column = Column(objects(codes))
+    for code in column.distinct:
+        if names and code not in names and code != -1:
             raise InputError(f"label.json has no name for the class {code!r}. Add one.")
-    return column.mapped(names[code] for code in column.distinct.tolist())
+    return column.mapped(None if code == -1 else names.get(code, code) for code in column.distinct)
