@@ -19,8 +19,8 @@ from .labelling.estimator import LabelModel as LabelModel
 from .labelling.estimator import load as load
 from .labelling.job import label as label
 from .labelling.result import Result as Result
+from .labelling.review_queue import next_items as next_items
 from .labelling.shares import prevalence as prevalence
-from .labelling.todo import next_items as next_items
 from .labelling.worst_case import worst_case as worst_case
 from .votes import Votes as Votes
 from .votes import collect_votes as collect_votes

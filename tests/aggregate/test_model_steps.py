@@ -42,7 +42,7 @@ def test_a_tally_equals_its_dense_form(codes, log_odds, seed):
     scores = ((codes[:, :, None] == np.arange(3)) * tally.weights).sum(axis=1)
     mass = tally.base * np.exp(scores) if log_odds else tally.base + scores
     proba = mass / mass.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(tally.believe(table), proba, atol=1e-12)
+    np.testing.assert_allclose(tally.predict_proba(table), proba, atol=1e-12)
     best, confidence = tally.likeliest(table)
     assert np.array_equal(best, proba.argmax(axis=1))
     np.testing.assert_allclose(confidence, proba.max(axis=1))
@@ -100,7 +100,7 @@ def test_the_ridge_leaves_each_reference_out():
 @pytest.mark.parametrize("n", [11, 300, 1000])
 def test_neighbours_equal_scikit_learns(n):
     points = np.random.default_rng(0).normal(size=(n, 5)).astype(np.float32)
-    averages = geometry.neighbours(points, points, are_references=True)[0]
+    averages = geometry.neighbours(points, points, 10, are_references=True)[0]
     plain = NearestNeighbors(n_neighbors=10).fit(points).kneighbors_graph()
     np.testing.assert_allclose(10 * averages.toarray(), plain.toarray())
-    assert np.array_equal(geometry.neighbours(points, points)[1], np.arange(n))
+    assert np.array_equal(geometry.neighbours(points, points, 10)[1], np.arange(n))

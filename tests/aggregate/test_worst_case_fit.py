@@ -86,10 +86,12 @@ def test_the_bound_is_the_worst_case_of_the_labels_as_written(method, loss, k, k
     assert (certificate.n_audit, certificate.n_covered) == (350, 150)
     assert certificate.counts_errors == isinstance(loss, ZeroOne)
 
-    proba = fit.rule.believe(table, features)
+    proba = fit.rule.predict_proba(table, features)
     assert proba.min() >= 0
     assert proba.sum(axis=1) == pytest.approx(1)
-    alone = fit.rule.believe(table.take(slice(7, 8)), None if features is None else features[7:8])
+    alone = fit.rule.predict_proba(
+        table.take(slice(7, 8)), None if features is None else features[7:8]
+    )
     assert alone[0] == pytest.approx(proba[7])
     for part in fields(fit.rule):
         assert np.asarray(getattr(fit.rule, part.name)).dtype == float
@@ -202,7 +204,7 @@ def test_the_bound_for_new_items_covers_them(method):
     gold = gold_on(np.arange(1000), truth)
     given = None if features is None else features[seen]
     fit = fit_worst_case(method, table.take(seen), gold, loss, features=given)
-    proba = fit.rule.believe(table, features)
+    proba = fit.rule.predict_proba(table, features)
     scores = -np.log(proba) if method.model else ref.brier(proba)
     assert scores[np.arange(6000, 12_000), truth[6000:]].mean() < fit.score.bound
     assert fit.score.bound < fit.score.new_items < fit.score.bound + 0.5

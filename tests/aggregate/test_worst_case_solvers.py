@@ -179,7 +179,7 @@ def test_brier_mixture_equals_its_quadratic_programme(seed, monkeypatch):
     squares = cp.sum_squares(proba) / 60
     expected = least_worst_case(table, intervals, 0.5 - proba, [cp.sum(weights) == 1], squares)
     assert bound == pytest.approx(expected, abs=1e-6)
-    costs = ref.brier(rule.believe(table))
+    costs = ref.brier(rule.predict_proba(table))
     assert ref.worst(table, intervals, costs)[0] == pytest.approx(bound, abs=1e-6)
 
 
@@ -200,7 +200,7 @@ def test_softmax_nears_its_convex_optimum_and_beats_subgradients():
     features = np.eye(3)[truth] + 0.4 * np.random.default_rng(0).normal(size=(40, 3))
     adversary = Adversary(table, intervals)
     rule, bound = amcl.softmax_model(adversary, features, "cross-entropy", 0.01, None)
-    costs = -np.log(rule.believe(table, features))
+    costs = -np.log(rule.predict_proba(table, features))
     assert bound == pytest.approx(ref.worst(table, intervals, costs)[0], abs=1e-6)
 
     design, weights = rule.design(features), cp.Variable((4, 3))

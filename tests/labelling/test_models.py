@@ -125,7 +125,7 @@ def test_files_that_are_no_model_are_refused(named, tmp_path):
             adjudge.load(rewritten(path, **{"array 2": array}))
     assert not (tmp_path / "ran").exists()
     with pytest.raises(adjudge.InputError, match="Upgrade"):
-        adjudge.load(rewritten(path, header=np.frombuffer(b'{"format": 2}', np.uint8)))
+        adjudge.load(rewritten(path, header=np.frombuffer(b'{"format": 9}', np.uint8)))
     with pytest.raises(adjudge.InputError, match="cannot be read"):
         adjudge.load(tmp_path / "absent")
 

@@ -9,11 +9,11 @@ import pytest
 
 import adjudge
 from adjudge import losses
-from adjudge.aggregate.outputs.counts import count_chances, other_count_chances
-from adjudge.aggregate.outputs.sizes import Sizes
 from adjudge.audit import certify_losses
 from adjudge.labelling.outputs import fitted
 from adjudge.losses import F1, Chain, Custom, Hamming
+from adjudge.tasks.outputs.counts import count_chances, other_count_chances
+from adjudge.tasks.outputs.sizes import Sizes
 
 from .output_votes import ALL, MAIN, sequences, sets
 

@@ -109,7 +109,8 @@ def test_the_report_states_the_certificate(make, loss, n_gold, tmp_path):
     result = adjudge.label(votes, dict(enumerate(truth[:n_gold])), loss=loss)
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert str(result.certificate or "No certificate") in page
+    assert (result.certificate is None) == (n_gold == 0)
+    assert (str(result.certificate) if n_gold else "No certificate") in page
     assert "est. cost" in page and "errs together" not in page
 
 

@@ -5,9 +5,9 @@ from scipy.stats import hypergeom
 
 import adjudge
 from adjudge.aggregate.protocol import Evidence
-from adjudge.labelling.insight import dropping
-from adjudge.labelling.insight.accuracy import share_limits
-from adjudge.labelling.insight.cast import Cast, only, without
+from adjudge.diagnostics import dropping
+from adjudge.diagnostics.accuracy import share_limits
+from adjudge.diagnostics.triples import VoteTriples, only, without
 from adjudge.votes import DenseTable
 
 
@@ -24,7 +24,7 @@ def test_tables_without_some_votes_match_the_matrix(sim):
     votes = sim.panel(40, 0)[0]
     table = DenseTable(votes, 3)
     assert (only(table, np.array([1, 3])).hot != DenseTable(votes[:, [1, 3]], 3).hot).nnz == 0
-    cast = Cast.of(table)
+    cast = VoteTriples.of(table)
     silenced = votes[cast.row]
     silenced[np.arange(len(cast)), cast.source] = -1
     assert (without(Evidence(table), cast).table.hot != DenseTable(silenced, 3).hot).nnz == 0
@@ -157,7 +157,7 @@ def test_explanations_match_the_labels_and_the_model(sim):
     silenced = votes[[one.item]]
     assert silenced[0, voice.source] == voice.vote
     silenced[0, voice.source] = -1
-    left = result.fitted.believe(Evidence(DenseTable(silenced, 3)))[0, top]
+    left = result.fitted.predict_proba(Evidence(DenseTable(silenced, 3)))[0, top]
     assert voice.pull == pytest.approx(chance - left, abs=1e-4)
     with pytest.raises(adjudge.InputError, match="no item 'x'"):
         result.explain("x")

@@ -10,7 +10,6 @@ from adjudge.aggregate.arrays import Floats, softmax
 from adjudge.aggregate.experts import Expert
 from adjudge.votes import Table
 
-_DOUBT = 0.03  # the share of each expert's belief that is spread like the class balance
 _GRID = 2.0**14
 
 
@@ -22,8 +21,9 @@ class Blend:
     weights: Floats
     correction: Expert
     balance: Floats
+    doubt: float = 0.03  # the share of each expert's belief that is spread like the class balance
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         return settle(self.logits(table))
 
@@ -39,7 +39,7 @@ class Blend:
 
     def opinion(self, belief: Floats) -> Floats:
         """Log-probabilities with a floor, so that no one expert can veto a class."""
-        return np.log(belief + (_DOUBT * self.balance[:, None]).astype(belief.dtype))
+        return np.log(belief + (self.doubt * self.balance[:, None]).astype(belief.dtype))
 
     def beliefs(self, table: Table) -> tuple[list[Floats], Floats]:
         """Each expert's belief, and the correction's log-odds.

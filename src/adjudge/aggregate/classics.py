@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats, diagonal_tables, normalised
 from adjudge.aggregate.experts import Expert
-from adjudge.aggregate.protocol import Evidence, Lesson
+from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import majority
 from adjudge.errors import InputError
@@ -24,8 +24,8 @@ class MajorityLearner:
     def __init__(self, seen: Evidence) -> None:
         self.tally = majority(seen.table.n_sources, seen.table.n_classes)
 
-    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
-        return Lesson(self.tally)
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
+        return FitResult(self.tally)
 
 
 class DawidSkeneLearner:
@@ -42,7 +42,7 @@ class DawidSkeneLearner:
             )
         self.sample = Sample(seen.table)
 
-    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         sample, k = self.sample, self.sample.n_classes
         truth = np.eye(k)[answers]
         taught = (known.table.hot.T @ truth).reshape(-1, k, k) + _SMOOTHING
@@ -54,7 +54,7 @@ class DawidSkeneLearner:
             before, belief = belief, expert.on(sample)
             if (np.abs(belief - before) @ sample.counts).sum() < 1e-5 * sample.n_items:
                 break
-        return Lesson(expert)
+        return FitResult(expert)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Stacker:
 
     classifier: Any
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         proba = np.zeros((len(table), table.n_classes))
         proba[:, self.classifier.classes_] = self.classifier.predict_proba(_inputs(table, features))
         return proba
@@ -75,7 +75,7 @@ class StackerLearner:
     def __init__(self, classifier: Any) -> None:
         self.classifier = classifier
 
-    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         from sklearn.base import clone
 
         if len(np.unique(answers)) < 2:
@@ -84,7 +84,7 @@ class StackerLearner:
                 "to learn from do not show two classes. Give more gold."
             )
         fitted = clone(self.classifier).fit(_inputs(known.table, known.features), answers)
-        return Lesson(Stacker(fitted))
+        return FitResult(Stacker(fitted))
 
 
 def _inputs(table: Table, features: Floats | None) -> Floats:

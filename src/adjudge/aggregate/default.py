@@ -11,7 +11,7 @@ from adjudge.aggregate.arrays import Floats, normalised, softmax
 from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.committee import convene
 from adjudge.aggregate.experts import ExpertFitter
-from adjudge.aggregate.protocol import Evidence, Lesson
+from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.regression import Regression
 from adjudge.aggregate.sample import Sample
 from adjudge.votes import Table
@@ -29,9 +29,9 @@ class BlendLearner:
         self.committee = convene(sample)
         self.prior = self.committee.blend
 
-    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         if not len(answers):
-            return Lesson(self.prior)
+            return FitResult(self.prior)
         prior, k = self.prior, self.sample.n_classes
         rows, counts = _merged(known.table, answers)
         if counts.size > MAX_CELLS:
@@ -42,18 +42,20 @@ class BlendLearner:
         sizes = counts.sum(axis=1)
         if sizes.max() == sizes.sum() and (by_votes or sizes.argmax() != prior.balance.argmax()):
             # Known members of one class cannot show where it ends.
-            return Lesson(self.prior, lift=normalised(sizes + 0.5) / prior.balance)
+            return FitResult(self.prior, lift=normalised(sizes + 0.5) / prior.balance)
         regression = Regression(self.sample, prior, rows, counts, self._probe)
         fit = regression.fit()
         lift = self._lift(fit.blend, rows, counts, by_votes) if by_votes else None
         if lift is not None:
             # The first fit resisted the gold's odd balance, so the lift is measured once more.
-            belief = regression.fit(lift).blend.believe(self.sample.table).T
+            belief = regression.fit(lift).blend.predict_proba(self.sample.table).T
             lift = selection.class_lift(normalised(belief * lift[:, None]), self.sample, counts)
             fit = regression.fit(lift)
         elif by_votes:
             fit = regression.fit(is_chosen=True)
-        return Lesson(fit.blend, fit.outlook, lift, is_chosen=lift is None and by_votes > 0)
+        return FitResult(
+            fit.blend, fit.estimate_risk, lift, is_chosen=lift is None and by_votes > 0
+        )
 
     def taught(self, table: Table, answers: NDArray[np.intp], n_kept: int) -> Blend:
         """The prior, with one more expert where most of the gold is not kept for the regression.
@@ -83,11 +85,13 @@ class BlendLearner:
         The model that was fitted to the gold can tell, unless the gold lacks whole classes; then
         the one from the votes alone can.
         """
-        measured = selection.class_lift(fitted.believe(self.sample.table).T, self.sample, counts)
+        measured = selection.class_lift(
+            fitted.predict_proba(self.sample.table).T, self.sample, counts
+        )
         presumed = normalised(counts.sum(axis=1) + 0.5) / self.prior.balance
         stories = [
-            (fitted.believe(rows).T, measured),
-            (normalised(self.prior.believe(rows).T * presumed[:, None]), presumed),
+            (fitted.predict_proba(rows).T, measured),
+            (normalised(self.prior.predict_proba(rows).T * presumed[:, None]), presumed),
         ]
         gains = [
             selection.gain_if_chosen_by_class(belief, counts, lift) for belief, lift in stories

@@ -32,7 +32,7 @@ class Expert:
         """Classes × rows probabilities."""
         return self.link(sample.score(self.tables))
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         return self.link((table.hot @ self.tables.reshape(-1, table.n_classes)).T).T
 

@@ -16,7 +16,7 @@ from adjudge.aggregate.committee import HUMILITY
 from adjudge.aggregate.default import MAX_CELLS, PROBE_ROWS, BlendLearner
 from adjudge.aggregate.field import WEIGHTS, Field, Smoother, foretells
 from adjudge.aggregate.geometry import MAX_REFERENCES, Space, kernel
-from adjudge.aggregate.protocol import Evidence, Lesson
+from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.regression import Advice, Regression
 from adjudge.aggregate.tally import Tally, TallyLearner
 from adjudge.votes import Table
@@ -53,7 +53,7 @@ class FeatureModel:
     field_weights: Floats
     errors: Errors | None = None
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         assert features is not None
         points = self.space.place(features)
@@ -79,19 +79,19 @@ class FeatureLearner:
         self.space = Space.of(self.seen.features)
         self.smoother = Smoother(self.space.place(self.seen.features))
 
-    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
-        lesson = self.by_votes.learn(known, answers)
-        votes = lesson.believer
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
+        fit_result = self.by_votes.learn(known, answers)
+        votes = fit_result.predictor
         assert isinstance(votes, Blend | Tally)
         logits = _logits(votes, self.seen.table)
         # Where the gold could not correct the votes, it cannot correct the features either.
-        is_checked = len(answers) >= 2 and lesson.outlook is not None
+        is_checked = len(answers) >= 2 and fit_result.estimate_risk is not None
         if not is_checked and isinstance(votes, Blend) and self.smoother.can_predict(logits):
             caution = self._caution(logits, _room_for_field(votes))
             votes, logits = votes.scaled(caution), caution * logits
         field = self.smoother.field(logits)
-        lesson = replace(lesson, believer=FeatureModel(votes, self.space, field, WEIGHTS))
-        return self._correct(lesson, known, answers) if is_checked else lesson
+        fit_result = replace(fit_result, predictor=FeatureModel(votes, self.space, field, WEIGHTS))
+        return self._correct(fit_result, known, answers) if is_checked else fit_result
 
     def _caution(self, logits: Floats, at_most: float) -> float:
         """The factor on the votes' log-odds at which they admit the errors that features show."""
@@ -104,9 +104,11 @@ class FeatureLearner:
         factors = at_most * 0.97 ** np.arange(50)
         return float(factors[bisect_left(factors, True, hi=len(factors) - 1, key=admits)])
 
-    def _correct(self, lesson: Lesson, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+    def _correct(
+        self, fit_result: FitResult, known: Evidence, answers: NDArray[np.intp]
+    ) -> FitResult:
         """Refit the votes' correction to the gold, together with the features' terms."""
-        model, by_votes = lesson.believer, self.by_votes
+        model, by_votes = fit_result.predictor, self.by_votes
         assert isinstance(model, FeatureModel) and isinstance(by_votes, BlendLearner)
         most = min(_MAX_GOLD, MAX_CELLS // known.table.n_classes)
         prior = by_votes.taught(known.table, answers, most)
@@ -126,7 +128,7 @@ class FeatureLearner:
             pairs = zip(model.field.at(points), model.field_weights, strict=True)
             advice = {f"field {i}": Advice(*pair, spread=0.3) for i, pair in enumerate(pairs)}
             logits = logits + sum(one.weight * one.logits[:, :n] for one in advice.values())
-        lift = 1 if lesson.lift is None else lesson.lift[:, None]
+        lift = 1 if fit_result.lift is None else fit_result.lift[:, None]
         misses = truth - softmax(logits + np.log(lift))
         belief = _tendency(prior, known.table)
         errors = Errors(points[:n], np.sqrt(belief), misses)
@@ -135,14 +137,14 @@ class FeatureLearner:
         from_others = misses - errors.coefficients / inverse.diagonal()
         on_probe = errors.at(points[n:], _tendency(prior, probe.table))
         if model.field is None and not foretells(from_others, misses, belief):
-            return lesson
+            return fit_result
         advice["errors"] = Advice(np.hstack([from_others, on_probe]), weight=1.5, spread=2.0)
 
-        fit = regression.fit(lesson.lift, advice, is_chosen=lesson.is_chosen)
+        fit = regression.fit(fit_result.lift, advice, is_chosen=fit_result.is_chosen)
         *weights, amplitude = fit.advice_weights.values()
         errors = replace(errors, coefficients=max(amplitude, 0) * errors.coefficients)
         model = FeatureModel(fit.blend, self.space, model.field, np.array(weights), errors)
-        return replace(lesson, believer=model, outlook=fit.outlook)
+        return replace(fit_result, predictor=model, estimate_risk=fit.estimate_risk)
 
 
 def _room_for_field(votes: Blend) -> float:
@@ -155,7 +157,9 @@ def _room_for_field(votes: Blend) -> float:
 
 def _logits(votes: Blend | Tally, table: Table) -> Floats:
     return (
-        votes.logits(table) if isinstance(votes, Blend) else np.log(votes.believe(table).T + 1e-9)
+        votes.logits(table)
+        if isinstance(votes, Blend)
+        else np.log(votes.predict_proba(table).T + 1e-9)
     )
 
 

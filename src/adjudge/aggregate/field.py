@@ -10,7 +10,7 @@ import numpy as np
 
 from adjudge.aggregate import laplace
 from adjudge.aggregate.arrays import Floats, softmax
-from adjudge.aggregate.geometry import Ridge, kernel, neighbours
+from adjudge.aggregate.geometry import N_NEIGHBOURS, Ridge, kernel, neighbours
 
 # Of the ridge and the neighbours. They sum to less than 1, or the feedback would drown the votes.
 WEIGHTS = np.array([0.55, 0.4])
@@ -31,10 +31,11 @@ class Field:
     belief: Floats
     neighbour_scale: float
     from_others: Floats  # the log-odds at each reference, which leave out its own belief
+    n_neighbours: int = N_NEIGHBOURS
 
     def at(self, points: Floats) -> Floats:
         """Smoothers × classes × points."""
-        averages, twins = neighbours(points, self.references)
+        averages, twins = neighbours(points, self.references, self.n_neighbours)
         by_neighbours = _against_balance((averages @ self.belief.T).T, self.belief)
         logits = np.array([self._by_ridge(points), self.neighbour_scale * by_neighbours])
         return np.where(twins >= 0, self.from_others[:, :, twins], logits)
@@ -60,7 +61,7 @@ class Smoother:
 
     def __init__(self, references: Floats) -> None:
         self.references, self._ridge = references, Ridge(references)
-        self._averages = neighbours(references, references, are_references=True)[0]
+        self._averages = neighbours(references, references, N_NEIGHBOURS, are_references=True)[0]
 
     def can_predict(self, logits: Floats) -> bool:
         """Whether the features say anything of what the votes believe."""

@@ -11,7 +11,7 @@ from adjudge.aggregate.arrays import Floats
 MAX_REFERENCES = 10_000  # items whose beliefs are smoothed; all others are placed among them
 _MAX_DIMENSIONS = 128
 _LANDMARKS = 500
-_NEIGHBOURS = 10
+N_NEIGHBOURS = 10
 _RIDGE = 0.5
 _SAME_POINT = 1e-5
 _BLOCK_ROWS = 256
@@ -58,13 +58,13 @@ def kernel(points: Floats, others: Floats) -> Floats:
 
 
 def neighbours(
-    points: Floats, references: Floats, *, are_references: bool = False
+    points: Floats, references: Floats, count: int, *, are_references: bool = False
 ) -> tuple[csr_array, NDArray[np.intp]]:
     """Points × references weights that average the nearest, and the reference at each point or -1.
 
     A reference is not its own neighbour.
     """
-    count = max(min(_NEIGHBOURS, len(references) - 1), 1)
+    count = max(min(count, len(references) - 1), 1)
     nearest, twins = np.empty((len(points), count), np.intp), np.empty(len(points), np.intp)
     # One product gives each squared distance, less the point's own squared norm.
     width = max(-(-len(references) // _GROUP), count)

@@ -27,27 +27,27 @@ class Evidence:
         return Evidence(self.table.take(rows), features)
 
 
-class Believer(Protocol):
+class Predictor(Protocol):
     """A fitted model. An item's belief never depends on which other items come with it."""
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class FitResult:
     """A fitted model, with what its learner can tell of it.
 
     Attributes:
-        believer: The model.
-        outlook: Under a loss, estimates of the mean loss and of the part of it that unlimited
+        predictor: The model.
+        estimate_risk: Under a loss, estimates of the mean loss and of the part of it that unlimited
             gold would remove. None where more gold would change little.
         lift: Where the gold seems chosen by class, how much commoner each class is in it.
         is_chosen: Whether the gold seems chosen by its votes.
     """
 
-    believer: Believer
-    outlook: Callable[[ClassLoss], tuple[float, float]] | None = None
+    predictor: Predictor
+    estimate_risk: Callable[[ClassLoss], tuple[float, float]] | None = None
     lift: Floats | None = None
     is_chosen: bool = False
 
@@ -57,4 +57,4 @@ class Learner(Protocol):
 
     uses_gold: bool
 
-    def learn(self, known: Evidence, answers: NDArray[Any]) -> Lesson: ...
+    def learn(self, known: Evidence, answers: NDArray[Any]) -> FitResult: ...

@@ -59,7 +59,7 @@ class Fit:
     _probe_design: Floats
     _posterior: laplace.Posterior
 
-    def outlook(self, loss: ClassLoss) -> tuple[float, float]:
+    def estimate_risk(self, loss: ClassLoss) -> tuple[float, float]:
         """The mean loss, and how much less it would be for one who knew the true coefficients."""
         wobble = self._probe_design @ self._posterior.deviations(_DRAWS)
         beliefs = softmax(self._probe_logits[:, :, None] + wobble)

@@ -13,7 +13,7 @@ from scipy.sparse import vstack
 from adjudge.aggregate.arrays import Floats, largest
 from adjudge.aggregate.blend import settle
 from adjudge.aggregate.default import MAX_CELLS, PROBE_ROWS, BlendLearner
-from adjudge.aggregate.protocol import Believer, Evidence, Learner, Lesson
+from adjudge.aggregate.protocol import Evidence, FitResult, Learner, Predictor
 from adjudge.aggregate.regression import Advice, Regression
 from adjudge.aggregate.sharpening import Sharpener, log_votes, thinned, weighted_logs
 from adjudge.votes import Table
@@ -28,12 +28,12 @@ class SoftModel:
     """A model of the sharpened votes, and the weight of each source's log-probabilities."""
 
     sharpener: Sharpener
-    model: Believer
+    model: Predictor
     weights: Floats
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
-        proba = self.model.believe(self.sharpener(table), features)
+        proba = self.model.predict_proba(self.sharpener(table), features)
         if not self.weights.any():
             return proba
         return settle(np.log(proba.T + 1e-300) + weighted_logs(log_votes(table), self.weights))
@@ -46,28 +46,32 @@ class SoftLearner:
         """`learner` has seen the sharpened votes, and `seen` holds them as they were cast."""
         self.sharpener, self.learner, self.seen = sharpener, learner, thinned(seen)
 
-    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         sharp = self.sharpener(known.table)
-        lesson = self.learner.learn(replace(known, table=sharp), answers)
+        fit_result = self.learner.learn(replace(known, table=sharp), answers)
         weights = np.zeros(self.seen.n_sources)
         if isinstance(self.learner, BlendLearner):
-            lesson, weights = self._with_logs(self.learner, lesson, known.table, sharp, answers)
-        return replace(lesson, believer=SoftModel(self.sharpener, lesson.believer, weights))
+            fit_result, weights = self._with_logs(
+                self.learner, fit_result, known.table, sharp, answers
+            )
+        return replace(
+            fit_result, predictor=SoftModel(self.sharpener, fit_result.predictor, weights)
+        )
 
     def _with_logs(
         self,
         learner: BlendLearner,
-        lesson: Lesson,
+        fit_result: FitResult,
         gold: Table,
         sharp: Table,
         answers: NDArray[np.intp],
-    ) -> tuple[Lesson, Floats]:
+    ) -> tuple[FitResult, Floats]:
         sample, (m, k) = learner.sample, self.sharpener.usual.shape
         units, independence = _log_units(self.seen), learner.committee.independence[:m]
         n_votes = max(independence @ sample.cast[:m] / sample.n_items, 1)
         common = independence * units / np.sqrt(n_votes)
-        if lesson.outlook is None:
-            return replace(lesson, believer=learner.prior.scaled(1 - _SHARE)), _SHARE * common
+        if fit_result.estimate_risk is None:
+            return replace(fit_result, predictor=learner.prior.scaled(1 - _SHARE)), _SHARE * common
 
         most = MAX_CELLS // k
         prior = learner.taught(sharp, answers, most).scaled(1 - _SHARE)
@@ -85,9 +89,9 @@ class SoftLearner:
             f"source {j}": advise(one, 0, _OWN_SPREAD / np.sqrt(n_votes))
             for j, one in enumerate(own)
         }
-        fit = regression.fit(lesson.lift, advice, is_chosen=lesson.is_chosen)
+        fit = regression.fit(fit_result.lift, advice, is_chosen=fit_result.is_chosen)
         weights = np.array([*fit.advice_weights.values()]) @ np.vstack([common, own])
-        return replace(lesson, believer=fit.blend, outlook=fit.outlook), weights
+        return replace(fit_result, predictor=fit.blend, estimate_risk=fit.estimate_risk), weights
 
 
 def _log_units(table: Table) -> Floats:

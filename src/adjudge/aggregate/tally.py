@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from adjudge.aggregate import laplace
 from adjudge.aggregate.arrays import Floats, largest, normalised, row_of_entry
 from adjudge.aggregate.dependence import Agreement
-from adjudge.aggregate.protocol import Evidence, Lesson
+from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.sample import Sample
 from adjudge.votes import Table
 
@@ -33,7 +33,7 @@ class Tally:
     base: Floats
     log_odds: bool
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         named, rest, _ = self._named(table)
         proba = np.outer(rest, self.base)
@@ -155,11 +155,11 @@ class TallyLearner:
             alike @ alike - departs @ departs > 0.1 * (pairs @ pairs - departs @ departs) + 10
         )
 
-    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> Lesson:
+    def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         """Rescale all the weights, and those of the busiest sources, to fit the gold."""
         tally, k = self.tally, self.sample.n_classes
         if not len(answers):
-            return Lesson(tally)
+            return FitResult(tally)
         width = int(np.diff(known.table.hot.indptr).max()) + 1
         answers = answers[: _MAX_CELLS // width]
         votes = known.table.take(slice(len(answers))).hot.tocoo()
@@ -191,7 +191,7 @@ class TallyLearner:
         factors = np.full(len(tally.weights), 1 + change[-1])
         factors[busy] += change[:-1]
         weights = np.maximum(tally.weights * factors[:, None], _LEAST)
-        return Lesson(Tally(weights, tally.base, log_odds=True))
+        return FitResult(Tally(weights, tally.base, log_odds=True))
 
 
 def _row_maxima(matrix: csr_array) -> Floats:

@@ -20,8 +20,8 @@ from scipy.special import bdtr, gammainc
 from adjudge.audit.betting import refuted
 from adjudge.audit.bounds import bound_share, labels_needed
 from adjudge.audit.certificate import Certificate, limit_text
-from adjudge.audit.exact import Counts, most_hidden
-from adjudge.audit.inputs import ScaledLosses, Span, risk_of
+from adjudge.audit.exact import Counts, hypergeom_upper_bound
+from adjudge.audit.inputs import ScaledLosses, Span, alpha_of
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
 
@@ -79,7 +79,7 @@ def accept(
         tiebreak: A hash of each item that orders equal scores. It must have had no part in
             choosing the audit. By default the order is a fixed random one.
     """
-    risk, sample = risk_of(confidence), ScaledLosses.of(losses, span, two_valued)
+    alpha, sample = alpha_of(confidence), ScaledLosses.of(losses, span, two_valued)
     if not math.isfinite(max_error):
         raise InputError(f"`max_error` is {max_error}; give a number, such as 0.05.")
     keys = _keys(scores, sample, tiebreak)
@@ -93,7 +93,7 @@ def accept(
     elif target >= 1:
         last_key, reason = keys.max(), ""
     else:
-        last_key, reason = _last_accepted(keys, rows, sample, target, risk)
+        last_key, reason = _last_accepted(keys, rows, sample, target, alpha)
     if last_key is None:
         return Acceptance(np.zeros(len(keys), bool), None, reason)
     accepted = unaudited & (keys <= last_key)
@@ -112,14 +112,14 @@ def accept(
 
 
 def _last_accepted(
-    keys: NDArray[np.uint64], rows: Counts, sample: ScaledLosses, target: float, risk: float
+    keys: NDArray[np.uint64], rows: Counts, sample: ScaledLosses, target: float, alpha: float
 ) -> tuple[np.uint64 | None, str]:
     """Walk the checkpoints. Gives the highest accepted key, or else the reason for having none."""
     n, population, unseen = len(rows), len(keys), len(keys) - len(rows)
     if target <= 0:
         return None, "No audit can show that labels are flawless; allow a larger `max_error`."
-    if not n or most_hidden(0, n, unseen, risk) > target * unseen:
-        more = labels_needed(np.zeros(n, bool), unseen, target, confidence=1 - risk)
+    if not n or hypergeom_upper_bound(0, n, unseen, alpha) > target * unseen:
+        more = labels_needed(np.zeros(n, bool), unseen, target, confidence=1 - alpha)
         remedy = f"at least {more:,} more random items" if more else "the labels one by one"
         return None, (
             f"An audit of {n:,} is too small to certify this `max_error` even if it finds no "
@@ -127,10 +127,10 @@ def _last_accepted(
         )
     ranked = np.sort(keys)
     ranks = ranked.searchsorted(keys[rows])
-    plan = _plan(n, population, target, risk)
+    plan = _plan(n, population, target, alpha)
     # Equal keys go in or out together, so that the order of the rows plays no part.
     sizes = ranked.searchsorted(ranked[plan.sizes - 1], "right")
-    passes = partial(_exact_passes if sample.two_valued else _bet_passes, plan, n, risk)
+    passes = partial(_exact_passes if sample.two_valued else _bet_passes, plan, n, alpha)
     start = _best_start(ranked, sizes, passes)
 
     reach = 0
@@ -142,7 +142,7 @@ def _last_accepted(
         if sample.two_valued:
             passed = losses.sum() <= tolerated
         else:
-            passed = refuted(losses, population, np.array([total]), risk)[0]
+            passed = refuted(losses, population, np.array([total]), alpha)[0]
         if not passed:
             break
         room = target * (size - inside.sum()) - (total - losses.sum())
@@ -150,7 +150,7 @@ def _last_accepted(
             # What is left of the allowance pays for further items, even if all of them are wrong.
             reach = max(reach, size + int(room / (1 - target)))
     else:
-        if bound_share(sample, unseen, risk) <= target:
+        if bound_share(sample, unseen, alpha) <= target:
             reach = population
 
     if reach >= population:
@@ -158,7 +158,7 @@ def _last_accepted(
     reach = int(ranked.searchsorted(ranked[reach]))
     if reach > (ranks < reach).sum():
         return ranked[reach - 1], ""
-    if bound_share(sample, unseen, risk) <= target:
+    if bound_share(sample, unseen, alpha) <= target:
         # To accept them all now would be a second chance, which the confidence does not allow for.
         return None, (
             "The surest labels failed their test. The certificate for all the labels is within "
@@ -167,17 +167,19 @@ def _last_accepted(
     return None, _shortfall(sample, ranks < sizes[start], sizes[start] / population, target)
 
 
-def _plan(n: int, population: int, target: float, risk: float) -> _Plan:
+def _plan(n: int, population: int, target: float, alpha: float) -> _Plan:
     """For each count of audited errors, the fewest items on which that count would still pass."""
     unseen, rate = population - n, n / population
 
     def too_many(found: int) -> bool:
-        return most_hidden(found, n, unseen, risk) > target * unseen
+        return hypergeom_upper_bound(found, n, unseen, alpha) > target * unseen
 
     most = bisect_left(range(n + 1), True, key=too_many) - 1
     # Squares space the checkpoints evenly in units of the noise in their counts.
     tolerated = np.unique(np.rint(np.linspace(0, 1, MOST_CHECKPOINTS) ** 2 * most).astype(int))
-    totals = np.array([c + most_hidden(int(c), n, unseen, risk) for c in tolerated], float)
+    totals = np.array(
+        [c + hypergeom_upper_bound(int(c), n, unseen, alpha) for c in tolerated], float
+    )
     # The allowance comes from unaudited items only, so leave room for an audit that falls thickly.
     needed = np.maximum(totals / target, 1) / (1 - rate)
     spread = np.sqrt(rate * needed * np.maximum(1 - needed / population, 0) / (1 - rate))
@@ -190,14 +192,14 @@ def _plan(n: int, population: int, target: float, risk: float) -> _Plan:
     )
 
 
-def _exact_passes(plan: _Plan, n: int, risk: float, rates: Floats) -> Floats:
+def _exact_passes(plan: _Plan, n: int, alpha: float, rates: Floats) -> Floats:
     """The chance of passing each checkpoint, if the losses up to it have these means per item."""
     return bdtr(plan.tolerated, n, rates)
 
 
-def _bet_passes(plan: _Plan, n: int, risk: float, rates: Floats) -> Floats:
+def _bet_passes(plan: _Plan, n: int, alpha: float, rates: Floats) -> Floats:
     """The same, roughly, for the betting test on losses that come in halves of the span."""
-    claimed, price = plan.totals * n / plan.sizes[-1], -math.log(risk)
+    claimed, price = plan.totals * n / plan.sizes[-1], -math.log(alpha)
     room = claimed - np.maximum(np.sqrt(price * claimed), price)
     return np.where(room > 0, gammainc(2 * n * rates + 1e-9, 2 * np.abs(room)), 0)
 

@@ -3,7 +3,7 @@
 To test "the losses of the whole population sum to `total` or more", a gambler bets, before each
 draw, that its loss will fall below the mean of what would then be left. If the claim is true,
 wealth is a non-negative supermartingale, and by Ville's inequality it multiplies by 1/risk with a
-chance of at most `risk` (Waudby-Smith and Ramdas). Any stakes are valid that look only at earlier
+chance of at most `alpha` (Waudby-Smith and Ramdas). Any stakes are valid that look only at earlier
 draws; the choice of stakes decides how tight the bound is.
 """
 
@@ -39,14 +39,14 @@ class Control:
 
 
 def refuted(
-    losses: Floats, population: int, totals: Floats, risk: float, control: Control | None = None
+    losses: Floats, population: int, totals: Floats, alpha: float, control: Control | None = None
 ) -> NDArray[np.bool_]:
-    """Test at level `risk`, for each of `totals`, the claim that the population sums to as much.
+    """Test at level `alpha`, for each of `totals`, the claim that the population sums to as much.
 
     Only reaching the goal by the last draw counts, so the stakes are those that hedge an
     all-or-nothing option: bold when wealth lags and draws run out, and shy near the goal.
     """
-    n, means, goal = len(losses), totals / population, -math.log(risk)
+    n, means, goal = len(losses), totals / population, -math.log(alpha)
     control = control or Control(np.zeros(n), np.zeros(n))
     outcomes, worst, sums = losses - control.offsets, 1 + control.depths, before_each(losses)
     left = population - np.arange(n, dtype=float)
@@ -75,20 +75,20 @@ def refuted(
     return is_refuted
 
 
-def most_hidden_loss(
-    losses: Floats, unseen: int, risk: float, control: Control | None = None
+def betting_upper_bound(
+    losses: Floats, unseen: int, alpha: float, control: Control | None = None
 ) -> float:
-    """The most that the `unseen` items' losses can sum to, but for a chance of `risk`.
+    """The most that the `unseen` items' losses can sum to, but for a chance of `alpha`.
 
     Tailored stakes make the test non-monotone in the total, so candidates stand on a lattice that
     is fixed before the draw, and the bound is the one above the highest that survives.
     """
     n, population = len(losses), len(losses) + unseen
     # On the arcsine scale a mean strays by `reach` with a chance below exp(-n reach²) (Hoeffding).
-    reach = math.sqrt(-math.log(CEILING_SHARE * risk) / n)
+    reach = math.sqrt(-math.log(CEILING_SHARE * alpha) / n)
     step = reach / CANDIDATES
     middle = math.ceil(math.asin(math.sqrt(losses.mean())) / step)
-    rest_of_risk = (1 - CEILING_SHARE) * risk
+    rest_of_risk = (1 - CEILING_SHARE) * alpha
     # A control variate can bring the bound below the sample's own mean.
     for lowest in (middle, middle - CANDIDATES) if control else (middle,):
         places = lowest + np.arange(CANDIDATES + 1)
@@ -100,8 +100,8 @@ def most_hidden_loss(
     return float(np.clip(total - losses.sum(), 0, unseen))
 
 
-def most_hidden_loss_ever(losses: Floats, unseen: int, risk: float, *, whole: bool) -> float:
-    """Like `most_hidden_loss`, but for one chance of `risk` over all the lengths of the sample.
+def anytime_upper_bound(losses: Floats, unseen: int, alpha: float, *, whole: bool) -> float:
+    """Like `betting_upper_bound`, but for one chance of `alpha` over all the lengths of the sample.
 
     Wealth is spread evenly over gamblers who each put a fixed share at stake on every draw. None
     knows when the audit ends. With `whole`, losses are 0 or 1 and so the sum is a whole number.
@@ -117,7 +117,7 @@ def most_hidden_loss_ever(losses: Floats, unseen: int, risk: float, *, whole: bo
         fair_saving = (savings + unseen * (steps - step) / steps) / left
         odds = (1 - losses) / np.maximum(fair_saving, 1e-300)
         wealth = np.log1p(shares * (odds - 1)).sum(1)
-        return bool(purses @ np.exp(np.minimum(wealth, 600)) >= 1 / risk)
+        return bool(purses @ np.exp(np.minimum(wealth, 600)) >= 1 / alpha)
 
     first = bisect_left(range(1, steps + 1), True, key=ruled_out) + 1
     return unseen * min(first - whole, steps) / steps

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjudge.audit.betting import most_hidden_loss, most_hidden_loss_ever
+from adjudge.audit.betting import anytime_upper_bound, betting_upper_bound
 from adjudge.audit.certificate import Certificate
-from adjudge.audit.exact import most_hidden
-from adjudge.audit.inputs import ScaledLosses, Span, risk_of, unaudited_count
+from adjudge.audit.exact import hypergeom_upper_bound
+from adjudge.audit.inputs import ScaledLosses, Span, alpha_of, unaudited_count
 from adjudge.losses.base import Floats
 
 LARGEST_PLAN = 100_000  # further labels; nobody is helped by a larger figure
@@ -42,8 +42,8 @@ def certify_losses(
     >>> print(certify_losses(np.arange(100) < 3, n_unaudited=900))
     With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
-    risk, sample = risk_of(confidence), ScaledLosses.of(losses, span, two_valued)
-    share = bound_share(sample, unaudited_count(n_unaudited), risk, anytime)
+    alpha, sample = alpha_of(confidence), ScaledLosses.of(losses, span, two_valued)
+    share = bound_share(sample, unaudited_count(n_unaudited), alpha, anytime)
     fixed_size = "hypergeometric" if sample.two_valued else "betting"
     return Certificate(
         bound=sample.to_cost(share),
@@ -75,14 +75,14 @@ def labels_needed(
     >>> labels_needed(np.arange(100) < 3, n_unaudited=10_000, wanted=0.05)
     240
     """
-    risk, sample = risk_of(confidence), ScaledLosses.of(losses, span, two_valued)
+    alpha, sample = alpha_of(confidence), ScaledLosses.of(losses, span, two_valued)
     seen, target = sample.losses, sample.to_share(wanted)
 
     def enough(more: int) -> bool:
         grown = replace(sample, losses=np.concatenate([seen, _more_alike(seen, more)]))
-        return bound_share(grown, n_unaudited - more, risk, anytime) <= target
+        return bound_share(grown, n_unaudited - more, alpha, anytime) <= target
 
-    if bound_share(sample, unaudited_count(n_unaudited), risk, anytime) <= target:
+    if bound_share(sample, unaudited_count(n_unaudited), alpha, anytime) <= target:
         return 0
     most = min(n_unaudited - 1, LARGEST_PLAN)
     if most < 1 or not target > (seen.mean() if len(seen) else 0):
@@ -95,7 +95,7 @@ def labels_needed(
     return None
 
 
-def bound_share(sample: ScaledLosses, unseen: int, risk: float, anytime: bool = False) -> float:
+def bound_share(sample: ScaledLosses, unseen: int, alpha: float, anytime: bool = False) -> float:
     """The bound on the scale of `sample`, from 0 to 1."""
     losses = sample.losses
     if not unseen or sample.low == sample.high:
@@ -103,10 +103,10 @@ def bound_share(sample: ScaledLosses, unseen: int, risk: float, anytime: bool = 
     if not len(losses):
         return 1.0
     if anytime:
-        return most_hidden_loss_ever(losses, unseen, risk, whole=sample.two_valued) / unseen
+        return anytime_upper_bound(losses, unseen, alpha, whole=sample.two_valued) / unseen
     if sample.two_valued:
-        return most_hidden(int(losses.sum()), len(losses), unseen, risk) / unseen
-    return most_hidden_loss(losses, unseen, risk) / unseen
+        return hypergeom_upper_bound(int(losses.sum()), len(losses), unseen, alpha) / unseen
+    return betting_upper_bound(losses, unseen, alpha) / unseen
 
 
 def _more_alike(losses: Floats, n: int) -> Floats:

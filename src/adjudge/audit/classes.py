@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adjudge.audit.betting import Control, before_each, most_hidden_loss
-from adjudge.audit.exact import fewest_hidden, most_hidden
-from adjudge.audit.inputs import class_codes, risk_of, unaudited_count
+from adjudge.audit.betting import Control, before_each, betting_upper_bound
+from adjudge.audit.exact import hypergeom_lower_bound, hypergeom_upper_bound
+from adjudge.audit.inputs import alpha_of, class_codes, unaudited_count
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
 
@@ -56,20 +56,20 @@ def class_bounds(
         n_unaudited: For each code, how many unaudited items were given it.
         confidence: The chance with which each limit must hold.
     """
-    risk, unseen = risk_of(confidence), [unaudited_count(n) for n in np.ravel(n_unaudited)]
+    alpha, unseen = alpha_of(confidence), [unaudited_count(n) for n in np.ravel(n_unaudited)]
     k, all_unseen = len(unseen), sum(unseen)
     said, truth = class_codes(decisions, k, "decisions"), class_codes(answers, k, "answers")
     if len(said) != len(truth):
         raise InputError(f"There are {len(said):,} decisions; give one answer for each.")
     given, actual, right = (np.bincount(c, minlength=k) for c in (said, truth, said[said == truth]))
     # The items with and without a label are sampled independently, given how many of each.
-    each_risk = 1 - math.sqrt(1 - risk)
+    each_risk = 1 - math.sqrt(1 - alpha)
     precision_low, recall_low = np.zeros(k), np.zeros(k)
     for c in np.flatnonzero(right):
         hits, drawn, misses = int(right[c]), int(given[c]), int(actual[c] - right[c])
-        precision_low[c] = fewest_hidden(hits, drawn, unseen[c], risk) / max(unseen[c], 1)
-        found = fewest_hidden(hits, drawn, unseen[c], each_risk)
-        missed = most_hidden(misses, len(said) - drawn, all_unseen - unseen[c], each_risk)
+        precision_low[c] = hypergeom_lower_bound(hits, drawn, unseen[c], alpha) / max(unseen[c], 1)
+        found = hypergeom_lower_bound(hits, drawn, unseen[c], each_risk)
+        missed = hypergeom_upper_bound(misses, len(said) - drawn, all_unseen - unseen[c], each_risk)
         recall_low[c] = found / max(found + missed, 1)
     precision, recall = (right / np.where(n > 0, n, np.nan) for n in (given, actual))
     return ClassBounds(precision, precision_low, recall, recall_low, float(confidence))
@@ -79,13 +79,15 @@ def gold_prevalence(
     answers: ArrayLike, n_unaudited: int, n_classes: int, confidence: float = 0.95
 ) -> Prevalence:
     """The exact intervals from a uniform sample of answers alone."""
-    risk, unseen = risk_of(confidence) / 2, unaudited_count(n_unaudited)
+    alpha, unseen = alpha_of(confidence) / 2, unaudited_count(n_unaudited)
     found = np.bincount(_some_answers(answers, n_classes), minlength=n_classes)
     n = int(found.sum())
 
     @cache
     def limits(count: int) -> tuple[int, int]:
-        return fewest_hidden(count, n, unseen, risk), most_hidden(count, n, unseen, risk)
+        return hypergeom_lower_bound(count, n, unseen, alpha), hypergeom_upper_bound(
+            count, n, unseen, alpha
+        )
 
     low, high = (found + np.array([limits(int(count)) for count in found]).T) / (n + unseen)
     return _around(found / n, low, high, confidence, n, "hypergeometric")
@@ -113,7 +115,7 @@ def prevalence(
         confidence: The chance with which each interval must cover.
         known: For each class, how many further items are known to have it, such as learning gold.
     """
-    risk, unseen = risk_of(confidence) / 2, unaudited_count(n_unaudited)
+    alpha, unseen = alpha_of(confidence) / 2, unaudited_count(n_unaudited)
     predicted, rest = np.asarray(proba, float), np.ravel(unaudited_totals).astype(float)
     truth = _some_answers(answers, len(rest))
     n, k, extra = len(truth), len(rest), np.broadcast_to(known, len(rest))
@@ -124,7 +126,7 @@ def prevalence(
             "the unaudited items."
         )
     asked = range(1 if k == 2 else k)  # of two classes, each has what the other leaves
-    hidden = np.array([_hidden(truth == c, predicted[:, c], rest[c], unseen, risk) for c in asked])
+    hidden = np.array([_hidden(truth == c, predicted[:, c], rest[c], unseen, alpha) for c in asked])
     if k == 2:
         hidden = np.vstack([hidden, unseen - hidden[:, [0, 2, 1]]])
     counts = np.bincount(truth, minlength=k) + extra
@@ -134,7 +136,7 @@ def prevalence(
 
 
 def _hidden(
-    member: ArrayLike, predicted: Floats, rest: float, unseen: int, risk: float
+    member: ArrayLike, predicted: Floats, rest: float, unseen: int, alpha: float
 ) -> tuple[float, int, int]:
     """An estimate of how many unseen items are in one class, and the least and most there can be.
 
@@ -153,8 +155,10 @@ def _hidden(
     variance = before_each(x * x) - sum_x**2 / count
     slopes = np.clip((covariance + prior) / (variance + prior), 0, 1)
     slope, offsets = slopes[:-1], slopes[:-1] * surprise
-    most = most_hidden_loss(y, unseen, risk, Control(offsets, slope * expected))
-    most_others = most_hidden_loss(1 - y, unseen, risk, Control(-offsets, slope * (1 - expected)))
+    most = betting_upper_bound(y, unseen, alpha, Control(offsets, slope * expected))
+    most_others = betting_upper_bound(
+        1 - y, unseen, alpha, Control(-offsets, slope * (1 - expected))
+    )
     guess = unseen * y.mean() + slopes[-1] * (rest - unseen * predicted.mean())
     return min(max(guess, 0), unseen), unseen - int(most_others + 1e-6), int(most + 1e-6)
 

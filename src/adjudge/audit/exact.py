@@ -32,10 +32,10 @@ def chance_of_at_most(found: int, drawn: int, marked: int, population: int) -> f
     return float(running[found - first] / running[-1])
 
 
-def most_hidden(found: int, drawn: int, unseen: int, risk: float) -> int:
-    """The most marked items that can be among the `unseen`, but for a chance of `risk`.
+def hypergeom_upper_bound(found: int, drawn: int, unseen: int, alpha: float) -> int:
+    """The most marked items that can be among the `unseen`, but for a chance of `alpha`.
 
-    >>> most_hidden(3, 100, unseen=900, risk=0.05)
+    >>> hypergeom_upper_bound(3, 100, unseen=900, alpha=0.05)
     70
     """
     if found == drawn:
@@ -43,10 +43,10 @@ def most_hidden(found: int, drawn: int, unseen: int, risk: float) -> int:
     population, share = drawn + unseen, found / drawn
 
     def ruled_out(hidden: int) -> bool:
-        return chance_of_at_most(found, drawn, found + hidden, population) <= risk
+        return chance_of_at_most(found, drawn, found + hidden, population) <= alpha
 
     # The binomial limit, narrowed for a finite population, is seldom more than a few items off.
-    margin = betainccinv(found + 1, drawn - found, risk) - share
+    margin = betainccinv(found + 1, drawn - found, alpha) - share
     guess = min(max(int(share * unseen + margin * math.sqrt(unseen * population)), 0), unseen)
     low, high, step = guess, guess + 1, 1
     while low > 0 and ruled_out(low):
@@ -56,9 +56,9 @@ def most_hidden(found: int, drawn: int, unseen: int, risk: float) -> int:
     return low + bisect_left(range(low + 1, high), True, key=ruled_out)
 
 
-def fewest_hidden(found: int, drawn: int, unseen: int, risk: float) -> int:
-    """The fewest marked items that can be among the `unseen`, but for a chance of `risk`."""
-    return unseen - most_hidden(drawn - found, drawn, unseen, risk)
+def hypergeom_lower_bound(found: int, drawn: int, unseen: int, alpha: float) -> int:
+    """The fewest marked items that can be among the `unseen`, but for a chance of `alpha`."""
+    return unseen - hypergeom_upper_bound(drawn - found, drawn, unseen, alpha)
 
 
 def log_choose(n: Counts | int, k: Counts | int) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from adjudge.losses.base import Floats
 Span = tuple[float, float]
 
 
-def risk_of(confidence: float) -> float:
+def alpha_of(confidence: float) -> float:
     """The chance of failure that a confidence level allows."""
     if not isinstance(confidence, Real) or not 0 < confidence < 1 or 1 - confidence == 1:
         raise InputError(

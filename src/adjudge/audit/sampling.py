@@ -162,8 +162,8 @@ def _learned_traits(pool: _Pool, rng: np.random.Generator) -> list[_Traits]:
     excess = np.bincount(column[:end], pool.weight[:end], width).reshape(shape) - rate * in_all
     # Sparse sources repeat as voters far more often than they repeat a vote.
     by_source = excess.sum(1, keepdims=True) / (in_all.sum(1, keepdims=True) + 1 / rate)
-    lesson = (excess / (in_all + 1 / rate) + by_source).ravel()
-    score = np.bincount(pool.row, lesson[column ^ 1] * pool.weight, pool.n_all)
+    weights = (excess / (in_all + 1 / rate) + by_source).ravel()
+    score = np.bincount(pool.row, weights[column ^ 1] * pool.weight, pool.n_all)
     phrase = "a telling mix of sources and votes occurs"
     sides = (half == 0, half == 1)
     return [_cut(score[side], is_gold[side], 0.1, lambda _: phrase) for side in sides if side.any()]

@@ -18,8 +18,8 @@ def command(
 ) -> None:
     """Run the whole job, offline, on handwritten digits."""
     from adjudge.cli import summary
+    from adjudge.diagnostics.page_file import check_report_destination
     from adjudge.labelling.demo import DESCRIPTION, digits_panel
-    from adjudge.labelling.insight.page_file import check_report_destination
     from adjudge.labelling.job import label
 
     # The report may be meant for the folder that is about to be made.

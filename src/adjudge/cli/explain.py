@@ -21,7 +21,7 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Show why an item got its label. Give it the options that adjudge label had."""
-    from adjudge.labelling.insight.explanation import VOTES_SHOWN
+    from adjudge.diagnostics.explanation import VOTES_SHOWN
 
     found = labelled(votes, shared).explain(item_id)
     if as_json:

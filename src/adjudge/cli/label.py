@@ -38,7 +38,7 @@ def command(
     for path in written:
         (check_table_destination if path == out else check_destination)(path, inputs)
     if report:
-        from adjudge.labelling.insight.page_file import check_report_destination
+        from adjudge.diagnostics.page_file import check_report_destination
 
         check_report_destination(report)
     result = labelled(votes, shared | {"max_error": max_error})

@@ -30,7 +30,7 @@ def command(
 
     Fill it in, and give it to any command as one more --gold.
     """
-    from adjudge.labelling.todo import check_sheet_destination, plan
+    from adjudge.labelling.review_queue import check_sheet_destination, plan
     from adjudge.votes import Purpose
     from adjudge.votes.wording import counted
 

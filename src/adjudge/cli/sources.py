@@ -11,7 +11,7 @@ from adjudge.cli import show
 from adjudge.cli.label import labelled
 
 if TYPE_CHECKING:
-    from adjudge.labelling.insight.survey import Survey
+    from adjudge.diagnostics.survey import SourceSummary
 
 _AT_EACH_END, _LISTED = 8, 6
 
@@ -28,9 +28,9 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Show how good each source is, and how few would do."""
+    from adjudge.diagnostics.survey import SourceSummary
+    from adjudge.diagnostics.suspects import RECHECK
     from adjudge.io import check_table_destination, write_table
-    from adjudge.labelling.insight.survey import Survey
-    from adjudge.labelling.insight.suspects import RECHECK
 
     inputs = flags.files_read(votes, shared)
     if out:
@@ -38,7 +38,7 @@ def command(
     result = labelled(votes, shared)
     if "loss" in result.source_columns:  # sets, rankings and sequences have just that table
         return _costs(result, out, as_json)
-    survey = Survey.of(result.trial, tolerance)
+    survey = SourceSummary.of(result.ablation, tolerance)
     if out:
         write_table(out, survey.sources, inputs=inputs)
     if as_json:
@@ -78,7 +78,7 @@ def _costs(result: Any, out: Path | None, as_json: bool) -> None:
     )
 
 
-def _sources(survey: "Survey", confidence: float) -> list[Any]:
+def _sources(survey: "SourceSummary", confidence: float) -> list[Any]:
     from adjudge.cli.summary import source_table
 
     columns = survey.sources
@@ -94,8 +94,8 @@ def _sources(survey: "Survey", confidence: float) -> list[Any]:
     return [*table, show.plain(f"{exact}A source sways the labels that change without it.", "dim")]
 
 
-def _confusions(survey: "Survey") -> list[Any]:
-    from adjudge.labelling.insight.accuracy import ranked
+def _confusions(survey: "SourceSummary") -> list[Any]:
+    from adjudge.diagnostics.accuracy import ranked
 
     columns = survey.sources
     rows = [

@@ -8,7 +8,7 @@ from typing import Any
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate
 from adjudge.cli import show
-from adjudge.labelling.insight.accuracy import Columns, ranked_rows
+from adjudge.diagnostics.accuracy import Columns, ranked_rows
 from adjudge.labelling.result import Result
 from adjudge.report.shares import percent
 from adjudge.votes.wording import counted, joined, listing, quoted

@@ -19,14 +19,14 @@ def accept_unchecked(
     audited: NDArray[np.intp],
     losses: Floats,
     risk: Floats,
-    lots: NDArray[np.uint64],
+    sample_keys: NDArray[np.uint64],
     span: tuple[float, float],
     settings: Settings,
     *,
     chosen: NDArray[np.intp] | None = None,
     two_valued: bool = False,
 ) -> Acceptance:
-    """`risk` and `lots` cover all the items, among which the others are rows.
+    """`risk` and `sample_keys` cover all the items, among which the others are rows.
 
     The learned items that were `chosen` later stay in the population that the audit samples. They
     rank last, and the target is lowered so that it holds whatever they cost.
@@ -47,7 +47,7 @@ def accept_unchecked(
         span,
         settings.confidence,
         two_valued=two_valued,
-        tiebreak=lots[rows],
+        tiebreak=sample_keys[rows],
     )
     accepted[rows], accepted[learned] = found.accepted, False
     certificate = found.certificate and replace(

@@ -75,7 +75,9 @@ def drift(labels: Labels) -> str | None:
     else:
         old = labels.fitted
         new = excerpt_of(labels.parted, 1)[0] if isinstance(labels, PartedLabels) else labels
-        test = randomness(new.votes.table, old.witness, sources=old.sources, classes=old.classes)
+        test = randomness(
+            new.votes.table, old.drift_reference, sources=old.sources, classes=old.classes
+        )
     if test.passed:
         return None
     difference = test.between("the new items", "the old")

@@ -18,14 +18,14 @@ from adjudge.votes import Table, Votes, hash_ids
 
 
 @dataclass(frozen=True, eq=False)
-class Excerpt:
+class FitSample:
     """Some items of a table, among them all its gold.
 
     Attributes:
         votes: The items, with their gold.
         evidence: Their votes and features.
         sampled: Which rows belong to the sample.
-        lots: The lot of each of those rows. The lowest lots are a smaller random sample.
+        sample_keys: The lot of each of those rows. The lowest lots are a smaller random sample.
         n_items: How many items the whole table has.
         n_votes: How many votes it has.
         voted_for: Tells which classes get a vote anywhere in the whole table.
@@ -34,20 +34,24 @@ class Excerpt:
     votes: Votes
     evidence: Evidence
     sampled: NDArray[np.intp]
-    lots: NDArray[np.uint64]
+    sample_keys: NDArray[np.uint64]
     n_items: int
     n_votes: int
     voted_for: Callable[[], NDArray[np.bool_]]
 
     def sample_rows(self, at_most: int, *, with_gold: bool = True) -> NDArray[np.intp]:
         """A random sample of the rows, in a random order."""
-        rows, lots = self.sampled, self.lots
+        rows, sample_keys = self.sampled, self.sample_keys
         if not with_gold:
             unknown = np.ones(len(self.evidence), dtype=bool)
             unknown[self.votes.gold.rows] = False
-            rows, lots = rows[unknown[rows]], lots[unknown[rows]]
-        first = np.argpartition(lots, at_most)[:at_most] if len(lots) > at_most else slice(None)
-        return rows[first][np.argsort(lots[first])]
+            rows, sample_keys = rows[unknown[rows]], sample_keys[unknown[rows]]
+        first = (
+            np.argpartition(sample_keys, at_most)[:at_most]
+            if len(sample_keys) > at_most
+            else slice(None)
+        )
+        return rows[first][np.argsort(sample_keys[first])]
 
     def sample(self, at_most: int | None = None) -> Evidence:
         """The whole sample in input order, or a part of it in a random order."""
@@ -57,7 +61,7 @@ class Excerpt:
         return self.evidence if is_all else self.evidence.take(self.sampled)
 
 
-def draw_lots(items: NDArray[Any], seed: int) -> NDArray[np.uint64]:
+def draw_sample_keys(items: NDArray[Any], seed: int) -> NDArray[np.uint64]:
     """A random number for each item, independent of the order in which gold is learned from."""
     return hash_ids(items, ~seed)
 
@@ -77,12 +81,12 @@ def compact(table: Table, n_items: int, n_votes: int) -> Table:
     return table.sparse() if 50 * n_votes < n_items * table.n_sources else table
 
 
-def whole(votes: Votes, features: Floats | None, seed: int) -> Excerpt:
+def whole(votes: Votes, features: Floats | None, seed: int) -> FitSample:
     """The excerpt of a table in memory, which need not copy anything out of it."""
     head = votes.table.take(slice(200))  # which spares a scan of all the cells
     table = compact(votes.table, len(head), head.n_votes)
     shape = votes.n_items, table.n_votes, votes.n_sources, len(votes.classes)
-    lots = draw_lots(votes.items, seed)
-    sampled = np.flatnonzero(lots <= np.uint64(last_lot(*shape, features is not None)))
+    sample_keys = draw_sample_keys(votes.items, seed)
+    sampled = np.flatnonzero(sample_keys <= np.uint64(last_lot(*shape, features is not None)))
     evidence = Evidence(table, features)
-    return Excerpt(votes, evidence, sampled, lots[sampled], *shape[:2], table.voted_for)
+    return FitSample(votes, evidence, sampled, sample_keys[sampled], *shape[:2], table.voted_for)

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.tally import majority
 from adjudge.audit import Acceptance, Certificate, class_bounds, labels_needed
+from adjudge.diagnostics.accuracy import Columns, source_columns
+from adjudge.diagnostics.reference import answers_at
 from adjudge.errors import InputError
 from adjudge.labelling.acceptance import acceptance_notes
 from adjudge.labelling.costs import cost_notes, is_two_valued
-from adjudge.labelling.excerpt import Excerpt
-from adjudge.labelling.insight.accuracy import Columns, source_columns
-from adjudge.labelling.insight.yardstick import answers_at
+from adjudge.labelling.excerpt import FitSample
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.verdict import Verdict
+from adjudge.labelling.verdict import AuditedFit
 from adjudge.losses import ClassLoss
 from adjudge.tasks.parsing.hints import forgotten_loss
 from adjudge.votes.wording import counted, listing
@@ -101,9 +101,9 @@ class BaseFindings(ABC):
 class Findings(BaseFindings):
     """For classes, from the excerpt alone."""
 
-    excerpt: Excerpt
+    excerpt: FitSample
     settings: Settings
-    verdict: Verdict
+    verdict: AuditedFit
 
     def __post_init__(self) -> None:
         excerpt, verdict = self.excerpt, self.verdict
@@ -166,7 +166,7 @@ class Findings(BaseFindings):
             some = counted(silent, "item") if hot.shape[0] == self.excerpt.n_items else about
             basis = "features" if model.n_features else "what such items tend to be"
             notes.append(f"{some} had no vote; their labels rest on {basis}.")
-        if len(model.barred):
+        if len(model.excluded_classes):
             notes.append(
                 f"No source names {listing(model.classes[model.barred], last='or')} and only the "
                 "audit holds it, so it is never predicted. More gold would let the model learn it."

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.features import FeatureModel
-from adjudge.aggregate.protocol import Believer, Evidence
+from adjudge.aggregate.protocol import Evidence, Predictor
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import Tally
 from adjudge.io.features import Text
@@ -45,9 +45,9 @@ class Fitted:
         sources: The name of each source.
         classes: The user's value for each class code.
         loss: The loss, over those classes.
-        believer: The model.
-        witness: The votes on some of the items that it was fitted on, against which drift shows.
-        barred: The codes of classes that only the audit knows of, which are never predicted.
+        predictor: The model.
+        drift_reference: The votes on a sample of the items that it was fitted on.
+        excluded_classes: The classes that only the audit holds, which are never predicted.
         method: The name of the method.
         n_features: How many features each item must come with.
         text: The column and the embedding model that the features came from, if any.
@@ -56,9 +56,9 @@ class Fitted:
     sources: NDArray[Any]
     classes: NDArray[Any]
     loss: ClassLoss
-    believer: Believer
-    witness: Table
-    barred: NDArray[np.intp]
+    predictor: Predictor
+    drift_reference: Table
+    excluded_classes: NDArray[np.intp]
     method: str
     n_features: int = 0
     text: Text | None = None
@@ -73,36 +73,40 @@ class Fitted:
 
         A rule speaks by its silence too, so one that is absent is taken to fire as often as usual.
         """
-        model = self.believer
+        model = self.predictor
         blend = model.votes if isinstance(model, FeatureModel) else model
         if not unasked or not isinstance(blend, Blend):
             return self
-        seen = Sample(self.witness)
+        seen = Sample(self.drift_reference)
         absent = np.isin(np.arange(seen.n_sources), unasked) & seen.is_rule
         blend = blend.assuming(seen.used / seen.n_items * absent[:, None])
-        believer = replace(model, votes=blend) if isinstance(model, FeatureModel) else blend
-        return replace(self, believer=believer)
+        predictor = replace(model, votes=blend) if isinstance(model, FeatureModel) else blend
+        return replace(self, predictor=predictor)
 
-    def believe(self, evidence: Evidence) -> Floats:
+    def predict_proba(self, evidence: Evidence) -> Floats:
         """Items × classes probabilities."""
         rows, row_of_item = _merged(evidence)
         proba = np.empty((len(rows), len(self.classes)))
         for where, chunk in _chunks(rows, len(self.classes)):
-            proba[where] = self._believe(chunk)
+            proba[where] = self._predict_proba(chunk)
         return proba if row_of_item is None else proba.take(row_of_item, axis=0)
 
     def decide(self, evidence: Evidence) -> Decisions:
         """The decision with the least expected loss for each item."""
         rows, row_of_item = _merged(evidence)
         made = Decisions(np.empty(len(rows), np.intp), np.empty(len(rows)), np.empty(len(rows)))
-        believer, k = self.believer, len(self.classes)
-        if isinstance(believer, Tally) and isinstance(self.loss, ZeroOne) and not len(self.barred):
+        predictor, k = self.predictor, len(self.classes)
+        if (
+            isinstance(predictor, Tally)
+            and isinstance(self.loss, ZeroOne)
+            and not len(self.excluded_classes)
+        ):
             for where, chunk in _chunks(rows, min(k, 8)):
-                made.codes[where], made.confidence[where] = believer.likeliest(chunk.table)
+                made.codes[where], made.confidence[where] = predictor.likeliest(chunk.table)
             np.subtract(1, made.confidence, out=made.risk)
         else:
             for where, chunk in _chunks(rows, k):
-                proba, each = self._believe(chunk), np.arange(len(chunk))
+                proba, each = self._predict_proba(chunk), np.arange(len(chunk))
                 made.codes[where] = codes = self.loss.decide(proba)
                 made.risk[where] = self.loss.risks(proba)[each, codes]
                 if self.loss.actions:
@@ -110,15 +114,15 @@ class Fitted:
                 made.confidence[where] = proba[each, codes]
         return made if row_of_item is None else made.take(row_of_item)
 
-    def rehearse(self) -> None:
+    def validate(self) -> None:
         """Fail now, and not on the user's votes, if a loaded model's parts do not fit together."""
-        self.decide(Evidence(self.witness.take(slice(1)), np.zeros((1, self.n_features))))
+        self.decide(Evidence(self.drift_reference.take(slice(1)), np.zeros((1, self.n_features))))
 
-    def _believe(self, chunk: Evidence) -> Floats:
-        proba = self.believer.believe(chunk.table, chunk.features)
-        if len(self.barred):
+    def _predict_proba(self, chunk: Evidence) -> Floats:
+        proba = self.predictor.predict_proba(chunk.table, chunk.features)
+        if len(self.excluded_classes):
             proba = proba + 1e-300
-            proba[:, self.barred] = 0
+            proba[:, self.excluded_classes] = 0
             proba = normalised(proba, axis=1)
         return proba
 

@@ -12,14 +12,14 @@ from adjudge.io import ReadOptions
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.auditing import chosen_later
 from adjudge.labelling.costs import is_two_valued
-from adjudge.labelling.excerpt import draw_lots, whole
+from adjudge.labelling.excerpt import draw_sample_keys, whole
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.inputs import Inputs, gather
 from adjudge.labelling.parted import PartedLabels, PartedResult, excerpt_of, risks_and_lots
 from adjudge.labelling.result import Result
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.verdict import judge
+from adjudge.labelling.verdict import fit_and_audit
 from adjudge.losses.names import structured_loss
 from adjudge.votes.partitioned import PartitionedVotes
 
@@ -84,12 +84,12 @@ def label(
     if inputs.parted:
         return _label_parts(inputs.parted, inputs, settings)
     excerpt = whole(inputs.votes, inputs.features, seed)
-    verdict = judge(excerpt, inputs, settings)
+    verdict = fit_and_audit(excerpt, inputs, settings)
     decisions = verdict.model.decide(excerpt.evidence)
     findings, acceptance = Findings(excerpt, settings, verdict), None
     if max_error is not None:
-        lots = draw_lots(inputs.votes.items, seed)
-        acceptance = _accept(findings, np.arange(len(lots)), decisions.risk, lots)
+        sample_keys = draw_sample_keys(inputs.votes.items, seed)
+        acceptance = _accept(findings, np.arange(len(sample_keys)), decisions.risk, sample_keys)
     return Result(
         inputs.votes, excerpt.evidence, verdict.model, findings, acceptance, decided=decisions
     )
@@ -114,23 +114,28 @@ def fit(
         return label_outputs(votes, gold, structured, classes, features, settings, options).fitted
     inputs = gather(votes, gold, loss, classes, features, options, method=method)
     if inputs.parted:
-        return judge(excerpt_of(inputs.parted, seed)[0], inputs, settings).model
-    return judge(whole(inputs.votes, inputs.features, seed), inputs, settings).model
+        return fit_and_audit(excerpt_of(inputs.parted, seed)[0], inputs, settings).model
+    return fit_and_audit(whole(inputs.votes, inputs.features, seed), inputs, settings).model
 
 
 def _label_parts(votes: PartitionedVotes, inputs: Inputs, settings: Settings) -> Result:
     excerpt, places = excerpt_of(votes, settings.seed, anytime=settings.anytime)
-    findings, acceptance = Findings(excerpt, settings, judge(excerpt, inputs, settings)), None
+    findings, acceptance = (
+        Findings(excerpt, settings, fit_and_audit(excerpt, inputs, settings)),
+        None,
+    )
     if settings.max_error is not None:
-        risk, lots = risks_and_lots(PartedLabels(votes, findings.verdict.model), settings.seed)
-        acceptance = _accept(findings, places, risk, lots)
+        risk, sample_keys = risks_and_lots(
+            PartedLabels(votes, findings.verdict.model), settings.seed
+        )
+        acceptance = _accept(findings, places, risk, sample_keys)
     return PartedResult(votes, findings, acceptance)
 
 
 def _accept(
-    findings: Findings, places: NDArray[np.intp], risk: Floats, lots: NDArray[np.uint64]
+    findings: Findings, places: NDArray[np.intp], risk: Floats, sample_keys: NDArray[np.uint64]
 ) -> Acceptance:
-    """`risk` and `lots` cover all the items, and `places` says where the excerpt's stand."""
+    """`risk` and `sample_keys` cover all the items, and `places` says where the excerpt's stand."""
     verdict, loss = findings.verdict, findings.verdict.model.loss
     if (audit := verdict.audit) is None:
         return none_accepted(len(risk))
@@ -139,7 +144,7 @@ def _accept(
         places[audit.gold.rows],
         audit.losses,
         risk,
-        lots,
+        sample_keys,
         loss.span,
         findings.settings,
         chosen=places[chosen_later(findings.excerpt.votes.gold, audit.gold)],

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import Acceptance
+from adjudge.diagnostics.explanation import holding
 from adjudge.errors import InputError
 from adjudge.io import check_table_destination, to_frame, write_batches
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.excerpt import Excerpt, compact, draw_lots, last_lot
+from adjudge.labelling.excerpt import FitSample, compact, draw_sample_keys, last_lot
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.insight.explanation import holding
 from adjudge.labelling.result import Labels, Result
 from adjudge.votes import Votes, hash_ids
 from adjudge.votes.partitioned import PartitionedVotes, Parts
@@ -28,7 +28,7 @@ from adjudge.votes.stack import stack_arrays, stack_tables
 
 def excerpt_of(
     votes: PartitionedVotes, seed: int, *, anytime: bool = False
-) -> tuple[Excerpt, NDArray[np.intp]]:
+) -> tuple[FitSample, NDArray[np.intp]]:
     """The same sample and gold as in memory, and the row of the whole for each of its own.
 
     With `anytime`, it also holds the next item that an audit would draw.
@@ -36,26 +36,30 @@ def excerpt_of(
     outline = votes.outline
     last = last_lot(votes.n_items, votes.n_votes, outline.n_sources, len(outline.classes), False)
     drawn = votes.parts.then(_drawn, votes.starts, seed, np.uint64(last), anytime).each("Sampling")
-    rows, items, lots, tables = zip(*(part for part in drawn if len(part[0])), strict=True)
-    places, all_lots, table = np.concatenate(rows), np.concatenate(lots), stack_tables(tables)
+    rows, items, sample_keys, tables = zip(*(part for part in drawn if len(part[0])), strict=True)
+    places, all_lots, table = (
+        np.concatenate(rows),
+        np.concatenate(sample_keys),
+        stack_tables(tables),
+    )
     gold = replace(votes.gold, rows=places.searchsorted(votes.gold.rows))
     few = replace(outline, items=stack_arrays(items), table=table, gold=gold)
     sampled = np.flatnonzero(all_lots <= np.uint64(last))
     evidence = Evidence(compact(table, votes.n_items, votes.n_votes))
     totals = votes.n_items, votes.n_votes, votes.voted_for.copy
-    return Excerpt(few, evidence, sampled, all_lots[sampled], *totals), places
+    return FitSample(few, evidence, sampled, all_lots[sampled], *totals), places
 
 
 def _drawn(
     votes: Votes, number: int, starts: NDArray[np.intp], seed: int, last: Any, anytime: bool
 ) -> Any:
-    lots = draw_lots(votes.items, seed)
-    wanted = lots <= last
+    sample_keys = draw_sample_keys(votes.items, seed)
+    wanted = sample_keys <= last
     wanted[votes.gold.rows] = True
     if anytime and len(unknown := np.delete(np.arange(votes.n_items), votes.gold.rows)):
         wanted[unknown[hash_ids(votes.items[unknown], seed).argmin()]] = True
     rows = np.flatnonzero(wanted)
-    return rows + starts[number], votes.items[rows], lots[rows], votes.table.take(rows)
+    return rows + starts[number], votes.items[rows], sample_keys[rows], votes.table.take(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,8 +206,8 @@ class PartedResult(PartedLabels, Result):
 
 def risks_and_lots(labels: PartedLabels, seed: int) -> tuple[Floats, NDArray[np.uint64]]:
     """What `max_error` ranks the items by."""
-    lots = labels.parted.parts.then(_lots, seed).each("Ranking")
-    return labels.collect("decisions.risk"), np.concatenate(list(lots))
+    sample_keys = labels.parted.parts.then(_lots, seed).each("Ranking")
+    return labels.collect("decisions.risk"), np.concatenate(list(sample_keys))
 
 
 def _get(part: Any, number: int, attribute: str) -> NDArray[Any]:
@@ -211,7 +215,7 @@ def _get(part: Any, number: int, attribute: str) -> NDArray[Any]:
 
 
 def _lots(votes: Votes, number: int, seed: int) -> NDArray[np.uint64]:
-    return draw_lots(votes.items, seed)
+    return draw_sample_keys(votes.items, seed)
 
 
 def _counts(labels: Labels, number: int) -> NDArray[np.intp]:

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import Acceptance, Certificate
+from adjudge.diagnostics.accuracy import Columns
+from adjudge.diagnostics.questions import Questions
 from adjudge.io import check_table_destination, to_frame, write_table
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.findings import Comparison, Findings
 from adjudge.labelling.fitted import Decisions, Fitted
-from adjudge.labelling.insight.accuracy import Columns
-from adjudge.labelling.insight.questions import Questions
 from adjudge.votes import Votes
 from adjudge.votes.column import CodedColumn, objects
 from adjudge.votes.wording import counted
@@ -91,7 +91,7 @@ class Labels:
     @cached_property
     def proba(self) -> Floats:
         """Items × classes probabilities, computed on first use."""
-        proba, gold = self.fitted.believe(self.evidence), self.votes.gold
+        proba, gold = self.fitted.predict_proba(self.evidence), self.votes.gold
         proba[gold.rows] = 0
         proba[gold.rows, gold.answers] = 1
         return proba

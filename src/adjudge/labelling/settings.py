@@ -9,7 +9,7 @@ import numpy as np
 
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.worst_case.options import as_worst_case
-from adjudge.audit.inputs import risk_of
+from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import Loss
 
@@ -33,7 +33,7 @@ class Settings:
     steering: bool = False
 
     def __post_init__(self) -> None:
-        risk_of(self.confidence)
+        alpha_of(self.confidence)
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise InputError(f"`seed` is {self.seed!r}. Give a whole number, 0 or more.")
         if (worst_case := as_worst_case(self.method)) is None:

@@ -15,7 +15,7 @@ from adjudge.labelling.auditing import chosen_later
 from adjudge.labelling.excerpt import whole
 from adjudge.labelling.inputs import gather
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.verdict import judge
+from adjudge.labelling.verdict import fit_and_audit
 from adjudge.report.shares import percent
 from adjudge.votes import Gold
 
@@ -104,19 +104,19 @@ def prevalence(
     settings = Settings(confidence=confidence, seed=seed, audit_all=True)
     inputs = gather(votes, gold, None, classes, features, options)
     excerpt, table = whole(inputs.votes, inputs.features, seed), inputs.votes
-    verdict = judge(excerpt, inputs, settings)
+    verdict = fit_and_audit(excerpt, inputs, settings)
     if verdict.audit is None:
         raise InputError(f"Class shares need a random audit. {verdict.notes[0]}")
     model, evidence, checks = verdict.model, excerpt.evidence, verdict.audit.gold
-    k, proba = len(model.classes), model.believe(evidence.take(checks.rows))
+    k, proba = len(model.classes), model.predict_proba(evidence.take(checks.rows))
     step = _CHUNK_CELLS // k
     parts = (evidence.take(slice(start, start + step)) for start in range(0, len(evidence), step))
-    totals = sum(model.believe(part).sum(axis=0) for part in parts) - proba.sum(axis=0)
+    totals = sum(model.predict_proba(part).sum(axis=0) for part in parts) - proba.sum(axis=0)
 
     def given(known: Gold) -> audit.Prevalence:
         """The intervals, if the audit is a sample of all the items but these."""
         n = table.n_items - len(checks) - len(known)
-        rest = np.clip(totals - model.believe(evidence.take(known.rows)).sum(axis=0), 0, n)
+        rest = np.clip(totals - model.predict_proba(evidence.take(known.rows)).sum(axis=0), 0, n)
         counts = np.bincount(known.answers, minlength=k)
         return audit.prevalence(checks.answers, proba, rest, n, confidence, known=counts)
 

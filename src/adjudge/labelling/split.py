@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from adjudge.aggregate.protocol import Lesson
+from adjudge.aggregate.protocol import FitResult
 from adjudge.losses import ClassLoss
 from adjudge.votes import Gold, Purpose, hash_ids
 from adjudge.votes.wording import quoted
@@ -60,8 +60,8 @@ class Pools:
             learns = ~audits
         elif steered or learns.any():
             # Not by the first hash, whose lowest values are the ones that an audit draws.
-            lots = hash_ids(votes.items[gold.rows], seed + 2**32)
-            learns |= ~audits & (lots < _STEERING_HASH)
+            sample_keys = hash_ids(votes.items[gold.rows], seed + 2**32)
+            learns |= ~audits & (sample_keys < _STEERING_HASH)
             audits = ~learns
         return cls(gold.take(learns), gold.take(~learns & ~audits), gold.take(audits))
 
@@ -98,27 +98,34 @@ def joined(first: Gold, second: Gold) -> Gold:
 
 
 def learn_while_it_pays(
-    pools: Pools, learn: Callable[[Gold], Lesson], loss: ClassLoss, confidence: float
-) -> tuple[Lesson, Gold, Gold]:
+    pools: Pools, learn: Callable[[Gold], FitResult], loss: ClassLoss, confidence: float
+) -> tuple[FitResult, Gold, Gold]:
     """The lesson, the gold that taught it and the gold that is left for the audit."""
     n_unmarked = len(pools.unmarked)
     ample = len(pools.audit) + n_unmarked * (1 - _STAGES[-1]) >= _AMPLE_AUDIT
     sizes = sorted({math.floor(share * n_unmarked + 0.49) for share in _STAGES[: 2 + ample]})
     for size, larger in zip(sizes, [*sizes[1:], None], strict=True):
         learning, audit = pools.cut(size)
-        lesson = learn(learning)
-        if larger is None or not _pays(lesson, loss, confidence, learning, audit, larger - size):
+        fit_result = learn(learning)
+        if larger is None or not _pays(
+            fit_result, loss, confidence, learning, audit, larger - size
+        ):
             break
-    return lesson, learning, audit
+    return fit_result, learning, audit
 
 
 def _pays(
-    lesson: Lesson, loss: ClassLoss, confidence: float, learning: Gold, audit: Gold, more: int
+    fit_result: FitResult,
+    loss: ClassLoss,
+    confidence: float,
+    learning: Gold,
+    audit: Gold,
+    more: int,
 ) -> bool:
     """Whether `more` answers would improve the labels and the bound by more than they widen it."""
-    if lesson.outlook is None:
+    if fit_result.estimate_risk is None:
         return False
-    (risk, avoidable), (low, high) = lesson.outlook(loss), loss.span
+    (risk, avoidable), (low, high) = fit_result.estimate_risk(loss), loss.span
     z = float(ndtri(max(confidence, 0.5)))
 
     def margin(n_audit: int) -> float:

@@ -1,21 +1,21 @@
 """The model file: an uncompressed NumPy archive of plain arrays, with a versioned JSON header.
 
-The header is a tree of the model's parts, each named from the list below, with arrays referred to
-by name. A released format must open for ever: renaming a part or a field needs a new format number
-and a migration here.
+The header is a tree of the model's parts, with arrays referred to by name. `_PARTS` fixes what the
+file calls each part and field, so classes and attributes can be renamed freely. A released format
+must open for ever: never change a name in the file, or what it means.
 """
 
 import json
 import os
 import zipfile
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from adjudge import losses
 from adjudge.aggregate.blend import Blend
 from adjudge.aggregate.experts import Expert
 from adjudge.aggregate.features import Errors, FeatureModel
@@ -30,34 +30,102 @@ from adjudge.io import atomic_write
 from adjudge.io.atomic import PathLike
 from adjudge.io.features import Text
 from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.outputs.fitted import STORED, OutputFitted
-from adjudge.losses import Absolute, ClassLoss, Costs, ZeroOne
+from adjudge.labelling.outputs.fitted import OutputFitted
+from adjudge.losses import ClassLoss, Costs
+from adjudge.tasks.outputs.context import Context
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.rankings import RankingDecider
+from adjudge.tasks.outputs.reach import Reach
+from adjudge.tasks.outputs.sequences import SequenceDecider
+from adjudge.tasks.outputs.sets import SetDecider
+from adjudge.tasks.outputs.sizes import Sizes
+from adjudge.tasks.outputs.space import Pooled
 from adjudge.votes import DenseTable, SparseTable
 from adjudge.votes.column import objects
 
-FORMAT = 1
-_PARTS: dict[str, type] = {
-    "model": Fitted,
-    "blend": Blend,
-    "expert": Expert,
-    "tally": Tally,
-    "soft model": SoftModel,
-    "sharpener": Sharpener,
-    "feature model": FeatureModel,
-    "space": Space,
-    "field": Field,
-    "errors": Errors,
-    "weighted vote": WeightedVote,
-    "mixture": Mixture,
-    "softmax": Softmax,
-    "text": Text,
-    "dense table": DenseTable,
-    "sparse table": SparseTable,
-    "zero-one": ZeroOne,
-    "absolute": Absolute,
-    **STORED,
+FORMAT = 2
+
+
+class _Part:
+    """How one class stands in a file.
+
+    Args:
+        kind: The class, whose constructor takes its attributes as keywords.
+        fields: The names of its fields in the file, separated by spaces.
+        added: Further fields that format 1 lacks, each with the value that it had there.
+        attributes: The attribute for each field whose name differs from it.
+    """
+
+    def __init__(
+        self, kind: type, fields: str, added: Mapping[str, Any] | None = None, **attributes: str
+    ) -> None:
+        self.kind, self.added = kind, added or {}
+        self.attributes = {f: attributes.get(f, f) for f in (*fields.split(), *self.added)}
+
+
+_PARTS = {
+    "model": _Part(
+        Fitted,
+        "sources classes loss believer witness barred method n_features text",
+        believer="predictor",
+        witness="drift_reference",
+        barred="excluded_classes",
+    ),
+    "text": _Part(Text, "column model"),
+    "dense table": _Part(DenseTable, "codes n_classes"),
+    "sparse table": _Part(SparseTable, "hot n_classes"),
+    # Predictors of classes
+    "blend": _Part(Blend, "experts weights correction balance", {"doubt": 0.03}),
+    "expert": _Part(Expert, "tables offset log_odds"),
+    "tally": _Part(Tally, "weights base log_odds"),
+    "soft model": _Part(SoftModel, "sharpener model weights"),
+    "sharpener": _Part(Sharpener, "powers usual product_power"),
+    "feature model": _Part(FeatureModel, "votes space field field_weights errors"),
+    "space": _Part(Space, "centre axes"),
+    "field": _Part(
+        Field,
+        "references landmarks usual coefficients belief neighbour_scale from_others",
+        {"n_neighbours": 10},
+    ),
+    "errors": _Part(Errors, "points roots coefficients"),
+    "weighted vote": _Part(WeightedVote, "weights trust costs anchors"),
+    "mixture": _Part(Mixture, "weights"),
+    "softmax": _Part(Softmax, "coefficients centre scale radius"),
+    # Sets, rankings and sequences
+    "output model": _Part(
+        OutputFitted, "sources classes decider witness method", witness="drift_reference"
+    ),
+    "panel": _Part(Panel, "votes voters sizes n_sources"),
+    "outputs": _Part(Outputs, "codes values lengths"),
+    "pooled": _Part(Pooled, "first second share"),
+    "set decider": _Part(
+        SetDecider,
+        "loss believer common own popularity sizes by_majority",
+        {"own_share": 0.3},
+        believer="predictor",
+    ),
+    "set sizes": _Part(Sizes, "weights missed"),
+    "ranking decider": _Part(RankingDecider, "loss believer", believer="predictor"),
+    "sequence decider": _Part(
+        SequenceDecider,
+        "loss believer reach gold_share context context_share",
+        believer="predictor",
+    ),
+    "reach": _Part(Reach, "outside kinds weights by_type"),
+    "context": _Part(Context, "kinds evidence first links"),
+    # Losses
+    "zero-one": _Part(losses.ZeroOne, "classes"),
+    "absolute": _Part(losses.Absolute, "classes"),
+    "f1": _Part(losses.F1, "labels beta sizes"),
+    "hamming": _Part(losses.Hamming, "labels"),
+    "precision at k": _Part(losses.PrecisionAtK, "labels k"),
+    "kendall": _Part(losses.Kendall, ""),
+    "spearman": _Part(losses.Spearman, ""),
+    "matching": _Part(losses.Matching, "distances"),
+    "chain": _Part(losses.Chain, "tags forbidden bio"),
+    "chain pairs": _Part(losses.ChainPairs, "tags forbidden bio"),
 }
-_NAMES = {kind: name for name, kind in _PARTS.items()}
+_NAMES = {part.kind: name for name, part in _PARTS.items()}
 _DAMAGE = (ArithmeticError, AssertionError, AttributeError, EOFError, LookupError, MemoryError)
 _DAMAGE_TOO = (RuntimeError, TypeError, ValueError, zipfile.BadZipFile)
 
@@ -85,7 +153,7 @@ def load(path: PathLike) -> Fitted | OutputFitted:
                     f"{FORMAT}. Upgrade adjudge."
                 )
             model = _build(header["model"], arrays)
-        model.rehearse()
+        model.validate()
     except InputError:
         raise
     except OSError as error:
@@ -117,9 +185,10 @@ def _describe(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
     if isinstance(value, csr_array):
         return {"sparse": each([value.data, value.indices, value.indptr, value.shape])}
     if type(value) in _NAMES:
-        names = [field.name for field in fields(value)]
-        described = each(getattr(value, name) for name in names)
-        return {"part": _NAMES[type(value)], "fields": dict(zip(names, described, strict=True))}
+        name = _NAMES[type(value)]
+        attributes = _PARTS[name].attributes
+        described = each(getattr(value, attribute) for attribute in attributes.values())
+        return {"part": name, "fields": dict(zip(attributes, described, strict=True))}
     if isinstance(value, ClassLoss):
         return {
             "costs": each([value.risks(np.eye(len(value.classes))), value.classes, value.actions])
@@ -147,7 +216,9 @@ def _build(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
             matrix, classes, actions = _build(parts, arrays)
             return Costs(matrix, classes=classes, actions=actions)
         case {"part": name, "fields": values}:
-            part = _PARTS[name](**{key: _build(value, arrays) for key, value in values.items()})
+            table = _PARTS[name]
+            found = {**table.added, **{key: _build(one, arrays) for key, one in values.items()}}
+            part = table.kind(**{table.attributes[key]: one for key, one in found.items()})
             if isinstance(part, DenseTable) and part.codes.max(initial=0) >= part.n_classes:
                 raise ValueError("A vote names no class.")
             return part

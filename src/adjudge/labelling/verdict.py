@@ -8,12 +8,12 @@ import numpy as np
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
-from adjudge.aggregate.protocol import Believer, Learner, Lesson
+from adjudge.aggregate.protocol import FitResult, Learner, Predictor
 from adjudge.aggregate.worst_case.options import WorstCase, as_worst_case
 from adjudge.audit import Certificate, Randomness, randomness
 from adjudge.labelling.auditing import certify_audit, chosen_later, within_scale
 from adjudge.labelling.costs import is_two_valued
-from adjudge.labelling.excerpt import Excerpt
+from adjudge.labelling.excerpt import FitSample
 from adjudge.labelling.fitted import Decisions, Fitted
 from adjudge.labelling.inputs import Inputs
 from adjudge.labelling.settings import Settings
@@ -39,7 +39,7 @@ class Audit:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class AuditedFit:
     """The model, the gold that taught it, and what the other gold says of it.
 
     Attributes:
@@ -55,7 +55,7 @@ class Verdict:
     learner: Learner | None = None
 
 
-def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
+def fit_and_audit(excerpt: FitSample, inputs: Inputs, settings: Settings) -> AuditedFit:
     """Fit the model on the sample and some of the gold, and audit it on the rest."""
     if worst_case := as_worst_case(settings.method):
         return _judge_worst_case(worst_case, excerpt, inputs, settings)
@@ -64,7 +64,7 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
     seen = excerpt.sample(None if evidence.features is None else len(evidence))
     learner = find_method(settings.method)(seen)
 
-    def learn(gold: Gold) -> Lesson:
+    def learn(gold: Gold) -> FitResult:
         return learner.learn(evidence.take(gold.rows), gold.answers)
 
     def test(checks: Gold, with_gold: bool) -> Randomness:
@@ -76,13 +76,13 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
             table.take(checks.rows), table.take(rest), sources=votes.sources, classes=votes.classes
         )
 
-    lesson, learning, checks, notes = teach(
+    fit_result, learning, checks, notes = teach(
         votes, learn, test, loss, settings, uses_gold=learner.uses_gold
     )
-    model = _fitted(lesson.believer, settings.method, excerpt, inputs, learning)
+    model = _fitted(fit_result.predictor, settings.method, excerpt, inputs, learning)
     kept = learner if model.method == "auto" and not model.n_features else None
     if not len(checks):
-        return Verdict(model, learning, notes=tuple(notes), learner=kept)
+        return AuditedFit(model, learning, notes=tuple(notes), learner=kept)
     decisions = model.decide(evidence.take(checks.rows))
     audit = Audit(checks, decisions, loss(decisions.codes, checks.answers))
     certificate = certify_audit(
@@ -94,18 +94,18 @@ def judge(excerpt: Excerpt, inputs: Inputs, settings: Settings) -> Verdict:
         two_valued=is_two_valued(loss),
     )
     certificate = certificate if inputs.classes_given else within_scale(certificate, loss)
-    return Verdict(model, learning, audit, certificate, tuple(notes), kept)
+    return AuditedFit(model, learning, audit, certificate, tuple(notes), kept)
 
 
 def teach(
     votes: HasGold,
-    learn: Callable[[Gold], Lesson],
+    learn: Callable[[Gold], FitResult],
     test: Callable[[Gold, bool], Randomness],
     loss: ClassLoss,
     settings: Settings,
     *,
     uses_gold: bool,
-) -> tuple[Lesson, Gold, Gold, list[str]]:
+) -> tuple[FitResult, Gold, Gold, list[str]]:
     """The lesson, the gold that taught it, the gold that can audit it, and notes.
 
     `test` compares some gold with the items that have none or, given True, with all the others.
@@ -115,22 +115,22 @@ def teach(
     notes = _why_not_audit(votes.gold, checks, test, settings.anytime) if settings.certify else []
     if notes or not settings.certify:
         learning, checks = joined(learning, checks), Gold()
-        lesson = learn(learning)
+        fit_result = learn(learning)
     elif settings.audit_all or not uses_gold:
-        lesson = learn(learning)
+        fit_result = learn(learning)
     else:
-        lesson, learning, checks = learn_while_it_pays(pools, learn, loss, settings.confidence)
-    notes += [] if lesson.lift is None else [_BY_CLASS]
+        fit_result, learning, checks = learn_while_it_pays(pools, learn, loss, settings.confidence)
+    notes += [] if fit_result.lift is None else [_BY_CLASS]
     if settings.anytime and len(checks):
         unknown = np.delete(np.arange(len(votes.items)), votes.gold.rows)
         checks, cut = drawn_without_gaps(votes.items, checks, unknown, settings.seed)
         notes += cut
-    return lesson, learning, checks, notes
+    return fit_result, learning, checks, notes
 
 
 def _judge_worst_case(
-    method: WorstCase, excerpt: Excerpt, inputs: Inputs, settings: Settings
-) -> Verdict:
+    method: WorstCase, excerpt: FitSample, inputs: Inputs, settings: Settings
+) -> AuditedFit:
     from adjudge.aggregate.worst_case.fit import fit_worst_case  # its solvers load slowly
 
     votes, evidence = excerpt.votes, excerpt.evidence
@@ -145,11 +145,11 @@ def _judge_worst_case(
     )
     model = _fitted(fit.rule, method, excerpt, inputs, votes.gold)
     certificate = fit.certificate if settings.certify else None
-    return Verdict(model, votes.gold, None, certificate, fit.notes)
+    return AuditedFit(model, votes.gold, None, certificate, fit.notes)
 
 
 def _fitted(
-    believer: Believer, method: Any, excerpt: Excerpt, inputs: Inputs, learning: Gold
+    predictor: Predictor, method: Any, excerpt: FitSample, inputs: Inputs, learning: Gold
 ) -> Fitted:
     votes, features = excerpt.votes, excerpt.evidence.features
     known = np.full(len(votes.classes), inputs.classes_given or len(learning) == votes.n_gold)
@@ -161,9 +161,9 @@ def _fitted(
         votes.sources,
         votes.classes,
         inputs.loss,
-        believer,
-        witness=excerpt.sample(_WITNESS_ROWS).table,
-        barred=np.flatnonzero(~known & known.any()),
+        predictor,
+        drift_reference=excerpt.sample(_WITNESS_ROWS).table,
+        excluded_classes=np.flatnonzero(~known & known.any()),
         method=name,
         n_features=0 if features is None else features.shape[1],
         text=inputs.text,

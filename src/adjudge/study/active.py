@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjudge.audit.inputs import risk_of
+from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.learners.targets import loss_over, require_choice, require_count
 from adjudge.losses import ClassLoss, uncertainty
@@ -94,7 +94,7 @@ def active_learning(
     Returns:
         A curve for each strategy, and one named "random".
     """
-    risk_of(confidence)
+    alpha_of(confidence)
     names = [strategies] if isinstance(strategies, str) else list(strategies)
     for name in names:
         require_choice("strategy", name, [*STRATEGIES, "random"])

@@ -2,7 +2,7 @@
 
 import math
 
-from adjudge.audit.inputs import risk_of
+from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 
 
@@ -26,7 +26,7 @@ def hoeffding_gap(
     """
     if not (n >= 1 and hypotheses >= 1 and width > 0):
         raise InputError("n and hypotheses must be at least 1, and width must be positive.")
-    return width * math.sqrt(math.log(2 * hypotheses / risk_of(confidence)) / (2 * n))
+    return width * math.sqrt(math.log(2 * hypotheses / alpha_of(confidence)) / (2 * n))
 
 
 def hoeffding_size(

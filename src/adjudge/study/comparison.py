@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from adjudge.audit.inputs import risk_of
+from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.learners.targets import codes_in, loss_over
 from adjudge.losses import ClassLoss, Loss
@@ -231,7 +231,7 @@ def t_test(mean: float, error: float, freedom: int, confidence: float) -> Compar
 
 
 def _paired(losses: ArrayLike, baseline: ArrayLike, confidence: float) -> Floats:
-    risk_of(confidence)
+    alpha_of(confidence)
     _require_one_order(losses, baseline)
     try:
         ours, theirs = np.asarray(losses, dtype=float), np.asarray(baseline, dtype=float)

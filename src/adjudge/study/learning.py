@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from sklearn.pipeline import Pipeline
 
-from adjudge.audit.inputs import risk_of
+from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats
@@ -49,7 +49,7 @@ def learning_curves(
     Returns:
         The curves, which print as a table with the main comparisons.
     """
-    risk_of(confidence)
+    alpha_of(confidence)
     if not isinstance(estimators, Mapping):
         estimators = _by_name(estimators if isinstance(estimators, list | tuple) else [estimators])
     if not estimators:

@@ -18,7 +18,7 @@ from adjudge.aggregate.worst_case.options import AMCL, NAMED, PGMV, WorstCase, a
 from adjudge.aggregate.worst_case.rules import Rule, WeightedVote, sound_decisions
 from adjudge.aggregate.worst_case.smooth import vaguest_trust
 from adjudge.audit import Certificate, randomness
-from adjudge.audit.inputs import risk_of
+from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
@@ -80,7 +80,7 @@ def fit_worst_case(
 
     Gold whose purpose is to learn was not drawn at random, so it sets no interval.
     """
-    options, risk = as_worst_case(method), risk_of(confidence)
+    options, risk = as_worst_case(method), alpha_of(confidence)
     if options is None:
         raise InputError(f"`method` is {quoted(method)}. Use {listing(NAMED, last='or')}.")
     names = list(range(table.n_sources) if sources is None else sources)
@@ -118,7 +118,7 @@ def fit_worst_case(
                 rule = vote(np.zeros(table.n_sources))
             randomised = game.bound
 
-    decisions = loss.decide(rule.believe(table, features))
+    decisions = loss.decide(rule.predict_proba(table, features))
     paid = loss(decisions[audit.rows], audit.answers)
     bound = judge.reply(decisions[rows]).bound
     assumptions = [_RANDOM_GOLD] * measured + [_STATED] * bool(stated)
@@ -163,7 +163,7 @@ class _Judge:
 
     def __call__(self, rule: Rule, to_beat: float = math.inf) -> Reply | None:
         """None where the reply to other labels already costs these more than `to_beat`."""
-        decisions = self.loss.decide(rule.believe(self.adversary.table))
+        decisions = self.loss.decide(rule.predict_proba(self.adversary.table))
         each = np.arange(len(decisions)), decisions
         paid = (self.loss.risks(reply.labelling)[each].mean() for reply in self._replies.values())
         return None if any(cost > to_beat for cost in paid) else self.reply(decisions)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.worst_case.options import Stated
-from adjudge.audit.exact import fewest_hidden, most_hidden
+from adjudge.audit.exact import hypergeom_lower_bound, hypergeom_upper_bound
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
 from adjudge.votes import Table
@@ -73,7 +73,9 @@ def measure(
 
     @cache
     def exact(found: int, g: int, n: int) -> tuple[float, float]:
-        return fewest_hidden(found, g, n, tail) / n, most_hidden(found, g, n, tail) / n
+        return hypergeom_lower_bound(found, g, n, tail) / n, hypergeom_upper_bound(
+            found, g, n, tail
+        ) / n
 
     limits = np.tile([0.0, 1.0], (rest.n_sources, 1))
     for source in np.flatnonzero((drawn > 0) & (unseen > 0)):

@@ -42,7 +42,7 @@ class WeightedVote:
     costs: Floats
     anchors: Floats
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         vaguest = softmax(weighted_votes(table, self.trust), axis=1)
         risks = vaguest @ self.costs
@@ -97,7 +97,7 @@ class Mixture:
 
     weights: Floats
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         return filled(weighted_votes(table, self.weights))
 
@@ -118,7 +118,7 @@ class Softmax:
     scale: Floats
     radius: float
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         if features is None or features.shape[1] != len(self.centre):
             raise InputError(

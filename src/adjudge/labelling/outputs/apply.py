@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.aggregate.outputs.panel import Panel
 from adjudge.audit import Randomness
 from adjudge.audit.sampling import MOST_ROWS
 from adjudge.errors import InputError
 from adjudge.labelling.outputs.fitted import SPACES, OutputFitted
 from adjudge.labelling.outputs.job import check_sizes
 from adjudge.labelling.outputs.traits import compare
+from adjudge.tasks.outputs.panel import Panel
 from adjudge.tasks.parsing.inputs import OutputVotes, load_outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.align import match_sources, require_all_sources
@@ -21,7 +21,7 @@ from adjudge.votes.options import ReadOptions
 def against_witness(fitted: OutputFitted, votes: OutputVotes) -> Randomness:
     """Compare new votes with those that the model was fitted on."""
     rows = np.random.default_rng(0).permutation(votes.n_items)[:MOST_ROWS]
-    return compare(votes.panel.take(rows), fitted.witness, votes)
+    return compare(votes.panel.take(rows), fitted.drift_reference, votes)
 
 
 def score(fitted: OutputFitted, votes: Any, gold: Any, weights: Any) -> float:

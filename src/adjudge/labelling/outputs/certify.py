@@ -7,7 +7,7 @@ from typing import Any
 from adjudge.audit import Certificate
 from adjudge.errors import InputError
 from adjudge.labelling.auditing import audit_of, certify_audit, chosen_later, refuse_if_chosen
-from adjudge.labelling.excerpt import draw_lots
+from adjudge.labelling.excerpt import draw_sample_keys
 from adjudge.labelling.outputs.job import space_of
 from adjudge.labelling.outputs.labels import OutputLabels
 from adjudge.labelling.outputs.traits import randomness_of
@@ -45,10 +45,13 @@ def certify_outputs(
     audit, rest = audit_of(
         votes.items, votes.gold, labelled, details, settings.seed, settings.anytime
     )
-    chosen, lots = chosen_later(votes.gold, audit), draw_lots(votes.items, settings.seed)
+    chosen, sample_keys = (
+        chosen_later(votes.gold, audit),
+        draw_sample_keys(votes.items, settings.seed),
+    )
     chosen = chosen[labelled[chosen]]
     test = partial(randomness_of, votes, audit.rows)
-    refuse_if_chosen(lambda rows: test(rows[lots[rows].argsort()]), rest, chosen)
+    refuse_if_chosen(lambda rows: test(rows[sample_keys[rows].argsort()]), rest, chosen)
     audited = panel.take(audit.rows)
     losses = space_of(votes, loss, audited).costs(audited.votes, votes.truth.take(audit.answers))
     return certify_audit(losses, len(rest), len(chosen), span, settings)

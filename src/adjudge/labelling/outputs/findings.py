@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs.panel import Outputs
-from adjudge.aggregate.outputs.space import Space
 from adjudge.audit import Certificate, class_bounds
 from adjudge.errors import InputError
 from adjudge.labelling.findings import NO_AUDIT, BaseFindings, Comparison, bound_columns
@@ -18,6 +16,8 @@ from adjudge.labelling.outputs.sources import source_columns
 from adjudge.labelling.settings import Settings
 from adjudge.losses import F1, Chain, Hamming, Kendall
 from adjudge.losses.base import Ints
+from adjudge.tasks.outputs.panel import Outputs
+from adjudge.tasks.outputs.space import Space
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes import Gold
 from adjudge.votes.wording import counted, listing
@@ -80,7 +80,7 @@ class OutputFindings(BaseFindings):
             return None
         nothing = votes.panel.take(rows[:0]), votes.truth.take(rows[:0])
         space = replace(self.space, sample=votes.panel.take(rows), method="majority")
-        plain = space.decider(space.learn(*nothing).believer, *nothing)
+        plain = space.decider(space.learn(*nothing).predictor, *nothing)
         theirs, ours = plain.decide(space.sample)[0], self.labels.decided_outputs.take(rows)
         changed = votes.form.texts(theirs) != votes.form.texts(ours)
         if not len(audit):

@@ -7,16 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs.context import Context
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.rankings import RankingDecider, Rankings
-from adjudge.aggregate.outputs.reach import Reach
-from adjudge.aggregate.outputs.sequences import SequenceDecider, Sequences
-from adjudge.aggregate.outputs.sets import SetDecider, Sets
-from adjudge.aggregate.outputs.sizes import Sizes
-from adjudge.aggregate.outputs.space import Pooled, Space
-from adjudge.aggregate.outputs.whole import Wholes
-from adjudge.losses import F1, Chain, ChainPairs, Hamming, Kendall, Matching, PrecisionAtK, Spearman
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.rankings import Rankings
+from adjudge.tasks.outputs.sequences import Sequences
+from adjudge.tasks.outputs.sets import Sets
+from adjudge.tasks.outputs.space import Space
+from adjudge.tasks.outputs.whole import Wholes
 from adjudge.tasks.parsing.kinds import Kind, kind_of
 
 SPACES: dict[Kind, type[Space]] = {
@@ -43,14 +39,14 @@ class OutputFitted:
     Attributes:
         sources: The name of each source.
         classes: The labels or tags that decisions may hold.
-        witness: The votes on some of the items that it was fitted on, against which drift shows.
+        drift_reference: The votes on a sample of the items that it was fitted on.
         method: The name of the method.
     """
 
     sources: NDArray[Any]
     classes: NDArray[Any]
     decider: Any
-    witness: Panel
+    drift_reference: Panel
     method: str
     n_features: ClassVar[int] = 0
 
@@ -67,13 +63,13 @@ class OutputFitted:
         outputs, risks = zip(*map(self.decider.decide, self._chunks(panel)), strict=True)
         return OutputDecisions(Outputs.joined(outputs), np.concatenate(risks))
 
-    def believe(self, panel: Panel) -> Floats:
+    def predict_proba(self, panel: Panel) -> Floats:
         """For sets, items × labels probabilities; for sequences, voted tokens × tags."""
         return np.concatenate([self.decider.proba(chunk) for chunk in self._chunks(panel)])
 
-    def rehearse(self) -> None:
+    def validate(self) -> None:
         """Fail now if the parts of a loaded model do not fit together."""
-        seen, votes = self.witness, self.witness.votes
+        seen, votes = self.drift_reference, self.drift_reference.votes
         sizes = seen.sizes.sum(), len(seen.voters), votes.lengths.sum(), seen.n_sources
         if sizes != (len(votes), len(votes), len(votes.codes), len(self.sources)):
             raise ValueError("The stored votes do not add up.")
@@ -83,26 +79,3 @@ class OutputFitted:
 
     def _chunks(self, panel: Panel) -> Any:
         return panel.chunks(SPACES[self.kind].work(panel), _CHUNK_VOTES)
-
-
-# What the model file calls each part. These names, and the parts' fields, are part of its format.
-STORED: dict[str, type] = {
-    "output model": OutputFitted,
-    "panel": Panel,
-    "outputs": Outputs,
-    "pooled": Pooled,
-    "set decider": SetDecider,
-    "set sizes": Sizes,
-    "ranking decider": RankingDecider,
-    "sequence decider": SequenceDecider,
-    "reach": Reach,
-    "context": Context,
-    "f1": F1,
-    "hamming": Hamming,
-    "precision at k": PrecisionAtK,
-    "kendall": Kendall,
-    "spearman": Spearman,
-    "matching": Matching,
-    "chain": Chain,
-    "chain pairs": ChainPairs,
-}

@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.aggregate.outputs.bio import with_tags
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.rankings import candidates
-from adjudge.aggregate.outputs.space import Space
-from adjudge.aggregate.protocol import Lesson
+from adjudge.aggregate.protocol import FitResult
 from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.audit import Randomness
 from adjudge.errors import InputError
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.auditing import certify_audit, chosen_later
-from adjudge.labelling.excerpt import draw_lots
+from adjudge.labelling.excerpt import draw_sample_keys
 from adjudge.labelling.outputs.findings import OutputFindings
 from adjudge.labelling.outputs.fitted import SPACES, OutputFitted
 from adjudge.labelling.outputs.labels import OutputLabels
@@ -25,6 +21,10 @@ from adjudge.labelling.outputs.traits import randomness_of
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.verdict import teach
 from adjudge.losses import Loss, Matching, ZeroOne
+from adjudge.tasks.outputs.bio import with_tags
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.rankings import candidates
+from adjudge.tasks.outputs.space import Space
 from adjudge.tasks.parsing.inputs import OutputVotes, load_outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes import Gold
@@ -48,8 +48,8 @@ def label_outputs(
     """As `label`. Gold is split, audited and counted by whole items."""
     _check(loss, features, settings)
     table = load_outputs(votes, gold, loss, classes, options)
-    panel, lots = table.panel, draw_lots(table.items, settings.seed)
-    work, drawn = SPACES[table.form.kind].work(panel), lots.argsort()
+    panel, sample_keys = table.panel, draw_sample_keys(table.items, settings.seed)
+    work, drawn = SPACES[table.form.kind].work(panel), sample_keys.argsort()
     budget = max(_SAMPLE_VOTES, _VOTES_PER_SOURCE * min(panel.n_sources, 1_000))
     n_sampled, n_witnesses = work[drawn].cumsum().searchsorted([budget, _WITNESS_VOTES]) + 1
     space = space_of(table, loss, panel.take(drawn[:n_sampled]), settings.method)
@@ -58,7 +58,7 @@ def label_outputs(
         gold = gold.take(slice(work[gold.rows].cumsum().searchsorted(budget) + 1))
         return panel.take(gold.rows), table.truth.take(gold.answers)
 
-    def learn(gold: Gold) -> Lesson:
+    def learn(gold: Gold) -> FitResult:
         # Parts of one item are no random sample of parts, so nothing is said of their balance.
         return replace(space.learn(*examples(gold)), lift=None)
 
@@ -68,14 +68,14 @@ def label_outputs(
 
     # The loss on parts only tells whether more gold would pay.
     on_parts = ZeroOne().over(range(space.n_classes))
-    lesson, learning, checks, notes = teach(
+    fit_result, learning, checks, notes = teach(
         table, learn, test, on_parts, settings, uses_gold=settings.method != "majority"
     )
     fitted = OutputFitted(
         table.sources,
         typed(table.names),
-        space.decider(lesson.believer, *examples(learning)),
-        witness=panel.take(drawn[: min(n_witnesses, _WITNESS_ITEMS)]),
+        space.decider(fit_result.predictor, *examples(learning)),
+        drift_reference=panel.take(drawn[: min(n_witnesses, _WITNESS_ITEMS)]),
         method=settings.method
         if isinstance(settings.method, str)
         else type(settings.method).__name__,
@@ -89,7 +89,14 @@ def label_outputs(
         certificate = certify_audit(losses, n_unchecked, len(chosen), loss.span, settings)
     if len(checks) and acceptance:
         acceptance = accept_unchecked(
-            learning.rows, checks.rows, losses, made.risk, lots, loss.span, settings, chosen=chosen
+            learning.rows,
+            checks.rows,
+            losses,
+            made.risk,
+            sample_keys,
+            loss.span,
+            settings,
+            chosen=chosen,
         )
     labels = OutputLabels(table, panel, fitted, decided=made)
     findings = OutputFindings(

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
 from adjudge.labelling.result import Labels
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import owners, split, starts_of
+from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.column import CodedColumn, objects
 
@@ -99,7 +99,7 @@ class OutputLabels(Labels):
             raise NotOffered(
                 f"`proba` is for classes, sets and sequences, not {self._kind.value}s."
             )
-        outputs, believed = self.outputs, self.fitted.believe(self.evidence)
+        outputs, believed = self.outputs, self.fitted.predict_proba(self.evidence)
         is_set, known = self._kind is Kind.SET, np.flatnonzero(self.is_gold[outputs.owner])
         item = np.arange(self.n_items) if is_set else outputs.owner
         proba = np.zeros((len(item), len(self.classes)))

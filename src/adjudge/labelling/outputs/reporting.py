@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.aggregate.outputs.panel import Outputs
+from adjudge.diagnostics import reporting as shared
+from adjudge.diagnostics.explanation import details_of
+from adjudge.diagnostics.page_file import check_report_destination, write_page
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.insight import reporting as shared
-from adjudge.labelling.insight.explanation import details_of
-from adjudge.labelling.insight.page_file import check_report_destination, write_page
 from adjudge.labelling.outputs.result import OutputResult
 from adjudge.labelling.outputs.sources import source_rows
 from adjudge.losses.batches import rows_of
 from adjudge.report import contents as parts
+from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.shown import Form
 from adjudge.tasks.parsing.text import JOINERS

@@ -38,16 +38,16 @@ class OutputResult(OutputLabels, Result):
         write_report(path, self)
 
     @property
-    def trial(self) -> NoReturn:
+    def ablation(self) -> NoReturn:
         raise NotOffered(
             f"That is for plain classes, and under this `loss` the labels are {self._kind.value}s."
         )
 
     def explain(self, item: Any) -> Any:
-        return self.trial
+        return self.ablation
 
     def suspect_gold(self) -> Any:
-        return self.trial
+        return self.ablation
 
     def _require_own_kind(self, subject: str) -> None:
         if self._kind is Kind.OTHER:

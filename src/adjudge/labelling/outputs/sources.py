@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.aggregate.outputs.panel import Outputs
-from adjudge.aggregate.outputs.sets import n_common
-from adjudge.aggregate.outputs.space import Space
-from adjudge.labelling.insight.accuracy import Columns, ranked_rows
+from adjudge.diagnostics.accuracy import Columns, ranked_rows
 from adjudge.losses.base import Ints
 from adjudge.report.shares import percent
+from adjudge.tasks.outputs.panel import Outputs
+from adjudge.tasks.outputs.sets import n_common
+from adjudge.tasks.outputs.space import Space
 from adjudge.tasks.parsing.inputs import OutputVotes
 from adjudge.tasks.parsing.kinds import Kind
 

@@ -9,8 +9,8 @@ import numpy as np
 from adjudge.io import ReadOptions, write_table
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.outputs.job import label_outputs
+from adjudge.labelling.review_queue import ReviewQueue, check_sheet_destination
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.todo import Todo, check_sheet_destination
 from adjudge.losses import Loss
 from adjudge.losses.batches import rows_of
 from adjudge.tasks.parsing.inputs import load_outputs
@@ -20,7 +20,7 @@ from adjudge.votes.wording import listing
 
 
 @dataclass(frozen=True, eq=False)
-class OutputTodo(Todo):
+class OutputTodo(ReviewQueue):
     votes: Any
 
     @property
@@ -54,7 +54,7 @@ def plan_outputs(
     purpose: str,
     settings: Settings,
     options: ReadOptions,
-) -> Todo:
+) -> ReviewQueue:
     """An audit continues the order of `label`'s own. The least sure items teach most."""
     if purpose == "audit":
         table = load_outputs(votes, gold, loss, classes, options)

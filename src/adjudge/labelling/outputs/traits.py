@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from adjudge.aggregate.arrays import largest
-from adjudge.aggregate.outputs.panel import Panel
-from adjudge.aggregate.outputs.space import part_votes
 from adjudge.audit import Randomness, randomness
 from adjudge.audit.sampling import LEVEL, MOST_ROWS
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.outputs.panel import Panel
+from adjudge.tasks.outputs.space import part_votes
 from adjudge.tasks.parsing.inputs import OutputVotes
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes import SparseTable

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import owners, starts_of
+from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.text import Scores, only_separator, read_text
 from adjudge.votes.column import Column, as_values, objects

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.rankings import candidates
 from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.rankings import candidates
 from adjudge.tasks.parsing.forms import Cast
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.shown import Form

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.outputs.panel import Outputs, Panel
 from adjudge.errors import InputError
 from adjudge.io import paths_in
 from adjudge.io.files import open_table, open_votes
 from adjudge.io.load import open_gold
 from adjudge.losses import Loss
 from adjudge.losses.base import Ints
+from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.parsing import checks
 from adjudge.tasks.parsing.answers import Known, read_answers, reader_for_gold
 from adjudge.tasks.parsing.cells import Reader, Thing

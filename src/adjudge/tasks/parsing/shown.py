@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.text import as_text
 from adjudge.votes.column import objects

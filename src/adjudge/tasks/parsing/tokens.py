@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import numbered, starts_of
+from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.parsing.cells import Said
 from adjudge.tasks.parsing.columns import numeric
 from adjudge.votes import names

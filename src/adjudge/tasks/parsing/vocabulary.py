@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.aggregate.outputs.bio import with_openers
-from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.errors import InputError
+from adjudge.tasks.outputs.bio import with_openers
+from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.parsing.cells import Reader, Said, Thing
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.limits import MAX_LABEL_LENGTH

@@ -14,7 +14,7 @@ Places = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Cast:
+class VoteTriples:
     """The row, source and class of each vote, in order of row. A soft vote names its likeliest."""
 
     row: Places
@@ -23,7 +23,7 @@ class Cast:
     n_sources: int
 
     @classmethod
-    def of(cls, table: Table) -> "Cast":
+    def of(cls, table: Table) -> "VoteTriples":
         hot = table.hot
         row = row_of_entry(hot)
         source, vote = np.divmod(hot.indices.astype(np.intp), table.n_classes)
@@ -40,8 +40,8 @@ class Cast:
         """For each source, the sum of a value over its votes; by default, their number."""
         return np.bincount(self.source, values, self.n_sources)
 
-    def take(self, which: Places | NDArray[np.bool_] | slice) -> "Cast":
-        return Cast(self.row[which], self.source[which], self.vote[which], self.n_sources)
+    def take(self, which: Places | NDArray[np.bool_] | slice) -> "VoteTriples":
+        return VoteTriples(self.row[which], self.source[which], self.vote[which], self.n_sources)
 
 
 def only(table: Table, sources: Places) -> SparseTable:
@@ -60,7 +60,7 @@ def silenced(table: Table, speaking: Places) -> SparseTable:
     return _kept(hot, speaks[hot.indices // k], hot.indices, table.n_sources, k)
 
 
-def without(evidence: Evidence, votes: Cast) -> Evidence:
+def without(evidence: Evidence, votes: VoteTriples) -> Evidence:
     """For each of the votes, its item as it would be had that source stayed silent."""
     copies = Evidence(evidence.table.sparse(), evidence.features).take(votes.row)
     hot, k = copies.table.hot, evidence.table.n_classes

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.aggregate.outputs.context import Tokens, kinds_of
-from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.losses.batches import starts_of
+from adjudge.tasks.outputs.context import Tokens, kinds_of
+from adjudge.tasks.outputs.panel import Outputs
 
 _SLIPS = 20  # more spans that open with I-, for each that opens with B-, are a habit
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.diagnostics.ablation import Items, Panel, SourceAblation
+from adjudge.diagnostics.accuracy import Columns
+from adjudge.diagnostics.triples import Places, VoteTriples, without
 from adjudge.errors import InputError
-from adjudge.labelling.insight.accuracy import Columns
-from adjudge.labelling.insight.cast import Cast, Places, without
-from adjudge.labelling.insight.trial import Items, Panel, Trial
 from adjudge.losses import ZeroOne
 from adjudge.votes.wording import counted, listing
 
@@ -78,37 +78,43 @@ class FewestSources:
         return "\n".join(fill(line, 88) for line in (self.statement, self.caution))
 
 
-def _caution(trial: Trial) -> str:
+def _caution(ablation: SourceAblation) -> str:
     """What to know before choosing sources by these figures."""
-    on_gold = _NEW_AUDIT if trial.findings.excerpt.votes.n_gold else _NO_GOLD
-    return on_gold if trial.is_faithful else f"{_STAND_IN} {on_gold}"
+    on_gold = _NEW_AUDIT if ablation.findings.excerpt.votes.n_gold else _NO_GOLD
+    return on_gold if ablation.is_faithful else f"{_STAND_IN} {on_gold}"
 
 
-def effects(trial: Trial) -> Columns:
+def effects(ablation: SourceAblation) -> Columns:
     """For each source, the share of labels that would change without it, and the rise in loss."""
-    votes = trial.findings.excerpt.votes
+    votes = ablation.findings.excerpt.votes
     is_small = 1 < votes.n_sources <= _FEW_SOURCES and len(votes.classes) <= _FEW_CLASSES
-    changed, rise = (_by_refitting if is_small and trial.is_faithful else _by_silencing)(trial)
+    changed, rise = (_by_refitting if is_small and ablation.is_faithful else _by_silencing)(
+        ablation
+    )
     return {"source": votes.sources, "labels_changed": changed, "loss_change": rise}
 
 
-def _by_refitting(trial: Trial) -> tuple[Floats, Floats]:
-    everyone = np.arange(trial.findings.excerpt.votes.n_sources)
-    made = [trial.refit(np.delete(everyone, source)).decide(trial.judging) for source in everyone]
-    risks = np.array([trial.risk(decisions) for decisions in made])
-    return (np.array(made) != trial.with_all).mean(axis=1), risks - trial.risk(trial.with_all)
+def _by_refitting(ablation: SourceAblation) -> tuple[Floats, Floats]:
+    everyone = np.arange(ablation.findings.excerpt.votes.n_sources)
+    made = [
+        ablation.refit(np.delete(everyone, source)).decide(ablation.judging) for source in everyone
+    ]
+    risks = np.array([ablation.risk(decisions) for decisions in made])
+    return (np.array(made) != ablation.with_all).mean(axis=1), risks - ablation.risk(
+        ablation.with_all
+    )
 
 
-def _by_silencing(trial: Trial) -> tuple[Floats, Floats]:
+def _by_silencing(ablation: SourceAblation) -> tuple[Floats, Floats]:
     """Take votes away from the model as it is: each, or a sample that favours close calls."""
-    model, items = trial.findings.verdict.model, trial.everything
-    votes, before = Cast.of(items.table), model.decide(items.evidence)
+    model, items = ablation.findings.verdict.model, ablation.everything
+    votes, before = VoteTriples.of(items.table), model.decide(items.evidence)
     work = np.bincount(votes.row)[votes.row] + len(model.classes) + model.n_features
     chance = np.ones(len(votes))
     if work.sum() > _MAX_WORK:
         chance = 1.01 - before.confidence[votes.row]
         chance = np.minimum(chance * _MAX_WORK / (chance @ work), 1)
-    drawn = np.random.default_rng(trial.findings.settings.seed).random(len(votes)) < chance
+    drawn = np.random.default_rng(ablation.findings.settings.seed).random(len(votes)) < chance
     votes, chance = votes.take(drawn), chance[drawn]
 
     after = model.decide(without(items.evidence, votes)).codes
@@ -119,42 +125,42 @@ def _by_silencing(trial: Trial) -> tuple[Floats, Floats]:
     return votes.by_source(weight).astype(float), votes.by_source(weight * rise).astype(float)
 
 
-def fewest(trial: Trial, tolerance: float | None = None) -> FewestSources:
+def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSources:
     """Add the sources that explain most of what is missing until they do, then shed any spare."""
-    votes, loss = trial.findings.excerpt.votes, trial.findings.verdict.model.loss
+    votes, loss = ablation.findings.excerpt.votes, ablation.findings.verdict.model.loss
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < math.inf):
         raise InputError(f"`tolerance` is {tolerance!r}. Give a number, such as 0.01 for a point.")
-    base = trial.risk(trial.with_all)
+    base = ablation.risk(ablation.with_all)
     if tolerance is None:
-        gain = max(trial.risk_without_votes - base, 0)
+        gain = max(ablation.risk_without_votes - base, 0)
         tolerance = min(_OF_SPAN * (loss.span[1] - loss.span[0]), _OF_GAIN * gain)
     limit, start = base + tolerance + 1e-12, np.empty(0, np.intp)
     if len(votes.classes) > _FEW_CLASSES:  # refits are slow, so they only confirm a quicker search
-        few = trial.smaller()  # and silencing flatters a small set, hence the narrower limit
+        few = ablation.smaller()  # and silencing flatters a small set, hence the narrower limit
         start = _search(few, few.silence, few.risk(few.with_all) + _WARY * tolerance, start)[0]
-    chosen, decisions = _search(trial, trial.refit, limit, start)
-    cast = Cast.of(trial.everything.table).by_source()
+    chosen, decisions = _search(ablation, ablation.refit, limit, start)
+    cast = VoteTriples.of(ablation.everything.table).by_source()
     return FewestSources(
         tuple(votes.sources[chosen].tolist()),
         votes.n_sources,
         share_of_votes=float(cast[chosen].sum() / max(cast.sum(), 1)),
-        labels_changed=float(np.mean(decisions != trial.with_all)),
-        loss_change=trial.risk(decisions) - base,
+        labels_changed=float(np.mean(decisions != ablation.with_all)),
+        loss_change=ablation.risk(decisions) - base,
         tolerance=float(tolerance),
         counts_errors=isinstance(loss, ZeroOne),
-        caution=_caution(trial),
+        caution=_caution(ablation),
     )
 
 
 def _search(
-    trial: Trial, fit: Callable[[Places], Panel], limit: float, start: Places
+    ablation: SourceAblation, fit: Callable[[Places], Panel], limit: float, start: Places
 ) -> tuple[Places, Places]:
     """Sources, in rising order, whose decisions have at most this risk, and those decisions.
 
     The search adds to those at the `start`, and keeps all of them.
     """
-    items = trial.fitting
-    cast = Cast.of(trial.findings.excerpt.sample().table).by_source()
+    items = ablation.fitting
+    cast = VoteTriples.of(ablation.findings.excerpt.sample().table).by_source()
 
     def grown(order: Places, belief: Floats) -> Places:
         promise, n = _explained(items, items.belief - belief), len(order)
@@ -166,15 +172,15 @@ def _search(
     n_failed = len(order) - 1
     while len(order) < len(cast):
         panel = fit(np.sort(order))
-        if trial.risk(decisions := panel.decide(trial.judging)) <= limit:
+        if ablation.risk(decisions := panel.decide(ablation.judging)) <= limit:
             break
-        n_failed, order = len(order), grown(order, panel.believe(items))
+        n_failed, order = len(order), grown(order, panel.predict_proba(items))
     else:
-        decisions = trial.with_all
+        decisions = ablation.with_all
 
     def attempt(fewer: Places) -> bool:
         nonlocal order, decisions
-        if passed := trial.risk(made := fit(np.sort(fewer)).decide(trial.judging)) <= limit:
+        if passed := ablation.risk(made := fit(np.sort(fewer)).decide(ablation.judging)) <= limit:
             order, decisions = fewer, made
         return passed
 

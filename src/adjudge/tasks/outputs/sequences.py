@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs import bio
-from adjudge.aggregate.outputs.context import Context, Tokens, fit_context, kinds_of
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.reach import Reach
-from adjudge.aggregate.outputs.space import (
-    Decider,
-    Space,
-    believe,
-    gold_share,
-    pooled,
-)
-from adjudge.aggregate.protocol import Believer, Evidence, Lesson
+from adjudge.aggregate.protocol import Evidence, FitResult, Predictor
 from adjudge.aggregate.tally import majority
 from adjudge.losses import Chain, ChainPairs
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of, totals
+from adjudge.tasks.outputs import bio
+from adjudge.tasks.outputs.context import Context, Tokens, fit_context, kinds_of
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.reach import Reach
+from adjudge.tasks.outputs.space import (
+    Decider,
+    Space,
+    gold_share,
+    pooled,
+    predict_parts,
+)
 from adjudge.votes import Table
 
 _CONTEXT_SHARE = 0.8  # of the belief, where the sources seem independent, as that model presumes
@@ -59,17 +59,17 @@ class Sequences(Space):
         rows = np.flatnonzero(answers < len(self.names))
         return tokens.table(len(self.names)).take(rows), answers[rows]
 
-    def learn(self, known: Panel, truth: Outputs) -> Lesson:
+    def learn(self, known: Panel, truth: Outputs) -> FitResult:
         if self._outside is None:
             return super().learn(known, truth)
         # For spans, the shares stand for the untaught model.
         if not len(known):
-            return Lesson(majority(known.n_sources, len(self.names)))
+            return FitResult(majority(known.n_sources, len(self.names)))
         table, answers = self.examples(known, truth)
         return self.learner.learn(Evidence(table), answers)
 
-    def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
-        model, sample = SequenceDecider(self.loss, believer), self._sample
+    def decider(self, predictor: Predictor, known: Panel, truth: Outputs) -> Decider:
+        model, sample = SequenceDecider(self.loss, predictor), self._sample
         if not self.is_default or not len(sample.tags):
             return model
         weights, trust = self.independence
@@ -78,7 +78,7 @@ class Sequences(Space):
             model = replace(model, reach=reach, gold_share=gold_share(len(known)))
         start, checked = model.alone(sample), _tokens(known, self.loss)
         if model.gold_share:
-            start = pooled(start, believe(believer, self.studied), model.gold_share)
+            start = pooled(start, predict_parts(predictor, self.studied), model.gold_share)
         context = fit_context(sample, start, weights, checked, _answers(checked, truth), self.loss)
         return replace(model, context=context, context_share=_CONTEXT_SHARE * trust)
 
@@ -101,7 +101,7 @@ class SequenceDecider:
     """Each token's votes alone, then its neighbours, and for spans last what gold taught."""
 
     loss: Any
-    believer: Believer
+    predictor: Predictor
     reach: Reach | None = None
     gold_share: float = 0.0
     context: Context | None = None
@@ -109,15 +109,15 @@ class SequenceDecider:
 
     def alone(self, tokens: Tokens) -> Floats:
         """Tokens × tags probabilities, each from the votes on that token."""
-        return self._taught(tokens) if self.reach is None else self.reach.believe(tokens)
+        return self._taught(tokens) if self.reach is None else self.reach.predict_proba(tokens)
 
     def proba(self, panel: Panel) -> Floats:
         """Tokens × tags probabilities."""
-        return self._believe(_tokens(panel, self.loss))
+        return self._predict_proba(_tokens(panel, self.loss))
 
     def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
         tokens = _tokens(panel, self.loss)
-        belief, lengths = self._believe(tokens), tokens.lengths
+        belief, lengths = self._predict_proba(tokens), tokens.lengths
         if isinstance(self.loss, Chain):
             codes = self.loss.best_codes(belief, lengths)
             wrong = 1 - belief[np.arange(len(codes)), codes]
@@ -129,16 +129,16 @@ class SequenceDecider:
         risk[panel.sizes == 0] = 1
         return Outputs.plain(codes, lengths), risk
 
-    def _believe(self, tokens: Tokens) -> Floats:
+    def _predict_proba(self, tokens: Tokens) -> Floats:
         belief = self.alone(tokens)
         if self.context is not None:
-            belief = pooled(belief, self.context.believe(tokens), self.context_share)
+            belief = pooled(belief, self.context.predict_proba(tokens), self.context_share)
         if self.gold_share:
             belief = pooled(belief, self._taught(tokens), self.gold_share / 2)
         return belief
 
     def _taught(self, tokens: Tokens) -> Floats:
-        return believe(self.believer, tokens.table(len(self.loss.tags)))
+        return predict_parts(self.predictor, tokens.table(len(self.loss.tags)))
 
 
 def _tokens(panel: Panel, loss: Any) -> Tokens:

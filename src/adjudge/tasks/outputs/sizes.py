@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs.counts import count_chances, other_count_chances
-from adjudge.aggregate.outputs.panel import Outputs
 from adjudge.losses.base import Ints
+from adjudge.tasks.outputs.counts import count_chances, other_count_chances
+from adjudge.tasks.outputs.panel import Outputs
 
 _MOST_ITEMS = 5_000
 _STEPS = 5

@@ -9,10 +9,10 @@ import numpy as np
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.protocol import Evidence
+from adjudge.diagnostics.reference import answers_at, reference_model, rows_within, taught
+from adjudge.diagnostics.triples import Places, only, silenced
 from adjudge.labelling.findings import Findings
 from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.insight.cast import Places, only, silenced
-from adjudge.labelling.insight.yardstick import answers_at, rows_within, taught, yardstick
 from adjudge.votes import Table
 
 _MAX_VOTES, _MAX_CELLS = 160_000, 4_000_000
@@ -40,15 +40,15 @@ class Panel:
     model: Fitted
     view: Callable[[Table], Table]
 
-    def believe(self, items: Items) -> Floats:
-        return self.model.believe(Evidence(self.view(items.table)))
+    def predict_proba(self, items: Items) -> Floats:
+        return self.model.predict_proba(Evidence(self.view(items.table)))
 
     def decide(self, items: Items) -> Places:
         return self.model.decide(Evidence(self.view(items.table))).codes
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class SourceAblation:
     """Models are fitted to some items and judged on others, unless those are the whole table.
 
     The belief that judges them has learned from all the gold, the audit's included.
@@ -96,13 +96,13 @@ class Trial:
         unasked = np.setdiff1d(np.arange(len(model.sources)), sources)
         return Panel(model.without(tuple(unasked)), partial(silenced, speaking=sources))
 
-    def smaller(self) -> "Trial":
+    def smaller(self) -> "SourceAblation":
         """The same models on fewer items, for a search whose outcome is then confirmed."""
         n_rows = max(_SEARCHED_ROWS, _ROWS_PER_SOURCE * self.findings.excerpt.votes.n_sources)
-        trial = Trial(self.findings)
+        ablation = SourceAblation(self.findings)
         shared = {"_best_model": self._best_model, "_everyone": self._everyone}
-        vars(trial).update(shared, _rows=self._rows[:n_rows])
-        return trial
+        vars(ablation).update(shared, _rows=self._rows[:n_rows])
+        return ablation
 
     def risk(self, decisions: Places) -> float:
         """The estimated mean loss of decisions on the items for judging."""
@@ -136,13 +136,18 @@ class Trial:
     @cached_property
     def _best_model(self) -> Fitted:
         findings = self.findings
-        return yardstick(findings.excerpt, findings.verdict, n_votes=2 * _MAX_VOTES, refit=True)
+        return reference_model(
+            findings.excerpt, findings.verdict, n_votes=2 * _MAX_VOTES, refit=True
+        )
 
     def _items(self, rows: Places) -> Items:
         excerpt = self.findings.excerpt
         evidence = excerpt.evidence.take(rows)
         evidence = replace(evidence, table=evidence.table.sparse())
-        belief, answers = self._best_model.believe(evidence), answers_at(excerpt.votes.gold, rows)
+        belief, answers = (
+            self._best_model.predict_proba(evidence),
+            answers_at(excerpt.votes.gold, rows),
+        )
         known = np.flatnonzero(answers >= 0)
         belief[known] = 0
         belief[known, answers[known]] = 1

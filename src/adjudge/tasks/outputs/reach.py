@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats, normalised
-from adjudge.aggregate.outputs.context import Tokens
 from adjudge.losses.base import Ints
+from adjudge.tasks.outputs.context import Tokens
 
 _ANY_TAG = 1e-3  # of a vote, which every tag gets
 
@@ -44,7 +44,7 @@ class Reach:
         overall = (own.sum(axis=1) + usual) / (possible.sum(axis=1) + 1)
         return cls(outside, kinds, weights, (own + overall[:, None]) / (possible + 1))
 
-    def believe(self, tokens: Tokens) -> Floats:
+    def predict_proba(self, tokens: Tokens) -> Floats:
         """Tokens × tags shares."""
         seen, k = _Marked.of(tokens, self.outside, self.kinds), len(self.kinds) - 1
         weights, against = self.weights[seen.voters], np.flatnonzero(seen.tags == self.outside)

@@ -6,10 +6,10 @@ import numpy as np
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
+from adjudge.diagnostics.accuracy import Columns, random_gold
+from adjudge.diagnostics.reference import belief_in, default_learner, rows_within, taught
+from adjudge.diagnostics.triples import Places
 from adjudge.labelling.findings import Findings
-from adjudge.labelling.insight.accuracy import Columns, random_gold
-from adjudge.labelling.insight.cast import Places
-from adjudge.labelling.insight.yardstick import belief_in, default_learner, rows_within, taught
 from adjudge.losses import ZeroOne
 from adjudge.votes import Gold, Purpose, hash_ids
 

@@ -9,14 +9,14 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.inquiry import most_instructive
+from adjudge.aggregate.active_learning import most_instructive
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, check_table_destination, write_table
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.excerpt import whole
 from adjudge.labelling.inputs import Inputs, gather
 from adjudge.labelling.settings import Settings
-from adjudge.labelling.verdict import judge
+from adjudge.labelling.verdict import fit_and_audit
 from adjudge.losses.names import structured_loss
 from adjudge.votes import Codebook, Votes, hash_ids
 from adjudge.votes.column import as_values
@@ -30,7 +30,7 @@ _REASONS = re.compile("reason|rationale|explanation|justification|critique|verdi
 
 
 @dataclass(frozen=True, eq=False)
-class Todo:
+class ReviewQueue:
     """Items to check, in the order in which to check them."""
 
     votes: Votes
@@ -148,7 +148,7 @@ def plan(
     classes: Iterable[Any] | None = None,
     features: Any = None,
     **options: Unpack[ReadOptions],
-) -> Todo:
+) -> ReviewQueue:
     if purpose not in ("learn", "audit"):
         raise InputError(f"`purpose` is {purpose!r}. Use 'learn' or 'audit'.")
     n = _USUAL_N[purpose] if n is None else n
@@ -163,20 +163,22 @@ def plan(
     table = inputs.votes
     unknown = np.delete(np.arange(table.n_items), table.gold.rows)
     if purpose == "learn":
-        return Todo(table, _to_learn_from(inputs, unknown, n, settings), purpose)
+        return ReviewQueue(table, _to_learn_from(inputs, unknown, n, settings), purpose)
     # The order of `label`'s own audit, so that each new batch continues the last.
-    return Todo(table, unknown[np.argsort(hash_ids(table.items[unknown], seed))[:n]], purpose)
+    return ReviewQueue(
+        table, unknown[np.argsort(hash_ids(table.items[unknown], seed))[:n]], purpose
+    )
 
 
 def _to_learn_from(
     inputs: Inputs, unknown: NDArray[np.intp], n: int, settings: Settings
 ) -> NDArray[np.intp]:
     excerpt = whole(inputs.votes, inputs.features, settings.seed)
-    verdict = judge(excerpt, inputs, settings)
+    verdict = fit_and_audit(excerpt, inputs, settings)
     pool = excerpt.sample_rows(max(20_000, 2 * n), with_gold=False)
     if len(pool) < min(n, len(unknown)):
         pool = unknown
     rows = np.concatenate([verdict.learning.rows, pool])
     evidence = excerpt.evidence.take(rows)
-    proba, n_gold = verdict.model.believe(evidence), len(verdict.learning)
+    proba, n_gold = verdict.model.predict_proba(evidence), len(verdict.learning)
     return rows[most_instructive(evidence, proba, inputs.loss, n_gold, n, len(unknown))]

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats, normalised
-from adjudge.aggregate.outputs.panel import Panel
-from adjudge.aggregate.outputs.space import part_votes
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
 from adjudge.losses.lattice import Lattice
+from adjudge.tasks.outputs.panel import Panel
+from adjudge.tasks.outputs.space import part_votes
 from adjudge.votes import Table
 
 _STEPS = 3
@@ -79,7 +79,7 @@ class Context:
     first: Floats
     links: Floats
 
-    def believe(self, tokens: Tokens) -> Floats:
+    def predict_proba(self, tokens: Tokens) -> Floats:
         """Tokens × tags probabilities."""
         return self.marginals(tokens.hot(self.kinds), Lattice(tokens.lengths)).tags
 

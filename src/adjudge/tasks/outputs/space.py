@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 from adjudge.aggregate.arrays import Floats, softmax
 from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.methods import find_method
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.protocol import Believer, Evidence, Learner, Lesson
+from adjudge.aggregate.protocol import Evidence, FitResult, Learner, Predictor
 from adjudge.aggregate.sample import Sample
 from adjudge.losses.base import Ints
+from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.votes import SparseTable, Table
 
 _FLOOR = 0.002
@@ -75,7 +75,7 @@ class Space(ABC):
         """The votes on the parts of some items, and the true class of each."""
 
     @abstractmethod
-    def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
+    def decider(self, predictor: Predictor, known: Panel, truth: Outputs) -> Decider:
         """The model of whole outputs, given that of their parts and the gold that taught it."""
 
     def vote_costs(self, votes: Outputs, truth: Outputs) -> Floats:
@@ -96,26 +96,26 @@ class Space(ABC):
         has_choices = table.hot.nnz and table.n_classes > 1
         return find_method(self.method if has_choices else "majority")(Evidence(table))
 
-    def learn(self, known: Panel, truth: Outputs) -> Lesson:
+    def learn(self, known: Panel, truth: Outputs) -> FitResult:
         return self.taught(self.learner, self.studied, *self.examples(known, truth), len(known))
 
     def taught(
         self, learner: Learner, studied: Table, table: Table, answers: Ints, n_items: int
-    ) -> Lesson:
+    ) -> FitResult:
         """The parts of an item stand or fall together, so gold is weighed by its items."""
-        lesson = learner.learn(Evidence(table), answers)
+        fit_result = learner.learn(Evidence(table), answers)
         if not self.is_default:
-            return lesson
-        believer = lesson.believer
+            return fit_result
+        predictor = fit_result.predictor
         if len(answers):
-            untaught = learner.learn(Evidence(table.take(slice(0))), answers[:0]).believer
-            believer = Pooled(untaught, believer, gold_share(n_items))
+            untaught = learner.learn(Evidence(table.take(slice(0))), answers[:0]).predictor
+            predictor = Pooled(untaught, predictor, gold_share(n_items))
         if self.has_binary_parts and studied.hot.nnz:
             fading = _CONFUSION_ITEMS / (_CONFUSION_ITEMS + n_items)
             share = _CONFUSION_SHARE * self.independence[1] * fading
             tables = find_method("dawid-skene")(Evidence(studied)).learn(Evidence(table), answers)
-            believer = Pooled(believer, tables.believer, share)
-        return replace(lesson, believer=believer)
+            predictor = Pooled(predictor, tables.predictor, share)
+        return replace(fit_result, predictor=predictor)
 
     @cached_property
     def independence(self) -> tuple[Floats, float]:
@@ -133,12 +133,12 @@ def gold_share(n_items: int) -> float:
 class Pooled:
     """Two models' log-odds averaged, with the given share for the second."""
 
-    first: Believer
-    second: Believer
+    first: Predictor
+    second: Predictor
     share: float
 
-    def believe(self, table: Table, features: Floats | None = None) -> Floats:
-        return pooled(self.first.believe(table), self.second.believe(table), self.share)
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
+        return pooled(self.first.predict_proba(table), self.second.predict_proba(table), self.share)
 
 
 def pooled(first: Floats, second: Floats, share: float) -> Floats:
@@ -165,9 +165,9 @@ def part_votes(
     return SparseTable(hot, k)
 
 
-def believe(believer: Believer, table: Table) -> Floats:
+def predict_parts(predictor: Predictor, table: Table) -> Floats:
     """Parts × classes probabilities. Most parts repeat the votes of another."""
     if not len(table):
         return np.empty((0, table.n_classes))
     rows, row_of_part = table.distinct()
-    return believer.believe(rows).take(row_of_part, axis=0)
+    return predictor.predict_proba(rows).take(row_of_part, axis=0)

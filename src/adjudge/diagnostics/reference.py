@@ -11,16 +11,16 @@ import numpy as np
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.protocol import Evidence, Learner
-from adjudge.labelling.excerpt import Excerpt
+from adjudge.diagnostics.triples import Places
+from adjudge.labelling.excerpt import FitSample
 from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.insight.cast import Places
-from adjudge.labelling.verdict import Verdict
+from adjudge.labelling.verdict import AuditedFit
 from adjudge.votes import Gold
 
 _CHUNK_CELLS = 1 << 20  # of items × classes
 
 
-def rows_within(excerpt: Excerpt, n_votes: int, n_cells: int = 1 << 30) -> int:
+def rows_within(excerpt: FitSample, n_votes: int, n_cells: int = 1 << 30) -> int:
     """How many items hold about `n_votes`, and have at most `n_cells` of items × classes."""
     by_votes = n_votes * excerpt.n_items // max(excerpt.n_votes, 1)
     return max(min(by_votes, n_votes, n_cells // len(excerpt.votes.classes)), 200)
@@ -28,18 +28,20 @@ def rows_within(excerpt: Excerpt, n_votes: int, n_cells: int = 1 << 30) -> int:
 
 def taught(learner: Learner, like: Fitted, known: Evidence, answers: Places, method: str) -> Fitted:
     """The model that this gold gives, which may predict every class."""
-    believer = learner.learn(known, answers).believer
-    return replace(like, believer=believer, method=method, barred=np.empty(0, np.intp))
+    predictor = learner.learn(known, answers).predictor
+    return replace(like, predictor=predictor, method=method, excluded_classes=np.empty(0, np.intp))
 
 
-def default_learner(excerpt: Excerpt, verdict: Verdict, n_votes: int) -> Learner:
+def default_learner(excerpt: FitSample, verdict: AuditedFit, n_votes: int) -> Learner:
     """The default method on the votes alone: as the job started it, or else on about `n_votes`."""
     if verdict.learner is not None:
         return verdict.learner
     return find_method("auto")(Evidence(excerpt.sample(rows_within(excerpt, n_votes)).table))
 
 
-def yardstick(excerpt: Excerpt, verdict: Verdict, *, n_votes: int, refit: bool) -> Fitted:
+def reference_model(
+    excerpt: FitSample, verdict: AuditedFit, *, n_votes: int, refit: bool
+) -> Fitted:
     """The default model: the one that made the labels, or one fitted to about `n_votes`.
 
     With `refit` it learns from the audit too, unless that would mean studying features again.
@@ -57,7 +59,7 @@ def belief_in(model: Fitted, evidence: Evidence, rows: Places, classes: Places) 
     for start in range(0, len(evidence), step):
         part = slice(*np.searchsorted(rows, [start, start + step]))
         chunk = evidence if len(evidence) <= step else evidence.take(slice(start, start + step))
-        chances[part] = model.believe(chunk)[rows[part] - start, classes[part]]
+        chances[part] = model.predict_proba(chunk)[rows[part] - start, classes[part]]
     return chances
 
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes
-from adjudge.aggregate.protocol import Believer
+from adjudge.aggregate.protocol import Predictor
 from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.space import Decider, Space, part_votes, predict_parts
 from adjudge.votes import Table
 from adjudge.votes.column import objects
 
@@ -57,12 +57,12 @@ class Wholes(Space):
         rows = np.flatnonzero(answers >= 0)
         return table.take(rows), answers[rows]
 
-    def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
-        return WholeDecider(self, believer)
+    def decider(self, predictor: Predictor, known: Panel, truth: Outputs) -> Decider:
+        return WholeDecider(self, predictor)
 
-    def decide(self, believer: Believer, panel: Panel) -> tuple[Outputs, Floats]:
+    def decide(self, predictor: Predictor, panel: Panel) -> tuple[Outputs, Floats]:
         table, classes = self._table(panel)
-        chances, risk = believe(believer, table), np.full(len(panel), self._worst)
+        chances, risk = predict_parts(predictor, table), np.full(len(panel), self._worst)
         if self._n_shared and isinstance(each := self.loss.embed(self.names), np.ndarray):
             made = np.ones(len(panel), bool)
             belief: Any = np.tensordot(chances[:, : len(each)], each, 1)
@@ -124,11 +124,11 @@ class WholeDecider:
     """Its classes are the outputs seen in fitting, so it serves those same votes only."""
 
     space: Wholes
-    believer: Believer
+    predictor: Predictor
 
     @property
     def loss(self) -> Any:
         return self.space.loss
 
     def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
-        return self.space.decide(self.believer, panel)
+        return self.space.decide(self.predictor, panel)

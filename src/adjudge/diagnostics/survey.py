@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.labelling.insight import dropping, mistakes
-from adjudge.labelling.insight.accuracy import Columns
-from adjudge.labelling.insight.suspects import suspect_gold
-from adjudge.labelling.insight.trial import Trial
+from adjudge.diagnostics import dropping, mistakes
+from adjudge.diagnostics.ablation import SourceAblation
+from adjudge.diagnostics.accuracy import Columns
+from adjudge.diagnostics.suspects import suspect_gold
 
 _CONFUSIONS = 3  # for each source
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SourceSummary:
     """`sources` has a row for each source, with the first findings of the other tables."""
 
     TABLES: ClassVar = ("sources", "confusions", "look_alikes", "suspect_gold")
@@ -27,11 +27,11 @@ class Survey:
     fewest: dropping.FewestSources
 
     @classmethod
-    def of(cls, trial: Trial, tolerance: float | None = None) -> "Survey":
-        findings, model = trial.findings, trial.findings.verdict.model
-        fewest, names = dropping.fewest(trial, tolerance), model.sources.tolist()
-        confusions = mistakes.confusions(trial, _CONFUSIONS)
-        alike = mistakes.look_alikes(trial)
+    def of(cls, ablation: SourceAblation, tolerance: float | None = None) -> "SourceSummary":
+        findings, model = ablation.findings, ablation.findings.verdict.model
+        fewest, names = dropping.fewest(ablation, tolerance), model.sources.tolist()
+        confusions = mistakes.confusions(ablation, _CONFUSIONS)
+        alike = mistakes.look_alikes(ablation)
         pairs, chosen = np.column_stack([alike["source"], alike["other"]]), set(fewest.sources)
         confused = confusions["source"]
         firsts = {
@@ -41,7 +41,7 @@ class Survey:
             "looks_like": _first_for(names, pairs.ravel(), pairs[:, ::-1].ravel()),
             "among_fewest": np.array([name in chosen for name in names]),
         }
-        sources = findings.sources | dropping.effects(trial) | firsts
+        sources = findings.sources | dropping.effects(ablation) | firsts
         return cls(sources, confusions, alike, suspect_gold(findings), fewest)
 
 

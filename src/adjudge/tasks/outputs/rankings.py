@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.outputs.counts import count_chances
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes
-from adjudge.aggregate.protocol import Believer
+from adjudge.aggregate.protocol import Predictor
 from adjudge.losses import Kendall, Matching, transfer
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import ranks_of, rows_of
+from adjudge.tasks.outputs.counts import count_chances
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.space import Decider, Space, part_votes, predict_parts
 from adjudge.votes import SparseTable, Table
 
 
@@ -62,8 +62,8 @@ class Rankings(Space):
         in_order = np.concatenate([np.empty(0, bool), *answers])
         return self._stacked([p.table for p in found]), (in_order ^ _turned(len(in_order))) * 1
 
-    def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
-        return RankingDecider(self.loss, believer)
+    def decider(self, predictor: Predictor, known: Panel, truth: Outputs) -> Decider:
+        return RankingDecider(self.loss, predictor)
 
     def _stacked(self, tables: list[Table]) -> Table:
         """One table to learn from. Which label of a pair is listed first must teach nothing."""
@@ -78,14 +78,17 @@ class Rankings(Space):
 @dataclass(frozen=True, eq=False)
 class RankingDecider:
     loss: Any
-    believer: Believer
+    predictor: Predictor
 
     def decide(self, panel: Panel) -> tuple[Outputs, Floats]:
         labels = candidates(panel)
         ranks, risk = np.zeros(len(labels.codes)), np.zeros(len(panel))
         for pairs in _pairs(panel):
             mirror = _mirrored(pairs.table, np.ones(len(pairs.table), bool))
-            signs = believe(self.believer, pairs.table)[:, 1] - believe(self.believer, mirror)[:, 1]
+            signs = (
+                predict_parts(self.predictor, pairs.table)[:, 1]
+                - predict_parts(self.predictor, mirror)[:, 1]
+            )
             belief = self._embedded(signs.reshape(len(pairs.items), -1))
             ranks[pairs.entries] = decisions = self.loss.decode(belief)
             risk[pairs.items] = self.loss.expected(decisions, belief)

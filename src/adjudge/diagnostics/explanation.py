@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from adjudge.aggregate.protocol import Evidence
+from adjudge.diagnostics.reference import answers_at
+from adjudge.diagnostics.suspects import learning_gold
+from adjudge.diagnostics.triples import VoteTriples, without
 from adjudge.errors import InputError
 from adjudge.labelling.findings import Findings
-from adjudge.labelling.insight.cast import Cast, without
-from adjudge.labelling.insight.suspects import learning_gold
-from adjudge.labelling.insight.yardstick import answers_at
 from adjudge.votes import Votes, find_ids
 from adjudge.votes.column import as_values, objects
 from adjudge.votes.wording import counted, joined, quoted
@@ -101,7 +101,7 @@ def explain(findings: Findings, item: Any, search: Callable[[Any], Votes | None]
             f"There is no item {quoted(item)}. Give one item's id, such as "
             f"{quoted(table.items[0])}."
         )
-    belief, votes = model.believe(evidence)[0], Cast.of(evidence.table)
+    belief, votes = model.predict_proba(evidence)[0], VoteTriples.of(evidence.table)
     codes = model.decide(evidence).codes
     decision = int(codes[0])
     likeliest = np.argsort(-belief, kind="stable")[:_CLASSES_SHOWN]
@@ -110,7 +110,7 @@ def explain(findings: Findings, item: Any, search: Callable[[Any], Votes | None]
         likeliest = np.append(decision, likeliest[likeliest != decision])[: len(likeliest)]
 
     silenced = without(evidence, votes)
-    pull = belief[likeliest[0]] - model.believe(silenced)[:, likeliest[0]]
+    pull = belief[likeliest[0]] - model.predict_proba(silenced)[:, likeliest[0]]
     columns = (
         model.sources[votes.source],
         model.classes[votes.vote],

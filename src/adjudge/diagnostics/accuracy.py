@@ -9,13 +9,13 @@ from scipy.special import betaincinv, ndtri
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.worst_case.options import WorstCase
-from adjudge.labelling.excerpt import Excerpt
+from adjudge.diagnostics.reference import answers_at, belief_in, reference_model, rows_within
+from adjudge.diagnostics.triples import Places, VoteTriples
+from adjudge.labelling.excerpt import FitSample
 from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.insight.cast import Cast, Places
-from adjudge.labelling.insight.yardstick import answers_at, belief_in, rows_within, yardstick
 from adjudge.labelling.settings import Settings
 from adjudge.labelling.split import Pools
-from adjudge.labelling.verdict import Verdict
+from adjudge.labelling.verdict import AuditedFit
 from adjudge.votes import Gold
 from adjudge.votes.column import objects
 
@@ -30,11 +30,11 @@ _MAX_VOTES, _MAX_CELLS = 400_000, 20_000_000
 Columns = dict[str, NDArray[Any]]
 
 
-def source_columns(excerpt: Excerpt, settings: Settings, verdict: Verdict) -> Columns:
+def source_columns(excerpt: FitSample, settings: Settings, verdict: AuditedFit) -> Columns:
     """Each source's coverage, its accuracy with an interval, and its record on the gold."""
     gold, n_classes = excerpt.votes.gold, len(excerpt.votes.classes)
     is_small = excerpt.n_votes <= _FITTED_VOTES and n_classes <= _FITTED_CLASSES
-    model = yardstick(excerpt, verdict, n_votes=_FITTED_VOTES, refit=is_small)
+    model = reference_model(excerpt, verdict, n_votes=_FITTED_VOTES, refit=is_small)
     rows = excerpt.sample_rows(rows_within(excerpt, _MAX_VOTES, _MAX_CELLS))
     cast, accuracy, variance, unknown = _believed(excerpt, model, rows)
 
@@ -67,7 +67,7 @@ def source_columns(excerpt: Excerpt, settings: Settings, verdict: Verdict) -> Co
     }
 
 
-def _stated(settings: Settings, verdict: Verdict) -> dict[int, tuple[float, float]]:
+def _stated(settings: Settings, verdict: AuditedFit) -> dict[int, tuple[float, float]]:
     """The error intervals that the user gave for some sources, if the certificate rests on them."""
     if not isinstance(settings.method, WorstCase) or not settings.method.intervals:
         return {}
@@ -101,7 +101,7 @@ def ranked(columns: Columns, at_each_end: int) -> tuple[Places, Places, int]:
     return order[:at_each_end], order[-at_each_end:], n_voting - 2 * at_each_end
 
 
-def random_gold(excerpt: Excerpt, settings: Settings, verdict: Verdict) -> Gold:
+def random_gold(excerpt: FitSample, settings: Settings, verdict: AuditedFit) -> Gold:
     """The gold that a certificate vouches for as a random sample. Votes never learn from it."""
     if verdict.certificate is None or not verdict.certificate.n_audit:
         return Gold()
@@ -119,10 +119,10 @@ def share_limits(hits: Floats, drawn: Floats, confidence: float) -> tuple[Floats
     return low, np.where(misses > 0, betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail), 1)
 
 
-def _believed(excerpt: Excerpt, model: Fitted, rows: Places) -> tuple[Floats, ...]:
+def _believed(excerpt: FitSample, model: Fitted, rows: Places) -> tuple[Floats, ...]:
     """For each source: its votes, their mean belief, its variance, and the share without gold."""
     seen = excerpt.evidence.take(rows)
-    votes = Cast.of(seen.table)
+    votes = VoteTriples.of(seen.table)
     answers = answers_at(excerpt.votes.gold, rows)[votes.row]
     belief = belief_in(model, seen, votes.row, votes.vote)
     belief = np.where(answers < 0, belief, votes.vote == answers)
@@ -135,14 +135,14 @@ def _believed(excerpt: Excerpt, model: Fitted, rows: Places) -> tuple[Floats, ..
     return cast, accuracy, variance, (1 - unseen) * votes.by_source(answers < 0) / n + unseen
 
 
-def _bias(excerpt: Excerpt, model: Fitted, gold: Gold) -> tuple[Floats, Floats]:
+def _bias(excerpt: FitSample, model: Fitted, gold: Gold) -> tuple[Floats, Floats]:
     """How much more often each source is right than the model believes, and the variance of that.
 
     Both the part that all sources share and each one's own are shrunk towards zero.
     """
     gold = gold.take(slice(rows_within(excerpt, _MAX_VOTES, _MAX_CELLS)))
     known = excerpt.evidence.take(gold.rows)
-    votes = Cast.of(known.table)
+    votes = VoteTriples.of(known.table)
     surprise = (votes.vote == gold.answers[votes.row]) - belief_in(
         model, known, votes.row, votes.vote
     )
@@ -161,7 +161,7 @@ def _bias(excerpt: Excerpt, model: Fitted, gold: Gold) -> tuple[Floats, Floats]:
     return common + votes.by_source(own) * doubt / noises, common_doubt + doubt
 
 
-def _record(excerpt: Excerpt, gold: Gold) -> tuple[Floats, Floats]:
+def _record(excerpt: FitSample, gold: Gold) -> tuple[Floats, Floats]:
     """How many of each source's votes on this gold are right, and how many there are."""
-    votes = Cast.of(excerpt.evidence.table.take(gold.rows))
+    votes = VoteTriples.of(excerpt.evidence.table.take(gold.rows))
     return votes.by_source(votes.vote == gold.answers[votes.row]), votes.by_source()

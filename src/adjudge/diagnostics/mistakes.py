@@ -6,9 +6,9 @@ from scipy.sparse import csr_array
 from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.sample import Sample
-from adjudge.labelling.insight.accuracy import Columns
-from adjudge.labelling.insight.cast import Cast, Places, only
-from adjudge.labelling.insight.trial import Trial
+from adjudge.diagnostics.ablation import SourceAblation
+from adjudge.diagnostics.accuracy import Columns
+from adjudge.diagnostics.triples import Places, VoteTriples, only
 from adjudge.votes import SparseTable
 
 _FAINT = 0.005  # beliefs below this are left out, which keeps many classes sparse
@@ -19,10 +19,10 @@ _FEWEST_SHARED = 20
 _HEDGE_GOLD = 30  # known answers that halve the model's hedging
 
 
-def confusions(trial: Trial, per_source: int) -> Columns:
+def confusions(ablation: SourceAblation, per_source: int) -> Columns:
     """Each source's commonest mistakes, as a share of its votes and of those on the true class."""
-    items, model = trial.everything, trial.findings.verdict.model
-    k, votes = len(model.classes), Cast.of(items.table)
+    items, model = ablation.everything, ablation.findings.verdict.model
+    k, votes = len(model.classes), VoteTriples.of(items.table)
     belief = csr_array(np.where(items.belief > _FAINT, items.belief, 0))
     cells, cell_of_vote = np.unique(votes.source * k + votes.vote, return_inverse=True)
     shape = len(cells), len(items.belief)
@@ -43,15 +43,17 @@ def confusions(trial: Trial, per_source: int) -> Columns:
     }
 
 
-def look_alikes(trial: Trial) -> Columns:
+def look_alikes(ablation: SourceAblation) -> Columns:
     """The pairs, among the busiest sources, whose mistakes go together by more than chance."""
-    items, findings = trial.everything, trial.findings
+    items, findings = ablation.everything, ablation.findings
     # Without gold the model hedges, which would make even independent sources seem to err alike.
     sharpness = 1 + _HEDGE_GOLD / (_HEDGE_GOLD + findings.excerpt.votes.n_gold)
     model, belief = findings.verdict.model, normalised(items.belief**sharpness, axis=1)
-    busy = np.sort(np.argsort(-Cast.of(items.table).by_source(), kind="stable")[:_PAIRED_SOURCES])
+    busy = np.sort(
+        np.argsort(-VoteTriples.of(items.table).by_source(), kind="stable")[:_PAIRED_SOURCES]
+    )
     table = only(items.table, busy)
-    votes = Cast.of(table)
+    votes = VoteTriples.of(table)
     right = votes.by_source(belief[votes.row, votes.vote]) / np.maximum(votes.by_source(), 1)
     agreement, correlation = _correlations(table, belief, right)
     sources, cast = busy[agreement.sources], agreement.sample.cast[agreement.sources]

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from adjudge.audit import Acceptance
+from adjudge.diagnostics import dropping, mistakes
+from adjudge.diagnostics.ablation import SourceAblation
+from adjudge.diagnostics.accuracy import Columns
+from adjudge.diagnostics.explanation import Explanation, explain
+from adjudge.diagnostics.suspects import suspect_gold
 from adjudge.errors import InputError
 from adjudge.io import to_frame
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.findings import Findings
-from adjudge.labelling.insight import dropping, mistakes
-from adjudge.labelling.insight.accuracy import Columns
-from adjudge.labelling.insight.explanation import Explanation, explain
-from adjudge.labelling.insight.suspects import suspect_gold
-from adjudge.labelling.insight.trial import Trial
 from adjudge.votes import Votes
 
 
@@ -25,8 +25,8 @@ class Questions:
     acceptance: Acceptance | None
 
     @cached_property
-    def trial(self) -> Trial:
-        return Trial(self.findings)
+    def ablation(self) -> SourceAblation:
+        return SourceAblation(self.findings)
 
     def confusions(self, per_source: int = 3) -> Any:
         """A frame of each source's commonest mistakes, as estimated.
@@ -39,7 +39,7 @@ class Questions:
         """
         if not isinstance(per_source, int | np.integer) or per_source < 1:
             raise InputError(f"`per_source` is {per_source!r}. Give a whole number, 1 or more.")
-        return self._frame(mistakes.confusions(self.trial, per_source))
+        return self._frame(mistakes.confusions(self.ablation, per_source))
 
     def look_alikes(self) -> Any:
         """A frame of the pairs of sources that err together, the most alike first.
@@ -47,14 +47,14 @@ class Questions:
         `correlation` is that of their votes among items of one class: 0 for independent sources
         and 1 for copies. `agreement` is how often they vote alike.
         """
-        return self._frame(mistakes.look_alikes(self.trial))
+        return self._frame(mistakes.look_alikes(self.ablation))
 
     def drop_each(self) -> Any:
         """A frame of what would change without each source, the others being kept, as estimated.
 
         It uses all the gold: to drop sources because of it, you need a new audit.
         """
-        return self._frame(dropping.effects(self.trial))
+        return self._frame(dropping.effects(self.ablation))
 
     def fewest_sources(self, tolerance: float | None = None) -> dropping.FewestSources:
         """Search for the smallest set of sources that is estimated to do about as well as all.
@@ -65,7 +65,7 @@ class Questions:
             tolerance: How far the share of wrong labels, or the mean cost, may rise. By default a
                 hundredth of the span of the costs, or a tenth of what the votes gain if less.
         """
-        return dropping.fewest(self.trial, tolerance)
+        return dropping.fewest(self.ablation, tolerance)
 
     def explain(self, item: Any) -> Explanation:
         """Why an item got its label: each vote, and what would happen without it.
@@ -89,9 +89,9 @@ class Questions:
         Args:
             path: A name that ends in .html.
         """
-        from adjudge.labelling.insight.reporting import write_report
+        from adjudge.diagnostics.reporting import write_report
 
-        write_report(path, self.trial, self.acceptance, getattr(self, "decided", None))
+        write_report(path, self.ablation, self.acceptance, getattr(self, "decided", None))
 
     def _search(self, item: Any) -> Votes | None:
         """A table with an item that the excerpt lacks. In memory, it lacks none."""

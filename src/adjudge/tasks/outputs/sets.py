@@ -11,19 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats, largest
-from adjudge.aggregate.outputs.panel import Outputs, Panel
-from adjudge.aggregate.outputs.sizes import Sizes
-from adjudge.aggregate.outputs.space import Decider, Space, believe, part_votes, pooled
-from adjudge.aggregate.protocol import Believer
+from adjudge.aggregate.protocol import Predictor
 from adjudge.losses import F1, Hamming, PrecisionAtK
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import numbered, owners, rows_of, starts_of
 from adjudge.losses.checks import check_cutoff
+from adjudge.tasks.outputs.panel import Outputs, Panel
+from adjudge.tasks.outputs.sizes import Sizes
+from adjudge.tasks.outputs.space import Decider, Space, part_votes, pooled, predict_parts
 from adjudge.votes import Table
 
 _ABSENT_PER_NAMED = 4  # more rows of labels that nobody named would teach nothing more
 _OWN_MODELS, _OWN_ITEMS = 24, 50  # labels that each source meets this often get a model each
-_OWN_SHARE = 0.3  # of such a model in its label's belief
 _OVER_HALF = 0.5 + 1e-6  # so that rounding breaks no tie
 
 
@@ -108,7 +107,7 @@ class Sets(Space):
         answers = np.append(right, places < np.repeat(missed, absent))
         return named.table.take(self._rows(named)), answers.astype(np.intp)
 
-    def decider(self, believer: Believer, known: Panel, truth: Outputs) -> Decider:
+    def decider(self, predictor: Predictor, known: Panel, truth: Outputs) -> Decider:
         """Sources differ from label to label, which only the common labels can show."""
         own, named = [], self._named(known)
         popularity = np.bincount(self._sample.label, minlength=len(self.names)).astype(float)
@@ -119,12 +118,12 @@ class Sets(Space):
             studied = self._sample.table.take(self._sample.rows_for(label))
             answers = np.bincount(truth.owner[truth.codes == label], minlength=len(known))
             table = named.table.take(named.rows_for(label))
-            lesson = self.taught(self.start(studied), studied, table, answers, len(known))
-            own.append(lesson.believer)
+            fit_result = self.taught(self.start(studied), studied, table, answers, len(known))
+            own.append(fit_result.predictor)
         can_be_empty = (self.sample.votes.lengths == 0).any() or (truth.lengths == 0).any()
         by_majority = self.method == "majority" and not isinstance(self.loss, PrecisionAtK)
         sizes = Sizes.even(bool(can_be_empty) or by_majority)
-        model = SetDecider(self.loss, believer, common, tuple(own), popularity, sizes, by_majority)
+        model = SetDecider(self.loss, predictor, common, tuple(own), popularity, sizes, by_majority)
         if not self.is_default:
             return model
         seen = model.chances(self._sample).take(np.flatnonzero(self.sample.sizes))
@@ -160,27 +159,29 @@ class SetDecider:
     """The model of sets.
 
     Attributes:
-        believer: Whether any label belongs, from the votes on it.
+        predictor: Whether any label belongs, from the votes on it.
         own: The same for each of the `common` labels by itself.
         popularity: How many of the items that it was fitted on each label was named for.
         by_majority: Whether a label needs over half the votes, whatever the loss would prefer.
+        own_share: The weight of a common label's own model in its belief.
     """
 
     loss: Any
-    believer: Believer
+    predictor: Predictor
     common: Ints
-    own: tuple[Believer, ...]
+    own: tuple[Predictor, ...]
     popularity: Floats
     sizes: Sizes
     by_majority: bool = False
+    own_share: float = 0.3
 
     def chances(self, named: Named) -> Outputs:
         """The named labels, each with its chance given the votes on it alone."""
-        belief = believe(self.believer, named.table.take(slice(len(named.item))))
+        belief = predict_parts(self.predictor, named.table.take(slice(len(named.item))))
         for label, model in zip(self.common, self.own, strict=True):
             parts = np.flatnonzero(named.label == label)
             belief[parts] = pooled(
-                belief[parts], believe(model, named.table.take(parts)), _OWN_SHARE
+                belief[parts], predict_parts(model, named.table.take(parts)), self.own_share
             )
         return Outputs(named.label, belief[:, 1].astype(float), named.sizes)
 

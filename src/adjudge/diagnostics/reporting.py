@@ -9,17 +9,17 @@ import numpy as np
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate, class_bounds
+from adjudge.diagnostics.ablation import SourceAblation
+from adjudge.diagnostics.accuracy import ranked, share_limits
+from adjudge.diagnostics.explanation import details_of
+from adjudge.diagnostics.page_file import check_report_destination, write_page
+from adjudge.diagnostics.reference import rows_within
+from adjudge.diagnostics.survey import SourceSummary
+from adjudge.diagnostics.suspects import RECHECK
+from adjudge.diagnostics.triples import Places, VoteTriples
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.findings import BaseFindings, Findings
 from adjudge.labelling.fitted import Decisions
-from adjudge.labelling.insight.accuracy import ranked, share_limits
-from adjudge.labelling.insight.cast import Cast, Places
-from adjudge.labelling.insight.explanation import details_of
-from adjudge.labelling.insight.page_file import check_report_destination, write_page
-from adjudge.labelling.insight.survey import Survey
-from adjudge.labelling.insight.suspects import RECHECK
-from adjudge.labelling.insight.trial import Trial
-from adjudge.labelling.insight.yardstick import rows_within
 from adjudge.losses import ZeroOne
 from adjudge.report import contents as parts
 from adjudge.votes import find_ids
@@ -32,11 +32,14 @@ _BAND_EDGES = (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.96)
 
 
 def write_report(
-    path: PathLike, trial: Trial, acceptance: Acceptance | None, decisions: Decisions | None
+    path: PathLike,
+    ablation: SourceAblation,
+    acceptance: Acceptance | None,
+    decisions: Decisions | None,
 ) -> None:
     """`decisions` are those on every item, where the whole table is in memory."""
-    check_report_destination(path, trial.findings.excerpt.votes.paths)
-    write_page(path, _Reporter(trial, acceptance, decisions).contents())
+    check_report_destination(path, ablation.findings.excerpt.votes.paths)
+    write_page(path, _Reporter(ablation, acceptance, decisions).contents())
 
 
 def opening(findings: BaseFindings, acceptance: Acceptance | None) -> dict[str, Any]:
@@ -99,17 +102,17 @@ def tradeoff(risks: Floats, audit_risks: Floats, audit_losses: Floats) -> parts.
 
 @dataclass(frozen=True, eq=False)
 class _Reporter:
-    trial: Trial
+    ablation: SourceAblation
     acceptance: Acceptance | None
     decisions: Decisions | None
 
     @property
     def findings(self) -> Findings:
-        return self.trial.findings
+        return self.ablation.findings
 
     @cached_property
-    def _survey(self) -> Survey:
-        return Survey.of(self.trial)
+    def _survey(self) -> SourceSummary:
+        return SourceSummary.of(self.ablation)
 
     def contents(self) -> parts.Contents:
         alike = self._survey.look_alikes
@@ -258,7 +261,7 @@ class _Reporter:
         self, row: int, label: Any, confidence: float | None, gold: Any = None
     ) -> parts.Doubt:
         votes = self.findings.excerpt.votes
-        tally = np.bincount(Cast.of(votes.table.take(slice(row, row + 1))).vote)
+        tally = np.bincount(VoteTriples.of(votes.table.take(slice(row, row + 1))).vote)
         named = np.argsort(-tally, kind="stable")[: min(np.count_nonzero(tally), _TALLIED)]
         # The longest cells are the likeliest to be the item's text.
         details = sorted(details_of(votes, row).items(), key=lambda pair: -len(str(pair[1])))
