@@ -1,6 +1,10 @@
 import csv
 import errno
+import json
 import os
+import signal
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -8,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import adjudge
 from adjudge import InputError
 from adjudge.io import (
     atomic_write,
@@ -52,7 +57,7 @@ def test_large_ids_blanks_and_mixed_labels(tmp_path, suffix):
 def test_any_text_stays_text_and_comes_back(tmp_path, texts):
     count = len(texts)
     columns = {"item": np.arange(count), "label": np.ones(count, int), "=text": texts}
-    write_table(path := tmp_path / "t.csv", columns)
+    write_table(path := tmp_path / "t.csv", columns, kind="labels")
     assert load_labels(path).details["=text"].tolist() == texts
     with path.open(newline="", encoding="utf-8") as file:
         for cell in (cell.lstrip() for row in csv.reader(file) for cell in row):
@@ -76,7 +81,7 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, suffix, fault)
 
     (path := tmp_path / f"t{suffix}").write_text("old")
     with pytest.raises(InputError if isinstance(fault, OSError) else KeyboardInterrupt):
-        write_batches(path, batches())
+        write_batches(path, batches(), overwrite=True)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 
@@ -86,7 +91,7 @@ def test_an_input_is_never_overwritten(tmp_path, link):
     link(votes, other := tmp_path / "other.csv")
     for path, source in (votes, votes), (other, votes), (votes, other):
         with pytest.raises(InputError, match="input"):
-            write_table(path, ONE_ROW, inputs=[None, source])
+            write_table(path, ONE_ROW, inputs=[None, source], overwrite=True)
     assert votes.read_text() == "old"
 
 
@@ -103,3 +108,82 @@ def test_a_private_file_stays_private(tmp_path):
 def test_destinations_are_refused_before_the_work(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         check_table_destination(tmp_path / name, n_rows=2_000_000)
+
+
+def test_text_formats_keep_types_names_and_odd_characters(tmp_path):
+    columns = {
+        "p_CO": np.array([0.1, np.nan, np.inf], np.float32),
+        "p_Co": np.array([1, "ask", None], object),
+        "it's; new": np.array(["a/b", 'q"\\\n', "\ud800"], object),
+        "accepted": np.array([True, False, True]),
+    }
+    write_table(tmp_path / "t.jsonl", columns)
+    rows = [(0.1, 1, "a/b", True), (None, "ask", 'q"\\\n', False), ("inf", None, "\\ud800", True)]
+    lines = (tmp_path / "t.jsonl").read_text().splitlines()
+    assert list(map(json.loads, lines)) == [dict(zip(columns, row, strict=True)) for row in rows]
+    write_table(tmp_path / "t.csv", columns)
+    assert (tmp_path / "t.csv").read_text().splitlines()[:2] == [
+        '"p_CO","p_Co","it\'s; new","accepted"',
+        "0.1,1,a/b,True",
+    ]
+    with pytest.raises(InputError, match="differ only in case"):
+        write_table(tmp_path / "t.parquet", columns)
+
+
+@pytest.mark.parametrize(
+    ("writer", "name"),
+    [("write", "out.csv"), ("write", "out.xlsx"), ("save", "m"), ("report", "r.html")],
+)
+def test_only_our_own_unchanged_output_is_replaced(tmp_path, writer, name):
+    write, path = getattr(adjudge.label([[0, 0], [1, 1], [0, 1]]), writer), tmp_path / name
+    write(path)
+    write(path)
+    edited = path.read_bytes()[::-1]  # of the same size
+    path.write_bytes(edited)
+    with pytest.raises(InputError, match="`overwrite`"):
+        write(path)
+    assert path.read_bytes() == edited
+    write(path, overwrite=True)
+    assert path.read_bytes() != edited and list(tmp_path.iterdir()) == [path]
+
+
+def test_one_kind_of_output_does_not_replace_another(tmp_path):
+    result = adjudge.label(votes := [[0, 0], [1, 1], [0, 1]])
+    adjudge.next_items(votes, out=tmp_path / "sheet.csv")
+    result.write(tmp_path / "labels.csv")
+    for write, name in (result.write, "sheet.csv"), (result.save, "labels.csv"):
+        with pytest.raises(InputError, match="exists"):
+            write(tmp_path / name)
+    with pytest.raises(InputError, match="exists"):
+        adjudge.next_items(votes, out=tmp_path / "sheet.csv")
+    adjudge.next_items(votes, out=tmp_path / "sheet.csv", overwrite=True)
+
+
+def test_a_file_saved_during_the_writing_survives(tmp_path):
+    with pytest.raises(InputError, match="exists"), atomic_write(tmp_path / "t", kind="labels"):
+        (tmp_path / "t").write_text("answers")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["answers"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_sigterm_leaves_no_draft(tmp_path):
+    script = (
+        "import signal; from adjudge.io import write_batches\n"
+        "def batches():\n"
+        "    yield {'item': [1]}; signal.raise_signal(signal.SIGTERM); yield {'item': [2]}\n"
+        "write_batches('t.parquet', batches())"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (-signal.SIGTERM, b"", [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_standard_output_that_fails_gives_no_traceback():
+    reader, closed = os.pipe()
+    os.close(reader)
+    for output, said in (os.open("/dev/full", os.O_WRONLY), "No space left"), (closed, ""):
+        command = [sys.executable, "-m", "adjudge", "--version"]
+        done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True)
+        os.close(output)
+        assert done.returncode == 1 and said in done.stderr
+        assert len(done.stderr.splitlines()) == len(said.splitlines())

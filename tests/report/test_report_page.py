@@ -112,7 +112,7 @@ def test_a_report_replaces_only_a_page(sim, tmp_path):
     (tmp_path / "link.html").symlink_to(votes)
     (tmp_path / "notes.html").write_text("my notes")
     result, before = adjudge.label(votes), votes.read_bytes()
-    refusals = {"votes.csv": "input", "link.html": "input", "notes.html": "no web", "a.pdf": "end"}
+    refusals = {"votes.csv": "input", "link.html": "input", "notes.html": "exists", "a.pdf": "end"}
     for name, why in refusals.items():
         with pytest.raises(adjudge.InputError, match=why):
             result.report(tmp_path / name)

@@ -6,6 +6,7 @@ A command imports the library inside its body, so that `--help` loads nothing he
 import atexit
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -72,10 +73,20 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
     try:
-        app(prog_name="adjudge")
+        try:
+            app(prog_name="adjudge")
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()  # here, where a failure can still be reported
     except InputError as error:
         print(f"Error: {as_flags(str(error))}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         print("Error: out of memory. Give the votes as a folder of Parquet files.", file=sys.stderr)
+        sys.exit(1)
+    except OSError as error:
+        # Python would try once more, on its way out, to write what standard output refused.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
+            print(f"Error: reading or printing failed: {error}.", file=sys.stderr)
         sys.exit(1)

@@ -16,6 +16,7 @@ def command(
     *,
     out: flags.Out = None,
     proba: flags.Proba = False,
+    overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
@@ -28,12 +29,12 @@ def command(
     flags.check_proba(proba, out)
     inputs = [model, *flags.files_read(votes, shared)]
     if out:
-        check_table_destination(out, inputs)
+        check_table_destination(out, inputs, kind="labels", overwrite=overwrite)
     features, options = shared.pop("features", None), cast(ReadOptions, shared)
     labels = label_new(storage.load(model), votes, features, options)
     notes = all_notes(labels)
     if out:
-        labels.write(out, proba=proba)
+        labels.write(out, proba=proba, overwrite=overwrite)
     n_items, n_votes = labels.n_items, labels.n_votes
     if as_json:
         data = {"n_items": n_items, "n_votes": n_votes, "certificate": None, "notes": notes}

@@ -29,6 +29,7 @@ def command(
     encoding: Annotated[str | None, Option(metavar="NAME", help="The file's encoding.")] = None,
     confidence: flags.Confidence = 0.95,
     seed: Annotated[int, Option(min=0, help="Fixes the random splits.")] = 0,
+    overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
@@ -41,7 +42,7 @@ def command(
     from adjudge.votes.wording import counted, listing, quoted
 
     inputs = flags.files_read(data, shared)
-    written = figures.check_outputs(out, plot, inputs)
+    written = figures.check_outputs(out, plot, inputs, "curves", overwrite)
     if not all(size.isdecimal() for size in _parts(sizes)):
         raise InputError(f"--sizes is {sizes!r}. Give numbers of rows, such as 50,100,200.")
     estimators = {name: classic(name) for name in _parts(models.lower())}
@@ -63,8 +64,9 @@ def command(
     )
     columns = {name: column.to_numpy() for name, column in curves.to_frame().items()}
     if out:
-        write_table(out, columns, inputs=inputs)
-    figures.write_plot(plot, curves.plot, inputs)
+        write_table(out, columns, inputs=inputs, kind="curves", overwrite=overwrite)
+    if plot:
+        curves.plot(plot, overwrite=overwrite)
 
     verdicts = curves.verdicts()
     if as_json:

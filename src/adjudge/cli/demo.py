@@ -15,6 +15,7 @@ def command(
         Option(metavar="FOLDER", help="Write votes.csv, gold.csv and truth.csv to this folder."),
     ] = None,
     report: flags.Report = None,
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Run the whole job, offline, on handwritten digits."""
     from adjudge.cli import summary
@@ -24,13 +25,13 @@ def command(
 
     # The report may be meant for the folder that is about to be made.
     if report and report.parent != files:
-        check_report_destination(report)
+        check_report_destination(report, overwrite=overwrite)
     panel = digits_panel()
     if files:
-        panel.write(files)
+        panel.write(files, overwrite=overwrite)
     result = label(panel.votes, panel.gold)
     if report:
-        result.report(report)
+        result.report(report, overwrite=overwrite)
     ours, theirs = map(panel.error, (result, label(panel.votes, method="majority")))
     truth = (
         f"The demo knows every answer: {ours:.1%} of these labels are wrong, against "

@@ -25,6 +25,7 @@ def command(
     max_error: Annotated[
         float | None, Option(help="Accept the labels that can be certified at this error.")
     ] = None,
+    overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
@@ -35,19 +36,21 @@ def command(
     flags.check_proba(proba, out)
     inputs = flags.files_read(votes, shared)
     written = flags.distinct_outputs(out, save, report)
-    for path in written:
-        (check_table_destination if path == out else check_destination)(path, inputs)
+    if out:
+        check_table_destination(out, inputs, kind="labels", overwrite=overwrite)
+    if save:
+        check_destination(save, inputs, kind="model", overwrite=overwrite)
     if report:
         from adjudge.diagnostics.page_file import check_report_destination
 
-        check_report_destination(report)
+        check_report_destination(report, inputs, overwrite=overwrite)
     result = labelled(votes, shared | {"max_error": max_error})
     if out:
-        result.write(out, proba=proba)
+        result.write(out, proba=proba, overwrite=overwrite)
     if save:
-        result.save(save)
+        result.save(save, overwrite=overwrite)
     if report:
-        result.report(report)
+        result.report(report, overwrite=overwrite)
     if as_json:
         show.as_json(summary.as_data(result, written))
     else:

@@ -23,6 +23,7 @@ def command(
     out: Annotated[Path, Option(metavar="FILE", help="The new sheet: .csv or .xlsx.")] = Path(
         "todo.csv"
     ),
+    overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
@@ -34,9 +35,9 @@ def command(
     from adjudge.votes import Purpose
     from adjudge.votes.wording import counted
 
-    check_sheet_destination(out, flags.files_read(votes, shared))
+    check_sheet_destination(out, flags.files_read(votes, shared), overwrite=overwrite)
     todo = plan(votes, n=n, purpose=purpose, **shared)
-    todo.write(out)
+    todo.write(out, overwrite=overwrite)
     if as_json:
         show.as_json({"items": todo.items.tolist(), "purpose": purpose, "written": [out]})
         return

@@ -24,6 +24,9 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a summary.
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Where to write: .csv .tsv .parquet .jsonl .xlsx.")
 ]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace files that are not adjudge's, or were changed.")
+]
 Proba = Annotated[bool, Option("--proba", help="Give --out a column for each class's probability.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one .html page.")]
 

@@ -24,6 +24,7 @@ def command(
     tolerance: Annotated[
         float | None, Option(help="How far the error, or mean cost, may rise with fewer sources.")
     ] = None,
+    overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
@@ -34,13 +35,13 @@ def command(
 
     inputs = flags.files_read(votes, shared)
     if out:
-        check_table_destination(out, inputs)
+        check_table_destination(out, inputs, kind="sources", overwrite=overwrite)
     result = labelled(votes, shared)
     if "loss" in result.source_columns:  # sets, rankings and sequences have just that table
-        return _costs(result, out, as_json)
+        return _costs(result, out, as_json, overwrite)
     survey = SourceSummary.of(result.ablation, tolerance)
     if out:
-        write_table(out, survey.sources, inputs=inputs)
+        write_table(out, survey.sources, inputs=inputs, kind="sources", overwrite=overwrite)
     if as_json:
         tables = {name: show.records(getattr(survey, name)) for name in survey.TABLES}
         found = asdict(survey.fewest) | {"statement": survey.fewest.statement}
@@ -63,13 +64,13 @@ def command(
     )
 
 
-def _costs(result: Any, out: Path | None, as_json: bool) -> None:
+def _costs(result: Any, out: Path | None, as_json: bool, overwrite: bool) -> None:
     from adjudge.cli.summary import source_table
     from adjudge.io import write_table
 
     columns = result.source_columns
     if out:
-        write_table(out, columns)
+        write_table(out, columns, kind="sources", overwrite=overwrite)
     if as_json:
         return show.as_json({"sources": show.records(columns), "written": [out] if out else []})
     table = source_table(columns, _AT_EACH_END, {})

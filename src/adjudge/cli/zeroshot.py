@@ -28,6 +28,7 @@ def command(
     out: flags.Out = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="The file's encoding.")] = None,
+    overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
 ) -> None:
     """Find the best error that attributes can guarantee, and the classes they confuse."""
@@ -36,7 +37,7 @@ def command(
     from adjudge.zeroshot import attribute_table, lower_bound
 
     inputs = [attributes]
-    written = figures.check_outputs(out, plot, inputs)
+    written = figures.check_outputs(out, plot, inputs, "pairs", overwrite)
     table = attribute_table(attributes, percent=percent, sheet=sheet, encoding=encoding)
     limit = lower_bound(table, time_limit=time_limit)
     worth = limit.attribute_worth(time_limit=time_limit) if advise else []
@@ -44,8 +45,9 @@ def command(
     if out:
         names = ("first", "second", "error", "attribute")
         columns = {name: typed([getattr(p, name) for p in limit.confusable]) for name in names}
-        write_table(out, columns, inputs=inputs)
-    figures.write_plot(plot, limit.plot, inputs)
+        write_table(out, columns, inputs=inputs, kind="pairs", overwrite=overwrite)
+    if plot:
+        limit.plot(plot, overwrite=overwrite)
 
     if as_json:
         show.as_json(

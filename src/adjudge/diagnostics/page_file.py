@@ -11,25 +11,15 @@ from adjudge.report.contents import Contents
 from adjudge.report.page import render
 
 
-def check_report_destination(path: PathLike, inputs: Iterable[Any] = ()) -> None:
-    """A report replaces nothing but a web page, so it is safe where the inputs are not known."""
-    target = check_destination(path, inputs)
+def check_report_destination(
+    path: PathLike, inputs: Iterable[Any] = (), *, overwrite: bool = False
+) -> None:
+    check_destination(path, inputs, kind="report", overwrite=overwrite)
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so end the name {str(path)!r} in '.html'.")
-    try:
-        with target.open("rb") as file:
-            start = file.read(256).lstrip().lower()
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise InputError(
-            f"{str(path)!r} exists and cannot be read. Choose another name."
-        ) from error
-    if start and not start.startswith((b"<!doctype html", b"<html")):
-        raise InputError(f"{str(path)!r} exists and is no web page. Choose another name.")
 
 
-def write_page(path: PathLike, contents: Contents) -> None:
+def write_page(path: PathLike, contents: Contents, *, overwrite: bool = False) -> None:
     page = render(contents)
-    with atomic_write(path) as draft:
+    with atomic_write(path, kind="report", overwrite=overwrite) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -83,15 +83,18 @@ class Questions:
         """
         return self._frame(suspect_gold(self.findings))
 
-    def report(self, path: PathLike) -> None:
+    def report(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write one self-contained page on the labels, never over an input.
 
         Args:
             path: A name that ends in .html.
+            overwrite: Replace a file other than a report that adjudge wrote.
         """
         from adjudge.diagnostics.reporting import write_report
 
-        write_report(path, self.ablation, self.acceptance, getattr(self, "decided", None))
+        write_report(
+            path, self.ablation, self.acceptance, getattr(self, "decided", None), overwrite
+        )
 
     def _search(self, item: Any) -> Votes | None:
         """A table with an item that the excerpt lacks. In memory, it lacks none."""

@@ -36,10 +36,11 @@ def write_report(
     ablation: SourceAblation,
     acceptance: Acceptance | None,
     decisions: Decisions | None,
+    overwrite: bool,
 ) -> None:
     """`decisions` are those on every item, where the whole table is in memory."""
-    check_report_destination(path, ablation.findings.excerpt.votes.paths)
-    write_page(path, _Reporter(ablation, acceptance, decisions).contents())
+    check_report_destination(path, ablation.findings.excerpt.votes.paths, overwrite=overwrite)
+    write_page(path, _Reporter(ablation, acceptance, decisions).contents(), overwrite=overwrite)
 
 
 def opening(findings: BaseFindings, acceptance: Acceptance | None) -> dict[str, Any]:

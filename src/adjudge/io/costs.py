@@ -1,4 +1,4 @@
-"""A table of costs: a row per true class and a column per decision, matched by name."""
+"""A table of costs: a row per true class and a column per decision, or the other way round."""
 
 import math
 import re
@@ -14,12 +14,15 @@ from adjudge.losses import Costs
 from adjudge.votes.classes import find_classes
 from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import as_values
-from adjudge.votes.names import is_aside
+from adjudge.votes.names import name_key
 from adjudge.votes.options import as_list
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.spelling import as_number, class_key, class_keys
+from adjudge.votes.spelling import as_number, class_key
 from adjudge.votes.wording import listing, quoted
 
+_TRUTH = ("true", "truth", "gold", "actual", "real")
+_DECISION = ("pred", "predicted", "prediction", "decided", "decision", "action", "output", "guess")
+_REMARKS = ("note", "notes", "comment", "comments", "description")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3}|\.[0-9]{2}0)")
 _THREE_PLACES = re.compile(r"[+-]?0[.,][0-9]{2}0")
 
@@ -33,30 +36,30 @@ def read_costs(
     that the file has a row for.
     """
     sheet, corner, rows = _open(path, encoding)
+    columns = [name for name in sheet.columns if name != corner and not _is_remark(sheet, name)]
+    costs = [[_cost(sheet, row, name) for name in columns] for row in range(len(rows))]
+    axes, truths, decisions = ("row", "column"), rows, columns
+    if _rows_are_decisions(corner, sheet):
+        axes, truths, decisions = ("column", "row"), columns, rows
+        costs = [list(column) for column in zip(*costs, strict=True)]
     given = as_list(classes)
-    codes = Codebook(given).lookup(rows)
+    codes = Codebook(given).lookup(truths)
     if missing := [name for code, name in enumerate(given) if code not in codes]:
         raise InputError(
-            f"{sheet.origin} has no row for {listing(missing)}; its rows are {listing(rows, 10)}. "
-            "Give each class a row, named in the first column."
+            f"{sheet.origin} has no {axes[0]} for {listing(missing)}; its {axes[0]}s are "
+            f"{listing(truths, 10)}. Give each class one row and one column."
         )
-    extra = [name for name, code in zip(rows, codes, strict=True) if code < 0]
+    extra = [name for name, code in zip(truths, codes, strict=True) if code < 0]
     if extra:
         textual = not any(isinstance(name, str) for name in given)
         keys = [class_key(name) for name in extra]
         found = find_classes(dict.fromkeys(extra, 2), vouched=keys, textual=textual)[0]
         extra = as_values(found.classes)
     book = Codebook([*given, *extra])
-    decisions = [name for name in sheet.columns if name != corner]
-    row_of, column_of = (
-        _places(book, names, kind, sheet) for names, kind in [(rows, "row"), (decisions, "column")]
-    )
-    actions = [
-        at
-        for at in range(len(decisions))
-        if at not in column_of and not _is_remark(sheet, decisions[at])
-    ]
-    matrix = [[_cost(sheet, row, decisions[at]) for at in (*column_of, *actions)] for row in row_of]
+    true_places = _places(book, truths, axes[0], sheet)
+    decided_places = _places(book, decisions, axes[1], sheet)
+    actions = sorted(set(range(len(decisions))) - set(decided_places))
+    matrix = [[costs[true][at] for at in (*decided_places, *actions)] for true in true_places]
     return Costs(matrix, classes=as_values(book.classes), actions=[decisions[at] for at in actions])
 
 
@@ -67,14 +70,10 @@ def _open(path: PathLike, encoding: str | None) -> tuple[RawTable, Any, list[Any
             f"{Path(path).name} is no table of costs. Give it a row per true class, named in the "
             "first column, and a column per decision, named in the header."
         )
-    header = class_keys(sheet.columns)
-    first = next(iter(sheet.columns))
-
-    def names_rows(name: Any) -> bool:
-        keys = class_keys(as_values(sheet[name].distinct))
-        return len(keys) == len(sheet) and keys <= header - {class_key(name)}
-
-    corner = next((name for name in sheet.columns if names_rows(name)), first)
+    # Records have no first column, and pandas writes an index to Parquet as the last one.
+    marked = sheet.named((*_TRUTH, "trueclass", "truelabel", *_DECISION, "class"))
+    named = [name for name in marked if not _has_numbers(sheet, name)]
+    corner = [*sheet.levels, *named, *sheet.named(["indexlevel0"]), *sheet.columns][0]
     rows = [v.strip() if isinstance(v, str) else v for v in as_values(sheet[corner].cells)]
     for row, name in enumerate(rows):
         if not isinstance(name, str | int | float) or class_key(name) == "":
@@ -82,6 +81,18 @@ def _open(path: PathLike, encoding: str | None) -> tuple[RawTable, Any, list[Any
                 f"No class is named in {sheet.place(row)}. Name it, or remove the row."
             )
     return sheet, corner, rows
+
+
+def _rows_are_decisions(corner: Any, sheet: RawTable) -> bool:
+    """Rows are true classes, unless the corner of the table says that they are decisions."""
+    words = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(corner)))
+    sides = [word in _DECISION for word in words if word in (*_TRUTH, *_DECISION)]
+    if sides[:1] == [True] and not all(sides):
+        raise InputError(
+            f"The corner of {sheet.origin} says {quoted(corner)}, which leaves open what the rows "
+            "are. Write 'true' there for true classes, or 'predicted' for decisions."
+        )
+    return sides[:1] == [True]
 
 
 def _places(book: Codebook, names: list[Any], kind: str, sheet: RawTable) -> list[int]:
@@ -104,7 +115,11 @@ def _has_three_places(sheet: RawTable) -> bool:
 
 
 def _is_remark(sheet: RawTable, name: Any) -> bool:
-    return is_aside(name) and all(as_number(cell) is None for cell in sheet[name].distinct)
+    return name_key(name) in _REMARKS and not _has_numbers(sheet, name)
+
+
+def _has_numbers(sheet: RawTable, name: Any) -> bool:
+    return any(as_number(cell) is not None for cell in sheet[name].distinct)
 
 
 def _cost(sheet: RawTable, row: int, decision: Any) -> float:

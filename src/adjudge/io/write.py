@@ -1,62 +1,100 @@
-"""Tables out: CSV, TSV, JSON Lines, Parquet and xlsx, chosen by the file's suffix."""
+"""Tables out: CSV, TSV, JSON Lines and Parquet through DuckDB, and xlsx through XlsxWriter."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+import csv
+import json
+import math
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike, atomic_write, check_destination
-from adjudge.io.writers.cells import Batch
-from adjudge.io.writers.lines import write_delimited, write_jsonl
-from adjudge.io.writers.parquet import write_parquet
-from adjudge.io.writers.xlsx import check_xlsx_rows, write_xlsx
-from adjudge.votes.column import CodedColumn, objects
-from adjudge.votes.wording import listing
+from adjudge.io.database import connect, interruptible, literal_path, sql_quoted
+from adjudge.io.text import guarded
+from adjudge.votes.column import CodedColumn, as_values, objects
+from adjudge.votes.frames import one_type
+from adjudge.votes.ids import id_text
+from adjudge.votes.wording import listing, quoted
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+    from xlsxwriter.format import Format
+    from xlsxwriter.worksheet import Worksheet
+
+Batch = Mapping[str, Any]  # columns of equal length: arrays, lists or `CodedColumn`s
+_Cells = NDArray[Any] | CodedColumn
+_Plain = str | int | float | None
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+_XLSX_ROWS, _XLSX_CELL = 1_048_575, 32_767
+_MAY_BE_FORMULA = re.compile(r"\0[\s'=+@-]")  # in texts that each follow a NUL
 
 
-def write_table(path: PathLike, columns: Batch, *, inputs: Iterable[Any] = ()) -> None:
-    """Write columns of equal length, whole or not at all, and never over one of the inputs."""
-    write_batches(path, [columns], inputs=inputs)
+def write_table(
+    path: PathLike,
+    columns: Batch,
+    *,
+    inputs: Iterable[object] = (),
+    kind: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write columns in the format that the suffix names. The options are `check_destination`'s."""
+    write_batches(path, [columns], inputs=inputs, kind=kind, overwrite=overwrite)
 
 
-def write_batches(path: PathLike, batches: Iterable[Batch], *, inputs: Iterable[Any] = ()) -> None:
-    """As `write_table`, for a table that comes in parts with the same columns."""
-    writer = _writer(path)
-    with atomic_write(path, inputs=inputs) as draft:
-        writer(draft, _checked(batches))
+def write_batches(
+    path: PathLike,
+    batches: Iterable[Batch],
+    *,
+    inputs: Iterable[object] = (),
+    kind: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """As `write_table`, for a table that comes in batches with the same columns."""
+    suffix = _suffix(path)
+    with (
+        atomic_write(path, inputs=inputs, kind=kind, overwrite=overwrite) as draft,
+        TemporaryDirectory(dir=draft.parent, prefix=".adjudge-") as folder,
+    ):
+        if suffix == ".xlsx":
+            _write_xlsx(draft, _checked(batches), Path(folder))
+        else:
+            _write_by_duckdb(draft, _checked(batches), Path(folder), suffix)
 
 
-def check_table_destination(path: PathLike, inputs: Iterable[Any] = (), n_rows: int = 0) -> None:
+def check_table_destination(
+    path: PathLike,
+    inputs: Iterable[object] = (),
+    n_rows: int = 0,
+    *,
+    kind: str | None = None,
+    overwrite: bool = False,
+) -> None:
     """As `check_destination`, and refuse a format that is unknown or too small for the rows."""
-    if _writer(path) is write_xlsx:
-        check_xlsx_rows(n_rows)
-    check_destination(path, inputs)
+    if _suffix(path) == ".xlsx":
+        _check_xlsx_rows(n_rows)
+    check_destination(path, inputs, kind=kind, overwrite=overwrite)
 
 
-def _writer(path: PathLike) -> Callable[[Path, Iterator[Batch]], None]:
-    writers: dict[str, Callable[[Path, Iterator[Batch]], None]] = {
-        ".csv": partial(write_delimited, separator=","),
-        ".tsv": partial(write_delimited, separator="\t"),
-        ".jsonl": write_jsonl,
-        ".parquet": write_parquet,
-        ".xlsx": write_xlsx,
-    }
-    if (suffix := Path(path).suffix.lower()) not in writers:
+def _suffix(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower()) not in _SUFFIXES:
         raise InputError(
             f"The name {Path(path).name!r} does not say which format to write. End it in "
-            f"{listing(writers, last='or')}."
+            f"{listing(_SUFFIXES, last='or')}."
         )
-    return writers[suffix]
+    return suffix
 
 
-def _checked(batches: Iterable[Batch]) -> Iterator[Batch]:
+def _checked(batches: Iterable[Batch]) -> Iterator[dict[str, _Cells]]:
     header = None
     for batch in batches:
         columns = {
-            str(n): c if isinstance(c, np.ndarray | CodedColumn) else objects(c)
+            _encodable(str(n)): c if isinstance(c, np.ndarray | CodedColumn) else objects(c)
             for n, c in batch.items()
         }
         header = header or list(columns)
@@ -66,3 +104,232 @@ def _checked(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield columns
     if header is None:
         raise ValueError("There is no batch to write.")
+
+
+def _encodable(text: str) -> str:
+    """The text with any lone surrogate, which JSON can hold and UTF-8 cannot, spelt out."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _plain(value: object) -> _Plain:
+    """A cell as one of the few types that every format knows."""
+    if isinstance(value, np.floating):
+        value = float(str(value))  # a single-precision 0.1 stays 0.1
+    elif isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return _encodable(value if isinstance(value, str) else id_text(value))
+
+
+def _write_by_duckdb(
+    path: Path, batches: Iterator[dict[str, _Cells]], folder: Path, suffix: str
+) -> None:
+    """Each batch goes to a file of its own; those are then joined, without being held in memory."""
+    import duckdb
+
+    copy = {".parquet": _copy_parquet, ".jsonl": _copy_jsonl}.get(suffix, _copy_delimited)
+    try:
+        with interruptible(), connect() as database:
+            parts = []
+            for number, batch in enumerate(batches):
+                parts.append(folder / f"{number}{suffix}")
+                copy(database, batch, parts[-1])
+                if suffix in (".csv", ".tsv") and number == 0:
+                    _write_header(path, list(batch), suffix)
+                if suffix != ".parquet":
+                    with parts[-1].open("rb") as part, path.open("ab") as whole:
+                        shutil.copyfileobj(part, whole)
+                    parts.pop().unlink()
+            if len(parts) == 1:
+                parts[0].replace(path)
+            elif parts:
+                files = [literal_path(part) for part in parts]
+                joined = database.read_parquet(files, union_by_name=True, hive_partitioning=False)
+                joined.to_parquet(str(path), use_tmp_file=False)
+    except duckdb.Error as error:
+        raise OSError(0, str(error).partition("\n")[0]) from error
+
+
+def _register(
+    database: "DuckDBPyConnection",
+    batch: Mapping[str, _Cells],
+    convert: Callable[[NDArray[Any]], NDArray[Any]],
+) -> list[NDArray[Any]]:
+    """Make the converted columns the view `batch`, as c0, c1, ...; returns each one's values."""
+    import pandas as pd
+
+    columns, converted = {}, []
+    for at, cells in enumerate(batch.values()):
+        values = cells.distinct if isinstance(cells, CodedColumn) else cells
+        values = convert(values.astype(object) if values.dtype.kind in "UT" else values)
+        converted.append(values)
+        if not isinstance(cells, CodedColumn):
+            columns[f"c{at}"] = pd.Series(values, dtype=values.dtype, copy=False)
+        elif _are_texts(values) and len(set(values)) == len(values):
+            columns[f"c{at}"] = pd.Categorical.from_codes(cells.codes, pd.Index(values, object))
+        else:
+            values = CodedColumn(cells.codes, values).cells
+            columns[f"c{at}"] = pd.Series(values, dtype=values.dtype, copy=False)
+    # By default, DuckDB would guess the type of objects from a sample of them.
+    database.execute(f"SET pandas_analyze_sample = {2**62}")
+    database.register("batch", pd.DataFrame(columns, copy=False))
+    return converted
+
+
+def _are_texts(values: NDArray[Any]) -> bool:
+    return values.dtype == object and set(map(type, values)) == {str}
+
+
+def _copy(database: "DuckDBPyConnection", picks: Iterable[str], path: Path, options: str) -> None:
+    query = f"SELECT {', '.join(picks)} FROM batch"
+    database.execute(f"COPY ({query}) TO {sql_quoted(str(path))} ({options})")
+    database.unregister("batch")
+
+
+def _write_header(path: Path, names: list[str], suffix: str) -> None:
+    """DuckDB would rename columns whose names differ only in case."""
+    names = [guarded(name) for name in names]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if names[0].startswith("\ufeff"):  # a byte order mark must stand before any quote
+            file.write(names[0][0])
+            names[0] = names[0][1:]
+        csv.writer(
+            file,
+            delimiter="\t" if suffix == ".tsv" else ",",
+            lineterminator="\n",
+            quoting=csv.QUOTE_ALL if _needs_quotes("\0".join(names)) else csv.QUOTE_MINIMAL,
+        ).writerow(names)
+
+
+def _needs_quotes(texts: str) -> bool:
+    """A spreadsheet may split on another separator than ours, and find a formula behind it."""
+    return any(sign in texts for sign in (",", ";", "|", "\t", "\r", "\0 "))
+
+
+def _copy_delimited(
+    database: "DuckDBPyConnection", batch: Mapping[str, _Cells], path: Path
+) -> None:
+    def cell(value: object) -> str | None:
+        value = _plain(value)
+        if isinstance(value, str):
+            return guarded(value.replace("\0", ""))
+        return None if value is None else str(value)
+
+    def convert(values: NDArray[Any]) -> NDArray[Any]:
+        if values.dtype.kind in "iuf":
+            return values
+        if _are_texts(values):  # one scan of the whole column spares a look at each cell
+            whole = "\0".join(["", *values])
+            is_plain = whole.count("\0") == len(values) and not _MAY_BE_FORMULA.search(whole)
+            if is_plain and _encodable(whole) == whole:
+                return values
+        if values.dtype.kind == "b":
+            return objects(["False", "True"])[values.astype(np.intp)]
+        return objects(map(cell, as_values(values)))
+
+    separator = "\t" if path.suffix == ".tsv" else ","
+    risky = [
+        f"c{at}"
+        for at, values in enumerate(_register(database, batch, convert))
+        if values.dtype == object and _needs_quotes("\0".join(["", *filter(None, values)]))
+    ]
+    forced = f", FORCE_QUOTE ({', '.join(risky)})" if risky else ""
+    _copy(database, ["*"], path, f"FORMAT csv, HEADER false, DELIMITER '{separator}'{forced}")
+
+
+def _copy_jsonl(database: "DuckDBPyConnection", batch: Mapping[str, _Cells], path: Path) -> None:
+    is_json = []
+
+    def convert(values: NDArray[Any]) -> NDArray[Any]:
+        if _are_texts(values):
+            is_plain = _encodable(whole := "".join(values)) == whole
+        else:
+            is_plain = values.dtype.kind in "biu" or (
+                values.dtype == float and not np.isinf(values).any()
+            )
+        is_json.append(not is_plain)  # each cell of a mixed column keeps its own type
+        return values if is_plain else objects(json.dumps(_plain(value)) for value in values)
+
+    _register(database, batch, convert)
+    pairs = (
+        f"{sql_quoted(name)}, c{at}{'::VARCHAR::JSON' if is_json[at] else ''}"
+        for at, name in enumerate(batch)
+    )
+    # A struct, which FORMAT json would write, cannot hold names that differ only in case.
+    lines = "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''"
+    _copy(database, [f"json_object({', '.join(pairs)})"], path, lines)
+
+
+def _copy_parquet(database: "DuckDBPyConnection", batch: Mapping[str, _Cells], path: Path) -> None:
+    def convert(values: NDArray[Any]) -> NDArray[Any]:
+        values = one_type(values)
+        if _are_texts(values) and _encodable(whole := "".join(values)) != whole:
+            return objects(map(_encodable, values))
+        return values
+
+    first_spellings: dict[str, str] = {}
+    for name in batch:
+        if (other := first_spellings.setdefault(name.lower(), name)) != name:
+            raise InputError(
+                f"The columns {quoted(other)} and {quoted(name)} differ only in case, and cannot "
+                "both be written as Parquet. Write CSV or JSON Lines."
+            )
+    picks = []
+    for at, (name, values) in enumerate(
+        zip(batch, _register(database, batch, convert), strict=True)
+    ):
+        filled = (value for value in values if value is not None) if values.dtype == object else ()
+        # Every batch gets the same type, however small its numbers or few its words.
+        cast = {str: "::VARCHAR", int: "::BIGINT"}.get(type(next(iter(filled), None)), "")
+        picks.append(f"c{at}{cast} AS {sql_quoted(name, chr(34))}")
+    _copy(database, picks, path, "FORMAT parquet")
+
+
+def _check_xlsx_rows(n_rows: int) -> None:
+    if n_rows > _XLSX_ROWS:
+        raise InputError(f"A worksheet holds at most {_XLSX_ROWS:,} rows. Write CSV or Parquet.")
+
+
+def _write_xlsx(path: Path, batches: Iterator[dict[str, _Cells]], folder: Path) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        with Workbook(path, {"constant_memory": True, "tmpdir": folder}) as book:
+            sheet, n_rows = book.add_worksheet(), 0
+            sheet.freeze_panes(1, 0)
+            # Cells formatted as text stay text when someone edits them.
+            as_text, bold = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
+            for number, batch in enumerate(batches):
+                for place, name in enumerate(batch if number == 0 else ()):
+                    _write_cell(sheet, 0, place, name, bold)
+                _check_xlsx_rows(n_rows + len(next(iter(batch.values()))))
+                columns = (c.cells if isinstance(c, CodedColumn) else c for c in batch.values())
+                for row in zip(*columns, strict=True):
+                    n_rows += 1
+                    for place, value in enumerate(row):
+                        _write_cell(sheet, n_rows, place, _plain(value), as_text)
+    except FileCreateError as error:
+        raise error.args[0] from error
+
+
+def _write_cell(sheet: "Worksheet", row: int, place: int, value: _Plain, style: "Format") -> None:
+    if isinstance(value, bool):
+        sheet.write_boolean(row, place, value)
+    elif isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+        sheet.write_number(row, place, value)
+    elif value is not None:
+        if len(text := str(value)) > _XLSX_CELL:
+            raise InputError(
+                f"The text {quoted(text)} is longer than the {_XLSX_CELL:,} characters that a "
+                "worksheet's cell holds. Write CSV or Parquet."
+            )
+        if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for markup
+            sheet.write_rich_string(row, place, text[:1], text[1:2], text[2:], style)
+        else:
+            sheet.write_string(row, place, text, style)

@@ -8,7 +8,7 @@ from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import randomness
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts
-from adjudge.io.features import load_features
+from adjudge.io.features import open_features
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.outputs import apply as outputs
 from adjudge.labelling.outputs.fitted import OutputFitted
@@ -39,7 +39,7 @@ def label_new(
         parted = parted.like(align(parted.outline, fitted.sources, fitted.classes))
         return PartedLabels(parted, fitted.without(parted.outline.unasked))
     table = _aligned(fitted, votes, options)
-    matrix = _features(fitted, table, features) if fitted.n_features else None
+    table, matrix = _features(fitted, table, features) if fitted.n_features else (table, None)
     return Labels(table, Evidence(table.table, matrix), fitted.without(table.unasked))
 
 
@@ -52,15 +52,18 @@ def _aligned(fitted: Fitted, votes: Any, options: ReadOptions) -> Votes:
     return align(replace(table, gold=Gold()), fitted.sources, fitted.classes)
 
 
-def _features(fitted: Fitted, table: Votes, features: Any) -> Floats:
-    features = fitted.text if features is None else features
-    matrix = None if features is None else load_features(features, table)
+def _features(fitted: Fitted, table: Votes, features: Any) -> tuple[Votes, Floats]:
+    spec, matrix = fitted.feature_spec, None
+    if features is not None or (spec is not None and spec.text is not None):
+        source = open_features(features, table, expected=spec)
+        matrix = source.of(table)
+        table = replace(table, notes=(*table.notes, *source.notes))
     if matrix is None or matrix.shape[1] != fitted.n_features:
         raise InputError(
             f"The model was fitted with {counted(fitted.n_features, 'feature')} for each item, and "
             f"got {0 if matrix is None else matrix.shape[1]}. Give the same `features`."
         )
-    return matrix
+    return table, matrix
 
 
 def all_notes(labels: Labels) -> list[str]:

@@ -46,19 +46,23 @@ class Panel:
         wrong = self.truth != result.labels
         return float(wrong.drop(self.gold.index).mean())
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, *, overwrite: bool = False) -> None:
         """Write votes.csv, gold.csv and truth.csv, unless one is there already."""
         tables = {
             folder / f"{name}.csv": getattr(self, name) for name in ("votes", "gold", "truth")
         }
-        if taken := [path for path in tables if path.exists()]:
-            raise InputError(f"{str(taken[0])!r} exists already. Name another folder.")
+        if not overwrite and (taken := [path for path in tables if path.exists()]):
+            raise InputError(f"{str(taken[0])!r} exists. Name another folder, or give `overwrite`.")
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{str(folder)!r} cannot be made: {error.strerror}.") from error
         for path, table in tables.items():
-            write_table(path, {name: c.to_numpy() for name, c in table.reset_index().items()})
+            write_table(
+                path,
+                {name: c.to_numpy() for name, c in table.reset_index().items()},
+                overwrite=overwrite,
+            )
 
 
 def digits_panel() -> Panel:

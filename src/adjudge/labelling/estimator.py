@@ -113,10 +113,10 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         """A sentence on how these votes differ from those it was fitted on; None if they do not."""
         return drift(self.apply(X, features=features, **options))
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model to a file of arrays and JSON, which `adjudge.load` opens."""
         check_is_fitted(self)
-        storage.save(self.fitted_, path)
+        storage.save(self.fitted_, path, overwrite=overwrite)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,7 @@ from adjudge.aggregate.features import FeatureModel
 from adjudge.aggregate.protocol import Evidence, Predictor
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import Tally
-from adjudge.io.features import Text
+from adjudge.io.features import FeatureSpec
 from adjudge.losses import ClassLoss, ZeroOne
 from adjudge.votes import Table
 from adjudge.votes.column import objects
@@ -50,7 +50,7 @@ class Fitted:
         excluded_classes: The classes that only the audit holds, which are never predicted.
         method: The name of the method.
         n_features: How many features each item must come with.
-        text: The column and the embedding model that the features came from, if any.
+        feature_spec: Their names, or the text and the embedder that they came from.
     """
 
     sources: NDArray[Any]
@@ -61,7 +61,7 @@ class Fitted:
     excluded_classes: NDArray[np.intp]
     method: str
     n_features: int = 0
-    text: Text | None = None
+    feature_spec: FeatureSpec | None = None
 
     @cached_property
     def names(self) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, load_parts, load_votes, open_parts, paths_in
-from adjudge.io.features import Text, load_features
+from adjudge.io.features import FeatureSpec, open_features
 from adjudge.labelling.costs import class_loss, is_by_class, require_order
 from adjudge.losses import ClassLoss, Costs, as_loss
 from adjudge.losses.names import structured_loss
@@ -22,7 +22,7 @@ class Inputs:
     votes: Votes
     loss: ClassLoss
     features: Floats | None
-    text: Text | None
+    feature_spec: FeatureSpec | None
     classes_given: bool
     parted: PartitionedVotes | None = None  # if so, `votes` is only its outline
 
@@ -56,11 +56,14 @@ def gather(
     if classes is None:
         require_order(over_classes)
     table = replace(table, paths=(*table.paths, *paths_in(gold, loss, features)))
-    matrix = None if features is None else load_features(features, table)
-    text = features if isinstance(features, Text) else None
+    matrix, spec = None, None
+    if features is not None:
+        source = open_features(features, table)
+        matrix, spec = source.of(table), source.spec
+        table = replace(table, notes=(*table.notes, *source.notes))
     has_rows = isinstance(over_classes, Costs) and not is_by_class(loss)
     classes_given = classes is not None or has_rows
-    return Inputs(table, over_classes, matrix, text, classes_given, parted and parted.like(table))
+    return Inputs(table, over_classes, matrix, spec, classes_given, parted and parted.like(table))
 
 
 def with_loss(votes: Votes, loss: Any, options: ReadOptions) -> tuple[Votes, ClassLoss]:

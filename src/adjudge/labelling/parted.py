@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import Acceptance
 from adjudge.diagnostics.explanation import holding
-from adjudge.errors import InputError
 from adjudge.io import check_table_destination, to_frame, write_batches
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.excerpt import FitSample, compact, draw_sample_keys, last_lot
@@ -150,15 +148,10 @@ class PartedLabels(Labels):
         assert whole is not None
         return whole
 
-    def write(self, path: PathLike, *, proba: bool = False) -> None:
+    def write(self, path: PathLike, *, proba: bool = False, overwrite: bool = False) -> None:
         inputs = self.parted.outline.paths
-        check_table_destination(path, inputs, self.n_items)
-        if self.parted.is_lazy and Path(path).exists():
-            raise InputError(
-                f"{str(path)!r} exists, and the Dask frame may have been read from it. Choose "
-                "another name, or remove it first."
-            )
-        write_batches(path, self._batches(proba), inputs=inputs)
+        check_table_destination(path, inputs, self.n_items, kind="labels", overwrite=overwrite)
+        write_batches(path, self._batches(proba), inputs=inputs, kind="labels", overwrite=overwrite)
 
     def decision_counts(self) -> NDArray[np.intp]:
         return np.sum(list(self._labelled().then(_counts).each("Labelling")), axis=0)

@@ -112,15 +112,20 @@ class Labels:
         """
         return to_frame(self.columns(proba), self._outline.library)
 
-    def write(self, path: PathLike, *, proba: bool = False) -> None:
+    def write(self, path: PathLike, *, proba: bool = False, overwrite: bool = False) -> None:
         """Write that table whole or not at all, and never over what it was made from.
 
         Args:
             path: A name that ends in .csv, .tsv, .parquet, .jsonl or .xlsx.
             proba: Add each class's probability.
+            overwrite: Replace a file other than labels that adjudge wrote and nobody has changed.
         """
-        check_table_destination(path, self.votes.paths, self.n_items)
-        write_table(path, self.batch(proba), inputs=self.votes.paths)
+        check_table_destination(
+            path, self.votes.paths, self.n_items, kind="labels", overwrite=overwrite
+        )
+        write_table(
+            path, self.batch(proba), inputs=self.votes.paths, kind="labels", overwrite=overwrite
+        )
 
     def columns(self, proba: bool = False) -> Columns:
         table = self._table() | self._chances(proba)
@@ -223,11 +228,11 @@ class Result(Labels, Questions):
 
         return LabelModel.holding(self.fitted)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model to a file that `adjudge.load` opens, but never over an input."""
         from adjudge.labelling import storage
 
-        storage.save(self.fitted, path, inputs=self._outline.paths)
+        storage.save(self.fitted, path, inputs=self._outline.paths, overwrite=overwrite)
 
     def class_bounds(self) -> Any:
         """A frame of each class's precision and recall, with lower limits from the audit."""

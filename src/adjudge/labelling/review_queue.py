@@ -46,9 +46,9 @@ class ReviewQueue:
         """What to write in the sheet."""
         return listing(self.votes.classes, 10, last="or")
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
         """A sheet with each item's text and a blank for its label, but no vote and no guess."""
-        check_sheet_destination(path)
+        check_sheet_destination(path, self.votes.paths, overwrite=overwrite)
         if not len(self.rows):
             raise InputError("Every item has a known answer already, so there is none to check.")
         details = {
@@ -61,7 +61,7 @@ class ReviewQueue:
         shown = f"{[*details, *(cells.tolist() for cells in (self.items, *details.values()))]}"
         mark = "\ufeff" * (Path(path).suffix.lower() == ".csv" and not shown.isascii())
         columns = {f"{mark}item": self.items, **details, "label": blank, "purpose": purpose}
-        write_table(path, columns)
+        write_table(path, columns, overwrite=overwrite)
 
     def _gives_away(self, name: str) -> bool:
         """Whether a column holds an answer, a vote that was not read, or a judge's reasons."""
@@ -75,13 +75,11 @@ class ReviewQueue:
         return 2 * sum(Codebook(list(votes.classes)).lookup(cells) >= 0) > len(cells)
 
 
-def check_sheet_destination(path: PathLike, inputs: Iterable[Any] = ()) -> None:
-    """A sheet is filled in by hand, so one that exists is never replaced."""
-    check_table_destination(path, inputs)
-    if Path(path).exists():
-        raise InputError(
-            f"{str(path)!r} exists, and may hold answers. Name a new sheet with `out`."
-        )
+def check_sheet_destination(
+    path: PathLike, inputs: Iterable[Any] = (), *, overwrite: bool = False
+) -> None:
+    """A sheet may be out with someone who fills it in, so none is replaced unless the user asks."""
+    check_table_destination(path, inputs, overwrite=overwrite)
 
 
 def next_items(
@@ -95,6 +93,7 @@ def next_items(
     features: Any = None,
     seed: int = 0,
     out: PathLike | None = None,
+    overwrite: bool = False,
     **options: Unpack[ReadOptions],
 ) -> NDArray[Any]:
     """Pick the items without gold that are most worth checking.
@@ -110,6 +109,7 @@ def next_items(
         features: Numbers that describe each item, as for `label`.
         seed: Fixes the draw. Give `label` the same one.
         out: Where to write a to-do sheet, which is read back as gold and carries the purpose.
+        overwrite: Replace a file at `out`.
         options: How to read the votes; see `ReadOptions`.
 
     Returns:
@@ -133,7 +133,7 @@ def next_items(
         **options,
     )
     if out is not None:
-        todo.write(out)
+        todo.write(out, overwrite=overwrite)
     return todo.items
 
 

@@ -8,7 +8,7 @@ must open for ever: never change a name in the file, or what it means.
 import json
 import os
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from adjudge.aggregate.worst_case.rules import Mixture, Softmax, WeightedVote
 from adjudge.errors import InputError
 from adjudge.io import atomic_write
 from adjudge.io.atomic import PathLike
-from adjudge.io.features import Text
+from adjudge.io.features import FeatureSpec, Text
 from adjudge.labelling.fitted import Fitted
 from adjudge.labelling.outputs.fitted import OutputFitted
 from adjudge.losses import ClassLoss, Costs
@@ -57,21 +57,32 @@ class _Part:
     """
 
     def __init__(
-        self, kind: type, fields: str, added: Mapping[str, Any] | None = None, **attributes: str
+        self,
+        kind: Callable[..., Any],
+        fields: str,
+        added: Mapping[str, Any] | None = None,
+        **attributes: str,
     ) -> None:
         self.kind, self.added = kind, added or {}
         self.attributes = {f: attributes.get(f, f) for f in (*fields.split(), *self.added)}
+
+
+def _spec_of_format_1(column: str, model: str) -> FeatureSpec:
+    return FeatureSpec(text=Text(column, model))
 
 
 _PARTS = {
     "model": _Part(
         Fitted,
         "sources classes loss believer witness barred method n_features text",
+        text="feature_spec",
         believer="predictor",
         witness="drift_reference",
         barred="excluded_classes",
     ),
-    "text": _Part(Text, "column model"),
+    "text": _Part(_spec_of_format_1, "column model"),
+    "features": _Part(FeatureSpec, "names text fingerprint from_folder"),
+    "embedder": _Part(Text, "column model revision"),
     "dense table": _Part(DenseTable, "codes n_classes"),
     "sparse table": _Part(SparseTable, "hot n_classes"),
     # Predictors of classes
@@ -130,12 +141,21 @@ _DAMAGE = (ArithmeticError, AssertionError, AttributeError, EOFError, LookupErro
 _DAMAGE_TOO = (RuntimeError, TypeError, ValueError, zipfile.BadZipFile)
 
 
-def save(model: Fitted | OutputFitted, path: PathLike, *, inputs: Iterable[Any] = ()) -> None:
+def save(
+    model: Fitted | OutputFitted,
+    path: PathLike,
+    *,
+    inputs: Iterable[Any] = (),
+    overwrite: bool = False,
+) -> None:
     """Write the file whole or not at all."""
     arrays: dict[str, Any] = {}
     header = {"kind": "adjudge model", "format": FORMAT, "model": _describe(model, arrays)}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with atomic_write(path, inputs=inputs) as draft, draft.open("wb") as file:
+    with (
+        atomic_write(path, inputs=inputs, kind="model", overwrite=overwrite) as draft,
+        draft.open("wb") as file,
+    ):
         np.savez(file, **arrays)
 
 

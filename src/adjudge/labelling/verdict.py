@@ -166,7 +166,7 @@ def _fitted(
         excluded_classes=np.flatnonzero(~known & known.any()),
         method=name,
         n_features=0 if features is None else features.shape[1],
-        text=inputs.text,
+        feature_spec=inputs.feature_spec,
     )
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from itertools import combinations
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from adjudge.io.atomic import PathLike, atomic_write
 from adjudge.learners.targets import require_choice
 from adjudge.losses.base import Floats
 from adjudge.report.curves import Band, plot_curves
@@ -107,14 +107,15 @@ class Curves:
             frames.append(pd.DataFrame({"model": model, "size": self.sizes, **columns}))
         return pd.concat(frames, ignore_index=True)
 
-    def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
+    def plot(self, path: PathLike | None = None, *, overwrite: bool = False) -> "Figure":
         """The curves, shaded to two standard errors; also saved, if a path is given."""
         panels = {self.quantity: {model: self.loss(model) for model in self.losses}}
         for model, (name, values) in self.surrogates.items():
             panels.setdefault(name, {})[model] = self._band(values)
         figure = plot_curves(self.sizes, panels, [(f.model, f.size, f.kind) for f in self.findings])
         if path is not None:
-            figure.savefig(path)
+            with atomic_write(path, kind="plot of curves", overwrite=overwrite) as draft:
+                figure.savefig(draft, format=draft.suffix[1:] or "png")
         return figure
 
     def verdicts(self) -> dict[str, dict[str, Comparison]]:

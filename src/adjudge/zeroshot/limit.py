@@ -11,6 +11,7 @@ import numpy as np
 
 from adjudge.audit.certificate import limit_text
 from adjudge.errors import InputError
+from adjudge.io.atomic import PathLike, atomic_write
 from adjudge.losses.base import Floats
 from adjudge.zeroshot import pairs
 from adjudge.zeroshot.solver import EXACT, Solution, solve
@@ -129,7 +130,7 @@ class Limit:
             rows.append(Separation(classes[j], classes[h], *gain))
         return sorted(rows, key=lambda row: (-row.low, -row.high))
 
-    def plot(self, path: Any = None) -> "Figure":
+    def plot(self, path: PathLike | None = None, *, overwrite: bool = False) -> "Figure":
         """A heat map of `pair_errors`, with alike classes together. It is saved to any `path`."""
         from adjudge.report.zeroshot_plot import plot_pair_errors
 
@@ -137,7 +138,8 @@ class Limit:
         names = [str(self.table.classes[j]) for j in order]
         figure = plot_pair_errors(self.pair_errors[np.ix_(order, order)], names)
         if path is not None:
-            figure.savefig(path, dpi=130)
+            with atomic_write(path, kind="plot of pairs", overwrite=overwrite) as draft:
+                figure.savefig(draft, dpi=130, format=draft.suffix[1:] or "png")
         return figure
 
     @cached_property

@@ -22,8 +22,8 @@ from adjudge.tasks.parsing.text import JOINERS
 _AT_EACH_END, _LABELS, _DOUBTS, _COLUMNS, _TALLIED = 8, 12, 10, 3, 4
 
 
-def write_report(path: PathLike, result: OutputResult) -> None:
-    check_report_destination(path, result.votes.paths)
+def write_report(path: PathLike, result: OutputResult, overwrite: bool) -> None:
+    check_report_destination(path, result.votes.paths, overwrite=overwrite)
     findings, risk = result.findings, result.decisions.risk
     unchecked = np.flatnonzero(~result.is_gold)
     doubted = unchecked[np.argsort(-risk[unchecked], kind="stable")[:_DOUBTS]]
@@ -38,7 +38,7 @@ def write_report(path: PathLike, result: OutputResult) -> None:
         source_costs=source_rows(result.source_columns, _AT_EACH_END),
         doubts=[_doubt(result, row) for row in doubted],
     )
-    write_page(path, contents)
+    write_page(path, contents, overwrite=overwrite)
 
 
 def _labels(result: OutputResult, n_unchecked: int) -> tuple[list[parts.ClassRow], int]:

@@ -20,9 +20,9 @@ class OutputResult(OutputLabels, Result):
         self._require_own_kind("A model for new items")
         return super().model
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         self._require_own_kind("A model for new items")
-        super().save(path)
+        super().save(path, overwrite=overwrite)
 
     def class_bounds(self) -> Any:
         """For sets, a frame of each label's precision and recall, with limits from the audit."""
@@ -30,12 +30,12 @@ class OutputResult(OutputLabels, Result):
             raise NotOffered(f"Bounds by class are for classes and sets, not {self._kind.value}s.")
         return self._frame(self.findings.class_bounds(range(len(self.classes))))
 
-    def report(self, path: PathLike) -> None:
+    def report(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write one self-contained HTML page on the labels, never over an input."""
         from adjudge.labelling.outputs.reporting import write_report
 
         self._require_own_kind("The report")
-        write_report(path, self)
+        write_report(path, self, overwrite)
 
     @property
     def ablation(self) -> NoReturn:

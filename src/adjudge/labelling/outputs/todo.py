@@ -33,16 +33,18 @@ class OutputTodo(ReviewQueue):
             return "all the item's labels from the best to the worst, as 'a > b > c'"
         return f"a tag for each token, out of {names}" if kind is Kind.SEQUENCE else "the answers"
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Where the votes have a row per token, so has the sheet."""
         if (lengths := self.votes.lengths) is None:
-            return super().write(path)
-        check_sheet_destination(path)
+            return super().write(path, overwrite=overwrite)
+        check_sheet_destination(path, self.votes.paths, overwrite=overwrite)
         tokens, details = rows_of(lengths, self.rows), self.votes.details
         shown = {name: cells[tokens] for name, cells in details.items() if name != "origin"}
         blank, purpose = (np.full(len(tokens), v, dtype=object) for v in (None, self.purpose))
         items = np.repeat(self.items, lengths[self.rows])
-        return write_table(path, {"item": items, **shown, "label": blank, "purpose": purpose})
+        return write_table(
+            path, {"item": items, **shown, "label": blank, "purpose": purpose}, overwrite=overwrite
+        )
 
 
 def plan_outputs(

@@ -1,1 +1,0 @@
-"""One writer for each format. Each takes a path and batches of columns."""
