@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError, learners
 from adjudge.learners import LinearClassifier, PocketPerceptron, programme
-from adjudge.learners.surrogates import MARGINS, Ranking
+from adjudge.learners.surrogates import MARGINS, PairwiseMargin
 from adjudge.losses import Costs, uncertainty
 
 X, y = load_iris(return_X_y=True)
@@ -79,7 +79,7 @@ def test_own_surrogate_and_regulariser():
 def test_slopes_match_finite_differences(margin):
     rng = np.random.default_rng(0)
     scores, belief, costs = rng.normal(size=12), rng.dirichlet([1] * 3, 3), rng.random((3, 4))
-    ranking = Ranking(belief.T, margin, costs)
+    ranking = PairwiseMargin(belief.T, margin, costs)
     total = lambda flat: ranking(flat.reshape(4, 3)).values.sum()  # noqa: E731
     slopes = ranking(scores.reshape(4, 3)).slopes
     np.testing.assert_allclose(slopes.ravel(), approx_fprime(scores, total), atol=1e-5)

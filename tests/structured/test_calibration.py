@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 from scipy.special import entr
 
 from adjudge.losses import Hamming, ZeroOne
-from adjudge.structured.layout import Point, Schema
+from adjudge.structured.layout import Layout, Point
 from adjudge.structured.surrogates import surrogate_for
 
 from ..losses.enumeration import CASES
@@ -19,9 +19,9 @@ def measure(loss, truths, name, chances, scores):
     embedded, surrogate = np.array(loss.embed(truths)), surrogate_for(loss, name)
     shape, vertices = embedded.shape[1:], embedded.reshape(len(truths), -1)
     mean = np.tensordot(chances, embedded, axes=1)
-    belief = surrogate.belief(Point.of(scores), Schema.by_item(N, shape)).reshape(mean.shape)
+    belief = surrogate.belief(Point.of(scores), Layout.by_item(N, shape)).reshape(mean.shape)
     regret = loss.expected(loss.decode(belief), mean) - loss.expected(loss.decode(mean), mean)
-    truth = surrogate.truth(np.tile(vertices, (N, 1)), Schema.by_item(N * len(truths), shape))
+    truth = surrogate.truth(np.tile(vertices, (N, 1)), Layout.by_item(N * len(truths), shape))
     values = surrogate(Point.of(scores.repeat(len(truths), axis=0)), truth)[0]
     return regret, (values.reshape(N, -1) * chances).sum(axis=1)
 

@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from adjudge import InputError, losses
 from adjudge.learners.simplex import onto_simplex
-from adjudge.structured.layout import Point, Schema
+from adjudge.structured.layout import Layout, Point
 from adjudge.structured.margin import MaxMin
 from adjudge.structured.projections import onto_decreasing, onto_mean_ranks, sinkhorn
 from adjudge.structured.surrogates import surrogate_for
@@ -35,7 +35,7 @@ class Problem:
         self.loss, _, truths, _ = CASES[name]
         self.surrogate = surrogate_for(self.loss, surrogate)
         embedded = np.array(self.loss.embed(truths))
-        layout = Schema.by_item(len(truths), embedded.shape[1:])
+        layout = Layout.by_item(len(truths), embedded.shape[1:])
         self.truth = self.surrogate.truth(embedded.reshape(len(truths), -1), layout)
         self.vertices = np.hstack([self.truth.table, self.truth.pairs])
 
@@ -79,11 +79,11 @@ def test_gradients_match_finite_differences_and_huge_scores_are_safe(name, surro
 @pytest.mark.parametrize("name", ["chain", "alignment", "tree"])
 def test_a_random_field_is_the_negative_log_likelihood(name):
     problem = Problem(name, "crf")
-    worth = problem.vertices @ problem.scores(3)
+    score = problem.vertices @ problem.scores(3)
     values, gradients = problem(problem.scores(3))
-    np.testing.assert_allclose(values, logsumexp(worth) - worth)
+    np.testing.assert_allclose(values, logsumexp(score) - score)
     np.testing.assert_allclose(
-        gradients, softmax(worth) @ problem.vertices - problem.vertices, atol=1e-12
+        gradients, softmax(score) @ problem.vertices - problem.vertices, atol=1e-12
     )
 
 
@@ -91,8 +91,8 @@ def test_a_random_field_is_the_negative_log_likelihood(name):
 @pytest.mark.parametrize("scale", [0.05, 1])
 def test_the_svm_finds_the_loss_augmented_maximum(name, scale):
     problem = Problem(name, "svm")
-    worth = problem.vertices @ problem.scores(4, scale)
-    expected = (table(name) + worth[:, None]).max(axis=0) - worth
+    score = problem.vertices @ problem.scores(4, scale)
+    expected = (table(name) + score[:, None]).max(axis=0) - score
     np.testing.assert_allclose(problem(problem.scores(4, scale))[0], expected, atol=1e-12)
 
 
@@ -102,15 +102,15 @@ def test_max_min_matches_the_linear_programme(name, scale):
     problem, costs = Problem(name, "max-min"), table(name)
     problem.surrogate = MaxMin(problem.loss, n_steps=100)
     scores = problem.scores(5, scale * costs.max())
-    worth, n = problem.vertices @ scores, len(costs)
+    score, n = problem.vertices @ scores, len(costs)
     solved = linprog(
-        -np.append(worth, 1),
+        -np.append(score, 1),
         A_ub=np.column_stack([-costs, np.ones(n)]),
         b_ub=np.zeros(n),
         A_eq=[[1] * n + [0]],
         b_eq=[1],
     )
-    shortfall = -solved.fun - worth[0] - problem(scores, n_truths=1)[0][0]
+    shortfall = -solved.fun - score[0] - problem(scores, n_truths=1)[0][0]
     assert -1e-9 <= shortfall <= (1e-9 if name in EXACT else 0.02 * costs.max())
 
 
@@ -122,7 +122,7 @@ def test_the_distribution_that_separates_the_margins(scores, svm, max_min):
     loss, chances = losses.ZeroOne().over(range(3)), np.array([0.4, 0.35, 0.25])
     for name, expected in [("svm", svm), ("max-min", max_min)]:
         surrogate = surrogate_for(loss, name)
-        truth = surrogate.truth(np.eye(3), Schema.by_item(3, (3,)))
+        truth = surrogate.truth(np.eye(3), Layout.by_item(3, (3,)))
         values = surrogate(Point.of(np.tile(scores, (3, 1)).astype(float)), truth)[0]
         assert chances @ values == pytest.approx(expected)
 
@@ -154,3 +154,11 @@ def test_isotonic_regression_matches_scipy():
 def test_sinkhorn_is_doubly_stochastic(scale):
     chances = sinkhorn(scale * np.random.default_rng(8).normal(size=(50, 5, 5)))[1]
     np.testing.assert_allclose([chances.sum(axis=1), chances.sum(axis=2)], 1, atol=1e-8)
+
+
+def test_max_min_takes_costs_of_very_different_sizes():
+    from adjudge.structured.margin import _by_linear_programme
+
+    costs = np.array([[0, 1, 1e9], [1, 0, 2], [3, 1, 0]])
+    scores = np.array([[1e21, 0, -1e21], [0, 0, 1e10]])
+    np.testing.assert_allclose(_by_linear_programme(scores, costs), np.eye(3)[[0, 2]], atol=1e-9)

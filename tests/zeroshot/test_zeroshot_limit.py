@@ -15,8 +15,8 @@ from sklearn.preprocessing import Binarizer
 
 from adjudge import InputError
 from adjudge.zeroshot import DirectAttributePrediction, MinimaxClassifier, lower_bound, solver
+from adjudge.zeroshot.interior_point import ClassScores
 from adjudge.zeroshot.search import highest_total
-from adjudge.zeroshot.sharing import Scores
 
 ROOT = Path(__file__).parents[2]
 textbook = runpy.run_path(ROOT / "benchmarks" / "zeroshot.py")["textbook"]
@@ -111,7 +111,7 @@ def test_a_bracket_holds_wherever_the_work_stops(ticks, monkeypatch):
 def test_the_search_finds_the_highest_total(seed):
     rng = np.random.default_rng(seed)
     slopes = rng.normal(size=(11, 8))
-    scores = Scores(rng.uniform(0, 1 + seed, 11) - slopes.clip(min=0).sum(axis=1), slopes)
+    scores = ClassScores(rng.uniform(0, 1 + seed, 11) - slopes.clip(min=0).sum(axis=1), slopes)
     highest = scores.totals(np.array(list(product([False, True], repeat=11)))).max()
     top, sets = highest_total(scores, 0.0, np.inf)
     assert top == pytest.approx(highest)

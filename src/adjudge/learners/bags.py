@@ -1,9 +1,11 @@
 """Multiple-instance learning: X is a list of bags, each an instances × features array.
 
 The transformers turn bags into rows for any classifier. The classifiers assume that a bag has the
-second of two classes when any of its instances has.
+second of two classes when any of its instances has. Noisy-or follows Maron and Lozano-Pérez (1998),
+and relabelling the mi-SVM of Andrews, Tsochantaridis and Hofmann (2003).
 """
 
+import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -12,12 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from adjudge.errors import InputError
-from adjudge.learners.hyperplanes import with_intercept
+from adjudge.learners.base import with_intercept
 from adjudge.learners.linear import LinearClassifier
 from adjudge.learners.targets import (
     encode,
@@ -160,7 +163,10 @@ class NoisyOrClassifier(_AnyInstance):
 
         start = np.zeros(len(ridge))
         start[-1] = np.log(np.expm1(-np.log1p(-positive.mean()) / sizes.mean()))
-        weights = minimize(objective, start, jac=True, method="L-BFGS-B").x
+        found = minimize(objective, start, jac=True, method="L-BFGS-B")
+        if not found.success:
+            warnings.warn(f"The fit stopped early: {found.message}", ConvergenceWarning, 2)
+        weights = found.x
         self.coef_ = weights[:-1] / scaler.scale_
         self.intercept_ = weights[-1] - scaler.mean_ @ self.coef_
         return self

@@ -9,20 +9,21 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
-from adjudge.learners.descent import Inverse
+from adjudge.learners.lbfgs import InverseHessian
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import chunks
 
 _SAMPLE = 2000  # rows, which are enough to show the features' centre and spread
 _ROWS_PER_FEATURE = 10  # in the sample behind a Hessian
-_WILD = 1e4  # standard deviations, beyond which a value needs double precision
+_OUTLIER = 1e4  # standard deviations, beyond which a value needs double precision
 _MOST_AXES = 400
 _LARGE = 100_000  # values
 
 
-def precision(n_values: int) -> Any:
+def precision(n_values: int) -> type[np.floating]:
     """Single, where that saves time. It is far finer than the noise in any training set."""
     return np.float32 if n_values > _LARGE else np.float64
 
@@ -36,7 +37,7 @@ class Design:
     scale: Floats
 
     @classmethod
-    def of(cls, X: Any, dtype: Any, alpha: float, weight: Floats | None = None) -> Self:
+    def of(cls, X: Any, dtype: DTypeLike, alpha: float, weight: Floats | None = None) -> Self:
         """A feature's scale allows for `alpha`, the ridge on its raw coefficient."""
         n_rows, n_features = X.shape
         weight = np.ones(n_rows) if weight is None else weight
@@ -56,24 +57,25 @@ class Design:
         matrix = np.ones((n_rows, n_features + 1), dtype)
         np.subtract(X, centre, out=matrix[:, :-1], casting="same_kind")
         matrix /= scale
-        if dtype != np.float64 and not -_WILD < matrix.min() <= matrix.max() < _WILD:
+        if dtype != np.float64 and not -_OUTLIER < matrix.min() <= matrix.max() < _OUTLIER:
             return cls.of(X, np.float64, alpha, weight)
         return cls(matrix, centre, scale[:-1].astype(float))
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> np.dtype[np.floating]:
         return self.matrix.dtype
 
     def take(self, rows: Ints) -> Self:
         return replace(self, matrix=self.matrix[rows])
 
     def scores(self, weights: Floats) -> Floats:
+        """Scores × rows, for scores × (features + 1) weights."""
         if sparse.issparse(self.matrix):
             return np.ascontiguousarray((self.matrix @ weights.T).T)
         return weights @ self.matrix.mT
 
     def gradient(self, slopes: Floats) -> Floats:
-        """In the weights, from that in the scores."""
+        """The gradient in the weights, from the scores × rows gradient in the scores."""
         return np.ascontiguousarray(slopes @ self.matrix)
 
     def per_weight(self, per_coefficient: float, power: int) -> Floats:
@@ -85,7 +87,7 @@ class Design:
         coefficients = weights[..., :-1] / self.scale
         return coefficients, weights[..., -1] - coefficients @ self.centre
 
-    def inverse(self, curvature: Floats, ridge: Floats, budget: float) -> Inverse:
+    def inverse(self, curvature: Floats, ridge: Floats, budget: float) -> InverseHessian:
         """Roughly the inverse Hessian, from each score's curvature at each row.
 
         It takes each score alone: in full if that costs no more than a step, along the features'
@@ -98,8 +100,8 @@ class Design:
         axes_cost = (3 * n_sampled + 12 * n_axes) * width * n_axes * (1 + (n_axes < width))
         if sparse.issparse(self.matrix) or axes_cost > budget * step:
             return _inverse_diagonal(self.matrix, self._squares, curvature, ridge)
-        sample, picked, stands_for = self._sample
-        some = curvature[..., picked] * stands_for
+        sample, picked, row_weights = self._sample
+        some = curvature[..., picked] * row_weights
         if n_scores * (n_sampled + 12 * width) * width**2 <= step:
             return _inverse_blocks(sample, some, ridge)
         axes, rows, squares, unexplained = self._rotated
@@ -132,8 +134,8 @@ class Design:
         totals = sum(np.einsum("...rf,...rf->...f", part, part) for part in parts)
         per_unit = 1 / np.maximum(totals, 1e-30)[..., None]
         shares = np.concatenate([part**2 @ per_unit for part in parts], axis=-2)
-        appeal = shares.reshape(-1, n_rows).max(axis=0) / width + 1 / n_rows
-        chance = np.minimum(appeal * (self._n_wanted / appeal.sum()), 1)
+        importance = shares.reshape(-1, n_rows).max(axis=0) / width + 1 / n_rows
+        chance = np.minimum(importance * (self._n_wanted / importance.sum()), 1)
         picked = np.flatnonzero(np.random.default_rng(0).random(n_rows) < chance)
         return self.matrix[..., picked, :], picked, 1 / chance[picked]
 
@@ -144,8 +146,8 @@ class Design:
     @cached_property
     def _rotated(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The leading axes, the sample along them, its squares, and each row's energy left over."""
-        rows, _, stands_for = self._sample
-        leading = _leading_axes(rows[..., :-1] * np.sqrt(stands_for)[:, None], _MOST_AXES - 1)
+        rows, _, row_weights = self._sample
+        leading = _leading_axes(rows[..., :-1] * np.sqrt(row_weights)[:, None], _MOST_AXES - 1)
         axes = np.pad(leading, [(0, 0)] * (leading.ndim - 2) + [(0, 1)] * 2)
         axes[..., -1, -1] = 1
         rotated, energies = rows @ axes, np.vecdot(rows, rows)
@@ -162,10 +164,15 @@ def _moments(sample: Floats, shares: Floats) -> tuple[Floats, Floats]:
         return centre, shares @ squares, squares.max(axis=0)
 
     centre, variance, furthest = measure(sample)
-    if (odd := np.flatnonzero(furthest > 40 * variance)).size:
-        usual = measure(sample[:, odd].clip(*np.quantile(sample[:, odd], [0.03, 0.97], axis=0)))
-        wild = (usual[1] > 0) & (variance[odd] > 100 * usual[1])
-        centre[odd[wild]], variance[odd[wild]] = usual[0][wild], usual[1][wild]
+    if (suspect := np.flatnonzero(furthest > 40 * variance)).size:
+        usual = measure(
+            sample[:, suspect].clip(*np.quantile(sample[:, suspect], [0.03, 0.97], axis=0))
+        )
+        has_outliers = (usual[1] > 0) & (variance[suspect] > 100 * usual[1])
+        centre[suspect[has_outliers]], variance[suspect[has_outliers]] = (
+            usual[0][has_outliers],
+            usual[1][has_outliers],
+        )
     return centre, variance
 
 
@@ -178,7 +185,7 @@ def _leading_axes(rows: Floats, at_most: int) -> Floats:
     return span @ _leading_axes(rows @ span, at_most)
 
 
-def _inverse_blocks(rows: Floats, curvature: Floats, ridge: Floats) -> Inverse:
+def _inverse_blocks(rows: Floats, curvature: Floats, ridge: Floats) -> InverseHessian:
     weighted = (rows * root[..., None] for root in np.moveaxis(np.sqrt(curvature), -2, 0))
     hessians = np.stack([each.mT @ each for each in weighted], axis=-3, dtype=float)
     diagonal = np.einsum("...ii->...i", hessians)
@@ -189,7 +196,7 @@ def _inverse_blocks(rows: Floats, curvature: Floats, ridge: Floats) -> Inverse:
     return lambda gradient: (inverses @ gradient[..., None])[..., 0]
 
 
-def _inverse_diagonal(rows: Any, squares: Any, curvature: Floats, ridge: Floats) -> Inverse:
+def _inverse_diagonal(rows: Any, squares: Any, curvature: Floats, ridge: Floats) -> InverseHessian:
     """The diagonal, once the features are centred where the curvature is."""
     sums = np.ascontiguousarray(curvature @ rows)
     centre = sums / (sums[..., -1:] + 1e-10)

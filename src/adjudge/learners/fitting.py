@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count, repeat
-from typing import Any
 
 import numpy as np
 
-from adjudge.learners.descent import Descent, Inverse, descend
 from adjudge.learners.design import Design
-from adjudge.learners.surrogates import Measure, Smooth
+from adjudge.learners.lbfgs import Free, InverseHessian, OptimizeResult, minimize_lbfgs
+from adjudge.learners.surrogates import Smooth, SurrogateValues
 from adjudge.losses.base import Floats
 
-_PATIENCE = 5
+_PRECONDITIONER_STEPS = 5
 
 
 def fit_weights(
     design: Design,
-    surrogate: Callable[[Floats], Measure],
+    surrogate: Callable[[Floats], SurrogateValues],
     n_scores: int,
     ridge: Floats,
     *,
@@ -26,31 +25,34 @@ def fit_weights(
     l1: Floats | None = None,
     penalty: Smooth | None = None,
     unit: float = 1.0,
-) -> Descent:
+) -> OptimizeResult:
     """Minimise the surrogate plus Σ ridge·w²/2 + Σ l1·|w|, over scores × (features + 1) weights.
 
     The surrogate must depend only on the differences between several scores. A `penalty` takes the
     place of the ridge, which then only guesses its curvature.
     """
-    last: Measure
+    last: SurrogateValues
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         nonlocal last
         weights = flat.reshape(n_scores, -1)
         last = surrogate(design.scores(weights))
-        size, pull = penalty(weights) if penalty else (ridge * weights**2 / 2, ridge * weights)
+        size, penalty_gradient = (
+            penalty(weights) if penalty else (ridge * weights**2 / 2, ridge * weights)
+        )
         gradient = design.gradient(last.slopes)
-        gradient += pull
+        gradient += penalty_gradient
         return last.values.sum(dtype=float) + np.sum(size, dtype=float), gradient.ravel()
 
     # Under a ridge alone the best weights sum to zero over the scores, so steps may keep to that.
     balanced = n_scores > 1 and l1 is None and penalty is None
-    damping = ridge if l1 is None else ridge + l1  # else a rarely seen feature would leap
+    damping = ridge if l1 is None else ridge + l1  # bounds the step for a rare feature
 
-    # Axes are bought once as long has been spent without them. An L1 penalty has its own.
-    budgets = count(_PATIENCE, _PATIENCE) if l1 is None else repeat(0)
+    # Compute the principal axes once the steps have cost as much as that would. An L1 penalty
+    # acts along the features, so it keeps those axes.
+    budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS) if l1 is None else repeat(0)
 
-    def precondition(free: Any) -> Inverse:
+    def precondition(free: Free) -> InverseHessian:
         inverse = design.inverse(last.curvature(), damping, next(budgets))
 
         def apply(flat: Floats) -> Floats:
@@ -59,11 +61,11 @@ def fit_weights(
 
         return apply
 
-    found = descend(
+    found = minimize_lbfgs(
         objective,
         np.zeros(n_scores * len(ridge), design.dtype),
         precondition,
-        patience=_PATIENCE,
+        preconditioner_steps=_PRECONDITIONER_STEPS,
         tolerance=tolerance,
         max_steps=max_steps,
         l1=None if l1 is None else np.tile(l1, n_scores),

@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
 from adjudge.errors import InputError
+from adjudge.learners.base import LinearEstimator
 from adjudge.learners.design import Design, precision
 from adjudge.learners.fitting import fit_weights
-from adjudge.learners.hyperplanes import Hyperplanes
 from adjudge.learners.programme import fit_hinge
 from adjudge.learners.simplex import softmax
 from adjudge.learners.surrogates import (
     MARGINS,
-    Measure,
-    Ranking,
+    PairwiseMargin,
     Smooth,
+    SurrogateValues,
     binary_entropy,
     cross_entropy,
 )
@@ -36,6 +36,7 @@ from adjudge.learners.targets import (
     require_count,
     require_non_negative,
     require_rows,
+    sample_weights,
 )
 from adjudge.losses import ClassLoss, Costs, as_loss
 from adjudge.losses.base import Floats
@@ -44,7 +45,7 @@ from adjudge.losses.checks import distinct, plain
 _L1_SHARES = {"l2": 0.0, "elastic-net": 0.5, "l1": 1.0}
 
 
-class LinearClassifier(Hyperplanes):
+class LinearClassifier(LinearEstimator):
     """Minimise Σ surrogate + alpha · regulariser, from classes or from probabilities.
 
     Args:
@@ -104,7 +105,7 @@ class LinearClassifier(Hyperplanes):
         self._read_classes(y)
         belief = self._belief(y)
         require_rows(X.shape[0], len(belief))
-        weight = _check_sample_weight(sample_weight, X, dtype=float, ensure_non_negative=True)
+        weight = sample_weights(sample_weight, X.shape[0])
         if not (kept := weight > 0).all():
             X, belief, weight = X[kept], belief[kept], weight[kept]
         self._solve(X, belief, weight)
@@ -132,7 +133,7 @@ class LinearClassifier(Hyperplanes):
         risks = self.loss_.risks(np.eye(len(self.classes_)))
         require_rows(len(decisions), len(belief := self._belief(y)))
         paid = (belief * risks.T[decisions]).sum(axis=1)
-        return 1 - float(np.average(paid, weights=_check_sample_weight(sample_weight, paid)))
+        return 1 - float(np.average(paid, weights=sample_weights(sample_weight, len(paid))))
 
     def surrogate_loss(self, X: Any, y: ArrayLike) -> Floats:
         """What training minimises, for each row."""
@@ -174,12 +175,12 @@ class LinearClassifier(Hyperplanes):
             )
         return belief if named else belief[:, self._order]
 
-    def _surrogate(self, belief: Floats, weight: Any) -> Callable[[Floats], Measure]:
+    def _surrogate(self, belief: Floats, weight: Any) -> Callable[[Floats], SurrogateValues]:
         """As a function of the scores, for a classes × rows belief."""
         belief = np.multiply(belief, weight, order="C")
         if self.surrogate != "logistic":
             margin = self.surrogate if callable(self.surrogate) else MARGINS[self.surrogate]
-            return Ranking(belief, margin, self.loss_.risks(np.eye(len(belief))))
+            return PairwiseMargin(belief, margin, self.loss_.risks(np.eye(len(belief))))
         if len(belief) == 2:
             return partial(binary_entropy, belief=belief[1], weight=weight)
         return partial(cross_entropy, belief=belief, weight=weight)
@@ -196,12 +197,12 @@ class LinearClassifier(Hyperplanes):
 
         def penalty(weights: Floats) -> tuple[Floats, Floats]:
             assert callable(own)
-            size, pull = own(design.raw(weights)[0].T)
-            return alpha * size, np.pad(alpha * pull.T / design.scale, ((0, 0), (0, 1)))
+            size, penalty_gradient = own(design.raw(weights)[0].T)
+            return alpha * size, np.pad(alpha * penalty_gradient.T / design.scale, ((0, 0), (0, 1)))
 
         surrogate = self._surrogate(belief.T.astype(design.dtype), weight.astype(design.dtype))
         n_scores, found = 1 if n_scores == 2 else n_scores, None
-        if isinstance(surrogate, Ranking) and (self.surrogate, own) == ("hinge", "l1"):
+        if isinstance(surrogate, PairwiseMargin) and (self.surrogate, own) == ("hinge", "l1"):
             found = fit_hinge(design, surrogate, n_scores, design.per_weight(alpha, 1))
         found = found or fit_weights(
             design,

@@ -1,4 +1,4 @@
-"""Gallant's pocket algorithm: a perceptron that remembers its best weights."""
+"""The pocket algorithm (Gallant, 1990): a perceptron that remembers its best weights."""
 
 from typing import Any, Self
 
@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from adjudge.learners.hyperplanes import Hyperplanes, with_intercept
+from adjudge.learners.base import LinearEstimator, with_intercept
 from adjudge.learners.targets import encode, require_choice, require_count
 
 
-class PocketPerceptron(Hyperplanes):
+class PocketPerceptron(LinearEstimator):
     """Update on a random mistake, and keep the weights with the fewest training errors so far.
 
     Args:

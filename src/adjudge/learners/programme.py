@@ -6,15 +6,17 @@ With few rows it has next to no curvature, so a descent can crawl. With many, Hi
 import numpy as np
 from scipy import sparse
 
-from adjudge.learners.descent import Descent
 from adjudge.learners.design import Design
-from adjudge.learners.surrogates import Ranking
+from adjudge.learners.lbfgs import OptimizeResult
+from adjudge.learners.surrogates import PairwiseMargin
 from adjudge.losses.base import Floats
 
 _MOST_MARGINS, _MOST_ENTRIES = 1000, 100_000
 
 
-def fit_hinge(design: Design, ranking: Ranking, n_scores: int, l1: Floats) -> Descent | None:
+def fit_hinge(
+    design: Design, ranking: PairwiseMargin, n_scores: int, l1: Floats
+) -> OptimizeResult | None:
     """The weights that `fit_weights` seeks, or None if the programme is too large or fails.
 
     The hinge's corner is not rounded here, which costs at most 1% of the rounded objective.
@@ -27,13 +29,15 @@ def fit_hinge(design: Design, ranking: Ranking, n_scores: int, l1: Floats) -> De
     from scipy.optimize import linprog
 
     matrix, scored = sparse.csr_array(design.matrix), np.eye(n_decisions)[:, -n_scores:]
-    blocks, prices = [], []
-    for rows, best, stakes in ranking.groups():
-        for rival, stake in enumerate(stakes):
-            blocks.append(sparse.kron(scored[[best]] - scored[rival], matrix[rows][stake > 0]))
-            prices.append(stake[stake > 0])
+    blocks, slack_costs = [], []
+    for rows, best, pair_weights in ranking.groups():
+        for rival, pair_weight in enumerate(pair_weights):
+            blocks.append(
+                sparse.kron(scored[[best]] - scored[rival], matrix[rows][pair_weight > 0])
+            )
+            slack_costs.append(pair_weight[pair_weight > 0])
     margins, penalty = sparse.vstack(blocks), np.tile(l1, n_scores)
-    costs = np.concatenate([penalty, penalty, *prices])
+    costs = np.concatenate([penalty, penalty, *slack_costs])
     found = linprog(
         costs / min(l1.max(), costs[2 * len(penalty) :].max()),  # HiGHS's tolerances are absolute
         A_ub=sparse.hstack([-margins, margins, -sparse.eye_array(margins.shape[0])]),
@@ -42,4 +46,4 @@ def fit_hinge(design: Design, ranking: Ranking, n_scores: int, l1: Floats) -> De
     if not found.success:
         return None
     above, below = found.x[: 2 * len(penalty)].reshape(2, n_scores, -1)
-    return Descent(above - below, found.nit, True)
+    return OptimizeResult(above - below, found.nit, True)

@@ -1,7 +1,7 @@
 """Semi-supervised learners that cannot fit the rows worse than their supervised versions.
 
-Both are Loog's contrastive pessimistic estimates: they improve on the supervised fit as much as
-possible under the least favourable labelling of the unlabelled rows. The promise concerns the
+Both are contrastive pessimistic estimates (Loog, 2016): they improve on the supervised fit as much
+as possible under the least favourable labelling of the unlabelled rows. The promise concerns the
 penalised surrogate loss on the labelled and unlabelled rows together, under their true classes.
 It says nothing about accuracy, or about new rows.
 """
@@ -15,17 +15,17 @@ from numpy.typing import ArrayLike
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, pinvh
 
 from adjudge.errors import InputError
-from adjudge.learners.hyperplanes import Hyperplanes, with_intercept
+from adjudge.learners.base import LinearEstimator, with_intercept
 from adjudge.learners.scoring import ScoredWhereLabelled
 from adjudge.learners.simplex import onto_simplex, softmax
 from adjudge.learners.targets import codes_in, require_count, require_non_negative, split_unlabelled
 from adjudge.losses.base import Floats
 
 # From soft labels to the gain that a fit makes under them, its slope in them, and that fit.
-Response = Callable[[Floats], tuple[float, Floats, Floats]]
+BestResponse = Callable[[Floats], tuple[float, Floats, Floats]]
 
 
-class _Pessimist(ScoredWhereLabelled, Hyperplanes):
+class _ContrastivePessimistic(ScoredWhereLabelled, LinearEstimator):
     def __init__(self, *, alpha: float = 1.0, max_iter: int = 1000) -> None:
         self.alpha = alpha
         self.max_iter = max_iter
@@ -36,26 +36,30 @@ class _Pessimist(ScoredWhereLabelled, Hyperplanes):
         require_count("max_iter", self.max_iter)
         X, codes, pool, self.classes_ = split_unlabelled(self, X, y, dtype=np.float64)
         centre = np.vstack([X, pool]).mean(axis=0)
-        best, respond = self._game(X - centre, np.eye(len(self.classes_))[codes], pool - centre)
+        best, respond = self._best_response(
+            X - centre, np.eye(len(self.classes_))[codes], pool - centre
+        )
         self.improvement_, self.n_iter_ = 0.0, 0
         start = np.full((len(pool), len(self.classes_)), 1 / len(self.classes_))
         # Only a fit whose worst case has been checked is kept, so stopping early is safe too.
-        for labels, gain, slope, weights in islice(_descend(respond, start), self.max_iter):
+        for labels, gain, slope, weights in islice(
+            _projected_gradient(respond, start), self.max_iter
+        ):
             self.n_iter_ += 1
-            certain = gain - (labels * slope).sum() + slope.min(axis=1).sum()
-            if certain > self.improvement_:
-                self.improvement_, best = certain, weights
+            worst_case_gain = gain - (labels * slope).sum() + slope.min(axis=1).sum()
+            if worst_case_gain > self.improvement_:
+                self.improvement_, best = worst_case_gain, weights
             if gain - self.improvement_ <= 1e-4 * gain + 1e-10:
                 break
         self._keep(np.vstack([best[:-1], best[-1] - centre @ best[:-1]]))
         return self
 
-    def _game(self, X: Floats, truth: Floats, pool: Floats) -> tuple[Floats, Response]:
+    def _best_response(self, X: Floats, truth: Floats, pool: Floats) -> tuple[Floats, BestResponse]:
         """The supervised weights, and the best response to each labelling of the pool."""
         raise NotImplementedError
 
 
-class SafeLeastSquares(_Pessimist):
+class SafeLeastSquares(_ContrastivePessimistic):
     """Least squares on one-hot targets, moved only as far as every labelling agrees.
 
     Args:
@@ -74,7 +78,7 @@ class SafeLeastSquares(_Pessimist):
             scores = (1 + scores[:, 1:] * [-1, 1]) / 2
         return ((scores - np.eye(scores.shape[1])[codes_in(y, self.classes_)]) ** 2).sum(axis=1)
 
-    def _game(self, X: Floats, truth: Floats, pool: Floats) -> tuple[Floats, Response]:
+    def _best_response(self, X: Floats, truth: Floats, pool: Floats) -> tuple[Floats, BestResponse]:
         X, pool = with_intercept(X), with_intercept(pool)
         gram = X.T @ X + np.diag([self.alpha] * (X.shape[1] - 1) + [0.0])
         supervised = _inverse(gram) @ (X.T @ truth)
@@ -88,7 +92,7 @@ class SafeLeastSquares(_Pessimist):
         return supervised, respond
 
 
-class SafeLDA(_Pessimist):
+class SafeLDA(_ContrastivePessimistic):
     """Linear discriminant analysis, moved only as far as every labelling agrees.
 
     Args:
@@ -104,7 +108,7 @@ class SafeLDA(_Pessimist):
         """Rows × classes probabilities, in the order of `classes_`."""
         return softmax(self._scores(X))[1]
 
-    def _game(self, X: Floats, truth: Floats, pool: Floats) -> tuple[Floats, Response]:
+    def _best_response(self, X: Floats, truth: Floats, pool: Floats) -> tuple[Floats, BestResponse]:
         rows = np.vstack([X, pool])
         variances = rows.var(axis=0)
         prior = self.alpha * np.diag(np.where(np.ptp(rows, axis=0) > 0, variances, 1))
@@ -145,21 +149,25 @@ def _inverse(gram: Floats) -> Floats:
     return pinvh(gram / scales, rtol=1e-12) / scales
 
 
-def _descend(respond: Response, labels: Floats) -> Iterator[tuple[Floats, float, Floats, Floats]]:
-    """Accelerated projected gradient (Tseng's, which never leaves the simplex), with restarts."""
-    leader, age, curvature, lowest = labels, 0, 1.0, np.inf
+def _projected_gradient(
+    respond: BestResponse, labels: Floats
+) -> Iterator[tuple[Floats, float, Floats, Floats]]:
+    """Accelerated projected gradient that never leaves the simplex (Tseng, 2008), with restarts."""
+    auxiliary, n_since_restart, curvature, lowest = labels, 0, 1.0, np.inf
     while True:
-        share = 2 / (age + 2)
-        probe = labels + share * (leader - labels)
+        share = 2 / (n_since_restart + 2)
+        probe = labels + share * (auxiliary - labels)
         gain, slope, weights = respond(probe)
         yield probe, gain, slope, weights
         for _ in range(60):
-            ahead = onto_simplex(leader - slope / (share * curvature))
-            step = share * (ahead - leader)
+            ahead = onto_simplex(auxiliary - slope / (share * curvature))
+            step = share * (ahead - auxiliary)
             reached = respond(probe + step)[0]
             if reached <= gain + (step * (slope + curvature * step / 2)).sum() + 1e-12 * abs(gain):
                 break
             curvature *= 2
         labels, curvature = probe + step, 0.9 * curvature
-        leader, age = (ahead, age + 1) if reached <= lowest else (labels, 0)
+        auxiliary, n_since_restart = (
+            (ahead, n_since_restart + 1) if reached <= lowest else (labels, 0)
+        )
         lowest = reached

@@ -2,6 +2,10 @@
 
 Both estimators take the labelled source rows and the unlabelled target rows in one X, so that a
 pipeline transforms them alike. The target rows have the class -1, None or NaN.
+
+Covariate shift is corrected by importance weights (Shimodaira, 2000) from a classifier of domains.
+Class shares come from EM (Saerens, Latinne and Decaestecker, 2002) or from the confusion matrix
+(Lipton, Wang and Smola, 2018).
 """
 
 import warnings
@@ -12,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -62,7 +67,8 @@ def priors_by_em(proba: Floats, source_priors: Floats) -> Floats:
     for _ in range(10_000):
         priors, previous = reweight(proba, priors / source_priors).mean(axis=0), priors
         if np.abs(priors - previous).max() < 1e-8:
-            break
+            return priors
+    warnings.warn("The class shares have not converged.", ConvergenceWarning, stacklevel=2)
     return priors
 
 
@@ -151,13 +157,15 @@ class CovariateShiftClassifier(_Adapter):
 
     def _weigh(self, X: Any, target: Any) -> Floats:
         n_source, n_target, is_sparse = X.shape[0], target.shape[0], sparse.issparse(X)
-        judge = self.domain_estimator
-        if judge is None:
+        discriminator = self.domain_estimator
+        if discriminator is None:
             scaler = StandardScaler(with_mean=not is_sparse)
-            judge = make_pipeline(scaler, LinearClassifier())
+            discriminator = make_pipeline(scaler, LinearClassifier())
         rows = sparse.vstack([X, target]) if is_sparse else np.vstack([X, target])
         domain = np.repeat([0, 1], [n_source, n_target])
-        typical = _held_out(judge, rows, domain, "predict_proba", "the source and the target")
+        typical = _held_out(
+            discriminator, rows, domain, "predict_proba", "the source and the target"
+        )
         typical = typical[:n_source, 1].clip(1e-12, 1 - 1e-12)
         weights = n_source / n_target * typical / (1 - typical)
         # True density ratios average the share of the target that the source can reach.

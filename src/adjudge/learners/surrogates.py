@@ -11,10 +11,10 @@ from adjudge.losses.base import Floats
 Smooth = Callable[[Floats], tuple[Floats, Floats]]
 _CORNER = 0.02  # the width over which the hinge is rounded, which lowers it by at most 0.01
 _STEEPEST = 30.0  # past e^30 the exponential continues straight, so that no trial step overflows
-_REACH = 0.1  # of the differences that measure a margin's curvature
+_DIFFERENCE_STEP = 0.1  # of the differences that measure a margin's curvature
 
 
-class Measure(NamedTuple):
+class SurrogateValues(NamedTuple):
     """A surrogate at some scores: each row's value, and its two derivatives in each score."""
 
     values: Floats
@@ -31,8 +31,8 @@ def squared_hinge(margin: Floats) -> tuple[Floats, Floats]:
 
 
 def hinge(margin: Floats) -> tuple[Floats, Floats]:
-    pressure = np.clip((1 - margin) / _CORNER, 0, 1)
-    return pressure * (1 - margin - _CORNER * pressure / 2), -pressure
+    steepness = np.clip((1 - margin) / _CORNER, 0, 1)
+    return steepness * (1 - margin - _CORNER * steepness / 2), -steepness
 
 
 def exponential(margin: Floats) -> tuple[Floats, Floats]:
@@ -48,25 +48,27 @@ MARGINS: dict[str, Smooth] = {
 }
 
 
-def cross_entropy(scores: Floats, belief: Floats, weight: Any = 1) -> Measure:
+def cross_entropy(scores: Floats, belief: Floats, weight: Any = 1) -> SurrogateValues:
     """The log loss against soft labels, each of which sums to its row's `weight`."""
     log_total, proba = softmax(scores, axis=0)
     values = weight * log_total - np.einsum("kr,kr->r", belief, scores)
-    return Measure(values, weight * proba - belief, lambda: weight * proba * (1 - proba))
+    return SurrogateValues(values, weight * proba - belief, lambda: weight * proba * (1 - proba))
 
 
-def binary_entropy(scores: Floats, belief: Floats, weight: Any = 1) -> Measure:
+def binary_entropy(scores: Floats, belief: Floats, weight: Any = 1) -> SurrogateValues:
     """The same where a score is the log-odds of the second of two classes."""
     log_total, proba = sigmoid(scores)
     values = weight * log_total - belief * scores
-    return Measure(values, weight * proba - belief, lambda: weight * proba * np.abs(1 - proba))
+    return SurrogateValues(
+        values, weight * proba - belief, lambda: weight * proba * np.abs(1 - proba)
+    )
 
 
-class Ranking:
+class PairwiseMargin:
     """Each true class wants its best decision to outscore the others, by what each would lose.
 
-    For 0-1 costs this is Weston and Watkins's loss; for two decisions, the weighted margin loss,
-    and then one score will do: the second's lead.
+    For 0-1 costs this is the loss of Weston and Watkins (1999). For two decisions it is the
+    weighted margin loss, and one score will do: that of the second less that of the first.
     """
 
     def __init__(self, belief: Floats, margin: Smooth, costs: Floats) -> None:
@@ -74,31 +76,34 @@ class Ranking:
         self.regrets = (costs - costs.min(axis=1, keepdims=True)).astype(belief.dtype)
         self.rows = [slice(None) if each.all() else np.flatnonzero(each) for each in belief]
 
-    def __call__(self, scores: Floats) -> Measure:
+    def __call__(self, scores: Floats) -> SurrogateValues:
         kept = slice(-len(scores), None)
         if len(scores) == 1:
             scores = np.vstack([np.zeros_like(scores), scores])
         values, slopes = np.zeros_like(scores[0]), np.zeros_like(scores)
-        for rows, best, stakes in self.groups():
+        for rows, best, pair_weights in self.groups():
             value, slope = self.margin(scores[best, rows] - scores[:, rows])
-            values[rows] += (stakes * value).sum(axis=0)
-            pulls = stakes * slope
-            pulls[best] = -pulls.sum(axis=0)
-            slopes[:, rows] -= pulls
-        return Measure(values, slopes[kept], lambda: self._curvature(scores)[kept])
+            values[rows] += (pair_weights * value).sum(axis=0)
+            gradients = pair_weights * slope
+            gradients[best] = -gradients.sum(axis=0)
+            slopes[:, rows] -= gradients
+        return SurrogateValues(values, slopes[kept], lambda: self._curvature(scores)[kept])
 
     def _curvature(self, scores: Floats) -> Floats:
         curvature = np.zeros_like(scores)
-        for rows, best, stakes in self.groups():
+        for rows, best, pair_weights in self.groups():
             margins = scores[best, rows] - scores[:, rows]
-            rise = self.margin(margins + _REACH)[1] - self.margin(margins - _REACH)[1]
+            rise = (
+                self.margin(margins + _DIFFERENCE_STEP)[1]
+                - self.margin(margins - _DIFFERENCE_STEP)[1]
+            )
             # The floor stands in where the surrogate is straight.
-            bends = stakes * np.maximum(rise / (2 * _REACH), 1e-3)
-            bends[best] = bends.sum(axis=0)
-            curvature[:, rows] += bends
+            second_derivatives = pair_weights * np.maximum(rise / (2 * _DIFFERENCE_STEP), 1e-3)
+            second_derivatives[best] = second_derivatives.sum(axis=0)
+            curvature[:, rows] += second_derivatives
         return curvature
 
     def groups(self) -> Iterator[tuple[Any, int, Floats]]:
-        """For each class: its rows, its best decision, and decisions × rows stakes."""
+        """For each class: its rows, its best decision, and decisions × rows weights of pairs."""
         for rows, chances, regrets in zip(self.rows, self.belief, self.regrets, strict=True):
             yield rows, int(regrets.argmin()), regrets[:, None] * chances[rows]

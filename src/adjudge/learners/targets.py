@@ -1,6 +1,6 @@
 """Between the user's classes and integer codes, for estimators that learn from features."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sized
 from numbers import Integral, Real
 from typing import Any
 
@@ -113,6 +113,26 @@ def require_levels(classes: Any) -> None:
             f"The order of the levels {list(plain(classes))} is not known. List them from lowest "
             "to highest: Absolute(classes=[...])."
         )
+
+
+def count_rows(X: Any) -> int:
+    """Sparse matrices have no length, and lists no shape."""
+    return (
+        X.shape[0] if getattr(X, "shape", ()) else len(X if isinstance(X, Sized) else np.asarray(X))
+    )
+
+
+def sample_weights(given: ArrayLike | None, n_rows: int) -> Floats:
+    """A weight for each row, from None, one number or an array."""
+    weights = np.asarray(1.0 if given is None else given, dtype=float)
+    if weights.shape not in ((), (n_rows,)):
+        raise InputError(f"sample_weight has the shape {weights.shape}. Give {n_rows:,} numbers.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError(
+            "sample_weight is negative, not finite or all zero. Give weights of 0 or more, with "
+            "at least one non-zero number."
+        )
+    return np.full(n_rows, weights)
 
 
 def require_rows(n_rows: int, n_targets: int) -> None:

@@ -61,7 +61,7 @@ def respond(models: Sequence[Any], X: Any) -> Floats:
 
 
 def fit_sigmoids(margins: Floats, signs: Floats) -> Floats:
-    """Platt's slope and intercept for each column, from the rows that have a side in it."""
+    """2 × columns slopes and intercepts (Platt, 1999), from the rows that have a side in each."""
     sigmoids = np.tile([[1.0], [0.0]], signs.shape[1])
     for j, (margin, sign) in enumerate(zip(margins.T, signs.T, strict=True)):
         margin, plus = margin[sign != 0], sign[sign != 0] > 0

@@ -14,11 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import _safe_indexing, check_array, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adjudge.errors import InputError
 from adjudge.learners.scoring import ScoredByLoss
 from adjudge.learners.targets import (
+    count_rows,
     decision_values,
     encode,
     loss_over,
@@ -40,7 +41,7 @@ _TRAINED = ("learned", "park-choi", "wmap")
 DECODERS = (*_TRAINED, "loss-based", "bradley-terry", "hard")
 _MOST_OUTPUTS = 20_000_000  # held-out rows × columns
 _FEWEST_PER_CLASS = 30  # held-out rows, on average, however many the columns
-_AMPLE = 300  # rows of each class, from which three folds teach as well as five
+_AMPLE = 300  # rows of each class, above which three folds do as well as five
 
 
 class CodeClassifier(ScoredByLoss, BaseEstimator):
@@ -102,7 +103,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         require_estimator("estimator", self._base())
         X, y = validate_data(self, _rows(X), y, skip_check_array=True)
         self.classes_, codes = encode(y)
-        require_rows(_num_samples(X), len(codes))
+        require_rows(count_rows(X), len(codes))
         (X,) = indexable(X)
         if get_tags(self._base()).input_tags.pairwise:
             raise InputError("A precomputed kernel cannot be split by class. Give the features.")
@@ -175,9 +176,9 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         """Some rows at a time, since there can be thousands of outputs for each."""
         check_is_fitted(self)
         X, step = _rows(X), _MOST_OUTPUTS // len(self.weights_)
-        if _num_samples(X) <= step:
+        if count_rows(X) <= step:
             return decode(self.binary_outputs(X))
-        X, rows = indexable(X)[0], np.arange(_num_samples(X))
+        X, rows = indexable(X)[0], np.arange(count_rows(X))
         parts = (_safe_indexing(X, rows[at : at + step]) for at in rows[::step])
         return np.concatenate([decode(self.binary_outputs(part)) for part in parts])
 
@@ -194,7 +195,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         cv = 5 if self.cv is None else self.cv
         is_costly = not is_plain_logistic(self._base()) and np.bincount(codes).min() >= _AMPLE
         if self.cv is None and groups is None and is_costly:
-            # In two blocks each, since a third of the rows in one run is too unlike the others.
+            # Two blocks a fold, since a third of the rows in one run differs much from the rest.
             return binary.block_splits(codes, 3, blocks_each=2)
         if isinstance(cv, Integral):
             require_count("cv", int(cv), 2)

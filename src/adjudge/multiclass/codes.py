@@ -1,4 +1,7 @@
-"""Codes: classes × classifiers matrices saying which side, +1, -1 or none, each class is on."""
+"""Codes: classes × classifiers matrices saying which side, +1, -1 or none, each class is on.
+
+See Dietterich and Bakiri (1995), and for codes with zeros Allwein, Schapire and Singer (2000).
+"""
 
 import math
 from typing import Any

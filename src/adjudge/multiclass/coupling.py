@@ -1,4 +1,8 @@
-"""Bradley–Terry decoding: the class probabilities that best explain every classifier's output."""
+"""Bradley–Terry decoding: the class probabilities that best explain every classifier's output.
+
+This is pairwise coupling (Hastie and Tibshirani, 1998), extended to any code by Huang, Weng and Lin
+(2006).
+"""
 
 import warnings
 
@@ -68,7 +72,7 @@ def wmap_weights(
     sides = _sides(check_outputs(outputs, code.shape[1]))
     y = check_truth(y, len(sides), len(code))
     proba = np.full((len(y), len(code)), 1 / len(code))
-    return minimize(
+    found = minimize(
         _smooth_error,
         np.full(code.shape[1], 0.5),
         args=(sides, y, code, proba),
@@ -76,7 +80,11 @@ def wmap_weights(
         method="L-BFGS-B",
         bounds=Bounds(0, 1),
         options={"maxiter": max_iter, "maxfun": 2 * max_iter},
-    ).x
+    )
+    # The limit on steps is meant to stop it early; any other failure is reported.
+    if found.status not in (0, 1):
+        warnings.warn(f"Tuning stopped early: {found.message}", ConvergenceWarning, stacklevel=2)
+    return found.x
 
 
 def _sides(outputs: Floats) -> Floats:

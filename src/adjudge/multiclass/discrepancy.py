@@ -1,4 +1,7 @@
-"""Decoding by how far the classifiers' outputs are from each class's row of the code."""
+"""Decoding by how far the classifiers' outputs are from each class's row of the code.
+
+These are the Hamming and loss-based decoders of Allwein, Schapire and Singer (2000).
+"""
 
 from typing import Any
 

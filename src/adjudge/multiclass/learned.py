@@ -6,18 +6,17 @@ the classifiers that overfit most look best.
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from adjudge.errors import InputError
-from adjudge.learners.descent import Descent, Inverse, descend
 from adjudge.learners.design import Design, precision
 from adjudge.learners.fitting import fit_weights
+from adjudge.learners.lbfgs import Free, InverseHessian, OptimizeResult, minimize_lbfgs
 from adjudge.learners.simplex import softmax
-from adjudge.learners.surrogates import Measure, cross_entropy
+from adjudge.learners.surrogates import SurrogateValues, cross_entropy
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code
 from adjudge.multiclass.discrepancy import log_sides, memberships, zero_scores
@@ -64,7 +63,7 @@ def park_choi_weights(
         penalty: More of it sets more weights to zero.
     """
     outputs, y, code = _checked(outputs, y, code, penalty)
-    return _weigh(log_sides(outputs), y, code, penalty, shrinkage=0.0)
+    return _fit_column_weights(log_sides(outputs), y, code, penalty, shrinkage=0.0)
 
 
 def learn_decoder(
@@ -92,17 +91,19 @@ def learn_decoder(
     outputs, y, code = _checked(outputs, y, code, penalty)
     if not 0 < shrinkage < np.inf:
         raise InputError(f"shrinkage is {shrinkage}. Give a positive number, such as 30.")
-    # No sample can vouch for odds longer than its size (Laplace's rule of succession). This also
-    # tames the exact zeros of trees, and linear models that extrapolate to foreign classes.
+    # Probabilities are floored at about one over the sample size (Laplace's rule). This also
+    # bounds the exact zeros of trees, and linear models that extrapolate to foreign classes.
     floor = 1 / (len(y) + 2)
     logs = log_sides(outputs, floor, precision(outputs.size))
-    weights = _weigh(logs, y, code, penalty, shrinkage)
+    weights = _fit_column_weights(logs, y, code, penalty, shrinkage)
     coef = memberships(code) * np.tile(weights, 2)[:, None]
     intercept = weights @ zero_scores(code)
     used = np.tile(weights > 0, 2)
     if used.any():
         offsets = coef.T.astype(logs.dtype) @ logs.T + intercept[:, None].astype(logs.dtype)
-        corrections, biases = _correct(logs if used.all() else logs[:, used], y, offsets, shrinkage)
+        corrections, biases = _fit_corrections(
+            logs if used.all() else logs[:, used], y, offsets, shrinkage
+        )
         coef[used] += corrections
         intercept += biases
     return LearnedDecoder(weights, coef, intercept, floor)
@@ -118,7 +119,9 @@ def _checked(
     return outputs, check_truth(y, len(outputs), len(code)), code
 
 
-def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float) -> Floats:
+def _fit_column_weights(
+    logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float
+) -> Floats:
     (n_classes, n_columns), dtype = code.shape, logs.dtype
     members, zeros = memberships(code).T.astype(dtype), zero_scores(code).T.astype(dtype)
     truth = np.eye(n_classes, dtype=dtype).take(y, axis=1)
@@ -133,11 +136,11 @@ def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float
         by_side = np.einsum("ks,ks->s", slopes @ logs, members)
         gradient = by_side[:n_columns] + by_side[n_columns:] + slopes.sum(axis=1) @ zeros
         spread = weights - weights.mean()
-        pull = float(shrinkage) * spread
-        return values.sum(dtype=float) + pull @ spread / 2, gradient + pull
+        penalty_gradient = float(shrinkage) * spread
+        return values.sum(dtype=float) + penalty_gradient @ spread / 2, gradient + penalty_gradient
 
-    def precondition(free: Any) -> Inverse:
-        if n_columns > _MOST_COUPLED:
+    def precondition(free: Free) -> InverseHessian:
+        if free is None or n_columns > _MOST_COUPLED:
             return lambda gradient: gradient / len(y)
         proba = softmax(last_scores[:, some].T)[1]
         plus, minus = logs[some, None, :n_columns], logs[some, None, n_columns:]
@@ -151,11 +154,11 @@ def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float
         hessian *= np.outer(free, free) | np.eye(n_columns, dtype=bool)
         return np.linalg.inv(hessian).astype(dtype).dot
 
-    found = descend(
+    found = minimize_lbfgs(
         objective,
         np.full(n_columns, 0.5, dtype),
         precondition,
-        patience=4,
+        preconditioner_steps=4,
         tolerance=_TOLERANCE / 100,
         max_steps=_MOST_STEPS,
         l1=float(penalty * len(y)),
@@ -167,10 +170,12 @@ def _weigh(logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float
             "Lower `penalty`, or use classifiers that do better than chance.",
             stacklevel=3,
         )
-    return np.abs(_reached(found))
+    return np.abs(_checked_point(found))
 
 
-def _correct(logs: Floats, y: Ints, offsets: Floats, shrinkage: float) -> tuple[Floats, Floats]:
+def _fit_corrections(
+    logs: Floats, y: Ints, offsets: Floats, shrinkage: float
+) -> tuple[Floats, Floats]:
     """Ridge multinomial regression on top of fixed classes × rows scores."""
     design, truth = (
         Design.of(logs, logs.dtype, shrinkage),
@@ -179,9 +184,9 @@ def _correct(logs: Floats, y: Ints, offsets: Floats, shrinkage: float) -> tuple[
     ridge = design.per_weight(shrinkage, 2)
     ridge[-1] = shrinkage
 
-    def surrogate(scores: Floats) -> Measure:
+    def surrogate(scores: Floats) -> SurrogateValues:
         values, slopes, curvature = cross_entropy(scores + offsets, truth)
-        return Measure(values, slopes, lambda: _pooled(curvature(), len(ridge)))
+        return SurrogateValues(values, slopes, lambda: _pooled(curvature(), len(ridge)))
 
     found = fit_weights(
         design,
@@ -191,17 +196,19 @@ def _correct(logs: Floats, y: Ints, offsets: Floats, shrinkage: float) -> tuple[
         tolerance=_TOLERANCE,
         max_steps=_MOST_STEPS,
     )
-    corrections, biases = design.raw(_reached(found))
+    corrections, biases = design.raw(_checked_point(found))
     return corrections.T, biases
 
 
 def _pooled(curvature: Floats, n_features: int) -> Floats:
-    """A class with fewer doubtful rows than there are features borrows the others' curvature."""
-    doubt = curvature.sum(axis=1, keepdims=True)
-    return (doubt * curvature + n_features * curvature.mean(axis=0)) / (doubt + n_features)
+    """Shrink the curvature of a class with few uncertain rows toward the mean of all classes."""
+    total_curvature = curvature.sum(axis=1, keepdims=True)
+    return (total_curvature * curvature + n_features * curvature.mean(axis=0)) / (
+        total_curvature + n_features
+    )
 
 
-def _reached(found: Descent) -> Floats:
+def _checked_point(found: OptimizeResult) -> Floats:
     if not found.converged:
         warnings.warn("The decoder's fit ran out of steps.", ConvergenceWarning, stacklevel=4)
     return found.point.astype(float)

@@ -18,19 +18,19 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from adjudge.learners.descent import Inverse, descend
 from adjudge.learners.design import Design
-from adjudge.learners.surrogates import Measure, binary_entropy
+from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
+from adjudge.learners.surrogates import SurrogateValues, binary_entropy
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.binary import Splits
 
 _BATCH = 1 << 19  # values of X that are fitted together, so that they stay in the cache
 _MOST_ROTATED = 1000  # features
-_PATIENCE, _TOLERANCE, _MOST_STEPS = 3, 1e-4, 1000
+_PRECONDITIONER_STEPS, _TOLERANCE, _MOST_STEPS = 3, 1e-4, 1000
 
 
 def is_plain_logistic(estimator: Any) -> bool:
-    """Whether this is `LogisticRegression` with nothing but its strength and patience changed."""
+    """Whether this is `LogisticRegression` with only its penalty and `max_iter` changed."""
     if type(estimator) is not LogisticRegression:
         return False
     usual, given = LogisticRegression().get_params(), estimator.get_params()
@@ -103,24 +103,27 @@ def _solve(design: Design, plus: Any, weight: Floats, alpha: float) -> tuple[Flo
     if flat := sparse.issparse(design.matrix):
         weight, plus = weight[0], plus[0]
     belief, ridge = weight * plus[..., None, :], design.per_weight(alpha, 2)
-    last: Measure
-    budgets = count(_PATIENCE, _PATIENCE)
+    last: SurrogateValues
+    budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS)
 
     def objective(weights: Floats) -> tuple[Floats, Floats]:
         nonlocal last
-        last, pull = binary_entropy(design.scores(weights), belief, weight), ridge * weights
-        value = last.values.sum(axis=-1) + np.vecdot(pull, weights) / 2
-        return value, design.gradient(last.slopes) + pull
+        last, penalty_gradient = (
+            binary_entropy(design.scores(weights), belief, weight),
+            ridge * weights,
+        )
+        value = last.values.sum(axis=-1) + np.vecdot(penalty_gradient, weights) / 2
+        return value, design.gradient(last.slopes) + penalty_gradient
 
-    def precondition(free: Any) -> Inverse:
+    def precondition(free: Free) -> InverseHessian:
         return design.inverse(last.curvature().mean(axis=-2, keepdims=True), ridge, next(budgets))
 
     start = np.zeros((*weight.shape[:-1], len(ridge)), design.dtype)
-    found = descend(
+    found = minimize_lbfgs(
         objective,
         start,
         precondition,
-        patience=_PATIENCE,
+        preconditioner_steps=_PRECONDITIONER_STEPS,
         tolerance=_TOLERANCE,
         max_steps=_MOST_STEPS,
     )

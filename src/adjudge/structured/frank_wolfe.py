@@ -21,7 +21,7 @@ from adjudge.structured.margin import Margin, StructuredSVM
 
 _GAP = 0.02  # of the objective
 _MOST_PASSES = 300
-_CROWDED = 0.1  # a joint step this short means that a block's items are in each other's way
+_MIN_JOINT_STEP = 0.1  # below this, the items of a block interfere, and blocks are halved
 
 
 def fit_margin(
@@ -33,12 +33,12 @@ def fit_margin(
         centre = features.mean(axis=0, dtype=float)
         features = features - centre
     # The intercept and the links act as features as large as a typical row.
-    energy = float(row_norms(features, squared=True).mean()) or 1.0
-    alpha = alpha or energy / _margin_per_flip(truth, surrogate)
-    dual = _Dual(features, truth, surrogate, alpha, energy)
+    mean_squared_norm = float(row_norms(features, squared=True).mean()) or 1.0
+    alpha = alpha or mean_squared_norm / _margin_per_flip(truth, surrogate)
+    dual = _Dual(features, truth, surrogate, alpha, mean_squared_norm)
     rng, n_items = np.random.default_rng(seed), len(truth.layout)
     n_blocks = int(np.sqrt(n_items) / 4) + 1
-    # The weights zigzag round the optimum; their weighted mean gets there much sooner.
+    # The weighted mean of the iterates converges much faster than the last one.
     mean, n_steps = [part.copy() for part in dual.parts], 0
     for n_passes in range(1, _MOST_PASSES + 1):
         blocks = np.array_split(rng.permutation(n_items), n_blocks)
@@ -48,7 +48,7 @@ def fit_margin(
             n_steps += 1
             for average, part in zip(mean, dual.parts, strict=True):
                 average += 3 / (n_steps + 2) * (part - average)
-        if taken < _CROWDED * n_blocks:
+        if taken < _MIN_JOINT_STEP * n_blocks:
             n_blocks = min(2 * n_blocks, n_items)
         if n_passes % 4 == 0 and dual.primal(mean, blocks) <= (1 + _GAP) * dual.value() + 1e-12:
             break
@@ -70,11 +70,11 @@ def _margin_per_flip(truth: Truth, surrogate: Margin) -> float:
 
 class _Dual:
     def __init__(
-        self, features: Any, truth: Truth, surrogate: Margin, alpha: float, energy: float
+        self, features: Any, truth: Truth, surrogate: Margin, alpha: float, mean_squared_norm: float
     ) -> None:
         self.features, self.truth, self.surrogate = features, truth, surrogate
-        self.alpha, self.energy = alpha, energy
-        self.norms = row_norms(features, squared=True)[:, None] + energy
+        self.alpha, self.mean_squared_norm = alpha, mean_squared_norm
+        self.norms = row_norms(features, squared=True)[:, None] + mean_squared_norm
         self.beliefs = Point(truth.table.copy(), truth.pairs.copy())
         offset, slope = surrogate.space.cost(truth.table, truth.layout)
         self.floor = offset + truth.layout.dots(slope, truth.table)  # the loss of a right answer
@@ -106,17 +106,23 @@ class _Dual:
         features, layout = self.features[rows], truth.layout
         scores = Point(features @ self.weights + self.intercept, self.links[None])
         values, target = self.surrogate(scores, truth)
-        rewards = values + truth.worth(scores) - truth.worth(scores, target) - self.rewards[items]
+        rewards = values + truth.score(scores) - truth.score(scores, target) - self.rewards[items]
         table = target.table - self.beliefs.table[rows]
         pairs = target.pairs - self.beliefs.pairs[items]
-        gaps = (rewards + truth.worth(scores, Point(table, pairs))).clip(min=0)
+        gaps = (rewards + truth.score(scores, Point(table, pairs))).clip(min=0)
         joint = 1.0
         if gaps.any():
-            bend = layout.dots(table * self.norms[rows], table) + self.energy * (pairs**2).sum(1)
-            steps = _best_step(gaps, bend / self.alpha)
+            curvature = layout.dots(table * self.norms[rows], table) + self.mean_squared_norm * (
+                pairs**2
+            ).sum(1)
+            steps = _best_step(gaps, curvature / self.alpha)
             table *= layout.spread(steps)
             pairs *= steps[:, None]
-            moves = features.T @ table, self.energy * table.sum(0), self.energy * pairs.sum(0)
+            moves = (
+                features.T @ table,
+                self.mean_squared_norm * table.sum(0),
+                self.mean_squared_norm * pairs.sum(0),
+            )
             joint = _best_step(steps @ gaps, self._squared(*moves) / self.alpha)
             for part, change in zip(self.parts, moves, strict=True):
                 part -= joint / self.alpha * change
@@ -127,10 +133,11 @@ class _Dual:
 
     def _squared(self, weights: Floats, intercept: Floats, links: Floats) -> float:
         return float(
-            np.vdot(weights, weights) + (intercept @ intercept + links @ links) / self.energy
+            np.vdot(weights, weights)
+            + (intercept @ intercept + links @ links) / self.mean_squared_norm
         )
 
 
-def _best_step(slope: Any, bend: Any) -> Any:
+def _best_step(slope: Any, curvature: Any) -> Any:
     """The t in [0, 1] that maximises slope × t - bend × t²/2, for a slope of 0 or more."""
-    return slope / np.maximum(np.maximum(slope, bend), np.finfo(float).tiny)
+    return slope / np.maximum(np.maximum(slope, curvature), np.finfo(float).tiny)

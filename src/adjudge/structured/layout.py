@@ -79,7 +79,7 @@ class Truth(Point):
         layout, rows = self.layout.take(items)
         return replace(self, table=self.table[rows], pairs=self.pairs[items], layout=layout), rows
 
-    def worth(self, scores: Point, point: Point | None = None) -> Floats:
+    def score(self, scores: Point, point: Point | None = None) -> Floats:
         """⟨scores, φ⟩ for each item's truth, or for another point laid out like it."""
         point = point or self
         return self.layout.dots(scores.table, point.table) + point.pairs @ scores.pairs[0]

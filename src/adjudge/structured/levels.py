@@ -1,25 +1,27 @@
 """Levels: kernel ridge, blended with models in which one score moves all the thresholds.
 
 Ridge learns the chance of exceeding each level apart from the others, and can fit anything.
-Proportional odds pools the levels, so it needs fewer rows where it is nearly true. One such model
-reads the features, and another the level that the ridge expects.
+Proportional odds (McCullagh, 1980) pools the levels, so it needs fewer rows where it is nearly
+true. One such model reads the features, and another the level that the ridge expects.
 """
 
+import warnings
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from adjudge.learners.descent import Inverse, descend
 from adjudge.learners.design import Design
+from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
 from adjudge.learners.simplex import sigmoid
-from adjudge.learners.surrogates import Measure, binary_entropy
+from adjudge.learners.surrogates import SurrogateValues, binary_entropy
 from adjudge.losses.base import Floats, Ints
 from adjudge.structured.layout import Point
 from adjudge.structured.ridge import KernelBlend, RidgeFit, blend_weights
 
-_FOLDS, _PATIENCE = 5, 5
+_FOLDS, _PRECONDITIONER_STEPS = 5, 5
 _THRESHOLD_PENALTY = 0.01  # only so that a level never seen keeps a finite threshold
 
 
@@ -71,8 +73,8 @@ def _fit(design: Design, exceeds: Floats) -> ProportionalOdds:
     """With a standard normal prior on each standardised feature's weight."""
     width, belief = design.matrix.shape[1], np.ascontiguousarray(exceeds.T)
     penalty = np.repeat([1, _THRESHOLD_PENALTY], [width - 1, len(belief) + 1])
-    budgets = count(_PATIENCE, _PATIENCE)
-    last: Measure
+    budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS)
+    last: SurrogateValues
 
     def objective(point: Floats) -> tuple[float, Floats]:
         nonlocal last
@@ -80,15 +82,22 @@ def _fit(design: Design, exceeds: Floats) -> ProportionalOdds:
         gradient = np.append(design.gradient(last.slopes.sum(axis=0)), last.slopes.sum(axis=1))
         return last.values.sum() + penalty @ point**2 / 2, gradient + penalty * point
 
-    def precondition(free: Any) -> Inverse:
+    def precondition(free: Free) -> InverseHessian:
         curvature = last.curvature()
         inverse = design.inverse(curvature.sum(axis=0)[None], penalty[:width], next(budgets))
         own = curvature.sum(axis=1) + _THRESHOLD_PENALTY
         return lambda slope: np.append(inverse(slope[None, :width]), slope[width:] / own)
 
     start = np.zeros(len(penalty))
-    found = descend(
-        objective, start, precondition, patience=_PATIENCE, tolerance=1e-5, max_steps=200
+    found = minimize_lbfgs(
+        objective,
+        start,
+        precondition,
+        preconditioner_steps=_PRECONDITIONER_STEPS,
+        tolerance=1e-5,
+        max_steps=200,
     )
+    if not found.converged:
+        warnings.warn("The fit of proportional odds ran out of steps.", ConvergenceWarning, 2)
     coefficients, intercept = design.raw(found.point[:width])
     return ProportionalOdds(coefficients, intercept + found.point[width:])

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from adjudge.learners.descent import Descent, Inverse, descend
 from adjudge.learners.design import Design
+from adjudge.learners.lbfgs import InverseHessian, OptimizeResult, minimize_lbfgs
 from adjudge.losses.base import Floats, Ints
 from adjudge.structured.layout import Point, Truth
 from adjudge.structured.smooth import Projected, Surrogate
@@ -19,7 +19,7 @@ _LINK_PENALTY = 1.0  # a standard normal prior on each transition's score
 _INTERCEPT_PENALTY = 0.01  # only so that an output never seen keeps a finite score
 _PATH_RATIO, _PATH_LENGTH = 4.0, 16
 _ENOUGH_HELD_OUT = 2000  # rows
-_PATIENCE = 5
+_PRECONDITIONER_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class _Problem:
         self.design, self.surrogate = design, surrogate
         self.truth = Truth(truth.table.astype(np.float32), truth.pairs, truth.layout)
         self._true_pairs = truth.pairs.sum(axis=0)
-        self._budgets = count(_PATIENCE, _PATIENCE)
+        self._budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS)
 
     def take(self, items: Ints) -> "_Problem":
         truth, rows = self.truth.take(items)
@@ -78,9 +78,11 @@ class _Problem:
         residuals = np.subtract(point.table, self.truth.table, dtype=np.float32)
         return values.sum(dtype=float), Point(residuals, point.pairs.sum(axis=0) - self._true_pairs)
 
-    def solve(self, start: Floats, alpha: float, tolerance: float, max_steps: int) -> Descent:
+    def solve(
+        self, start: Floats, alpha: float, tolerance: float, max_steps: int
+    ) -> OptimizeResult:
         if not len(start):
-            return Descent(start, 0, converged=True)
+            return OptimizeResult(start, 0, converged=True)
         ridge = self.design.per_weight(alpha, 2)
         ridge[-1] = _INTERCEPT_PENALTY
         penalty = np.full_like(start, _LINK_PENALTY)
@@ -93,16 +95,16 @@ class _Problem:
             gradient = _packed(self.design.gradient(last.table.T), last.pairs) + pull
             return value + float(pull @ parameters) / 2, gradient
 
-        return descend(
+        return minimize_lbfgs(
             objective,
             start,
             lambda free: self._inverse(last, ridge),
-            patience=_PATIENCE,
+            preconditioner_steps=_PRECONDITIONER_STEPS,
             tolerance=tolerance,
             max_steps=max_steps,
         )
 
-    def _inverse(self, residuals: Point, ridge: Floats) -> Inverse:
+    def _inverse(self, residuals: Point, ridge: Floats) -> InverseHessian:
         """From a guess at the curvature: a calibrated p(1-p) is half the mean |residual|."""
         doubt = np.abs(residuals.table.T) / 2
         doubt_per_row = min(doubt.sum() / max(doubt.shape[1], 1), 1)
@@ -141,10 +143,12 @@ def _main_energy(features: Any) -> float:
     return float(min(squares / energies.sum(), len(energies) * np.median(energies)))
 
 
-def _tune(whole: _Problem, start: Floats, energy: float, seed: int) -> tuple[float, Floats]:
+def _tune(
+    whole: _Problem, start: Floats, mean_squared_norm: float, seed: int
+) -> tuple[float, Floats]:
     """The best penalty on held-out fifths of the items, and a solution to start from."""
     n_items, n_rows = len(whole.truth.layout), len(whole.truth.table)
-    if n_items < 2 or not energy:
+    if n_items < 2 or not mean_squared_norm:
         return 1.0, start
     fold_of = np.random.default_rng(seed).permutation(n_items) % 5
     n_folds = min(5, n_items, -(-5 * _ENOUGH_HELD_OUT // n_rows))
@@ -153,7 +157,7 @@ def _tune(whole: _Problem, start: Floats, energy: float, seed: int) -> tuple[flo
         for fold in range(n_folds)
     ]
     # Begin where the penalty rivals the curvature along the features' main directions.
-    alpha = energy / max(whole.truth.table.shape[1], 1)
+    alpha = mean_squared_norm / max(whole.truth.table.shape[1], 1)
     solutions, best = [start] * n_folds, (np.inf, alpha, start)
     for _ in range(_PATH_LENGTH):
         solutions = [

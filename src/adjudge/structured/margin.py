@@ -20,7 +20,7 @@ from adjudge.losses.batches import in_chunks, ranks_of
 from adjudge.losses.checks import side_of_pairs
 from adjudge.structured.layout import Layout, Point, Truth
 from adjudge.structured.smooth import Surrogate
-from adjudge.structured.spaces import Classes, Graphical, Labels, space_of
+from adjudge.structured.spaces import Classes, Graphical, LabelSets, space_of
 
 MOST_OUTPUTS = 1024  # that max-min lists, for a loss with no better way
 
@@ -42,7 +42,7 @@ class StructuredSVM(Margin):
         offset, slope = self.space.cost(truth.table, truth.layout)
         shifted = Point(scores.table + slope, scores.pairs)
         rival = self.space.best(shifted, truth.layout)
-        return offset + truth.worth(shifted, rival) - truth.worth(scores), rival
+        return offset + truth.score(shifted, rival) - truth.score(scores), rival
 
 
 class MaxMin(Margin):
@@ -55,8 +55,8 @@ class MaxMin(Margin):
 
     def __call__(self, scores: Point, truth: Truth, by_item: bool = True) -> tuple[Floats, Point]:
         belief = self._adversary(scores, truth.layout)
-        values = self._risk(belief.table, truth.layout) + truth.worth(scores, belief)
-        return values - truth.worth(scores), belief
+        values = self._risk(belief.table, truth.layout) + truth.score(scores, belief)
+        return values - truth.score(scores), belief
 
     def _risk(self, belief: Floats, layout: Layout) -> Floats:
         offset, slope = self.space.cost(belief, layout)
@@ -67,39 +67,41 @@ class MaxMin(Margin):
         space, table = self.space, scores.table
         if isinstance(space, Graphical):
             return self._on_graph(space, scores, layout)
-        if isinstance(space, Labels):
+        if isinstance(space, LabelSets):
             reach = 1 / table.shape[1]
             return space.point((1.0 + (table > reach) - (table < -reach)) / 2, layout)
         if not isinstance(space, Classes):
             vertices, costs = self._list_outputs(table.shape[1])
             return space.point(self._on_list(table @ vertices.T, costs) @ vertices, layout)
-        worth = table @ space.vertices.T
+        score = table @ space.vertices.T
         if isinstance(self.loss, ZeroOne):
-            chances = _uniform_on_best(worth)
+            chances = _uniform_on_best(score)
         elif isinstance(self.loss, Absolute):
-            chances = _two_extremes(worth, self.loss.levels)
+            chances = _two_extremes(score, self.loss.levels)
         else:
-            chances = in_chunks(lambda part: _by_programme(part, space.costs), worth, 1 << 13)
+            chances = in_chunks(
+                lambda part: _by_linear_programme(part, space.costs), score, 1 << 13
+            )
         return space.point(chances @ space.vertices, layout)
 
     def _on_graph(self, space: Graphical, scores: Point, layout: Layout) -> Point:
         def slope(belief: Floats) -> Floats:
             return space.cost(belief, layout)[1]  # these losses are symmetric
 
-        def marginals(logits: Floats, clock: float, by_item: bool) -> Point:
-            return space.marginals(Point(logits, clock * scores.pairs), layout, by_item)[1]
+        def marginals(logits: Floats, elapsed: float, by_item: bool) -> Point:
+            return space.marginals(Point(logits, elapsed * scores.pairs), layout, by_item)[1]
 
         # One step size for the batch lets its items share the links.
         zeros = np.zeros_like(scores.table)
         steepness = np.abs(slope(zeros + 1) - slope(zeros)).max(initial=0)
         return _mirror_prox(marginals, slope, slope, scores.table, steepness, self.n_steps)
 
-    def _on_list(self, worth: Floats, costs: Floats) -> Floats:
+    def _on_list(self, score: Floats, costs: Floats) -> Floats:
         return _mirror_prox(
-            lambda logits, clock, by_item: Point.of(softmax(logits, axis=1)),
+            lambda logits, elapsed, by_item: Point.of(softmax(logits, axis=1)),
             lambda chances: chances @ costs,
             lambda decisions: decisions @ costs.T,
-            worth,
+            score,
             float(np.ptp(costs)) / 2,
             self.n_steps,
         ).table
@@ -113,30 +115,38 @@ class MaxMin(Margin):
         return self._listed
 
 
-def _uniform_on_best(worth: Floats) -> Floats:
-    sizes = np.arange(1, worth.shape[1] + 1)
-    size = sizes[((np.sort(worth)[:, ::-1].cumsum(axis=1) - 1) / sizes).argmax(axis=1), None]
-    return (ranks_of(-worth) < size) / size
+def _uniform_on_best(score: Floats) -> Floats:
+    sizes = np.arange(1, score.shape[1] + 1)
+    size = sizes[((np.sort(score)[:, ::-1].cumsum(axis=1) - 1) / sizes).argmax(axis=1), None]
+    return (ranks_of(-score) < size) / size
 
 
-def _two_extremes(worth: Floats, levels: Floats) -> Floats:
+def _two_extremes(score: Floats, levels: Floats) -> Floats:
     """Half on a low level and half on a high one, where the risk is half their distance."""
     hot = np.eye(len(levels))
-    return (hot[(worth - levels).argmax(axis=1)] + hot[(worth + levels).argmax(axis=1)]) / 2
+    return (hot[(score - levels).argmax(axis=1)] + hot[(score + levels).argmax(axis=1)]) / 2
 
 
-def _by_programme(worth: Floats, costs: Floats) -> Floats:
-    """Maximise t + ⟨worth, u⟩ with t at most every decision's risk: all items in one programme."""
-    n_items, n_classes = worth.shape
-    each = sparse.eye_array(n_items)
+def _by_linear_programme(score: Floats, costs: Floats) -> Floats:
+    """Maximise t + ⟨score, u⟩ with t at most every decision's risk: all items in one programme."""
+    n_items, n_classes = score.shape
+    each, unit = sparse.eye_array(n_items), np.ptp(costs) or 1
+    # HiGHS's tolerances are absolute. A class whose score trails the best by more than the range
+    # of the costs gets no mass, so clipping its score changes no solution.
+    costs, score = costs / unit, ((score - score.max(axis=1, keepdims=True)) / unit).clip(min=-2)
     solved = linprog(
-        -np.column_stack([worth, np.ones(n_items)]).ravel(),
+        -np.column_stack([score, np.ones(n_items)]).ravel(),
         A_ub=sparse.kron(each, np.column_stack([-costs.T, np.ones(n_classes)])),
-        b_ub=np.zeros(worth.size),
+        b_ub=np.zeros(score.size),
         A_eq=sparse.kron(each, np.append(np.ones(n_classes), 0)[None]),
         b_eq=np.ones(n_items),
         bounds=np.tile([*[(0, np.inf)] * n_classes, (-np.inf, np.inf)], (n_items, 1)),
     )
+    if not solved.success:
+        raise InputError(
+            f"Max-min's linear programme failed ({solved.message}). Bring the costs closer in "
+            'size, or use surrogate="auto".'
+        )
     return solved.x.reshape(n_items, -1)[:, :-1]
 
 
@@ -144,25 +154,25 @@ def _mirror_prox(
     marginals: Callable[[Floats, float, bool], Point],
     decision_costs: Callable[[Floats], Floats],
     truth_costs: Callable[[Floats], Floats],
-    worth: Floats,
+    score: Floats,
     steepness: float,
     n_steps: int,
 ) -> Point:
     """The adversary's side of a saddle point, with an error that falls as 1 / `n_steps`.
 
     Each player holds the logits of a distribution over outputs, so an entropic step is an
-    addition. The adversary's links are the scores' links times the time elapsed.
+    addition (Nemirovski, 2004). The adversary's links are the scores' links times the time elapsed.
     """
     step = 1 / (steepness or 1)
-    adversary, player = np.zeros_like(worth), np.zeros_like(worth)
-    table, pairs = np.zeros_like(worth), np.zeros(())
+    adversary, player = np.zeros_like(score), np.zeros_like(score)
+    table, pairs = np.zeros_like(score), np.zeros(())
     for number in range(n_steps):
         belief = marginals(adversary, number * step, False)
         decision = marginals(player, 0, False)
-        ahead = adversary + step * (worth + truth_costs(decision.table))
+        ahead = adversary + step * (score + truth_costs(decision.table))
         decision = marginals(player - step * decision_costs(belief.table), 0, False)
         belief = marginals(ahead, (number + 1) * step, True)
-        adversary += step * (worth + truth_costs(decision.table))
+        adversary += step * (score + truth_costs(decision.table))
         player -= step * decision_costs(belief.table)
         # Early steps still remember the uniform start, so the average leaves them out.
         if number >= n_steps // 2:

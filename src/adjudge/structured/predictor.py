@@ -184,7 +184,7 @@ class StructuredPredictor(BaseEstimator):
         scores, layout = self._scores(X)
         return layout.batch(scores.table, ragged=self.in_parts_)
 
-    def _settings(self) -> scorers.Settings:
+    def _settings(self) -> scorers.ScorerSettings:
         require_choice("surrogate", self.surrogate, ["auto", *SURROGATES])
         if not isinstance(self.kernel, Kernel):
             require_choice("kernel", self.kernel, ["auto", "linear", *FAMILIES])
@@ -198,9 +198,9 @@ class StructuredPredictor(BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        free_hand = self.surrogate == "auto"
-        return scorers.Settings(
-            self.kernel, self.alpha, self.n_landmarks, seed, self.regressor, free_hand
+        is_auto = self.surrogate == "auto"
+        return scorers.ScorerSettings(
+            self.kernel, self.alpha, self.n_landmarks, seed, self.regressor, is_auto
         )
 
     def _embedding(self) -> Loss:

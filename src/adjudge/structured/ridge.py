@@ -2,7 +2,11 @@
 
 Each kernel gets its own penalty, and the kernels are blended by the same error, so the result is
 still a weighted mean of the training targets. Large sets are handled through a random subset of
-landmarks (Nyström).
+landmarks (Nyström; Williams and Seeger, 2001). Decoding the regressed embedding is consistent for
+the loss (Ciliberto, Rosasco and Rudi, 2016).
+
+scikit-learn's `KernelRidge` has neither an intercept nor leave-one-out residuals, on which the
+tuning, the blend and the stacked models all rest.
 """
 
 from dataclasses import dataclass
@@ -17,7 +21,7 @@ from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import in_chunks
 from adjudge.structured.kernels import FAMILIES, Kernel, kernels_for, whitening
 from adjudge.structured.layout import Point
-from adjudge.structured.ridge_systems import Exact, Nystroem, Solved
+from adjudge.structured.ridge_systems import ExactRidge, NystroemRidge, RidgeSolution
 
 _ALPHAS = 10 ** np.arange(-4, 3.1, 0.5)
 _TRIAL_ROWS = 1000  # on which kernels compete, when the set is too large to try all in full
@@ -28,10 +32,10 @@ _MOST_MANHATTAN = 1e10  # differences; no matrix product speeds them up
 
 
 @dataclass(frozen=True)
-class Member:
+class KernelRidgeMember:
     kernel: Kernel
     alpha: float
-    coefficients: Floats
+    coefficients: Floats  # landmarks × targets
     intercept: Floats
 
 
@@ -41,7 +45,7 @@ class KernelBlend:
 
     units: Floats | None  # by which the features are divided
     landmarks: Any
-    members: list[Member]
+    members: list[KernelRidgeMember]
     weights: Floats
 
     def __call__(self, features: Any) -> Point:
@@ -69,19 +73,21 @@ def fit_ridge(
     alpha: float | None = None,
     n_landmarks: int = 2000,
     seed: int = 0,
-    guide: Floats | None = None,
+    tuning_targets: Floats | None = None,
     measure_all: bool = False,
 ) -> RidgeFit:
     """Regress the targets on the features.
 
     Args:
-        guide: Other targets on which to tune, and to report left-out predictions.
+        features: Rows × features, dense or sparse.
+        targets: Rows × dimensions of the embedding.
+        tuning_targets: Other targets on which to tune, and to report left-out predictions.
         measure_all: Whether those predictions must cover every row of a large set.
     """
-    guide = targets if guide is None else guide
+    tuning_targets = targets if tuning_targets is None else tuning_targets
     n_rows = len(targets)
     shuffled = np.random.default_rng(seed).permutation(n_rows)
-    units = _units(features, guide, shuffled) if kernel == "auto" else None
+    units = _units(features, tuning_targets, shuffled) if kernel == "auto" else None
     features = features if units is None else features / units
     kernels = _candidates(features, shuffled, kernel, n_landmarks)
     tuning = measured = shuffled[:_TUNING_ROWS]
@@ -89,25 +95,27 @@ def fit_ridge(
         landmarks, measured = features, np.arange(n_rows)
     else:
         n_kernels = np.clip(_ROWS_TIMES_KERNELS // n_rows, 1, _MOST_KERNELS)
-        kernels = _ranked(features, guide, shuffled, kernels)[:n_kernels]
+        kernels = _ranked(features, tuning_targets, shuffled, kernels)[:n_kernels]
         landmarks = features[shuffled[:n_landmarks]]
         measured = np.arange(n_rows) if measure_all else tuning
-    members: list[Member] = []
+    members: list[KernelRidgeMember] = []
     left_out = []
     for one in kernels:
         system = (
-            Exact(one, features) if landmarks is features else Nystroem(one, features, landmarks)
+            ExactRidge(one, features)
+            if landmarks is features
+            else NystroemRidge(one, features, landmarks)
         )
         if alpha is None:
             start = members[-1].alpha if members else 1.0
-            solved = _tuned(system, guide, tuning, start)[1]
+            solved = _tuned(system, tuning_targets, tuning, start)[1]
         else:
-            solved = system.solve(guide, alpha)
-        left_out.append(guide[measured] - solved.residuals(measured))
-        if guide is not targets:
+            solved = system.solve(tuning_targets, alpha)
+        left_out.append(tuning_targets[measured] - solved.residuals(measured))
+        if tuning_targets is not targets:
             solved = system.solve(targets, solved.alpha)
-        members.append(Member(one, solved.alpha, solved.coefficients, solved.intercept))
-    weights = blend_weights([prediction - guide[measured] for prediction in left_out])
+        members.append(KernelRidgeMember(one, solved.alpha, solved.coefficients, solved.intercept))
+    weights = blend_weights([prediction - tuning_targets[measured] for prediction in left_out])
     used = [member for member, weight in zip(members, weights, strict=True) if weight]
     blend = KernelBlend(units, landmarks.copy(), used, weights[weights > 0])
     return RidgeFit(blend, measured, np.tensordot(weights, left_out, axes=1))
@@ -155,7 +163,7 @@ def _units(features: Any, targets: Floats, shuffled: Ints) -> Floats | None:
 
 
 def _least_error(kernel: Kernel, features: Any, targets: Floats) -> float:
-    return _tuned(Exact(kernel, features), targets, np.arange(len(targets)), 1.0)[0]
+    return _tuned(ExactRidge(kernel, features), targets, np.arange(len(targets)), 1.0)[0]
 
 
 def _candidates(
@@ -178,11 +186,11 @@ def _ranked(features: Any, targets: Floats, shuffled: Ints, kernels: list[Kernel
 
 
 def _tuned(
-    system: Exact | Nystroem, targets: Floats, rows: Ints, start: float
-) -> tuple[float, Solved]:
+    system: ExactRidge | NystroemRidge, targets: Floats, rows: Ints, start: float
+) -> tuple[float, RidgeSolution]:
     """Walk along the penalties for as long as the left-out error of the rows falls."""
 
-    def attempt(place: int) -> tuple[float, Solved]:
+    def attempt(place: int) -> tuple[float, RidgeSolution]:
         solved = system.solve(targets, float(_ALPHAS[place]))
         return float((solved.residuals(rows) ** 2).sum()), solved
 

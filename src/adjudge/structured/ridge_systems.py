@@ -20,7 +20,7 @@ _ROUNDING = 1e-5  # more than rounding can take from a kernel matrix's eigenvalu
 
 
 @dataclass(frozen=True)
-class Solved:
+class RidgeSolution:
     """Predictions are kernel values @ coefficients + intercept."""
 
     alpha: float
@@ -29,7 +29,7 @@ class Solved:
     residuals: Callable[[Ints], Floats]  # of some rows, each left out in turn
 
 
-class Exact:
+class ExactRidge:
     """Every row is a landmark."""
 
     def __init__(self, kernel: Kernel, features: Any) -> None:
@@ -38,17 +38,19 @@ class Exact:
         self.gram -= self.centre
         self.gram -= (self.centre - self.centre.mean())[:, None]
 
-    def solve(self, targets: Floats, alpha: float) -> Solved:
+    def solve(self, targets: Floats, alpha: float) -> RidgeSolution:
         alpha, mean = max(alpha, _ROUNDING), targets.mean(axis=0)
         root = dtrtri(_factor(self.gram.copy(), alpha), lower=True, overwrite_c=True)[0]
         coefficients = root.T @ (root @ (targets - mean))
         coefficients -= coefficients.mean(axis=0)
         slack = alpha * np.einsum("ij,ij->j", root, root) - 1 / len(targets)
         residuals = alpha * coefficients / slack.clip(min=1e-12)[:, None]
-        return Solved(alpha, coefficients, mean - self.centre @ coefficients, residuals.__getitem__)
+        return RidgeSolution(
+            alpha, coefficients, mean - self.centre @ coefficients, residuals.__getitem__
+        )
 
 
-class Nystroem:
+class NystroemRidge:
     """Only some rows are landmarks. The others are read a chunk at a time."""
 
     def __init__(self, kernel: Kernel, features: Any, landmarks: Any) -> None:
@@ -56,7 +58,7 @@ class Nystroem:
         self.gram = kernel(landmarks, landmarks) + _ROUNDING * np.eye(landmarks.shape[0])
         self._targets: Floats | None = None
 
-    def solve(self, targets: Floats, alpha: float) -> Solved:
+    def solve(self, targets: Floats, alpha: float) -> RidgeSolution:
         if targets is not self._targets:
             self._read(targets)
         factor = _factor(self._scatter + alpha * self.gram, self._noise)
@@ -70,7 +72,7 @@ class Nystroem:
             return (targets[rows] - mean - values @ coefficients) / slack.clip(min=1e-12)[:, None]
 
         intercept = mean - self.centre @ coefficients
-        return Solved(
+        return RidgeSolution(
             alpha, coefficients, intercept, lambda rows: in_chunks(residuals, rows, len(factor))
         )
 

@@ -26,21 +26,21 @@ from adjudge.structured.smooth import PartialField, Surrogate
 from adjudge.structured.spaces import Chains
 from adjudge.structured.surrogates import surrogate_for
 
-_REACH = 2  # positions on each side: the usual window of a tagger
-_FEW = 20  # rows, which could not show which model of levels to trust
+_WINDOW = 2  # positions on each side: the usual window of a tagger
+_MIN_ROWS_TO_BLEND = 20  # fewer could not show which model of levels is best
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScorerSettings:
     kernel: str | Kernel
     alpha: float | None
     n_landmarks: int
     seed: int
     regressor: Any
-    free_hand: bool  # the surrogate is "auto", so that other models may join in
+    is_auto: bool  # the surrogate is "auto", which allows blending and stacking
 
     @property
-    def of_ridge(self) -> dict[str, Any]:
+    def ridge_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("kernel", "alpha", "n_landmarks", "seed")}
 
 
@@ -63,7 +63,7 @@ def fit_scorer(
     layout: Layout,
     loss: Loss,
     name: str,
-    settings: Settings,
+    settings: ScorerSettings,
     partial: PartialLabels | None,
 ) -> Scorer:
     """Fit the named surrogate to a table of embedded outputs."""
@@ -81,7 +81,7 @@ def fit_scorer(
     if name == "quadratic":
         return fit_quadratic(features, truth, loss, surrogate, settings, partial)
     linear = kernel == "linear" or (kernel == "auto" and sparse.issparse(features))
-    if settings.free_hand and isinstance(loss, Chain) and not linear:
+    if settings.is_auto and isinstance(loss, Chain) and not linear:
         return fit_stacked(features, truth, surrogate, settings)
     return fit_by_descent(features, truth, surrogate, settings)
 
@@ -91,7 +91,7 @@ def fit_quadratic(
     truth: Truth,
     loss: Loss,
     surrogate: Surrogate,
-    settings: Settings,
+    settings: ScorerSettings,
     partial: PartialLabels | None,
 ) -> Scorer:
     if settings.kernel == "linear" or (
@@ -101,15 +101,24 @@ def fit_quadratic(
         and len(truth.table) > settings.n_landmarks
     ):
         return Scorer(fit_smooth(features, truth, surrogate, settings.alpha, settings.seed))
-    guide = partial.guide if partial else None
-    ridge = fit_ridge(features, truth.table, **settings.of_ridge, guide=guide)
+    tuning_targets = partial.tuning_targets if partial else None
+    ridge = fit_ridge(
+        features, truth.table, **settings.ridge_options, tuning_targets=tuning_targets
+    )
     levels = isinstance(loss, Absolute) and len(loss.classes) > 1 and not partial
-    if levels and settings.free_hand and settings.kernel == "auto" and len(ridge.measured) >= _FEW:
+    if (
+        levels
+        and settings.is_auto
+        and settings.kernel == "auto"
+        and len(ridge.measured) >= _MIN_ROWS_TO_BLEND
+    ):
         return Scorer(blend_levels(features, truth.table, ridge, settings.seed))
     return Scorer(ridge.blend)
 
 
-def fit_by_descent(features: Any, truth: Truth, surrogate: Surrogate, settings: Settings) -> Scorer:
+def fit_by_descent(
+    features: Any, truth: Truth, surrogate: Surrogate, settings: ScorerSettings
+) -> Scorer:
     lift = None
     if settings.kernel not in ("auto", "linear"):
         lift = KernelFeatures.fit(
@@ -120,27 +129,29 @@ def fit_by_descent(features: Any, truth: Truth, surrogate: Surrogate, settings: 
     return Scorer(fit(features, truth, surrogate, settings.alpha, settings.seed), lift)
 
 
-def fit_stacked(features: Any, truth: Truth, surrogate: Surrogate, settings: Settings) -> Scorer:
+def fit_stacked(
+    features: Any, truth: Truth, surrogate: Surrogate, settings: ScorerSettings
+) -> Scorer:
     """Kernel ridge reads each position alone; a random field then weighs it with its neighbours.
 
     The field learns from leave-one-out beliefs, which are as unsure as those on new data will be.
     """
     shares = truth.table / truth.table.sum(axis=1, keepdims=True)  # partial labels allow several
-    ridge = fit_ridge(features, shares, **settings.of_ridge, measure_all=True)
+    ridge = fit_ridge(features, shares, **settings.ridge_options, measure_all=True)
     beliefs = _with_neighbours(ridge.left_out, truth.layout)
     return Scorer(fit_smooth(beliefs, truth, surrogate, None, settings.seed), ridge.blend)
 
 
 def _with_neighbours(rows: Floats, layout: Layout) -> Floats:
     """Each row beside those around it, with zeros beyond the ends of its sequence."""
-    places = np.arange(len(rows)) + _REACH * (owners(layout.lengths) + 1)
-    spaced = np.zeros((len(rows) + _REACH * (len(layout) + 1), rows.shape[1]))
+    places = np.arange(len(rows)) + _WINDOW * (owners(layout.lengths) + 1)
+    spaced = np.zeros((len(rows) + _WINDOW * (len(layout) + 1), rows.shape[1]))
     spaced[places] = rows
-    return np.hstack([spaced[places + shift] for shift in range(-_REACH, _REACH + 1)])
+    return np.hstack([spaced[places + shift] for shift in range(-_WINDOW, _WINDOW + 1)])
 
 
 @dataclass(frozen=True)
-class Regression:
+class RegressorScores:
     regressor: Any
     width: int
 
@@ -164,4 +175,4 @@ def fit_regressor(features: Any, targets: Floats, regressor: Any) -> Scorer:
         model = MultiOutputRegressor(model)
     if width:
         model.fit(features, targets if width > 1 else targets[:, 0])
-    return Scorer(Regression(model, width))
+    return Scorer(RegressorScores(model, width))

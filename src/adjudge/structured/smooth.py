@@ -85,7 +85,7 @@ class Entropic(Surrogate):
         values, belief = self.conjugate(scores.table)
         if self.at_truth:
             values = values + self.at_truth(truth.table)
-        return totals(values, truth.layout.lengths) - truth.worth(scores), Point.of(belief)
+        return totals(values, truth.layout.lengths) - truth.score(scores), Point.of(belief)
 
 
 class RandomField(Surrogate):
@@ -102,7 +102,7 @@ class RandomField(Surrogate):
 
     def __call__(self, scores: Point, truth: Truth, by_item: bool = True) -> tuple[Floats, Point]:
         log_partition, marginals = self.space.marginals(scores, truth.layout, by_item)
-        return log_partition - truth.worth(scores), marginals
+        return log_partition - truth.score(scores), marginals
 
 
 class PartialField(RandomField):

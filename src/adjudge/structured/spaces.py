@@ -31,7 +31,7 @@ from adjudge.losses.trees import best_trees, tree_marginals
 from adjudge.structured.layout import Layout, Point
 
 
-class Space(ABC):
+class OutputSpace(ABC):
     """Outputs that are both truths and decisions, under a loss that is affine in each."""
 
     n_links = 0
@@ -55,7 +55,7 @@ class Space(ABC):
         return Point(table, self.pairs(table, layout))
 
 
-class Graphical(Space):
+class Graphical(OutputSpace):
     """A space on which the distribution proportional to exp(score) is tractable."""
 
     @abstractmethod
@@ -144,7 +144,7 @@ class Trees(Graphical):
         return n_edges.clip(max=1), -belief / layout.spread(n_edges.clip(min=1))
 
 
-class Classes(Space):
+class Classes(OutputSpace):
     def __init__(self, loss: ClassLoss) -> None:
         codes = np.arange(len(loss.classes))
         self.vertices, self.costs = loss.embed(codes), loss.risks(np.eye(len(codes)))
@@ -163,7 +163,7 @@ class Classes(Space):
         return affine[:, 0], affine[:, 1:]
 
 
-class Labels(Space):
+class LabelSets(OutputSpace):
     def best(self, scores: Point, layout: Layout) -> Point:
         return self.point((scores.table > 0).astype(float), layout)
 
@@ -172,7 +172,7 @@ class Labels(Space):
 
 
 @dataclass(frozen=True)
-class SizedSets(Space):
+class SizedSets(OutputSpace):
     loss: F1
 
     def best(self, scores: Point, layout: Layout) -> Point:
@@ -189,7 +189,7 @@ class SizedSets(Space):
 
 
 @dataclass(frozen=True)
-class Orders(Space):
+class Orders(OutputSpace):
     """Rankings under a loss that falls with the inner product of their embeddings."""
 
     loss: Kendall | Spearman
@@ -201,7 +201,7 @@ class Orders(Space):
         return self.loss.factor_of(belief)
 
 
-class Assignments(Space):
+class Assignments(OutputSpace):
     def __init__(self, loss: Matching) -> None:
         _require_least_on_diagonal(loss.distances, loss)
         self.loss, self._side = loss, len(loss.distances)
@@ -214,12 +214,12 @@ class Assignments(Space):
         return 0.0, (belief.reshape(-1, self._side) @ self.loss.distances).reshape(belief.shape)
 
 
-def space_of(loss: Loss) -> Space:
+def space_of(loss: Loss) -> OutputSpace:
     match loss:
         case ClassLoss():
             return Classes(loss)
         case Hamming():
-            return Labels()
+            return LabelSets()
         case F1():
             return SizedSets(loss)
         case Kendall() | Spearman():

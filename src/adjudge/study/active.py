@@ -1,4 +1,7 @@
-"""Active learning: which rows to label next, and whether that beats choosing at random."""
+"""Active learning: which rows to label next, and whether that beats choosing at random.
+
+Settles (2009) surveys the strategies.
+"""
 
 from collections.abc import Sequence
 from functools import partial

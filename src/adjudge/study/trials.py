@@ -11,11 +11,11 @@ from rich.progress import track
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import _num_samples
 
 from adjudge.errors import InputError
 from adjudge.learners.targets import (
     codes_in,
+    count_rows,
     encode,
     loss_over,
     rank_within_class,
@@ -52,7 +52,7 @@ class Experiment:
     ) -> None:
         require_count("repeats", repeats, 5)  # fewer would not show the noise
         self.classes, self.codes = encode(y)
-        require_rows(_num_samples(X), len(self.codes))
+        require_rows(count_rows(X), len(self.codes))
         (self.X,) = indexable(X)
         self.loss, self.has_costs = loss_over(loss, self.classes), loss is not None
         n_test = min(len(self.codes) // 5, _MOST_TEST_ROWS)
@@ -109,7 +109,7 @@ class Experiment:
         codes = self.codes[order]
         rank = rank_within_class(codes)
         place = (rank + rng.random(len(self.classes))[codes]) / np.bincount(codes)[codes]
-        # One row of each class leads, so that every model knows every class.
+        # One row of each class comes first, so that every training set has every class.
         order = order[np.argsort(np.where(rank == 0, -1, place), kind="stable")]
         return Trial(order[: self.n_pool], order[self.n_pool :], int(rng.integers(2**31)))
 
@@ -140,7 +140,7 @@ class Noise:
             training = (residuals.mean(axis=1).var(ddof=1) - chance) / repeated**2
         else:
             training = between - losses.var(axis=1, ddof=1).mean() / n_test
-        # Where a row's loss hangs on a few training rows, theirs hang on it, and errors pair up.
+        # Two rows can each depend on the other being trained on, which correlates their losses.
         unstable = (residuals**2).mean() / repeated if repeated else 0
         training = max(training, 0) + unstable / self.n_rows
         variance = between / n_repeats + by_row.var(ddof=1) / len(by_row)

@@ -1,4 +1,8 @@
-"""From detected attributes to classes that have no examples."""
+"""From detected attributes to classes that have no examples.
+
+Direct attribute prediction is from Lampert, Nickisch and Harmeling (2014), and the minimax
+classifier from Mazzetto et al. (NeurIPS 2022).
+"""
 
 from dataclasses import replace
 from functools import reduce
@@ -102,7 +106,7 @@ class MinimaxClassifier(_FromAttributes):
     def predict_proba(self, X: Any) -> Floats:
         """The odds with which the rule picks each class. They are no posterior."""
         scores = self._detections(X) @ self.coef_.T + self.intercept_
-        # What the guarantee leaves unspent goes to the class that scores highest.
+        # The probability that the scores leave over goes to the class that scores highest.
         proba = scores.clip(min=0)
         best = np.where(self.table_.priors > 0, scores, -np.inf).argmax(axis=1)
         proba[np.arange(len(proba)), best] += (1 - proba.sum(axis=1)).clip(min=0)

@@ -14,7 +14,7 @@ from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike, atomic_write
 from adjudge.losses.base import Floats
 from adjudge.zeroshot import pairs
-from adjudge.zeroshot.solver import EXACT, Solution, solve
+from adjudge.zeroshot.solver import EXACT, ErrorBracket, solve
 from adjudge.zeroshot.table import AttributeTable, attribute_table
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Pair:
+class ConfusablePair:
     """Two classes, their worst-case error against each other, and their most telling attribute."""
 
     first: Any
@@ -32,7 +32,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Worth:
+class AttributeWorth:
     """Without this attribute, the limit would rise by between `low` and `high`."""
 
     attribute: Any
@@ -64,7 +64,7 @@ class Limit:
     low: float
     high: float
     table: AttributeTable
-    solution: Solution = field(repr=False)
+    solution: ErrorBracket = field(repr=False)
 
     @property
     def exact(self) -> bool:
@@ -77,11 +77,11 @@ class Limit:
         return pairs.pair_errors(self._overlaps[0], self.table.priors)
 
     @cached_property
-    def confusable(self) -> list[Pair]:
+    def confusable(self) -> list[ConfusablePair]:
         """The pairs of classes, the hardest to tell apart first."""
         classes, names, errors = self.table.classes, self.table.attributes, self.pair_errors
         return [
-            Pair(
+            ConfusablePair(
                 classes[j], classes[h], float(errors[j, h]), (*names, None)[self._overlaps[1][j, h]]
             )
             for j, h in _ranked_pairs(errors)
@@ -92,7 +92,7 @@ class Limit:
         """A weaker lower bound, in which each class is confused with just one other."""
         return pairs.matching_bound(self._overlaps[0])
 
-    def attribute_worth(self, *, time_limit: float = 30.0) -> list[Worth]:
+    def attribute_worth(self, *, time_limit: float = 30.0) -> list[AttributeWorth]:
         """What each attribute is worth given all the others, the most valuable first.
 
         Two attributes that stand in for each other are each worth nothing. Those that there was
@@ -108,7 +108,8 @@ class Limit:
                 found = solve(np.delete(table, i, axis=1), priors, left, self.solution.sets)
                 limits[i] = found.low - self.high, min(found.high - self.low, limits[i, 1])
         rows = [
-            Worth(n, *_bracket(*row)) for n, row in zip(self.table.attributes, limits, strict=True)
+            AttributeWorth(n, *_bracket(*row))
+            for n, row in zip(self.table.attributes, limits, strict=True)
         ]
         return sorted(rows, key=lambda row: (-row.low, -row.high))
 

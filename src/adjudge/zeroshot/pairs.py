@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from adjudge.losses.base import Floats
 
-_PARTNERS = 64  # of each class, its likest; a matching among fewer is still a lower bound
+_PARTNERS = 64  # of each class, the most alike; a matching among fewer is still a lower bound
 
 
 def overlaps(table: Floats, priors: Floats) -> tuple[Floats, NDArray[np.intp]]:
@@ -49,6 +49,7 @@ def matching_bound(shared: Floats, seconds: float = 10.0) -> float:
         bounds=(0, 1),
         options={"mip_rel_gap": 0, "time_limit": seconds},
     )
+    # Any matching is a lower bound, so one found at the time limit will do, or else one pair.
     return float(shared.max() if found.x is None else shared[one, other] @ found.x.round())
 
 

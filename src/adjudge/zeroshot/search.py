@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from adjudge.losses.base import Floats
-from adjudge.zeroshot.sharing import Scores, Sets
+from adjudge.zeroshot.interior_point import ClassScores, Sets
 
 _CELLS = 1 << 16  # sets × attributes handled together, so that they stay in the cache
 _NODES = 2000
@@ -21,23 +21,23 @@ def distinct(sets: Sets) -> Sets:
     return sets[sets.any(axis=1)]
 
 
-def nearby(scores: Scores, sets: Sets) -> Sets:
+def nearby(scores: ClassScores, sets: Sets) -> Sets:
     """The high-scoring sets that are one class away from these, and those uphill from the best."""
     totals = _toggled_totals(scores, sets)
     found = [_toggled(sets, *np.nonzero(totals > 0.95))]
-    climbers = found[0][np.argsort(-scores.totals(found[0]))[:_CLIMBERS]]
-    while len(climbers) and len(found) < 12:
-        totals = _toggled_totals(scores, climbers)
-        rising = np.flatnonzero(totals.max(axis=1) > scores.totals(climbers) + _SLACK)
-        climbers = _toggled(climbers, rising, totals[rising].argmax(axis=1))
-        found.append(climbers)
+    ascending = found[0][np.argsort(-scores.totals(found[0]))[:_CLIMBERS]]
+    while len(ascending) and len(found) < 12:
+        totals = _toggled_totals(scores, ascending)
+        rising = np.flatnonzero(totals.max(axis=1) > scores.totals(ascending) + _SLACK)
+        ascending = _toggled(ascending, rising, totals[rising].argmax(axis=1))
+        found.append(ascending)
     return np.vstack(found)
 
 
-def overshooting(scores: Scores, sets: Sets, limit: float) -> Sets:
+def violated_sets(scores: ClassScores, sets: Sets, limit: float) -> Sets:
     """The sets that total more than `limit`, the most promising first.
 
-    Large sets overshoot the most, but in the end small ones carry nearly all the mass.
+    Large sets exceed it the most, but in the end small ones carry nearly all the mass.
     """
     excess = scores.totals(sets) - limit
     over = np.flatnonzero(excess > 0)
@@ -48,7 +48,7 @@ def _toggled(sets: Sets, rows: np.ndarray, classes: np.ndarray) -> Sets:
     return distinct(sets[rows] ^ np.eye(sets.shape[1], dtype=bool)[classes])
 
 
-def _toggled_totals(scores: Scores, sets: Sets) -> Floats:
+def _toggled_totals(scores: ClassScores, sets: Sets) -> Floats:
     """Sets × classes: the total once that class has joined or left."""
     signs, slopes = 1.0 - 2 * sets, sets @ scores.slopes
     totals = (sets @ scores.base)[:, None] + signs * scores.base
@@ -57,7 +57,7 @@ def _toggled_totals(scores: Scores, sets: Sets) -> Floats:
     return totals
 
 
-def highest_total(scores: Scores, known: float, deadline: float) -> tuple[float, Sets] | None:
+def highest_total(scores: ClassScores, known: float, deadline: float) -> tuple[float, Sets] | None:
     """A proven limit on every set's total, and some sets above `known`; None if time runs out.
 
     Take the attributes on which the best set reaches its total. Each of its classes scores above
@@ -66,7 +66,7 @@ def highest_total(scores: Scores, known: float, deadline: float) -> tuple[float,
     """
     k, d = scores.slopes.shape
     alone = np.eye(k, dtype=bool)
-    # Classes that get on with few others go first, which keeps the branches short.
+    # Classes that score high together with few others go first, which keeps the branches short.
     order = np.argsort(_toggled_totals(scores, alone).sum(axis=1))
     base, slopes = scores.base[order], scores.slopes[order]
     singles = scores.totals(alone)[order].clip(min=0)

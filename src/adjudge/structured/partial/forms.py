@@ -46,7 +46,7 @@ class PartialLabels(ABC):
     """Sets of possible outputs, turned into a regression and a way to decide from its result."""
 
     loss: Loss
-    guide: Floats | None = None  # what to tune on, if not the targets
+    tuning_targets: Floats | None = None  # what to tune on, if not the targets
 
     @abstractmethod
     def targets(self) -> Batch: ...

@@ -63,7 +63,9 @@ class _Finite(PartialLabels):
         self, loss: Loss, costs: Floats, counts: Ints, embedded: Floats | None = None
     ) -> None:
         self.loss, self._least = loss, np.minimum.reduceat(costs, starts_of(counts))
-        self.guide = None if embedded is None else totals(embedded, counts) / counts[:, None]
+        self.tuning_targets = (
+            None if embedded is None else totals(embedded, counts) / counts[:, None]
+        )
 
     def targets(self) -> Floats:
         return self._least

@@ -31,7 +31,7 @@ class _Search(PartialLabels):
     set_of: Ints  # for each item
 
     def __post_init__(self) -> None:
-        self.guide = self.centres[self.set_of]
+        self.tuning_targets = self.centres[self.set_of]
 
     def targets(self) -> Floats:
         if len(self.set_of) * len(self.centres) > _MOST_WEIGHTS:

@@ -12,7 +12,7 @@ from adjudge.learners.scoring import ScoredByLoss
 from adjudge.losses.base import Floats
 
 
-class Hyperplanes(ScoredByLoss, BaseEstimator):
+class LinearEstimator(ScoredByLoss, BaseEstimator):
     """A linear score for each class; with two classes, only the second minus the first."""
 
     classes_: NDArray[Any]

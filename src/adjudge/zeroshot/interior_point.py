@@ -28,7 +28,7 @@ _COSTLY = 200  # with more sets than this, a factorisation is worth using severa
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class ClassScores:
     """Class j scores `base[j] + slopes[j] @ attributes`."""
 
     base: Floats
@@ -44,15 +44,17 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class Sharing:
+class RestrictedSolution:
     """Some distribution that fits the table forces `error` on every classifier."""
 
     error: float
     masses: Floats
-    scores: Scores
+    scores: ClassScores
 
 
-def share(table: Floats, priors: Floats, sets: Sets, tolerance: float, deadline: float) -> Sharing:
+def solve_restricted(
+    table: Floats, priors: Floats, sets: Sets, tolerance: float, deadline: float
+) -> RestrictedSolution:
     """Solve to within `tolerance`, or until `deadline`. The sets begin with each class alone."""
     members, wanted = sets.astype(float), (priors[:, None] * table).T
     (d, k), n = wanted.shape, len(sets)
@@ -60,9 +62,11 @@ def share(table: Floats, priors: Floats, sets: Sets, tolerance: float, deadline:
     masses[:k] += priors - masses @ members
     have = masses * (0.1 + 0.8 * (members @ table).T / sets.sum(axis=1))
     missed = wanted - have @ members
-    room = priors / 20
+    slack = priors / 20
     # One row for each attribute: x, w − x, and the two signs of the miss; then their duals.
-    primal = np.hstack([have, masses - have, missed.clip(min=0) + room, room - missed.clip(max=0)])
+    primal = np.hstack(
+        [have, masses - have, missed.clip(min=0) + slack, slack - missed.clip(max=0)]
+    )
     dual = np.hstack([np.full((d, 2 * n), 1 / d), np.ones((d, 2 * k))])
     base, space = np.zeros(k), np.empty((d * k, n))
     together = csr_array((sets[:, :, None] & sets[:, None, :]).reshape(n, -1).T, dtype=float)
@@ -70,23 +74,23 @@ def share(table: Floats, priors: Floats, sets: Sets, tolerance: float, deadline:
         products = primal * dual
         if (gap := products.sum()) < tolerance or time.monotonic() > deadline:
             break
-        newton = _Newton(members, together, space, primal, dual)
+        newton = _NewtonSystem(members, together, space, primal, dual)
         d_primal, d_dual, _ = newton.step(-products)
-        a, b = _reach(primal, d_primal), _reach(dual, d_dual)
+        a, b = _max_step(primal, d_primal), _max_step(dual, d_dual)
         shrink = np.vdot(primal + a * d_primal, dual + b * d_dual) / gap
         centre = max(shrink**2, 1e-3) * gap / primal.size
         step = newton.recentred(newton.step(centre - products - d_primal * d_dual), centre)
         d_primal, d_dual, d_base = step
         if not np.isfinite(np.vdot(d_primal, d_dual)):
             break
-        a, b = 0.98 * _reach(primal, d_primal), 0.98 * _reach(dual, d_dual)
+        a, b = 0.98 * _max_step(primal, d_primal), 0.98 * _max_step(dual, d_dual)
         primal, dual, base = primal + a * d_primal, dual + b * d_dual, base + b * d_base
     have, masses = primal[:, :n], (primal[:, :n] + primal[:, n : 2 * n]).mean(axis=0)
     # Ruling a class out on what it never shows is free, and spares the search most of its work.
     slopes = np.select([table == 0, table == 1], [-1, 1], dual[:, -k:].T - 1)
     base += ((dual[:, -k:].T - 1 - slopes) * table).sum(axis=1)
     error = _forced_error(members, masses, have, wanted, priors)
-    return Sharing(error, masses, Scores(base, np.ascontiguousarray(slopes)))
+    return RestrictedSolution(error, masses, ClassScores(base, np.ascontiguousarray(slopes)))
 
 
 def _forced_error(
@@ -101,11 +105,11 @@ def _forced_error(
     return float(1 - fit * masses.sum() - alone.sum() - missed)
 
 
-def _reach(values: Floats, change: Floats) -> float:
+def _max_step(values: Floats, change: Floats) -> float:
     return 1 / max(1.0, -float((change / values).min()))
 
 
-class _Newton:
+class _NewtonSystem:
     """The factorised optimality conditions at one point.
 
     `together` says which sets hold each two classes, and `space` is memory to be used again.
@@ -151,15 +155,15 @@ class _Newton:
         return np.hstack([d_held, d_miss]), np.hstack([d_prices, d_limits]), d_base
 
     def recentred(self, step: Step, centre: float) -> Step:
-        """A step that goes further, by mending the products that block it (Gondzio)."""
+        """A step that goes further, by the centrality corrections of Gondzio (1996)."""
         for _ in range(2 * (len(self.members) > _COSTLY)):
-            a, b = _reach(self.primal, step[0]), _reach(self.dual, step[1])
+            a, b = _max_step(self.primal, step[0]), _max_step(self.dual, step[1])
             products = self.primal + min(1, 1.5 * a + 0.15) * step[0]
             products *= self.dual + min(1, 1.5 * b + 0.15) * step[1]
             target = products.clip(centre / 10, 10 * centre) - products
             more = self.step(target.clip(min=-10 * centre))
             longer = (step[0] + more[0], step[1] + more[1], step[2] + more[2])
-            if _reach(self.primal, longer[0]) + _reach(self.dual, longer[1]) < 1.01 * (a + b):
+            if _max_step(self.primal, longer[0]) + _max_step(self.dual, longer[1]) < 1.01 * (a + b):
                 break
             step = longer
         return step
