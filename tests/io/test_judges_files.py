@@ -155,7 +155,12 @@ def test_judges_of_many_classes_stay_beside_rules_of_few(judges):
     rules = {f"rule_{c}": truth.where(truth.isin([0, c])) for c in (1, 2, 3)}
     words = np.random.default_rng(0).integers(60, size=300)
     frame = pd.DataFrame(dict.fromkeys(judges, truth) | rules | {"words": words})
-    assert read(saved(frame)).sources.tolist() == [*judges, *rules]
+    assert read(saved(frame), classes=range(30)).sources.tolist() == [*judges, *rules]
+    if len(judges) > 1:
+        assert read("votes.csv").sources.tolist() == [*judges, *rules]
+    else:  # one column of larger numbers may as well be a count
+        with pytest.raises(InputError, match="'gpt' has values that no other column has"):
+            read("votes.csv")
 
 
 def test_a_fraction_among_fractions_is_no_rating():

@@ -110,7 +110,7 @@ def test_a_table_reads_the_same_however_it_is_saved(either_parser, save, form):
         (CLEAN + "011,x,no,no,\n" * 300 + "012,x,no,no,,no\n", "Line 306"),
         (CLEAN.replace("bob", "ann"), "named 'ann'"),
         ("1,0,1\n1,1,0\n0,0,1\n", "labels, not names"),
-        ("id,a,b\n1,1,1\n2,3,about 2\n", "'about 2' stands once"),
+        ("id,a,b\n1,1,1\n2,3,about 2\n", "refusals or errors: 'about 2'"),
         ('{"id": 1}\n{"id": }', "Line 2"),
         pytest.param("[" * 100_000, "nested", id="deep list"),
         pytest.param('{"id": 1, "a": ' + '{"a":' * 70 + "1" + "}" * 71, "nested", id="deep object"),
@@ -139,8 +139,9 @@ def test_a_stray_cell_far_out_is_refused_before_memory_runs_out(tmp_path):
 def test_missing_files_are_named(tmp_path, save):
     with pytest.raises(InputError, match=r"no file .*gold\.csv"):
         read(save(CLEAN), gold=str(tmp_path / "gold.csv"))
-    with pytest.raises(InputError, match="folder"):
-        read(tmp_path)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match="folder with no table"):
+        read(tmp_path / "empty")
 
 
 def test_options_settle_what_a_file_cannot(save):

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import adjudge
 from adjudge.cli import app
 from adjudge.losses import F1, Chain, Hamming, Kendall, PrecisionAtK
-from adjudge.tasks.parsing.cells import Reader
+from adjudge.tasks.parsing.cells import CellParser
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.text import Scores, as_text
 from adjudge.votes.column import Column
@@ -271,7 +271,7 @@ def test_sets_without_their_loss_get_a_hint():
     st.sampled_from([Kind.SET, Kind.RANKING, Kind.SEQUENCE]),
 )
 def test_any_labels_read_back_from_their_text(labels, kind):
-    (back,) = Reader(kind, ()).parsed([as_text(labels, kind)])
+    (back,) = CellParser(kind, ()).parsed([as_text(labels, kind)])
     assert [word[0] if isinstance(back, Scores) else word for word in back] == labels
 
 
@@ -321,7 +321,7 @@ def test_a_sheet_of_tokens_to_check_reads_back_as_gold(tmp_path):
 def test_cells_split_together_as_they_do_alone(rows, form):
     kind, mark = form
     reader, texts = (
-        Reader(kind, (), by_column=False),
+        CellParser(kind, (), by_column=False),
         [mark.join(row) for row in [["a", "b"], *rows]],
     )
     said = reader.column(Column(np.array(texts, object)))

@@ -155,7 +155,7 @@ def test_an_id_in_two_wide_files(tmp_path, monkeypatch, name):
     frame = wide_votes()[0].rename(columns={"id": name})
     frame = pd.concat([frame, frame[700:701]], ignore_index=True)
     ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
-    assert ours.n_items == N + (name != "id")
+    assert ours.n_items == N
 
 
 def test_a_file_for_each_source(tmp_path):
@@ -214,7 +214,7 @@ def test_a_fault_in_the_last_row_is_found(tmp_path, cell, gold, message):
 
 def test_folders_that_are_no_table(tmp_path):
     frame, _ = wide_votes()
-    with pytest.raises(InputError, match="no Parquet file"):
+    with pytest.raises(InputError, match="folder with no table"):
         adjudge.label(tmp_path)
     frame[:0].to_parquet(tmp_path / "empty.parquet")
     with pytest.raises(InputError, match="no rows"):

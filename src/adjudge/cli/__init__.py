@@ -25,7 +25,7 @@ from adjudge.cli import (
     sources,
     zeroshot,
 )
-from adjudge.cli.options import as_flags
+from adjudge.cli.options import refusal
 from adjudge.errors import InputError
 
 app = typer.Typer(
@@ -79,7 +79,7 @@ def main() -> None:
             if sys.stdout is not None:
                 sys.stdout.flush()  # here, where a failure can still be reported
     except InputError as error:
-        print(f"Error: {as_flags(str(error))}", file=sys.stderr)
+        print(f"Error: {refusal(error, sys.argv[1:])}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         print("Error: out of memory. Give the votes as a folder of Parquet files.", file=sys.stderr)

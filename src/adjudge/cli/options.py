@@ -1,9 +1,12 @@
 """The arguments that commands share, declared once."""
 
+import csv
 import inspect
+import io
 import os
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
@@ -78,16 +81,24 @@ _GROUPS: dict[str, dict[str, Any]] = {
     "reading": {
         "item": _texts("The column of item ids; repeat where it takes several.", "COLUMN"),
         "source": _text("With a row per vote, the column that says who voted.", "COLUMN"),
-        "label": _text("With a row per vote, the column of votes.", "COLUMN"),
+        "label": _text(
+            "With a row per vote, the column of votes, or a path like runs[].verdict.", "COLUMN"
+        ),
         "sources": _texts("With a column per source, those columns.", "A,B"),
+        "gold_label": _text("In a table of gold, the column of answers.", "COLUMN"),
         "question": _text("Which question to read, where there are several.", "NAME"),
+        "parse": _text("A regular expression that takes the verdict from a reply.", "PATTERN"),
         "abstain": _texts("A value that means no vote; repeat for more.", "VALUE"),
         "unlisted": _text("'abstain' drops the votes that are not among --classes.", "HOW"),
         "repeats": _text("'average' merges a source's differing votes on an item.", "HOW"),
+        "items": _text("A second table with the items' text and metadata.", "FILE"),
+        "show": _texts("The columns that sheets and reports may show; by default, text.", "A,B"),
+        "header": _texts("Names for the columns of a file without a header, or 'none'.", "A,B"),
         "sheet": _text("The sheet of a workbook.", "NAME"),
         "encoding": _text("Where a file is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
     },
 }
+_LISTS = {"classes", "sources", "show", "header"}  # with commas between, and quotes as in CSV
 _DEFAULTS = {"certify": True, "confidence": 0.95, "anytime": False, "seed": 0}
 _FLAGS = {name for group in _GROUPS.values() for name in group} - {"certify"}
 _FLAGS |= {"out", "max_error", "purpose", "n", "tolerance", "proba"}
@@ -126,8 +137,11 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"`{one}` and `{other}` cannot go together. Leave one out.")
     if "text_model" in flags and "text" not in flags:
         raise InputError("`text_model` needs `text`. Name the column to embed.")
-    for name in {"classes", "sources"} & flags.keys():
-        flags[name] = [part.strip() for given in flags[name] for part in given.split(",")]
+    for name in _LISTS & flags.keys():
+        rows = csv.reader(flags[name], skipinitialspace=True)
+        flags[name] = [part.strip() for row in rows for part in row]
+    if flags.get("header") == ["none"]:
+        flags["header"] = False
     if "costs" in flags:
         flags["loss"] = _costs(flags.pop("costs"))
     if len(flags.get("gold", ())) == 1:  # the name of a column is taken only when it comes alone
@@ -166,7 +180,7 @@ def files_read(votes: Path, shared: dict[str, Any]) -> list[Any]:
     """Everything that an output must not replace."""
     from adjudge.io import paths_in
 
-    return [votes, *paths_in(*map(shared.get, ("gold", "loss", "features", "intervals")))]
+    return [votes, *paths_in(*map(shared.get, ("gold", "loss", "features", "intervals", "items")))]
 
 
 def as_flags(message: str) -> str:
@@ -178,6 +192,38 @@ def as_flags(message: str) -> str:
     return re.sub(
         r"`(\w+)`", lambda m: f"--{m[1].replace('_', '-')}" if m[1] in _FLAGS else m[0], message
     )
+
+
+def refusal(error: InputError, arguments: Sequence[str]) -> str:
+    """An error for the command line, with the whole command for each of its remedies."""
+    commands = (
+        f"{case}:\n    {shlex.join(['adjudge', *_with_flags(arguments, options)])}"
+        for case, options in error.remedies.items()
+    )
+    return "\n".join([as_flags(error.message), *commands])
+
+
+def _with_flags(arguments: Sequence[str], options: Mapping[str, Any]) -> list[str]:
+    """The arguments, with these options in the place of any flags of the same names.
+
+    >>> _with_flags(["label", "v.csv", "--abstain", "?"], {"abstain": ["?", -1], "header": False})
+    ['label', 'v.csv', '--abstain', '?', '--abstain=-1', '--header', 'none']
+    """
+    flags = {f"--{name.replace('_', '-')}": name for name in options}
+    words = [
+        word
+        for before, word in zip(["", *arguments], arguments, strict=False)
+        if before not in flags and word.partition("=")[0] not in flags
+    ]
+    for flag, name in flags.items():
+        given = "none" if options[name] is False else options[name]
+        values = list(map(str, given if isinstance(given, list) else [given]))
+        if name in _LISTS:
+            csv.writer(line := io.StringIO(), lineterminator="").writerow(values)
+            values = [line.getvalue()]
+        for value in values:
+            words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    return words
 
 
 def distinct_outputs(*paths: Path | None) -> list[Path]:

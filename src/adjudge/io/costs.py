@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike
 from adjudge.io.files import open_table
 from adjudge.losses import Costs
-from adjudge.votes.classes import find_classes
+from adjudge.votes.classes import ValueCounts, resolve_classes
 from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import as_values
 from adjudge.votes.names import name_key
@@ -53,7 +54,7 @@ def read_costs(
     if extra:
         textual = not any(isinstance(name, str) for name in given)
         keys = [class_key(name) for name in extra]
-        found = find_classes(dict.fromkeys(extra, 2), vouched=keys, textual=textual)[0]
+        found = resolve_classes(ValueCounts(Counter(2 * extra)), vouched=keys, textual=textual)[0]
         extra = as_values(found.classes)
     book = Codebook([*given, *extra])
     true_places = _places(book, truths, axes[0], sheet)

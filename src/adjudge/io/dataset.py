@@ -251,7 +251,7 @@ def _compare(files: Sequence[_File]) -> list[str]:
     shared = frozenset.intersection(*kinds)
     partial = sorted(frozenset.union(*kinds) - shared)
     labels = [name for name in partial if names.name_key(name) in names.LABEL]
-    if labels and all(map(names.is_bookkeeping, shared)):
+    if labels and all(map(names.never_votes, shared)):
         one, other = (
             next(f for k, f in kinds.items() if (labels[0] in k) == has) for has in (True, False)
         )

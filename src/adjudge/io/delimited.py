@@ -10,10 +10,10 @@ from typing import NoReturn
 
 from adjudge.errors import InputError
 from adjudge.io.blocks import Body
-from adjudge.io.grid import HEAD, Content, find_header, to_sheet
+from adjudge.io.grid import HEAD, Content, Header, find_header, to_sheet, without_header
 from adjudge.io.text import unguarded
 from adjudge.votes.limits import MAX_CELL_LENGTH
-from adjudge.votes.names import is_bookkeeping
+from adjudge.votes.names import never_votes
 from adjudge.votes.raw_table import RawTable, check_width
 
 _SEPARATORS = "\t,;|"
@@ -23,7 +23,10 @@ _RULE = re.compile(r"^[ |]*(?::?---++:?[ |]*)+(?=\r?$)", re.MULTILINE)  # under 
 _SNIFFED = 1 << 20
 
 
-def read_delimited(text: str, origin: str, content: Content = "labels") -> RawTable:
+def read_delimited(
+    text: str, origin: str, content: Content = "labels", names: Header = None
+) -> RawTable:
+    """`names` take the place of a header that the text lacks."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
     if "\0" in text:  # far faster than a replacement that finds nothing
         text = text.replace("\0", "")
@@ -34,8 +37,13 @@ def read_delimited(text: str, origin: str, content: Content = "labels") -> RawTa
     separator = declared[1] if declared else _sniff(text[:_SNIFFED])
     if separator == "|":
         text = _RULE.sub("", text[:_SNIFFED], count=1) + text[_SNIFFED:]
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +(?=\r?$)", "", text)
+    if names is not None:  # a row above the others, of which only the width is used
+        width = max(map(len, _head(text, separator, origin)[0]))
+        text = f"{separator.join('x' * max(width, 1))}\n{text}"
     head, ends = _head(text, separator, origin)
-    at = find_header(head)
+    at = find_header(head) if names is None else 0
     if at is None:
         raise InputError(f"{origin} has no header in its first {HEAD} rows. Export it again.")
     header, sample = head[at], head[at + 1 :]
@@ -57,12 +65,14 @@ def read_delimited(text: str, origin: str, content: Content = "labels") -> RawTa
             c.mapped(map(unguarded, c.distinct)) if c.distinct.dtype == object else c
             for c in columns
         ]
+    if names is not None:
+        return without_header(names, columns, origin)
     return to_sheet(list(map(unguarded, header)), columns, at + 2, origin, content)
 
 
 def _features(header: list[str]) -> list[int]:
     """The places of the columns that cannot be ids."""
-    return [at for at, name in enumerate(header) if at and not is_bookkeeping(name)]
+    return [at for at, name in enumerate(header) if at and not never_votes(name)]
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -107,7 +117,11 @@ def _sniff(text: str) -> str:
         # A short row is allowed; one that is left whole, or is too long, speaks against.
         return round(sum(1 < cells <= width for cells in widths) / len(widths), 1), width, at
 
-    merits = {s: merit(s) for s in [s for s in _SEPARATORS if s in text] or [","]}
+    if not (present := [separator for separator in _SEPARATORS if separator in text]):
+        # Spaces separate only where they cut every line into the same number of cells.
+        widths = {len(line.split()) for line in islice(_lines(text), HEAD)} - {0}
+        return " " if len(widths) == 1 and widths != {1} else ","
+    merits = {separator: merit(separator) for separator in present}
     best = max(merits, key=lambda s: merits[s][:2])
     # Decimal commas split the rows evenly too, but not the header above them.
     fit, _, header = merits.get(";", (0, 0, HEAD))

@@ -2,16 +2,21 @@
 
 import gzip
 import re
+import zipfile
 import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import load_npz
 
 from adjudge.errors import InputError
 from adjudge.io import exports
+from adjudge.io.collection import JSON_SUFFIXES, refuse_answers, stack_files, table_files
 from adjudge.io.dataset import Dataset
 from adjudge.io.delimited import read_delimited
 from adjudge.io.folder import is_parquet
@@ -20,76 +25,162 @@ from adjudge.io.records import Document
 from adjudge.io.text import decode
 from adjudge.io.workbook import read_workbook
 from adjudge.votes.limits import MAX_UNPACKED_BYTES
+from adjudge.votes.nested import spread
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw import RawVotes, raw_votes
 from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-SUFFIXES = (
-    *(".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".npy", ".gz"),
-    *_JSON_SUFFIXES,
-)
+Opened = tuple[Any, Schema | None]  # a table or an array, and its roles if it is a tool's export
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
+_WORKBOOK_MARKS = {"[Content_Types].xml", "mimetype"}
 
 
-def open_votes(path: Path, options: ReadOptions) -> RawTable | RawVotes | NDArray[Any]:
-    """A file of votes, through the adapter of the tool that wrote it, if any did."""
-    votes: Any = _open(path, options)
-    found = exports.recognise(votes, options, path) if isinstance(votes, Document) else None
-    if found is None and isinstance(votes, Document):
-        votes = votes.as_table()
-    if isinstance(votes, RawTable):
-        found = exports.recognise(votes, options)
-    return votes if found is None else raw_votes(*found)[0]
+def open_votes(paths: Sequence[Path], options: ReadOptions, others: Collection[str] = ()) -> Opened:
+    """Files, folders or archives of votes as one table.
+
+    `others` are the absolute paths of the job's other inputs, which a folder may hold too.
+    """
+    found: dict[str, Opened] = {}
+    notes: list[str] = []
+    for path in paths:
+        members = dict(_members(path, options, others, notes))
+        if len(members) > 1:
+            tables = {name: table for name, (table, _) in members.items()}
+            refuse_answers(list(tables), list(map(_require_table, tables.items())), path.name)
+        found |= members
+    if len(found) == 1 and not notes:
+        return next(iter(found.values()))
+    tables = {name: table for name, (table, _) in found.items()}
+    schemas = [schema for _, schema in found.values()]
+    if len({schema and (schema.item, schema.voting) for schema in schemas}) > 1:
+        raise InputError(
+            f"The files in {paths[0].name} are not all exports of one tool, with one question. "
+            "Move the others elsewhere, or list the files of votes."
+        )
+    origin = paths[0].absolute().name if len(paths) == 1 else "the files"
+    table = stack_files(list(tables), list(map(_require_table, tables.items())), origin)
+    if (schema := schemas[0]) is not None:
+        details = dict.fromkeys(name for one in schemas if one for name in one.details)
+        schema = replace(schema, details=tuple(name for name in details if name in table.columns))
+    return replace(table, notes=(*notes, *table.notes)), schema
 
 
 def open_table(path: Path, options: ReadOptions, content: Content = "labels") -> Any:
-    """A file of gold, labels, costs or features: a sheet, or the array or mapping that it holds."""
-    table = _open(path, options, content)
-    return table.as_labels() if isinstance(table, Document) else table
+    """A file of gold, labels, costs or features: a table, or the array or mapping that it holds."""
+    with _readable(path):
+        is_dataset = path.is_dir() or is_parquet(path)
+        table = Dataset.at(path).whole() if is_dataset else None
+        table = _parsed(path.read_bytes(), path.name, options, content) if table is None else table
+    if isinstance(table, zipfile.ZipFile):
+        raise InputError(f"{path.name} is an archive. Unpack it, and name the table in it.")
+    table = table.as_labels() if isinstance(table, Document) else table
+    return spread(table) if isinstance(table, RawTable) else table
 
 
-def _open(
-    path: Path, options: ReadOptions, content: Content = "labels"
-) -> RawTable | Document | NDArray[Any]:
-    try:
-        if path.is_dir() or is_parquet(path):
-            return Dataset.at(path).whole()
-        data = path.read_bytes()
-    except FileNotFoundError as error:
-        raise InputError(f"There is no file {str(path)!r}. Check the name and folder.") from error
-    except OSError as error:
-        raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from error
-    origin = path.name
+def recognised(content: Any, options: ReadOptions, path: Path | None = None) -> Opened:
+    """Records or a table, through the adapter of the tool that wrote them, if any did."""
+    if isinstance(content, Document):
+        if export := exports.recognise(content, options, path):
+            return export
+        content = content.as_table()
+    export = exports.recognise(content, options) if isinstance(content, RawTable) else None
+    return export or (content, None)
+
+
+def _members(
+    path: Path, options: ReadOptions, others: Collection[str], notes: list[str]
+) -> Iterator[tuple[str, Opened]]:
+    """The file itself, or the tables in a folder or an archive, each by its path."""
+    with _readable(path):
+        inside = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else []
+        if is_parquet(path) or any(map(is_parquet, inside)):
+            yield path.as_posix(), recognised(Dataset.at(path).whole(), options)
+            return
+        if path.is_dir():
+            own = (file for file in inside if str(file.absolute()) not in others)
+            chosen, skipped = table_files((f.relative_to(path).as_posix() for f in own), path.name)
+            notes += skipped
+            for file in (path / name for name in chosen):
+                yield from _members(file, options, others, notes)
+            return
+        content = _parsed(path.read_bytes(), path.name, options)
+    if not isinstance(content, zipfile.ZipFile):
+        yield path.as_posix(), recognised(content, options, path)
+    else:
+        chosen, skipped = table_files((n for n in content.namelist() if n[-1] != "/"), path.name)
+        notes += skipped
+        for name in chosen:
+            with _undamaged(path.name):
+                data = content.read(name)
+            yield f"{path.as_posix()}/{name}", recognised(_parsed(data, name, options), options)
+
+
+def _require_table(member: tuple[str, Any]) -> RawTable:
+    if not isinstance(member[1], RawTable):
+        raise InputError(
+            f"{member[0]} is no table with named columns, so it cannot be joined to other files. "
+            "Move it elsewhere, or give it alone."
+        )
+    return member[1]
+
+
+def _parsed(data: bytes, origin: str, options: ReadOptions, content: Content = "labels") -> Any:
+    """A table, a `Document`, an array or an archive."""
+    name = origin.lower().removesuffix(".gz")
     if data.startswith(b"\x1f\x8b"):
-        data, path = _unzipped(data, origin), path.with_suffix("")
+        with _undamaged(origin), gzip.open(BytesIO(data)) as file:
+            data = file.read(min(MAX_UNPACKED_BYTES, 1_100 * len(data)) + 1)
+        _check_unpacked(len(data), origin)
+    if data.startswith(b"PK\x03\x04") and zipfile.is_zipfile(BytesIO(data)):
+        with _undamaged(origin):
+            archive = zipfile.ZipFile(BytesIO(data))
+        _check_unpacked(sum(entry.file_size for entry in archive.infolist()), origin)
+        if "format.npy" in archive.namelist():
+            return _array(load_npz, data, origin)
+        if _WORKBOOK_MARKS.isdisjoint(archive.namelist()) and not name.endswith(".xlsx"):
+            return archive
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_workbook(data, origin, options.get("sheet"), content)
+        return read_workbook(data, origin, options, content)
     if data.startswith(b"\x93NUMPY"):
-        return _array(data, origin)
+        return _array(np.load, data, origin)
     text = decode(data, origin, options.get("encoding"))
     del data
-    if path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text):
+    if name.endswith(JSON_SUFFIXES) or _JSON_START.match(text):
         return Document.parse(text, origin)
-    return read_delimited(text, origin, content)
+    return read_delimited(text, origin, content, options.get("header"))
 
 
-def _unzipped(data: bytes, origin: str) -> bytes:
-    try:
-        with gzip.open(BytesIO(data)) as file:
-            unpacked = file.read(min(MAX_UNPACKED_BYTES, 1_100 * len(data)) + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{origin} is damaged ({error}). Compress or copy it again.") from error
-    if len(unpacked) > MAX_UNPACKED_BYTES:
+def _check_unpacked(n_bytes: int, origin: str) -> None:
+    if n_bytes > MAX_UNPACKED_BYTES:
         raise InputError(f"{origin} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Use Parquet.")
-    return unpacked
 
 
-def _array(data: bytes, origin: str) -> NDArray[Any]:
+def _array(load: Any, data: bytes, origin: str) -> Any:
+    """Neither NumPy's loader nor SciPy's unpickles anything by default."""
     try:
-        return np.load(BytesIO(data), allow_pickle=False)
+        return load(BytesIO(data))
     except Exception as error:  # a damaged header fails in the tokenizer, the parser or malloc
         raise InputError(
             f"{origin} is damaged, or holds Python objects, which could run code when loaded. "
             "Save it again as an array of integers or strings."
+        ) from error
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {str(path)!r}. Check the name and folder.") from error
+    except OSError as error:
+        raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from error
+
+
+@contextmanager
+def _undamaged(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, RuntimeError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{origin} is damaged, or has a password ({error}). Compress or copy it again."
         ) from error

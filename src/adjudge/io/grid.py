@@ -1,6 +1,7 @@
 """From the cells of a text file or a worksheet to named columns: find the header, drop the rest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,9 +15,10 @@ from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import counted, listing
 
 Content = Literal["labels", "costs", "features"]  # what a table is expected to hold
+Header = Sequence[str] | Literal[False] | None  # see `ReadOptions`
 HEAD = 200  # rows that are enough to tell a header from a title
 _COMPARED = 20
-_ROLES = {*names.ITEM, *names.LABEL, *names.SOURCE, *names.GOLD} - {""}
+HEADINGS = {*names.ITEM, *names.LABEL, *names.SOURCE, *names.SOURCE_OR_SYSTEM, *names.GOLD} - {""}
 
 
 def find_header(head: Sequence[Sequence[Any]]) -> int | None:
@@ -41,7 +43,7 @@ def _text(cell: Any) -> str:
 
 
 def _n_roles(row: list[str]) -> int:
-    return sum(names.name_key(cell) in _ROLES for cell in row if len(cell) < 30)
+    return sum(names.name_key(cell) in HEADINGS for cell in row if len(cell) < 30)
 
 
 def _only_names(row: list[str], below: list[list[str]]) -> bool:
@@ -50,6 +52,23 @@ def _only_names(row: list[str], below: list[list[str]]) -> bool:
     if len(set(cells)) < len(cells) or any(as_number(cell) is not None for cell in cells):
         return False
     return not any(a and a == b for other in below for a, b in zip(row, other, strict=False))
+
+
+def without_header(header: Header, columns: list[Column], origin: str) -> RawTable:
+    """All the rows under the names that the user gave, or under the numbers of their columns."""
+    while len(columns) > len(header or ()) and not _any(columns[-1]):
+        columns = columns[:-1]
+    titles = list(header or map(str, range(1, len(columns) + 1)))
+    if len(titles) != len(columns) or not columns:
+        raise InputError(
+            f"`header` names {counted(len(titles), 'column')}, but {origin} has {len(columns)}. "
+            "Give a name for each."
+        )
+    pairs = list(zip(titles, columns, strict=True))
+    table = RawTable(named_columns(pairs, origin), origin, np.arange(len(columns[0])) + 1)
+    # Items may go by their place, so only the empty rows at the end can be left out.
+    filled = np.delete(np.arange(len(table)), _rows_like(pairs, blank=True))
+    return replace(table.take(np.arange(filled.max(initial=-1) + 1)), textual=True)
 
 
 def to_sheet(
@@ -109,10 +128,17 @@ def _refuse_headless(pairs: list[tuple[str, Column]], n_repeats: int, origin: st
     if _n_roles(titles) or [title for title in titles if title] in counting:
         return
     samples = [(t, list(map(_text, as_values(c.take(slice(0, HEAD)).cells)))) for t, c in pairs]
-    if 2 * sum(bool(t) and cells.count(t) > n_repeats for t, cells in samples) >= len(pairs):
+    n_recurring = sum(bool(t) and cells.count(t) > n_repeats for t, cells in samples)
+    are_numbers = all(
+        as_number(title) is not None
+        for title in titles
+        if title and not title.startswith("column ")
+    )
+    if 2 * n_recurring >= len(pairs) or (are_numbers and len(set(titles)) < len(titles)):
         raise InputError(
             f"The first row of {origin} holds labels, not names: {listing(titles)}. Add a row "
-            "above it that names each column."
+            "above it that names each column, or give the names as `header`.",
+            {"To number the columns from 1": {"header": False}},
         )
 
 

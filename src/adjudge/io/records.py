@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any
@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from adjudge.errors import InputError
-from adjudge.io.nested import row_per_vote, spread, too_deep, unwrapped
 from adjudge.votes.column import CodedColumn, Column
-from adjudge.votes.raw_table import RawTable, check_missing, check_width, from_records
+from adjudge.votes.names import ITEM, name_key
+from adjudge.votes.nested import too_deep
+from adjudge.votes.raw_table import RawTable, check_missing, from_records
 from adjudge.votes.stack import stack_raw_tables
 
 _BETWEEN = re.compile(r"(?:[\s,]|//[^\n]*)*")
@@ -69,14 +70,14 @@ class Document:
         return any(record.keys() >= set(keys) for record in self.head)
 
     def as_table(self) -> Any:
-        """A sheet with nested objects spread into columns, or else the matrix that the file is."""
+        """A table of the records, or else the matrix that the file is."""
         if not self.first:
             raise InputError(f"There are no records in {self.origin}. Export it again.")
         if all(isinstance(record, list) for record in self):
             return list(self)
-        sheets, count, n_cells = [], 0, 0
+        tables, count, n_cells = [], 0, 0
         keys: set[str] = set()
-        for records in [inner] if (inner := unwrapped(self.lone)) else self._batches():
+        for records in [inner] if (inner := _unwrapped(self.lone)) else self._batches():
             if set(map(type, records)) != {dict}:
                 count += [type(record) is dict for record in records].index(False)
                 raise InputError(
@@ -85,24 +86,42 @@ class Document:
                 )
             cells = from_records(records, self.origin).columns
             columns = {name: _compact(column) for name, column in cells.items()}
-            sheets.append(
+            tables.append(
                 RawTable(columns, self.origin, np.arange(len(records)) + count + 1, "record")
             )
             count, n_cells = count + len(records), n_cells + sum(map(len, records))
             keys.update(columns)
             check_missing(count * len(keys) - n_cells, self.origin)
-        sheet = row_per_vote(stack_raw_tables(sheets))
-        columns = dict(spread(sheet.columns, 0, self.origin))
-        check_width(len(columns), self.origin)
-        return replace(sheet, columns=columns)
+        return stack_raw_tables(tables)
 
     def as_labels(self) -> Any:
         """As `as_table`, but a lone object maps items to labels, and a flat list is aligned."""
         if self.first and not any(isinstance(record, dict | list) for record in self):
             return list(self)
-        if self.lone is not None and "label" not in self.lone and not unwrapped(self.lone):
+        if self.lone is not None and "label" not in self.lone and not _unwrapped(self.lone):
             return self.lone
         return self.as_table()
+
+
+def _unwrapped(lone: dict[Any, Any] | None) -> list[Any] | None:
+    """The records inside a lone object: under its one list, by id, or by column."""
+    if not lone:
+        return None
+    lists = [v for v in lone.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    kinds, has_ids = (
+        set(map(type, lone.values())),
+        any(name_key(key) in ITEM for key in islice(lone, 100) if key),
+    )
+    if kinds == {list} and has_ids and len(set(map(len, lone.values()))) == 1:
+        return [dict(zip(lone, row, strict=True)) for row in zip(*lone.values(), strict=True)]
+    if kinds != {dict}:
+        return None
+    if has_ids or len(lone) < min(map(len, lone.values())):  # by column, as pandas writes
+        ids = dict.fromkeys(key for column in lone.values() for key in column)
+        return [{"index": i, **{n: column.get(i) for n, column in lone.items()}} for i in ids]
+    return [{"index": key, **record} for key, record in lone.items()]
 
 
 def _batch(text: str, start: int, origin: str) -> tuple[list[Any], int]:

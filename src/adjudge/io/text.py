@@ -1,10 +1,14 @@
 """Bytes to text, and the guard that keeps text from becoming a formula in a spreadsheet."""
 
+import codecs
 import re
 
 from adjudge.errors import InputError
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+# Text that looks like one of these code pages is refused, since Windows-1252 would garble it.
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "gb18030", "cp932", "cp949", "big5hkscs")
+_ESCAPE = b"\x1b"  # a terminal's colour codes would make the text look binary
 _NUMBER = r"[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\Z"
 _FORMULA = re.compile(rf"'*(?!{_NUMBER})(?:\s*[=+@-]|[\t\r])")
 _FENCE = re.compile(r"\s*```\w*[ \t]*(?=[\r\n])")
@@ -20,9 +24,9 @@ def decode(data: bytes, origin: str, encoding: str | None) -> str:
     legacy = encoding or "cp1252"
     try:
         found = chardet.detect(
-            data,
+            data.replace(_ESCAPE, b" "),
             max_bytes=len(data) + 1,
-            include_encodings=[*_UNICODE, legacy],
+            include_encodings=[*_UNICODE, legacy, *(() if encoding else _OTHER_SCRIPTS)],
             no_match_encoding=legacy,
         )
         text = data.decode(found["encoding"]).lstrip("\ufeff")  # type: ignore[arg-type]
@@ -33,6 +37,12 @@ def decode(data: bytes, origin: str, encoding: str | None) -> str:
         ) from error
     except ValueError as error:
         raise InputError(f"No `encoding` is named {encoding!r}. Try one like 'cp1251'.") from error
+    if encoding is None and (page := codecs.lookup(str(found["encoding"])).name) in _OTHER_SCRIPTS:
+        raise InputError(
+            f"{origin} is not Unicode, and looks more like {page} than like Windows-1252. Save it "
+            "as CSV in UTF-8, or name its `encoding`.",
+            {f"If it is {name}": {"encoding": name} for name in (page, legacy)},
+        )
     if fence := _FENCE.match(text):
         text = text[fence.end() :].rstrip().removesuffix("```")
     if not text or text.isspace():

@@ -6,10 +6,11 @@ from io import BytesIO
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.io.grid import HEAD, Content, find_header, to_sheet
+from adjudge.io.grid import HEAD, Content, find_header, to_sheet, without_header
 from adjudge.votes.column import Column, objects
 from adjudge.votes.limits import MAX_UNPACKED_BYTES, MAX_WORKSHEET_CELLS
 from adjudge.votes.names import name_key
+from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.wording import listing, quoted
 
@@ -17,7 +18,8 @@ Rows = list[list[Any]]
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"')
 
 
-def read_workbook(data: bytes, origin: str, wanted: str | None, content: Content) -> RawTable:
+def read_workbook(data: bytes, origin: str, options: ReadOptions, content: Content) -> RawTable:
+    wanted, header = options.get("sheet"), options.get("header")
     grids = _grids(data, origin, with_hidden=wanted is not None)
     if wanted is not None:
         chosen = [n for n in grids if n == wanted] or [
@@ -36,6 +38,8 @@ def read_workbook(data: bytes, origin: str, wanted: str | None, content: Content
             "with `sheet`; gold and costs need a file with one table."
         )
     rows = grids[chosen[0]] if chosen else []
+    if header is not None and rows:
+        return without_header(header, list(map(_column, zip(*rows, strict=True))), origin)
     at = find_header(rows[:HEAD])
     if at is None:
         raise InputError(f"{origin} is empty. Export it again.")

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from adjudge.audit import Certificate, randomness
-from adjudge.errors import InputError
+from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, load_labels, to_frame
 from adjudge.labelling.auditing import (
     audit_of,
@@ -26,6 +26,7 @@ from adjudge.votes.column import objects
 from adjudge.votes.wording import listing
 
 
+@prints_remedies
 def certify(
     labels: Any,
     gold: Any = None,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.audit import Acceptance
+from adjudge.errors import prints_remedies
 from adjudge.io import ReadOptions
 from adjudge.labelling.acceptance import accept_unchecked, none_accepted
 from adjudge.labelling.auditing import chosen_later
@@ -24,6 +25,7 @@ from adjudge.losses.names import structured_loss
 from adjudge.votes.partitioned import PartitionedVotes
 
 
+@prints_remedies
 def label(
     votes: Any,
     gold: Any = None,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.active_learning import most_instructive
-from adjudge.errors import InputError
+from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, check_table_destination, write_table
 from adjudge.io.atomic import PathLike
 from adjudge.labelling.excerpt import whole
@@ -20,7 +20,7 @@ from adjudge.labelling.verdict import fit_and_audit
 from adjudge.losses.names import structured_loss
 from adjudge.votes import Codebook, Votes, hash_ids
 from adjudge.votes.column import as_values
-from adjudge.votes.names import GOLD, LABEL, WEAK_LABEL, name_key
+from adjudge.votes.names import GOLD, LABEL, LABEL_OR_TEXT, name_key
 from adjudge.votes.wording import listing
 
 _USUAL_N = {"learn": 25, "audit": 100}
@@ -52,7 +52,7 @@ class ReviewQueue:
         if not len(self.rows):
             raise InputError("Every item has a known answer already, so there is none to check.")
         details = {
-            f"shown {name}" if name_key(name) in WEAK_LABEL else name: cells[self.rows]
+            f"shown {name}" if name_key(name) in LABEL_OR_TEXT else name: cells[self.rows]
             for name, cells in self.votes.details.items()
             if not self._gives_away(name)
         }
@@ -82,6 +82,7 @@ def check_sheet_destination(
     check_table_destination(path, inputs, overwrite=overwrite)
 
 
+@prints_remedies
 def next_items(
     votes: Any,
     gold: Any = None,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from adjudge import audit
 from adjudge.aggregate.arrays import Floats
-from adjudge.errors import InputError
+from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, to_frame
 from adjudge.labelling.auditing import chosen_later
 from adjudge.labelling.excerpt import whole
@@ -74,6 +74,7 @@ def interval_text(low: float, high: float) -> str:
     return f"{percent(low, 1, 'down')} to {percent(high, 1, 'up')}"
 
 
+@prints_remedies
 def prevalence(
     votes: Any,
     gold: Any = None,

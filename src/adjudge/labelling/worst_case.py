@@ -5,10 +5,12 @@ from typing import Any, Unpack
 
 from adjudge.aggregate.worst_case.fit import WorstCaseFit, fit_worst_case
 from adjudge.aggregate.worst_case.options import WorstCase
+from adjudge.errors import prints_remedies
 from adjudge.io import ReadOptions
 from adjudge.labelling.inputs import gather
 
 
+@prints_remedies
 def worst_case(
     votes: Any,
     gold: Any = None,

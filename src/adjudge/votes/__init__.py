@@ -1,8 +1,8 @@
-"""User ids and classes become integer codes here, once, at the door.
+"""Users' ids and classes become integer codes here, once.
 
-A table passes through four steps, which `door` takes at once and `parted` a part at a time:
-`layout` gives each column its role, `ballots` gathers the raw votes, `settle` finds the classes and
-places the gold, and `encode` makes the table of codes. After that, only `recast` changes codes.
+A table passes through four steps, which `inputs` takes at once and `partitioned` a partition at a
+time. `conventions` gives each column its role in a `Schema`, and `raw` gathers the votes. For
+classes, `settle` then finds the classes and places the gold, and `encode` makes the table of codes.
 """
 
 from adjudge.votes.align import align
@@ -13,7 +13,7 @@ from adjudge.votes.ids import find_ids, hash_ids
 from adjudge.votes.model import Gold, Purpose, Votes
 from adjudge.votes.raw import RawVotes, raw_votes
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.schema import Schema, resolve_schema
+from adjudge.votes.schema import Schema
 from adjudge.votes.table import DenseTable, SparseTable, Table
 
 __all__ = [
@@ -33,5 +33,4 @@ __all__ = [
     "from_frame",
     "hash_ids",
     "raw_votes",
-    "resolve_schema",
 ]

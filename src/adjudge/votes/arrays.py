@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from adjudge.errors import InputError
 from adjudge.votes.codebook import check_class_count
 from adjudge.votes.column import CodedColumn, Column, as_array, factorize_integers, typed, without
+from adjudge.votes.conventions import is_item_and_source
 from adjudge.votes.model import Votes
 from adjudge.votes.raw import RawVotes, check_source_count
-from adjudge.votes.spelling import class_key
+from adjudge.votes.spelling import class_key, class_keys, in_order
 from adjudge.votes.table import SparseTable
 from adjudge.votes.wording import SETS_HINT
 
@@ -20,23 +21,64 @@ _SHAPES = (
     "Give a matrix of items × sources, probabilities as items × sources × classes, a frame or "
     "a path."
 )
+_PAIRS = [0, 1], [1, 0]
 _ROUNDING = 0.02  # probabilities that were printed to two places still pass
 
 
-def from_array(votes: Any, classes: Sequence[Any] | None) -> RawVotes | Votes:
+def from_array(votes: Any, classes: Sequence[Any] | None) -> RawVotes:
+    """A matrix of items × sources: dense, sparse, or as nested lists."""
+    if issparse(votes):
+        return _from_sparse(votes, classes)
+    cells = as_cells(votes)
+    if cells.ndim != 2:
+        raise InputError(f"The votes have the shape {cells.shape}. {_SHAPES}")
+    column, snorkel = snorkel_column(cells, classes)
+    if cells.shape[1] == 3 and cells.dtype.kind != "f":
+        _refuse_triples(column)
+    items, sources = map(np.arange, cells.shape)
+    return RawVotes(items, sources, (column,), minus_one_abstains=snorkel)
+
+
+def as_cells(votes: Any) -> NDArray[Any]:
+    """An array of votes with two axes, or of probabilities with three."""
     cells = _nested(votes) if isinstance(votes, list | tuple) else as_array(votes)
     if cells.ndim not in (2, 3):
         kind = f"have the shape {cells.shape}" if cells.ndim else f"are a {type(votes).__name__}"
         raise InputError(f"The votes {kind}. {_SHAPES}")
     if cells.size == 0:
         raise InputError(f"The votes have the shape {cells.shape}, so there are none. {_SHAPES}")
-    return (from_matrix if cells.ndim == 2 else from_probabilities)(cells, classes)
+    return cells
 
 
-def from_matrix(cells: NDArray[Any], classes: Sequence[Any] | None) -> RawVotes:
-    column, snorkel = snorkel_column(cells, classes)
-    items, sources = map(np.arange, cells.shape)
-    return RawVotes(items, sources, (column,), minus_one_abstains=snorkel)
+def _refuse_triples(matrix: Column) -> None:
+    """Rows of (item, source, label), as a database gives them, are no matrix of three sources."""
+    head = matrix.codes[:2_000]
+    columns = [set(codes) - {-1} for codes in head.T.tolist()]
+    are_apart = min(map(len, columns)) > 1 and len(set.union(*columns)) == sum(map(len, columns))
+    if are_apart or any(is_item_and_source(*head.T[pair].tolist()) for pair in _PAIRS):
+        raise InputError(
+            "The three columns of votes look like an item, a source and a label on each row. If "
+            "they are, make a frame of them with those three names. If each is a source, make a "
+            "frame and list its `sources`."
+        )
+
+
+def _from_sparse(matrix: Any, classes: Sequence[Any] | None) -> RawVotes:
+    """Each stored entry is a vote, even a zero, and every other place is none."""
+    if matrix.ndim != 2 or not matrix.nnz:
+        raise InputError(f"The sparse matrix of the shape {matrix.shape} has no votes. {_SHAPES}")
+    entries = matrix.tocoo()
+    column = Column(entries.data)
+    values = class_keys(column.distinct.tolist())
+    if 0 not in values and (0 in class_keys(classes or ()) or (-1 in values and classes is None)):
+        raise InputError(
+            "The sparse matrix stores no zero, so votes for the class 0 cannot be told from no "
+            "vote. Build it from (votes, (items, sources)), which keeps zeros, or give the dense "
+            "matrix. If 0 is no class, list the `classes` without it."
+        )
+    items, sources = map(np.arange, matrix.shape)
+    note = "Read each stored entry of the sparse matrix as a vote, and every other as none."
+    return RawVotes(items, sources, (column,), entries.row, entries.col, notes=(note,))
 
 
 def snorkel_column(cells: NDArray[Any], classes: Sequence[Any] | None) -> tuple[Column, bool]:
@@ -53,7 +95,11 @@ def snorkel_column(cells: NDArray[Any], classes: Sequence[Any] | None) -> tuple[
     if negative and classes is None and (cells == -1).any():
         raise InputError(
             "The votes hold -1 beside other negative numbers, so it could be a class or could "
-            "mean no vote. List the `classes`, with or without it."
+            "mean no vote. List the `classes`, with or without it.",
+            {
+                "If it is a class": {"classes": in_order([-1, *column.distinct.tolist()])},
+                "If it means no vote": {"classes": in_order(column.distinct.tolist())},
+            },
         )
     return column, True
 

@@ -1,52 +1,86 @@
-"""From the distinct values of votes and gold to a list of classes."""
+"""From the distinct values of votes and gold to a list of classes, or to a refusal."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.votes.codebook import Codebook, check_class_count
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.limits import MAX_LABEL_LENGTH
 from adjudge.votes.options import as_list
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.several import without_sets
 from adjudge.votes.spelling import (
     DOUBTFUL,
     FAILURES,
-    NULLS,
-    as_number,
     class_key,
     class_keys,
+    in_order,
     is_excuse,
     is_prose,
     scales,
+    spelling_of,
 )
 from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
 
-
-def tally(columns: Iterable[Column]) -> Counter[Any]:
-    """How often each value occurs. Tallies of the parts of a table add up."""
-    counts: Counter[Any] = Counter()
-    for column in columns:
-        check_class_count(len(column.distinct))
-        values = as_values(column.distinct)
-        # Counts only settle spellings and expose stray text, so numbers are spared the pass.
-        numeric = column.distinct.dtype.kind in "biuf"
-        weights = [1] * len(values) if numeric else column.counts.tolist()
-        add_tally(counts, zip(values, weights, strict=True))
-    return counts
+Spellings = dict[Hashable, Counter[Any]]  # for each class key, how often each value has it
+# A source uses a spelling often if it does so this many times, and for this share of the class.
+_OFTEN, _OFTEN_SHARE = 3, 0.1
+_MOST_LISTED = 60  # classes that a printed call spells out
 
 
-def add_tally(counts: Counter[Any], more: Iterable[tuple[Any, int]]) -> None:
-    for value, weight in more:
-        if type(value) is int and value in counts:
-            weight += counts.pop(value)  # an integer is the better name for 1.0
-        counts[value] += weight
+@dataclass(eq=False)
+class ValueCounts:
+    """How often each value occurs. The counts of a table's partitions add up.
+
+    Attributes:
+        by_source: For the classes with several spellings, the counts by (source, value).
+    """
+
+    values: Counter[Any] = field(default_factory=Counter)
+    by_source: Counter[tuple[Any, Any]] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, raw: RawVotes) -> "ValueCounts":
+        counts = cls()
+        for column in raw.columns:
+            counts.add(cls(count_values(column)))
+        respelt = {v for group in _respelt(counts.values) for v in group}
+        for place, column in enumerate(raw.columns if respelt else ()):
+            values = as_values(column.distinct)
+            cells = column.where(value in respelt for value in values)
+            pairs = (
+                raw.cast_by(place, cells)[1].astype(np.int64) * len(values) + column.codes[cells]
+            )
+            for pair, count in zip(*np.unique(pairs, return_counts=True), strict=True):
+                source, code = divmod(int(pair), len(values))
+                counts.by_source[raw.sources[source], values[code]] += int(count)
+        return counts
+
+    def add(self, other: "ValueCounts") -> None:
+        for value, count in other.values.items():
+            if type(value) is int and value in self.values:
+                count += self.values.pop(value)  # an integer is the better name for 1.0
+            self.values[value] += count
+        self.by_source.update(other.by_source)
+        check_class_count(len(self.values))
 
 
-def find_classes(
-    votes: Mapping[Any, int],
+def count_values(column: Column) -> Counter[Any]:
+    check_class_count(len(column.distinct))
+    values = as_values(column.distinct)
+    # Counts only settle spellings and expose stray text, so numbers are spared the pass.
+    counts = [1] * len(values) if column.distinct.dtype.kind in "biuf" else column.counts.tolist()
+    return Counter(dict(zip(values, counts, strict=True)))
+
+
+def resolve_classes(
+    votes: ValueCounts,
     gold: Mapping[Any, int] | None = None,
     *,
     abstain: Any = None,
@@ -54,7 +88,7 @@ def find_classes(
     vouched: Collection[Hashable] = (),
     textual: bool = False,
 ) -> tuple[Codebook, list[str]]:
-    """The classes that the tallied values name, in sorted order, with notes.
+    """The classes that the counted values name, in sorted order, with notes.
 
     Args:
         votes: How often each value occurs in the votes.
@@ -64,44 +98,79 @@ def find_classes(
         vouched: Keys of doubtful values, such as "none", that the gold shows to be classes.
         textual: The votes come from text, where numbers have no type.
 
-    >>> find_classes({"10": 3, "9.0": 1, "9": 4}, textual=True)[0].classes
+    >>> counts = ValueCounts(Counter({"10": 3, "9.0": 1, "9": 4}))
+    >>> resolve_classes(counts, textual=True)[0].classes
     array([ 9, 10])
     """
-    gold, settled = gold or {}, Codebook(known)
-    votes, on_sets = without_sets(votes, [*gold, *known])
-    silent = NULLS | FAILURES | class_keys(as_list(abstain))
-    voted, answered = (_by_key(counts, silent, settled) for counts in (votes, gold))
+    gold, settled, abstain = gold or {}, Codebook(known), as_list(abstain)
+    counts, notes = without_sets(votes.values, [*gold, *known])
+    silent = class_keys(["", *abstain])
+    voted, answered = _by_key(counts, silent | FAILURES, settled), _by_key(gold, silent, settled)
     found = answered | voted
     check_class_count(len(found) + len(known))
-    notes = on_sets + _settle_doubts(found, vouched, [*found, *map(class_key, known)])
-    _refuse_excuses([_commonest(voted[k]) for k in voted if is_excuse(k) and k not in answered])
+    values = _named(voted, textual)
+    values += _like(
+        [*known, *values], [_commonest(answered[k]) for k in answered if k not in voted]
+    )
+    is_sorted = list(known) == in_order(known)
+    classes = in_order([*known, *values]) if is_sorted else [*known, *in_order(values)]
+
+    notes += _settle_doubts(found, vouched, classes, abstain)
+    _refuse_failures(voted, answered, classes)
     _refuse_non_labels(found, voted.keys() & answered.keys())
     _refuse_false_twins(voted)
-    names = {key: _commonest(spellings) for key, spellings in found.items()}
-    n_voted = len(voted) + len(known)
-    if min(n_voted, len(answered)) > 1 and len(found) == len(voted) + len(answered):
-        _refuse_foreign_gold([*known, *(names[key] for key in voted)], gold, settled, silent)
-    if respelt := [names[key] for key, spellings in voted.items() if _respelt(spellings)]:
-        notes.append(f"Merged the spellings of {listing(respelt)} that differ only in form.")
-    if rare := _rare(voted, answered):
+    in_gold = {(None, value): count for value, count in gold.items()}
+    refuse_kept_apart({**votes.by_source, **in_gold}, classes)
+    if min(len(voted) + len(known), len(answered)) > 1 and voted.keys().isdisjoint(answered):
+        _refuse_foreign_gold([*known, *map(_commonest, voted.values())], gold, settled, silent)
+    if rare := [_commonest(voted[key]) for key in _rare(voted, answered)]:
         notes.append(
-            f"Only one vote says {listing(names[key] for key in rare)}. If that is no class, "
-            "correct it or give it as `abstain`."
+            f"Only one vote says {listing(rare)}. If that is no class, correct it or give it as "
+            "`abstain`."
         )
-    if voted and (extra := [names[key] for key in answered if key not in voted]):
+    if voted and (extra := [_commonest(answered[key]) for key in answered if key not in voted]):
         notes.append(f"Only the gold, and no source, names {listing(extra)}.")
-    values = [names[key] for key in voted]
-    values = _as_numbers(values) if textual else values
-    values = [*values, *_like([*known, *values], [names[k] for k in answered if k not in voted])]
-    in_order = list(known) == _sorted(known)
-    classes = _sorted([*known, *values]) if in_order else [*known, *_sorted(values)]
     kept = class_keys(classes)
-    return Codebook(classes, [v for v in as_list(abstain) if class_key(v) not in kept]), notes
+    return Codebook(classes, [value for value in abstain if class_key(value) not in kept]), notes
+
+
+def refuse_kept_apart(by_source: Mapping[tuple[Any, Any], int], classes: list[Any]) -> None:
+    """Two spellings are one class only where no source, nor the gold (None), keeps them apart.
+
+    One does if it uses both often. So do two or more that each use both, where no other source
+    names the class at all.
+    """
+    used: dict[Hashable, dict[Any, Counter[Any]]] = defaultdict(lambda: defaultdict(Counter))
+    for (source, value), count in by_source.items():
+        used[class_key(value)][source][spelling_of(value)] += count
+    for key, by_user in used.items():
+        both = {user: counts for user, counts in by_user.items() if len(counts) > 1}
+        for user, counts in both.items():
+            (first, _), (second, fewer) = counts.most_common(2)
+            is_often = fewer >= max(_OFTEN, _OFTEN_SHARE * counts.total())
+            by_all = len(both) == len(by_user) > 1 and all(c[second] > 1 for c in both.values())
+            if is_often or by_all:
+                others = [name for name in classes if class_key(name) != key]
+                apart = dict.fromkeys(s for counts in both.values() for s in counts)
+                raise InputError(
+                    f"{'The gold' if user is None else f'The source {quoted(user)}'} says both "
+                    f"{quoted(first)} and {quoted(second)}, which could be one class or two. List "
+                    "the `classes`, with one of them or with both.",
+                    _listing_classes(
+                        {"If they are one": classes, "If they are two": [*others, *apart]}
+                    ),
+                )
+
+
+def _listing_classes(cases: Mapping[str, list[Any]], **more: Any) -> dict[str, dict[str, Any]]:
+    """Remedies that list the classes, where those are few enough to print."""
+    short = {case: names for case, names in cases.items() if len(names) <= _MOST_LISTED}
+    return {case: {"classes": in_order(names), **more} for case, names in short.items()}
 
 
 def _by_key(
     counts: Mapping[Any, int], silent: Collection[Hashable], settled: Codebook
-) -> dict[Hashable, Counter[Any]]:
+) -> Spellings:
     groups: dict[Hashable, Counter[Any]] = defaultdict(Counter)
     for (value, count), code in zip(counts.items(), settled.lookup(counts), strict=True):
         if code < 0 and (key := class_key(value)) not in silent:
@@ -113,7 +182,15 @@ def _commonest(spellings: Counter[Any]) -> Any:
     return spellings.most_common(1)[0][0]
 
 
-def _rare(voted: Mapping[Hashable, Counter[Any]], answered: Collection[Hashable]) -> list[Hashable]:
+def _respelt(values: Iterable[Any]) -> list[list[str]]:
+    """The groups of texts that have one key and several spellings."""
+    groups = defaultdict(list)
+    for value in (value for value in values if isinstance(value, str)):
+        groups[class_key(value)].append(value)
+    return [texts for texts in groups.values() if texts[1:] and len({*map(spelling_of, texts)}) > 1]
+
+
+def _rare(voted: Spellings, answered: Collection[Hashable]) -> list[Hashable]:
     """Words that stand once where the usual class has many votes, and may be slips."""
     totals = {key: counts.total() for key, counts in voted.items() if isinstance(key, str)}
     if sum(totals.values()) < 10 * len(totals):
@@ -121,44 +198,48 @@ def _rare(voted: Mapping[Hashable, Counter[Any]], answered: Collection[Hashable]
     return [key for key, total in totals.items() if total == 1 and key not in answered]
 
 
-def _respelt(spellings: Counter[Any]) -> bool:
-    return len(spellings) > 1 and as_number(_commonest(spellings)) is None
-
-
 def _settle_doubts(
-    found: Mapping[Hashable, Counter[Any]], vouched: Collection[Hashable], keys: list[Hashable]
+    found: Spellings, vouched: Collection[Hashable], classes: list[Any], abstain: list[Any]
 ) -> list[str]:
-    notes = []
-    for key in (key for key in found if key in DOUBTFUL):
-        shown = quoted(_commonest(found[key]))
-        other_negatives = any(isinstance(k, int | float) and k < 0 and k != -1 for k in keys)
-        if key in vouched:
-            notes.append(f"{shown} was read as a class, because the gold uses it.")
-        elif key == "-" and "+" in keys:
-            continue
-        elif key == -1 and (other_negatives or set(keys) == {-1, 1}):
-            notes.append(f"{shown} was read as a class. If it means no vote, give it as `abstain`.")
-        else:
-            values = _sorted([_commonest(spellings) for spellings in found.values()])
-            raise InputError(
-                f"{shown} could be a class or could mean no answer; the values are "
-                f"{listing(values, 10)}. If it means no answer, give it as `abstain`. "
-                "If it is a class, list all the classes in `classes`."
-                + f" {SETS_HINT}"
-                * any(";" in str(value) for value in values)
-            )
-    return notes
-
-
-def _refuse_excuses(excuses: list[Any]) -> None:
-    if excuses:
+    """A value that may mean "no answer" is a class only if the gold shows it, or if -2 is one."""
+    in_scale = {-1} if -2 in found else set()
+    doubtful = [_commonest(found[k]) for k in found if k in DOUBTFUL - {*vouched, *in_scale}]
+    doubtful += [_commonest(found[key]) for key in found if key in FAILURES]  # in the gold
+    if doubtful:
+        are_sets = any(";" in str(name) for name in classes)
         raise InputError(
-            f"Some votes look like refusals or errors: {listing(excuses, 3)}. To leave them out, "
-            "list the `classes` and set `unlisted` to 'abstain'. If they are classes, list them."
+            f"{listing(doubtful)} could be a class or could mean no answer; the values are "
+            f"{listing(classes, 10)}. If it means no answer, give it as `abstain`. If it is a "
+            f"class, list all the classes in `classes`.{f' {SETS_HINT}' if are_sets else ''}",
+            {"If it means no answer": {"abstain": [*abstain, *doubtful]}}
+            | _listing_classes({"If it is a class": classes}),
+        )
+    shown = (quoted(_commonest(found[key])) for key in found if key in vouched and key in DOUBTFUL)
+    return [f"{value} was read as a class, because the gold uses it." for value in shown]
+
+
+def _refuse_failures(voted: Spellings, answered: Collection[Hashable], classes: list[Any]) -> None:
+    """Votes that only the gold or `classes` can make a class: excuses, and words among numbers."""
+    words = [key for key in voted if isinstance(key, str) and key != "tie"]
+    are_numbers = len(voted) - len(words) > max(len(words), 1)
+    odd = [
+        key
+        for key in words
+        if key not in answered
+        and (is_excuse(key) or (are_numbers and not re.match(r"\S*\d$", key)))
+    ]
+    if odd:
+        rest = [name for name in classes if class_key(name) not in odd]
+        shown = listing((_commonest(voted[key]) for key in odd), 3)
+        raise InputError(
+            f"Some votes look like refusals or errors: {shown}. To leave them out, list the "
+            "`classes` and set `unlisted` to 'abstain'. If they are classes, list them.",
+            _listing_classes({"To leave them out": rest}, unlisted="abstain")
+            | _listing_classes({"If they are classes": classes}),
         )
 
 
-def _refuse_false_twins(voted: Mapping[Hashable, Counter[Any]]) -> None:
+def _refuse_false_twins(voted: Spellings) -> None:
     """Values that are equal as numbers, but may not mean the same."""
     numbers = {key: said for key, said in voted.items() if isinstance(key, int | float)}
     if len(scales(value for said in numbers.values() for value in said)) > 1:
@@ -181,7 +262,7 @@ def _refuse_false_twins(voted: Mapping[Hashable, Counter[Any]]) -> None:
             )
 
 
-def _refuse_non_labels(found: Mapping[Hashable, Counter[Any]], confirmed: set[Hashable]) -> None:
+def _refuse_non_labels(found: Spellings, confirmed: set[Hashable]) -> None:
     remedy = (
         "Name the columns of votes with `sources` or `label`; or, to leave such votes out, list "
         "the `classes` and set `unlisted` to 'abstain'."
@@ -196,14 +277,10 @@ def _refuse_non_labels(found: Mapping[Hashable, Counter[Any]], confirmed: set[Ha
             )
         once = spellings.total() == 1 and key not in confirmed
         if is_prose(value) and (once or len(value) > MAX_LABEL_LENGTH):
-            raise InputError(f"{quoted(value)} is free text, not a class. {remedy}")
-    words = [key for key in found if isinstance(key, str)]
-    odd = [key for key in words if found[key].total() == 1 and key not in confirmed | DOUBTFUL]
-    if odd and odd == words and len(found) - len(words) > max(len(words), 1):
-        raise InputError(
-            f"{quoted(_commonest(found[odd[0]]))} stands once among labels that are numbers. "
-            "Correct it, give it as `abstain`, or list it in `classes`."
-        )
+            raise InputError(
+                f"{quoted(value)} is free text, not a class. If it is a reply with a verdict in "
+                f"it, give `parse`. {remedy}"
+            )
     fractions = sum(isinstance(key, float) for key in found)
     if fractions > 100 or (fractions > 2 and any(_is_fine(key) for key in found)):
         raise InputError(
@@ -230,10 +307,24 @@ def _refuse_foreign_gold(
         )
 
 
+def _named(voted: Spellings, textual: bool) -> list[Any]:
+    """Each class in its commonest spelling. In a text file they are numbers, if all of them are."""
+    values = list(map(_commonest, voted.values()))
+    if not textual:
+        return values
+    # pandas writes whole numbers as 1.0 where some are missing; beside 7, though, 250.0 is a code.
+    forms = [{str(value).endswith(".0") for value in said} for said in voted.values()]
+    are_codes = {True} in forms and {False} in forms and all(type(key) is int for key in voted)
+    return values if are_codes else _as_numbers(values)
+
+
 def _as_numbers(values: list[Any]) -> list[Any]:
+    """The values as numbers, unless one is none, or would be written otherwise, as 3.10 would."""
     numbers: list[Any] = [class_key(value) for value in values]
     are_truths = not any(sign.isdigit() for value in values for sign in str(value))
     if are_truths or not all(isinstance(number, int | float) for number in numbers):
+        return values
+    if any(re.search(r"\.\d+0$|\d[eE]", value) for value in values if isinstance(value, str)):
         return values
     return [float(n or 0) for n in numbers] if float in map(type, numbers) else numbers
 
@@ -247,13 +338,3 @@ def _like(classes: list[Any], extra: list[Any]) -> list[Any]:
         numbers = _as_numbers(extra)
         return [float(n) if kinds == {float} and type(n) is int else n for n in numbers]
     return [str(value) for value in extra] if kinds == {str} else extra
-
-
-def _sorted(values: Iterable[Any]) -> list[Any]:
-    def order(value: Any) -> tuple[bool, float, str]:
-        number = as_number(value)
-        if isinstance(value, str) and value.isdecimal():
-            number = float(value)
-        return number is None, number or 0, str(value)
-
-    return sorted(values, key=order)

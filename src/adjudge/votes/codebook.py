@@ -36,7 +36,8 @@ class Codebook:
             raise InputError("`classes` holds a blank or a list. Give each a name or a number.")
         if twice := [value for value, count in Counter(values).items() if count > 1]:
             raise InputError(f"`classes` lists {listing(twice)} twice. List each class once.")
-        self._abstain = class_keys(as_list(abstain))
+        self.abstain = as_list(abstain)
+        self._abstain = class_keys(self.abstain)
         if both := [value for value, key in zip(values, keys, strict=True) if key in self._abstain]:
             raise InputError(f"{listing(both)} is in both `classes` and `abstain`. Choose one.")
         self.classes = typed(values)

@@ -12,7 +12,9 @@ from adjudge.votes import arrays, frames
 from adjudge.votes.codebook import Codebook, listed_classes
 from adjudge.votes.column import CodedColumn, Column, as_values, objects, typed
 from adjudge.votes.encode import encode_again
-from adjudge.votes.items import item_columns
+from adjudge.votes.gold import item_columns
+from adjudge.votes.ids import joint_ids
+from adjudge.votes.items import shown_columns
 from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw import RawVotes, raw_votes
@@ -90,14 +92,15 @@ def collect_votes(
             "-1 is a class of a classifier, and a rule returns it too, perhaps to abstain. Return "
             "None to abstain, and list the `classes`."
         )
-    ballots = replace(
+    raw = replace(
         blank,
         sources=typed(list(named)),
         columns=tuple(part.column for part in parts),
+        shown=shown_columns(blank.details, {}),
         known=tuple(sorted(known.values(), key=lambda value: (isinstance(value, str), value))),
     )
     options: ReadOptions = {"abstain": abstain}
-    votes = finish(ballots, (), listed, options)
+    votes = finish(raw, (), listed, options)
     return _with_soft(votes, parts, options) if any(part.soft for part in parts) else votes
 
 
@@ -144,17 +147,18 @@ def _described(items: Any) -> tuple[RawVotes, Callable[[], Sequence[Any]]]:
     if not count:
         raise InputError("There are no items. Give at least one.")
     if frames.is_frame(items):
-        sheet = frames.from_frame(items)
-        item = item_columns(sheet, list(sheet.columns))
-        details = tuple(name for name in sheet.columns if name not in item)
-        blank = raw_votes(sheet, Schema(item, details=details))[0]
+        table = frames.from_frame(items)
+        item = item_columns(table, ())
+        item = item if item and len(joint_ids([table[n] for n in item]).distinct) > 1 else ()
+        details = tuple(name for name in table.columns if name not in item)
+        blank = raw_votes(table, Schema(item, details=details))[0]
         if len(blank.items) != count:
             raise InputError(
                 f"The ids under {quoted(item[0])} repeat or are blank. Give each row its own."
             )
-        cells = (as_values(column.cells) for column in sheet.columns.values())
+        cells = (as_values(column.cells) for column in table.columns.values())
         return blank, lambda: [
-            Row(zip(sheet.columns, row, strict=True)) for row in zip(*cells, strict=True)
+            Row(zip(table.columns, row, strict=True)) for row in zip(*cells, strict=True)
         ]
     ids = frames.index_ids(items.index) if frames.is_pandas_series(items) else np.arange(count)
     if frames.library_of(items):

@@ -1,7 +1,7 @@
 """A column as its distinct values plus a code per cell, so that Python never loops over cells."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property, partial
 from itertools import chain, count
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Codes = NDArray[np.signedinteger]
 _CHUNK = 1 << 18
 GLIMPSE = 4_000  # cells that are enough to tell a column of ids from one whose values repeat
+NESTED = (Mapping, Set, list, tuple, range, np.ndarray)
 
 
 class Column:
@@ -58,9 +59,18 @@ class Column:
             counts += np.bincount(chunk.astype(np.intp) + 1, minlength=len(counts))
         return counts[1:]
 
+    @cached_property
+    def is_nested(self) -> bool:
+        """Whether any cell holds a list or an object."""
+        return self.cells.dtype == object and holds_nested(self.cells)
+
+    def sample(self) -> "Column":
+        """Cells from all through the column, at the same rows in every column of a table."""
+        return self if len(self) <= GLIMPSE else self.take(_spread_rows(len(self)))
+
     def take(self, rows: NDArray[Any] | slice) -> "Column":
         """Some of the cells."""
-        if self.is_coded:
+        if self.is_coded and not self.is_nested:  # coding flattens lists and objects
             return CodedColumn(*_without_unused(self.codes[rows], self.distinct))
         return Column(self.cells[rows])
 
@@ -81,6 +91,8 @@ class Column:
 class CodedColumn(Column):
     """A column that starts from its codes."""
 
+    is_nested = False
+
     def __init__(self, codes: Codes, distinct: NDArray[Any]) -> None:
         self._coded = codes, distinct
 
@@ -92,6 +104,15 @@ class CodedColumn(Column):
         if self.codes.min(initial=0) >= 0:
             return self.distinct[self.codes]
         return objects([*as_values(self.distinct), None])[self.codes]
+
+
+def holds_nested(cells: NDArray[Any]) -> bool:
+    return any(issubclass(kind, NESTED) for kind in set(map(type, cells.ravel().tolist())))
+
+
+def _spread_rows(n_rows: int) -> NDArray[np.intp]:
+    # Steps of the golden ratio, since tables often go round their sources or classes.
+    return np.unique((np.arange(GLIMPSE) * (5**0.5 - 1) / 2 % 1 * n_rows).astype(np.intp))
 
 
 def objects(values: Iterable[Any]) -> NDArray[np.object_]:
@@ -139,6 +160,30 @@ def first_rows(codes: Codes, n_codes: int) -> NDArray[np.intp]:
     first = np.full(n_codes + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first[:-1]
+
+
+def is_unique(column: Column) -> bool:
+    """Whether it has a value, and none twice."""
+    return len(column.distinct) == int(np.count_nonzero(column.codes >= 0)) > 0
+
+
+def is_constant_within(column: Column, groups: Column) -> bool:
+    """Whether the rows of each group agree on the column's value. A blank agrees with anything."""
+    # Most columns that vary give themselves away in a few groups, and need not be coded.
+    few = np.flatnonzero(groups.codes < 100)[:GLIMPSE] if len(column) > GLIMPSE else None
+    if few is not None and not is_constant_within(column.take(few), groups.take(few)):
+        return False
+    codes = column.codes
+    return bool(((codes == codes[filled_rows(column, groups)][groups.codes]) | (codes < 0)).all())
+
+
+def filled_rows(column: Column, groups: Column) -> NDArray[np.intp]:
+    """For each group, and last for the rows in none, a row with a value if it has such a row."""
+    rows = np.zeros(len(groups.distinct) + 1, np.intp)
+    rows[groups.codes] = np.arange(len(groups))
+    filled = np.flatnonzero(column.codes >= 0)
+    rows[groups.codes[filled]] = filled
+    return rows
 
 
 def factorize(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:

@@ -1,30 +1,31 @@
-"""Known answers in any form, as columns of labels and ids."""
+"""Known answers, and finished labels, in any form: one answer for each of some items."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes import frames, names
-from adjudge.votes.codebook import check_class_count
+from adjudge.votes import frames, names, roles
 from adjudge.votes.column import (
     CodedColumn,
     Codes,
     Column,
     as_array,
     as_values,
+    is_unique,
     objects,
     typed,
     without,
 )
-from adjudge.votes.ids import id_texts, joint_ids
+from adjudge.votes.ids import joint_ids
 from adjudge.votes.model import Purpose
-from adjudge.votes.raw_table import RawTable, from_records
-from adjudge.votes.spelling import DOUBTFUL, NULLS, class_key, class_keys
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import CLASSES, AnswerFormat, Schema
+from adjudge.votes.sharing import TableLabels
+from adjudge.votes.spelling import DOUBTFUL, class_key, class_keys
 from adjudge.votes.wording import listing, quoted
 
 _PURPOSES: dict[Hashable, Purpose] = {purpose.name.lower(): purpose for purpose in Purpose}
@@ -32,16 +33,26 @@ _PURPOSES: dict[Hashable, Purpose] = {purpose.name.lower(): purpose for purpose 
 
 @dataclass(frozen=True, eq=False)
 class RawGold:
-    """Gold as it was given: by item id, by row of the votes, or else aligned with the items."""
+    """Gold as it was given: by item id, by row of the votes, or else aligned with the items.
+
+    Attributes:
+        annotators: Who gave each answer, where the table says so.
+        design: The columns that say how the answers were drawn, such as "stratum", by name key.
+        heading: What stands above the ids. If that is an id itself, the file has no header.
+        name: The name of a series, which may be a column of the votes' own frame.
+        by_index: The ids are a pandas index with no name, so they may number the frame's rows.
+    """
 
     labels: Column
     origin: str = "the gold"
     ids: Column | None = None
     rows: Codes | None = None
     purposes: NDArray[np.int8] | None = None
-    heading: Any = None  # above the ids; if it is an id itself, the file has no header
-    name: Any = None  # of a series, which may be a column of the votes' own frame
-    by_index: bool = False  # the ids are a pandas index with no name, so they may number rows
+    annotators: Column | None = None
+    design: Mapping[str, Column] = field(default_factory=dict)
+    heading: Any = None
+    name: Any = None
+    by_index: bool = False
 
     @property
     def is_aligned(self) -> bool:
@@ -54,36 +65,26 @@ class RawGold:
             None if self.ids is None else self.ids.take(which),
             None if self.rows is None else self.rows[which],
             None if self.purposes is None else self.purposes[which],
+            None if self.annotators is None else self.annotators.take(which),
+            {name: column.take(which) for name, column in self.design.items()},
         )
 
     def blanked(self, keys: Iterable[Hashable]) -> "RawGold":
         """These answers, where some values mean "unknown"."""
         unknown, labels = set(keys), self.labels
-        check_class_count(len(labels.distinct))
         dropped = np.array([class_key(v) in unknown for v in as_values(labels.distinct)], bool)
         return replace(self, labels=CodedColumn(*without(labels.codes, labels.distinct, dropped)))
+
+    def without_values(self, values: Iterable[Any]) -> "RawGold":
+        """As `blanked`, given the values themselves. Cells that hold collections are kept."""
+        return self if self.labels.is_nested else self.blanked(class_keys(values))
 
     def answer_keys(self) -> set[Hashable]:
         return class_keys(as_values(self.labels.distinct))
 
 
-def as_gold(gold: Any) -> str | RawTable | RawGold:
-    """Gold as far as it can be read before it is known what the votes call their id columns."""
-    if isinstance(gold, str | RawTable):
-        return gold
-    if isinstance(gold, list) and gold and all(isinstance(row, Mapping) for row in gold):
-        return replace(from_records(gold), origin="the gold")
-    return frames.from_frame(gold, "the gold") if frames.is_frame(gold) else as_answers(gold)
-
-
-def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") -> RawGold:
-    """Any form of gold that is in memory. `item` is what the votes call their id columns."""
-    if isinstance(gold, RawGold):
-        return gold
-    if frames.is_frame(gold) and not isinstance(gold, RawTable):
-        gold = frames.from_frame(gold, origin)
-    if isinstance(gold, RawTable):
-        return _from_sheet(gold, item)
+def from_values(gold: Any, origin: str = "the gold") -> RawGold:
+    """Answers in a mapping, a series, an array or a list."""
     if isinstance(gold, Mapping):
         return RawGold(Column(objects(gold.values())), origin, Column(typed(list(gold))))
     if frames.library_of(gold):
@@ -102,81 +103,128 @@ def as_answers(gold: Any, item: Sequence[Any] = (), origin: str = "the gold") ->
     return RawGold(Column(cells), origin)
 
 
-def answer_columns(
-    sheet: RawTable,
-    item: Sequence[Any],
-    labels: Sequence[str],
-    remedy: str = "Call them 'item' and 'label'.",
-) -> tuple[list[Any], Any]:
-    """The id columns and the label column of a table with one label per item.
+def item_columns(
+    table: RawTable, like: Sequence[Any], form: AnswerFormat = CLASSES
+) -> tuple[Any, ...]:
+    """The columns of ids in a table that goes with votes whose own are named `like`.
 
-    There is no id column where a frame's index serves.
+    There are none where no column is named as an id.
     """
-    ids = [sheet.find(name) for name in item]
-    if not ids or None in ids or sheet.named(["item"]):
-        ids = sheet.named(names.ITEM)[:1]
-        if sheet.levels and (not ids or ids[0] in sheet.levels):
-            ids = list(sheet.levels)
-        elif item and ids and _only_counts_rows(sheet, ids[0]):
-            columns = {name: cells for name, cells in sheet.columns.items() if name != ids[0]}
-            with suppress(InputError):
-                return answer_columns(replace(sheet, columns=columns, index=None), item, labels)
-    rest = [name for name in sheet.columns if name not in ids and names.name_key(name) != "purpose"]
-    label = next((name for name in sheet.named(labels) if name in rest), None)
-    others = [name for name in rest if name != label]
-    if not ids and others:
-        suffixed = [name for name in others if names.is_id_name(name)]
-        if len(suffixed) == 1 or len(rest) == 2:
-            ids = [max(suffixed or others, key=lambda name: len(sheet[name].distinct))]
-            others.remove(ids[0])
-    others = [name for name in others if not names.is_aside(name)] or others
-    if label is None and len(others) == 1:
-        label = others[0]
-    if label is None or (not ids and sheet.index is None):
+    own, named, suffixed = roles.id_columns(table, table.columns)
+    same = [table.find(name) for name in like]
+    if own or (same and None not in same and names.name_key(like[0]) not in names.UNNAMED):
+        return tuple(own[:1] or same)
+    if whole := roles.id_of_parts(table, table.columns, form):
+        return whole
+    ids = list(dict.fromkeys([*named, *suffixed]))
+    if table.levels and (not ids or ids[0] in table.levels):
+        return table.levels
+    ids = [name for name in ids if is_unique(table[name])] or ids
+    ids = ids or roles.first_column_of_ids(table, table.columns, TableLabels(table, form))
+    return tuple((ids or table.named(names.ROW_NUMBERS))[:1])
+
+
+def answer_schema(
+    table: RawTable,
+    item: tuple[Any, ...],
+    label: Any,
+    form: AnswerFormat,
+    *,
+    option: str,
+    others: Collection[Any] = (),
+) -> Schema:
+    """The roles in a table with one answer for each item, which is its one source.
+
+    Args:
+        table: A table of gold, or of finished labels.
+        item: Its columns of ids, if it names any.
+        label: Its column of answers, if that was declared.
+        form: The kind of answer.
+        option: The option that declares that column.
+        others: Columns that are known not to be it.
+    """
+    purpose = next(iter(table.named(["purpose"])), None)
+    annotator = next(iter(table.named(names.SOURCE)), None)
+    design = tuple(table.named(names.DESIGN))
+    free = [n for n in table.columns if n not in (*item, label, purpose, *design, *table.aside)]
+    qualifier, parts = form.qualifier(table, free), ()
+    free = [name for name in free if name != qualifier]
+    if not item and len(free) + (label is not None) == 2 and table.index is None:
+        # Of two columns, the one that is not named as the labels holds the ids; else the first.
+        labels = table.named((*names.LABEL, *names.GOLD, *names.VOTE_OR_GOLD))
+        item = tuple(name for name in free if name not in labels)[:1]
+        free = [name for name in free if name not in item]
+    if label is None and is_own_output(table):
+        label = table.find("label")
+    if label is None:
+        rest = [name for name in free if name not in others and name != annotator] or free
+        if parts := roles.label_parts(table, rest, form):
+            label = roles.GATHERED
+        else:
+            found = roles.label_columns(table, rest, TableLabels(table, form))
+            only = rest if len(rest) == 1 else []
+            label = roles.one_of(found or only, option, "the labels", table)
+    if label is None:
         raise InputError(
-            f"It is unclear which columns of {sheet.origin} hold the items and their labels: it "
-            f"has {listing(sheet.columns, 12)}. {remedy}"
+            f"It is unclear which column of {table.origin} holds the labels: it has "
+            f"{listing(table.columns, 12)}. Call it 'label', or name it as `{option}`."
         )
-    return ids, label
+    return Schema(
+        item,
+        (label,),
+        parts=parts,
+        qualifier=qualifier,
+        purpose=purpose,
+        annotator=None if annotator == label else annotator,
+        design=design,
+        details=tuple(name for name in free if name not in (label, *parts)),
+        spans_rows=form.spans_rows,
+    )
 
 
-def _only_counts_rows(sheet: RawTable, name: Any) -> bool:
-    """Whether a column is the 0, 1, 2 and so on that pandas writes unless told not to."""
-    first = id_texts(sheet[name].take(slice(1_000)).cells)
-    return names.name_key(name) in names.UNNAMED and first == [*map(str, range(len(first)))]
+def is_own_output(table: RawTable) -> bool:
+    """Whether it is a table of labels as adjudge writes them."""
+    if len(table.named(["label", "confidence", "origin"])) != 3:
+        return False
+    return "model" in as_values(table[table.find("origin")].distinct[:10])
 
 
-def _from_sheet(sheet: RawTable, item: Sequence[Any]) -> RawGold:
-    purpose = next(iter(sheet.named(["purpose"])), None)
-    # A to-do sheet repeats the items' other columns, and one of those may be called "truth".
-    preferred = ("label",) if purpose is not None else ()
-    wanted = dict.fromkeys((*preferred, *names.GOLD, *names.LABEL, "answer", "class"))
-    ids, label = answer_columns(sheet, item, list(wanted))
-    for name in sheet.named(["origin"]):
-        if "model" in as_values(sheet[name].distinct[:10]) and sheet.named(["confidence"]):
-            raise InputError(
-                f"{sheet.origin} holds labels whose origin is 'model', and those are no known "
-                "answers. Keep only the rows that a person has checked, without that column."
-            )
-    assert ids or sheet.index is not None
-    column = joint_ids([sheet[name] for name in ids]) if ids else Column(np.asarray(sheet.index))
-    unsigned = (column.codes < 0) & (sheet[label].codes >= 0)
-    if unsigned.any():
-        place = sheet.place(int(unsigned.argmax()))
+def from_table(table: RawTable, schema: Schema) -> RawGold:
+    """The answers in a table of gold."""
+    if not schema.item and table.index is None:
+        raise InputError(
+            f"It is unclear which column of {table.origin} holds the items: it has "
+            f"{listing(table.columns, 12)}. Call it 'item', or as the votes call theirs."
+        )
+    columns = [table[name] for name in schema.item]
+    ids = joint_ids(columns) if columns else Column(np.asarray(table.index))
+    answers = in_column(table, schema, schema.sources[0], table.origin)
+    if (unsigned := (ids.codes < 0) & (answers.labels.codes >= 0)).any():
+        place = table.place(int(unsigned.argmax()))
         raise InputError(f"There is a label in {place}, but no item. Fill it in or remove the row.")
-    purposes = None if purpose is None else purposes_of(sheet, purpose)
-    unnamed = sheet.textual and len(ids) == 1 and names.name_key(ids[0]) not in names.ITEM
-    heading = ids[0] if unnamed else None
-    return RawGold(sheet[label], sheet.origin, column, purposes=purposes, heading=heading)
+    heading = schema.item[0] if table.textual and len(schema.item) == 1 else None
+    is_named = heading is not None and names.name_key(heading) in names.ITEM
+    return replace(answers, ids=ids, heading=None if is_named else heading)
 
 
-def purposes_of(sheet: RawTable, name: Any) -> NDArray[np.int8]:
-    column = sheet[name]
+def in_column(table: RawTable, schema: Schema, name: Any, origin: str) -> RawGold:
+    """The answers in one column, with what the table says of each."""
+    return RawGold(
+        table[name],
+        origin,
+        purposes=None if schema.purpose is None else _purposes(table, schema.purpose),
+        annotators=None if schema.annotator is None else table[schema.annotator],
+        design={names.name_key(column): table[column] for column in schema.design},
+    )
+
+
+def _purposes(table: RawTable, name: Any) -> NDArray[np.int8]:
+    column = table[name]
     keys = [class_key(value) for value in as_values(column.distinct)]
     for code, key in enumerate(keys):
-        if key not in _PURPOSES and key not in NULLS | DOUBTFUL:
+        if key not in _PURPOSES and key not in DOUBTFUL and key != "":
             raise InputError(
-                f"The purpose in {sheet.place(int((column.codes == code).argmax()))} is "
+                f"The purpose in {table.place(int((column.codes == code).argmax()))} is "
                 f"{quoted(column.distinct[code])}. Use 'learn' or 'audit', or leave it blank."
             )
     lookup = [*(_PURPOSES.get(key, Purpose.EITHER) for key in keys), Purpose.EITHER]

@@ -1,180 +1,263 @@
-"""The way in: any votes and any gold that are in memory become `Votes`."""
+"""The one reader: votes and gold that are in memory become `RawVotes` and `RawGold`.
 
-from collections.abc import Iterable, Mapping, Sequence
+The steps are the same for every kind of answer, for gold and for finished labels, and a table in
+partitions takes them a partition at a time.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from adjudge.errors import InputError
-from adjudge.votes import arrays, frames, names
-from adjudge.votes.codebook import listed_classes
+from adjudge.votes import arrays, frames, names, roles
+from adjudge.votes import gold as answers
 from adjudge.votes.column import Column, as_array, as_values, objects
-from adjudge.votes.gold import RawGold, answer_columns, as_answers, as_gold
-from adjudge.votes.items import item_columns
+from adjudge.votes.conventions import Context, resolve_schema
+from adjudge.votes.gold import RawGold
+from adjudge.votes.items import shown_columns, with_items
 from adjudge.votes.matching import following_rows, is_cut_from, refuse_moved_rows
 from adjudge.votes.model import Votes
+from adjudge.votes.nested import flatten
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw import RawVotes, raw_votes
 from adjudge.votes.raw_table import RawTable, from_records
-from adjudge.votes.schema import Schema, gold_column, resolve_schema
-from adjudge.votes.settle import finish, finish_again
-from adjudge.votes.wording import counted, quoted
+from adjudge.votes.replies import ReplyParser
+from adjudge.votes.schema import CLASSES, AnswerFormat, Schema
+from adjudge.votes.wording import counted, listing, quoted
+
+GoldPart = str | RawTable | RawGold  # a text names a column of the votes
 
 
-def admit(
-    votes: Any, gold: Sequence[Any], classes: Iterable[Any] | None, options: ReadOptions
-) -> Votes:
-    """Votes, with gold from any number of places. A text among the gold names a column."""
-    listed, gold = listed_classes(classes), list(map(as_gold, gold))
-    if (sheet := as_raw_table(votes)) is not None:
-        # A series that was cut from this very frame must not vote as well.
-        cut = [part.name for part in gold if isinstance(part, RawGold) and is_cut_from(part, sheet)]
-        layout = layout_for(sheet, gold, listed, options, withheld=cut)
-        if layout.gold in cut:
-            layout = replace(layout, gold=None, purpose=None)
-        return _admit_sheet(sheet, layout, gold, listed, options)
-    if not isinstance(votes, RawVotes | Votes):
-        votes = arrays.from_array(votes, listed)
-    given = [answers for part in gold for answers in _beside(votes, part)]
-    if isinstance(votes, RawVotes):
-        return finish(votes, given, listed, options)
-    if not given and listed is None and options.get("abstain") is None:
-        return votes
-    return finish_again(votes, given, listed, options)
+@dataclass(frozen=True, eq=False)
+class Request:
+    """How to read some votes, and what comes with them.
+
+    Attributes:
+        options: What the user declared. `items` is a `RawTable` by now.
+        gold: Each place that gold comes from.
+        classes: The declared classes.
+        form: The kind of answer.
+        schema: The roles in the table, where the tool that exported it has fixed them.
+        of_item: Columns that the job needs for each item, such as the graded system.
+        sources: The sources of the model that will label the votes.
+        is_labels: The input is finished labels, which count as the votes of one source.
+    """
+
+    options: ReadOptions
+    gold: Sequence[GoldPart] = ()
+    classes: list[Any] | None = None
+    form: AnswerFormat = CLASSES
+    schema: Schema | None = None
+    of_item: Sequence[Any] = ()
+    sources: Collection[Any] = ()
+    is_labels: bool = False
+
+    @property
+    def gold_column(self) -> str | None:
+        columns = [part for part in self.gold if isinstance(part, str)]
+        if len(columns) > 1:
+            raise InputError(f"`gold` names {counted(len(columns), 'column')}. Name one.")
+        return columns[0] if columns else None
 
 
-def admit_labels(
-    labels: Any, gold: Sequence[Any], classes: Iterable[Any] | None, options: ReadOptions
-) -> Votes:
-    """Finished labels as the votes of one source."""
-    listed, gold = listed_classes(classes), list(map(as_gold, gold))
-    if isinstance(labels, Mapping) and isinstance(labels.get("label"), list | tuple | np.ndarray):
-        labels = as_raw_table(labels)
-    if isinstance(labels, RawTable) or frames.is_frame(labels):
-        sheet = labels if isinstance(labels, RawTable) else frames.from_frame(labels)
-        layout = _labels_layout(sheet, _named_column(gold), options)
-        return _admit_sheet(sheet, layout, gold, listed, options)
-    if not isinstance(labels, Votes | RawVotes):
-        labels = _one_source(as_answers(labels, origin="the labels"), listed)
-    return admit(labels, gold, listed, options)
+@dataclass(frozen=True, eq=False)
+class RawInput:
+    """The votes, the gold from elsewhere, and the options with any that a path implies."""
+
+    votes: RawVotes
+    gold: list[RawGold]
+    options: ReadOptions
 
 
-def as_raw_table(votes: Any) -> RawTable | None:
-    """Frames, mappings of columns and lists of records as a sheet; None for anything else."""
+def as_raw_table(votes: Any, origin: str = "the table") -> RawTable | None:
+    """Frames, mappings of columns and lists of records as a table; None for anything else."""
     if isinstance(votes, RawTable):
         return votes
     if frames.is_pandas_series(votes):
         votes = votes.to_frame("label" if votes.name is None else votes.name)
     if frames.is_frame(votes):
-        return frames.from_frame(votes)
+        return frames.from_frame(votes, origin)
     if isinstance(votes, np.ndarray) and votes.dtype.names:
         votes = {name: votes[name] for name in votes.dtype.names}
     if isinstance(votes, list) and votes and all(isinstance(row, Mapping) for row in votes):
-        return from_records(votes)
+        return from_records(votes, origin)
     if not isinstance(votes, Mapping):
         return None
-    if any(
-        isinstance(cells, Mapping) or frames.is_pandas_series(cells) for cells in votes.values()
-    ):
+    if any(isinstance(one, Mapping) or frames.is_pandas_series(one) for one in votes.values()):
         raise InputError("The votes are a mapping of mappings or Series. Make a frame of them.")
     cells = {
         k: objects(v) if isinstance(v, list | tuple) else as_array(v) for k, v in votes.items()
     }
-    if len({array.shape for array in cells.values()}) > 1 or any(
-        a.ndim != 1 for a in cells.values()
-    ):
+    if {array.ndim for array in cells.values()} - {1} or len(set(map(len, cells.values()))) > 1:
         raise InputError("The columns of votes differ in length. Give each one entry per item.")
-    return RawTable({name: Column(array) for name, array in cells.items()})
+    return RawTable({name: Column(array) for name, array in cells.items()}, origin)
 
 
-def layout_for(
-    sheet: RawTable,
-    gold: Sequence[Any],
-    classes: list[Any] | None,
-    options: ReadOptions,
-    withheld: Sequence[Any] = (),
-) -> Schema:
-    """The layout of a table that comes with this gold, whose values show what votes look like."""
-    answers = []
-    for part in (part for part in gold if not isinstance(part, str)):
+def as_gold(gold: Any, form: AnswerFormat = CLASSES, origin: str = "the gold") -> GoldPart:
+    """Gold as far as it can be read before it is known what the votes call their ids."""
+    if isinstance(gold, str | RawTable | RawGold):
+        return gold
+    has_records = isinstance(gold, list) and gold and all(isinstance(r, Mapping) for r in gold)
+    # A ranking or a set may itself be a mapping, so records of those have to name their items.
+    if has_records and form.spans_rows:
+        has_records = any(names.name_key(key) in names.ITEM for key in gold[0])
+    table = as_raw_table(gold, origin) if has_records or frames.is_frame(gold) else None
+    return answers.from_values(form.answers_in(gold), origin) if table is None else table
+
+
+def from_input(votes: Any, request: Request) -> RawInput:
+    """Read a table or an array of votes."""
+    if isinstance(votes, RawTable):
+        return _from_table(votes, request)
+    raw = votes if isinstance(votes, RawVotes) else arrays.from_array(votes, request.classes)
+    if (parse := request.options.get("parse")) is not None:
+        (parser := ReplyParser.of(parse)).check(list(raw.columns), "the votes")
+        raw = replace(raw, columns=tuple(map(parser.column, raw.columns)), textual=True)
+    raw = described(raw, (), request)
+    return RawInput(raw, gold_beside(raw, Schema(), request), request.options)
+
+
+def schema_for(table: RawTable, request: Request) -> Schema:
+    """The schema of a flattened table, or of a sample of one."""
+    options, form, gold = request.options, request.form, request.gold_column
+    items = options.get("items")
+    if items is not None and gold is not None and table.find(gold) is None:
+        gold = None  # it may be a column of the items
+    if request.schema is not None:
+        return _with_options(table, request.schema, gold, options)
+    if request.is_labels:
+        return _labels_schema(table, gold, request)
+    given = [part for part in request.gold if not isinstance(part, str)]
+    # A series that was cut from this very frame must not vote as well.
+    cut = [part.name for part in given if isinstance(part, RawGold) and is_cut_from(part, table)]
+    known = []
+    for part in given:
         with suppress(InputError):  # it may yet make sense; if not, the error comes again
-            answers += as_values(as_answers(part).labels.distinct[:1_000])
-    return resolve_schema(
-        sheet,
-        options,
-        gold=_named_column(gold),
-        classes=classes,
-        answers=answers,
-        withheld=withheld,
+            known += as_values(raw_gold(part, Schema(), request).labels.sample().distinct)
+    context = Context(
+        form,
+        request.classes or (),
+        gold,
+        answers={key for answer in known for key in form.keys_in(answer)},
+        gold_columns=[n for part in given if isinstance(part, RawTable) for n in part.columns],
+        has_gold=bool(given),
+        withheld=cut,
+        of_item=[found for name in request.of_item if (found := table.find(name)) is not None],
+        sources=request.sources,
     )
+    schema = resolve_schema(table, options, context)
+    return replace(schema, gold=None, purpose=None) if schema.gold in cut else schema
 
 
-def _admit_sheet(
-    sheet: RawTable,
-    layout: Schema,
-    gold: Sequence[Any],
-    classes: list[Any] | None,
-    options: ReadOptions,
-) -> Votes:
-    ballots, rows = raw_votes(sheet, layout)
-    given = [as_answers(part, layout.item) for part in gold if not isinstance(part, str)]
-    if all(names.name_key(name) in names.ROW_NUMBERS for name in layout.item):
-        tables = (part for part in gold if not isinstance(part, str))
-        for table, part in zip(tables, given, strict=True):
-            if isinstance(table, RawTable):
-                refuse_moved_rows(table, part, ballots.items, ballots.details)
-    for column in layout.item[:1]:
-        given = [following_rows(part, sheet, column, ballots.items, rows) for part in given]
-    return finish(ballots, given, classes, options)
+def described(raw: RawVotes, item: Sequence[Any], request: Request) -> RawVotes:
+    """The votes with the table of `items` joined, and with the columns to show."""
+    if (items := request.options.get("items")) is not None:
+        raw = with_items(raw, items, item)
+    return replace(raw, shown=shown_columns(raw.details, request.options))
 
 
-def _named_column(gold: Sequence[Any]) -> str | None:
-    columns = [part for part in gold if isinstance(part, str)]
-    if len(columns) > 1:
-        raise InputError(f"`gold` names {counted(len(columns), 'column')}. Name one.")
-    return columns[0] if columns else None
+def raw_gold(part: RawTable | RawGold, votes: Schema, request: Request) -> RawGold:
+    """Gold from elsewhere, for votes with this schema."""
+    if isinstance(part, RawGold):
+        return part
+    if answers.is_own_output(part):
+        raise InputError(
+            f"{part.origin} holds labels whose origin is 'model', and those are no known "
+            "answers. Keep only the rows that a person has checked, without that column."
+        )
+    label, form = request.options.get("gold_label"), request.form
+    table = flatten(part, {"item": votes.item, "sources": as_list(label)})[0]
+    item = answers.item_columns(table, votes.item, form)
+    if len(item) == 1 and item[0] in votes.details and item[0] not in table.named(["item"]):
+        raise InputError(
+            f"{table.origin} has its ids in {quoted(item[0])}, but the items of the votes go by "
+            f"{listing(votes.item) or 'their rows'}. Use the same column of ids for both.",
+            {f"To match them by {quoted(item[0])}": {"item": item[0]}},
+        )
+    # A copy of the votes' table may have the sources in it, and a sheet has the columns it shows.
+    plain = (*names.LABEL, *names.VOTE_OR_GOLD)
+    others = [name for name in votes.sources if names.name_key(name) not in plain]
+    others += as_list(request.options.get("show"))
+    label = next(iter(roles.declared(table, request.options, "gold_label")), None)
+    schema = answers.answer_schema(table, item, label, form, option="gold_label", others=others)
+    return answers.from_table(*form.fold(table, schema))
 
 
-def _beside(votes: RawVotes | Votes, gold: Any) -> list[RawGold]:
-    """Gold for votes that have no table behind them, though they may have details."""
-    if not isinstance(gold, str):
-        return [as_answers(gold)]
-    if gold in votes.details:
-        return [RawGold(Column(votes.details[gold]), f"the column {quoted(gold)}")]
+def gold_beside(votes: RawVotes | Votes, schema: Schema, request: Request) -> list[RawGold]:
+    """The gold from elsewhere, and from any column of the details that it names."""
+    found = [raw_gold(part, schema, request) for part in request.gold if not isinstance(part, str)]
+    if (name := request.gold_column) is None or schema.gold is not None:
+        return found
+    if name in votes.details:
+        return [RawGold(Column(votes.details[name]), f"the column {quoted(name)}"), *found]
     own = votes.answers if isinstance(votes, RawVotes) else votes.gold
-    if len(own) and names.name_key(gold) in names.GOLD:
-        return []
-    raise InputError(f"`gold` is {quoted(gold)}, but there is no such file or column.")
+    if len(own) and names.name_key(name) in names.GOLD:
+        return found
+    raise InputError(f"`gold` is {quoted(name)}, but there is no such file or column.")
 
 
-def _one_source(made: RawGold, classes: list[Any] | None) -> RawVotes:
-    if not len(made.labels):
-        raise InputError("There are no labels. Give one for each item.")
-    if made.ids is None:
-        ballots = arrays.from_matrix(made.labels.cells[:, None], classes)
-        return replace(ballots, sources=objects(["label"]))
-    sheet = RawTable({"item": made.ids, "label": made.labels}, "the labels")
-    return raw_votes(sheet, Schema(("item",), ("label",)))[0]
+def _from_table(table: RawTable, request: Request) -> RawInput:
+    if request.schema is None:
+        named = [request.gold_column, *request.of_item]
+        table, options = flatten(table, request.options, named)
+        request = replace(request, options=options)
+    table, schema = request.form.fold(table, schema_for(table, request))
+    raw, rows = raw_votes(table, schema)
+    raw = described(raw, schema.item, request)
+    gold = gold_beside(raw, schema, request)
+    if all(names.name_key(name) in names.ROW_NUMBERS for name in schema.item):
+        given = [part for part in request.gold if not isinstance(part, str)]
+        for part, read in zip(given, gold[len(gold) - len(given) :], strict=True):
+            if isinstance(part, RawTable) and len(part) == len(read.labels):
+                refuse_moved_rows(part, read, raw.items, raw.details)
+    for column in schema.item[:1]:
+        gold = [following_rows(part, table, column, raw.items, rows) for part in gold]
+    # The known answers are no metadata, which an output or a page might show.
+    details = {name: cells for name, cells in raw.details.items() if name != request.gold_column}
+    return RawInput(replace(raw, details=details), gold, request.options)
 
 
-def _labels_layout(sheet: RawTable, gold: Any, options: ReadOptions) -> Schema:
-    if not len(sheet):
-        raise InputError(f"There are no rows in {sheet.origin}. Give a label for each item.")
+def _with_options(table: RawTable, schema: Schema, gold: Any, options: ReadOptions) -> Schema:
+    """An export's schema, with what the user adds to it."""
+    if gold is not None and (names.name_key(gold) not in names.GOLD or table.find(gold)):
+        gold = table.require(gold, "gold")
+        details = tuple(name for name in schema.details if name != gold)
+        schema = replace(schema, gold=gold, purpose=None, details=details)
+    parse = options.get("parse")
+    return schema if parse is None else replace(schema, parse=ReplyParser.of(parse))
+
+
+def _labels_schema(table: RawTable, gold: Any, request: Request) -> Schema:
+    options, form = request.options, request.form
+    if not len(table):
+        raise InputError(f"There are no rows in {table.origin}. Give a label for each item.")
     if options.get("sources") is not None or options.get("source") is not None:
         raise InputError("Finished labels have no sources. Name their column as `label`.")
-    item = [sheet.require(name, "item") for name in as_list(options.get("item"))]
-    label = None if options.get("label") is None else sheet.require(options["label"], "label")
-    gold = gold_column(sheet, gold, taken=[*item, label])
-    rest = {name: column for name, column in sheet.columns.items() if name != gold}
-    wanted = names.LABEL if label is None else [names.name_key(label)]
-    # Without a column of ids, the labels go by position.
-    index = np.arange(len(sheet)) if sheet.index is None else sheet.index
-    remedy = "Name them as `item` and `label`."
-    found, guess = answer_columns(replace(sheet, columns=rest, index=index), item, wanted, remedy)
-    item, label = item or found, guess if label is None else label
-    if found and not (options.get("item") or sheet.named(names.ITEM) or sheet.levels):
-        item = list(item_columns(sheet, [name for name in rest if name != label]))
-    details = tuple(name for name in rest if name not in (*item, label))
-    return Schema(tuple(item), (label,), gold=gold, details=details)
+    item = tuple(roles.declared(table, options, "item"))
+    label = next(iter(roles.declared(table, options, "label")), None)
+    gold = roles.gold_column(table, gold, [*item, label], form)
+    rest = replace(table, columns={n: c for n, c in table.columns.items() if n != gold})
+    if rest.index is None:  # without a column of ids, the labels go by position
+        rest = replace(rest, index=np.arange(len(table)))
+    schema = answers.answer_schema(
+        rest, item or answers.item_columns(rest, (), form), label, form, option="label"
+    )
+    parse = None if options.get("parse") is None else ReplyParser.of(options["parse"])
+    if gold is None:
+        schema = replace(schema, purpose=None, design=())
+    return replace(schema, gold=gold, annotator=None, parse=parse, item_is_inferred=not item)
+
+
+def as_labels(labels: Any, form: AnswerFormat) -> RawTable:
+    """Finished labels in any form, as a table."""
+    if isinstance(labels, Mapping) and isinstance(labels.get("label"), list | tuple | np.ndarray):
+        labels = as_raw_table(labels)
+    made = as_gold(labels, form, "the labels")
+    if isinstance(made, RawTable):
+        return made
+    assert isinstance(made, RawGold), "a path has been opened"
+    ids = {} if made.ids is None else {"item": made.ids}
+    return RawTable({**ids, "label": made.labels}, "the labels")

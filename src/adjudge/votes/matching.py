@@ -9,16 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.codebook import UNLISTED, Codebook
+from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import CodedColumn, Codes, as_values, objects
 from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import find_ids, id_texts
 from adjudge.votes.model import Gold, Purpose
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.wording import counted, listing, quoted
 
 # What a spreadsheet makes of an id that looks like a long number or a date.
 _REWRITTEN = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
+
+
+def gold_parts(raw: RawVotes, given: Sequence[RawGold]) -> tuple[list[RawGold], list[str]]:
+    """All the gold, and the notes so far. An aligned array takes the place of the votes' own."""
+    if raw.answers and any(part.is_aligned for part in given):
+        note = f"The given gold takes the place of {raw.answers[0].origin}."
+        return list(given), [*raw.notes, note]
+    return [*raw.answers, *given], list(raw.notes)
 
 
 def locate(answers: RawGold, items: NDArray[Any]) -> tuple[RawGold, list[str]]:
@@ -81,7 +90,7 @@ def _refuse_mismatch(
         raise InputError(
             f"The item {quoted(rewritten)} in {origin} is not among the votes, and looks like an "
             "id that a spreadsheet took for a number or a date. Paste the ids back as text. A "
-            "sheet that is written as .xlsx keeps them."
+            "table that is written as .xlsx keeps them."
         )
     if none_match:
         raise InputError(
@@ -144,24 +153,38 @@ def encode_gold(parts: Sequence[RawGold], codebook: Codebook, items: NDArray[Any
 
 def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:
     assert part.rows is not None
-    lookup = codebook.lookup(as_values(part.labels.distinct))
-    if (lookup == UNLISTED).any():
+    audits = np.arange(len(part.rows))
+    if part.purposes is not None:
+        audits = audits[part.purposes != Purpose.LEARN]
+    if uneven := [name for name, c in part.design.items() if len(c.take(audits).distinct) > 1]:
         raise InputError(
-            f"There is the answer {listing(part.labels.distinct[lookup == UNLISTED], 3)} in "
-            f"{part.origin}, but the classes are {listing(codebook.classes, 10)}. Correct it, or "
-            "add it to `classes`."
+            f"The column {quoted(uneven[0])} of {part.origin} says that its items were drawn with "
+            "unequal weights or by strata, and this job needs a plain random sample. If the "
+            "column is about something else, remove it. If not, put 'learn' in a column "
+            "'purpose', and check a random sample for the audit."
+        )
+    lookup = codebook.lookup(as_values(part.labels.distinct))
+    if len(strangers := part.labels.distinct[lookup < 0].tolist()):
+        raise InputError(
+            f"There is the answer {listing(strangers, 3)} in {part.origin}, but the classes are "
+            f"{listing(codebook.classes, 10)}. Correct it, add it to `classes`, or give it as "
+            "`abstain` if it means that the answer is unknown.",
+            {
+                "If it is a class": {"classes": [*as_values(codebook.classes), *strangers]},
+                "If it means unknown": {"abstain": [*codebook.abstain, *strangers]},
+            },
         )
     purposes = np.zeros(len(part.rows), np.int8) if part.purposes is None else part.purposes
     return part.rows, part.labels.recoded(lookup), purposes
 
 
-def is_cut_from(answers: RawGold, sheet: RawTable) -> bool:
+def is_cut_from(answers: RawGold, table: RawTable) -> bool:
     """Whether the answers are a series with the name and the values of one of the columns."""
-    if answers.name is None or answers.name not in sheet.columns:
+    if answers.name is None or answers.name not in table.columns:
         return False
-    given, own = answers.labels, sheet[answers.name]
-    if answers.ids is not None and sheet.index is not None:
-        rows = find_ids(answers.ids.cells, sheet.index)
+    given, own = answers.labels, table[answers.name]
+    if answers.ids is not None and table.index is not None:
+        rows = find_ids(answers.ids.cells, table.index)
         own = CodedColumn(own.codes[rows[rows >= 0]], own.distinct)
     if len(own) != len(given):
         return False
@@ -170,25 +193,25 @@ def is_cut_from(answers: RawGold, sheet: RawTable) -> bool:
 
 
 def following_rows(
-    answers: RawGold, sheet: RawTable, column: Any, items: NDArray[Any], rows: Codes
+    answers: RawGold, table: RawTable, column: Any, items: NDArray[Any], rows: Codes
 ) -> RawGold:
     """A pandas index may stand for the frame's rows, and not for the ids in its `column`."""
     if (
         not answers.by_index
         or answers.ids is None
-        or sheet.index is None
-        or len(rows) != len(sheet)
+        or table.index is None
+        or len(rows) != len(table)
     ):
         return answers
     ids = answers.ids.cells
-    same_index = np.array_equal(ids, sheet.index)
-    if not same_index and (find_ids(ids[:1], sheet.index) < 0).any():
+    same_index = np.array_equal(ids, table.index)
+    if not same_index and (find_ids(ids[:1], table.index) < 0).any():
         return answers
-    places = np.arange(len(sheet)) if same_index else find_ids(ids, sheet.index)
+    places = np.arange(len(table)) if same_index else find_ids(ids, table.index)
     if (places < 0).any():
         return answers
     by_row = replace(answers, ids=None, rows=rows[places])
-    if is_cut_from(answers, sheet):
+    if is_cut_from(answers, table):
         return by_row
     by_id = find_ids(ids, items)
     if (by_id < 0).all() or (same_index and (by_id < 0).any()):

@@ -1,4 +1,4 @@
-"""What people call their columns. Earlier names win over later ones."""
+"""The names that give a column its role. The manual lists them, under Files and tables."""
 
 import re
 import unicodedata
@@ -6,92 +6,66 @@ from functools import lru_cache
 from typing import Any
 
 
-def _with_ids(words: str) -> tuple[str, ...]:
-    return tuple(word + end for word in words.split() for end in ("id", "", "name"))
+def _with_endings(words: str, *endings: str) -> tuple[str, ...]:
+    return tuple(word + ending for word in words.split() for ending in endings)
 
 
 UNNAMED = ("", "unnamed0", "indexlevel0")  # how pandas writes an index that has no name
-ROW_NUMBERS = ("indexlevel0", "index", "idx", "", "unnamed0", "row", "rowid")
+ROW_NUMBERS = (*UNNAMED, "index", "idx", "row", "rowid")
 ITEM = (
     *("item", "itemid", "taskid", "task", "id", "uid", "uuid"),
-    *(f"{word}id" for word in ("example", "sample", "instance", "question", "doc", "document")),
+    *_with_endings("example sample instance question doc document", "id"),
     *ROW_NUMBERS,
 )
-# These name an item in a table with a row per vote, where nothing else does.
-ITEM_CONTENT = (
-    "example",
-    "sample",
-    "instance",
-    "doc",
-    "document",
-    "subject",
-    "image",
-    "file",
-    "filename",
-    "url",
-    "text",
-    "sentence",
-    "prompt",
-    "input",
-    "question",
+TEXT = ("text", "sentence", "prompt", "question", "input", "document")
+# What an item is, which serves as its id in a table with a row per vote that has no other.
+CONTENT = ("example", "sample", "instance", "doc", "subject", "image", "filename", "url", *TEXT)
+SOURCE = _with_endings(
+    "worker performer annotator judge judgemodel rater labeler labeller coder reviewer grader "
+    "evaluator voter lf rule classifier source",
+    *("id", "", "name"),
 )
-SOURCE = _with_ids(
-    "worker performer annotator judge rater labeler labeller coder reviewer grader evaluator "
-    "voter judgemodel lf rule classifier user source model"
-)
+# These may say who voted, or whose output was judged.
+SOURCE_OR_SYSTEM = _with_endings("user model", "id", "", "name")
 LABEL = (
-    "label",
-    "verdict",
-    "vote",
-    "annotation",
-    "judgment",
-    "judgement",
-    "choice",
-    "winner",
-    "decision",
-    "prediction",
-    "rating",
-    "grade",
+    *("label", "verdict", "vote", "annotation", "judgment", "judgement", "choice", "winner"),
+    *("decision", "prediction", "rating", "grade"),
 )
-WEAK_LABEL = ("score", "class", "answer", "response", "output", "result", "value")
+# These may hold a label, or the text that was judged.
+LABEL_OR_TEXT = ("score", "class", "answer", "response", "output", "result", "value")
 GOLD = (
-    "gold",
-    "goldlabel",
-    "goldlabels",
-    "goldanswer",
-    "golden",
-    "goldstandard",
-    "groundtruth",
-    "groundtruthlabel",
-    "truth",
-    "truelabel",
-    "trueclass",
-    "ytrue",
-    "correctlabel",
+    *("gold", "goldlabel", "goldlabels", "goldanswer", "golden", "goldstandard", "groundtruth"),
+    *("groundtruthlabel", "truth", "truelabel", "trueclass", "ytrue", "correctlabel"),
     "knownanswer",
 )
-MAYBE_GOLD = (
-    *("label", "target", "y", "human", "humanlabel", "humanverdict", "humanrating", "humanscore"),
-    *("expected", "expectedlabel", "actual", "manuallabel"),
+# Beside other columns of labels, these may be a vote or the answer key.
+VOTE_OR_GOLD = (
+    *("label", "target", "answerkey", "correctanswer"),
+    *_with_endings("human expected actual manual reference", "", "label", "verdict", "answer"),
+    *("humanrating", "humanscore"),
 )
 QUESTION = ("question", "criterion", "criteria", "aspect", "dimension", "metric")
-
-# Never votes, even where their values happen to look like classes.
-_BOOKKEEPING = re.compile(
-    r"(split|fold|batch|round|run|seed|turn|epoch|version|purpose|origin|weight|year|month|day"
-    r"|age|language|lang|temperature|leadtime|agreement|(?!lf|rule).*(confidence|probability))"
+# How the gold was drawn, where it is no plain random sample.
+DESIGN = (
+    *("stratum", "strata", "weight", "samplingweight", "sampleweight", "chance"),
+    *("inclusionprobability", "samplingprobability"),
 )
-# Votes only if they hold nothing but classes: a rule may well be called "short_comment".
-_ASIDE = re.compile(
-    r".*(text|notes?|comments?|remarks?|reasons?|reasoning|rationale|explanation|description"
-    r"|title|url|date|time|timestamp|tokens|latency|length|count|flag|status|dataset|edby)"
+# What tells apart the samples that one source gave for one item.
+REPEAT = (
+    *("run", "round", "seed", "epoch", "trial", "attempt", "retry", "repeat", "rep", "sample"),
+    *("temperature", "order", "swapped"),
 )
-# Counts and flags, which may share their values with the classes by chance.
-_RUN_FACT = re.compile(r"(?!lf|rule).*(retries|attempts|cached)|n(um)?turns")
-# These share them by design.
-_NO_VOTER = re.compile(
-    r"difficulty"
-    r"|(majority|consensus|mean|median|average|avg)(vote|label|verdict|score|rating)?"
+_METADATA = frozenset(
+    {*REPEAT, *DESIGN, *TEXT, "split", "fold", "batch", "turn", "version", "purpose", "origin"}
+    | {"accepted", "year", "month", "day", "age", "language", "lang", "agreement", "difficulty"}
+    | {*_with_endings("majority consensus mean median average avg", "", "vote", "label", "score")}
+)
+_METADATA_ENDINGS = frozenset(
+    {"id", "text", "note", "notes", "comment", "comments", "remark", "remarks", "reason"}
+    | {"reasons", "reasoning", "rationale", "explanation", "description", "title", "url", "date"}
+    | {"time", "timestamp", "at", "by", "ms", "seconds", "latency", "cost", "tokens", "words"}
+    | {"length", "size", "count", "turns", "retries", "attempts", "cached", "flag", "status"}
+    | {"dataset", "confidence", "probability"}
 )
 
 
@@ -105,23 +79,33 @@ def name_key(name: Any) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
+@lru_cache(maxsize=4096)
+def _words(name: Any) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()) or [""]
+
+
+def is_rule_name(name: Any) -> bool:
+    """Whether it is named as a labelling function, such as lf_short_comment or rule3."""
+    return _words(name)[0].rstrip("0123456789") in ("lf", "rule")
+
+
 def is_id_name(name: Any) -> bool:
-    ends_in_id = re.search(r"[\W_](id|ID|Id)$|[a-z](Id|ID)$", str(name).strip())
-    return bool(ends_in_id) and not name_key(name).startswith(("lf", "rule", "has"))
+    words = _words(name)
+    return words[1:] != [] and words[-1] == "id" and words[0] != "has" and not is_rule_name(name)
 
 
-def is_bookkeeping(name: Any) -> bool:
+def never_votes(name: Any) -> bool:
+    """Whether the whole name is reserved for ids, gold or metadata."""
     key = name_key(name)
-    return is_id_name(name) or key in ITEM or key in GOLD or bool(_BOOKKEEPING.fullmatch(key))
+    return key in _METADATA or key in ITEM or key in GOLD or is_id_name(name)
 
 
-def may_vote(name: Any) -> bool:
-    return not is_bookkeeping(name) and not _NO_VOTER.fullmatch(name_key(name))
+def describes_one_call(name: Any) -> bool:
+    """Whether it may differ between two answers of a source to one item, as a time or seed does."""
+    words = _words(name)
+    return words[0] in REPEAT or words[-1] in _METADATA_ENDINGS - {"id", "text", "dataset"}
 
 
-def is_run_fact(name: Any) -> bool:
-    return bool(_RUN_FACT.fullmatch(name_key(name)))
-
-
-def is_aside(name: Any) -> bool:
-    return bool(_ASIDE.fullmatch(name_key(name)))
+def is_metadata(name: Any) -> bool:
+    """As `never_votes`, and also where only the last word is reserved, as in gpt_reasoning."""
+    return never_votes(name) or (_words(name)[-1] in _METADATA_ENDINGS and not is_rule_name(name))

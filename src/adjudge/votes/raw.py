@@ -1,4 +1,4 @@
-"""Votes whose items and sources are settled, but whose values are not yet classes."""
+"""Votes whose items and sources are settled, but whose cells are not yet parsed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,13 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.column import CodedColumn, Codes, Column, as_values, first_rows, typed
-from adjudge.votes.gold import RawGold, purposes_of
+from adjudge.votes import names
+from adjudge.votes.column import (
+    CodedColumn,
+    Codes,
+    Column,
+    as_values,
+    filled_rows,
+    is_constant_within,
+    is_unique,
+    typed,
+)
+from adjudge.votes.gold import RawGold, in_column
 from adjudge.votes.ids import find_ids, joint_ids, tidy_ids
 from adjudge.votes.limits import MAX_SOURCES
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
-from adjudge.votes.spelling import NULLS, class_key
+from adjudge.votes.sharing import is_free_text
+from adjudge.votes.spelling import class_key
 from adjudge.votes.stack import stack_codes
 from adjudge.votes.wording import counted, listing, quoted
 
@@ -24,13 +35,15 @@ class RawVotes:
     """Raw votes, in one of three shapes.
 
     Wide: a column per source. Matrix: one column whose codes are items × sources. Long: one
-    column, with each cell's item in `rows` and source in `voters`.
+    column, with each cell's item in `rows` and source in `voters`. `long()` makes any of them long.
 
     Attributes:
         answers: Gold that came with the votes.
         known: Classes that the input itself declares.
-        minus_one_abstains: The input follows Snorkel, so -1 is no class in its gold either.
+        minus_one_abstains: The input follows Snorkel, so -1 is no vote.
         textual: The values come from a file that does not keep the types of numbers.
+        details: The other columns, each with a value per item.
+        shown: The names of the `details` that a sheet or a page may show.
     """
 
     items: NDArray[Any]
@@ -43,15 +56,36 @@ class RawVotes:
     minus_one_abstains: bool = False
     textual: bool = False
     details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    shown: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     library: str = "pandas"
 
     def __post_init__(self) -> None:
         check_source_count(len(self.sources))
 
+    def long(self, rows: Codes | None = None) -> "RawVotes":
+        """These votes in the long shape. `rows` gives the item of each row of wide columns."""
+        if self.rows is not None:
+            return self
+        n_sources, first = len(self.sources), self.columns[0]
+        rows = np.arange(len(self.items)) if rows is None else rows
+        if first.codes.ndim == 2:
+            column: Column = CodedColumn(first.codes.T.ravel(), first.distinct)
+        else:
+            column = stack_codes(self.columns)
+        voters = np.repeat(np.arange(n_sources), len(rows))
+        return replace(self, columns=(column,), rows=np.tile(rows, n_sources), voters=voters)
+
+    def cast_by(self, place: int, cells: NDArray[np.bool_]) -> tuple[Codes, Codes]:
+        """The item and the source of some cells of one of the columns."""
+        if self.rows is not None and self.voters is not None:
+            return self.rows[cells], self.voters[cells]
+        found = np.nonzero(cells)
+        return found[0], found[1] if cells.ndim == 2 else np.full(len(found[0]), place)
+
     def against(self, sources: NDArray[Any]) -> "RawVotes":
-        """The long ballots of part of a table, numbered by the sources of the whole."""
-        assert self.voters is not None, "wide ballots have the sources of their layout"
+        """The long votes of a partition, numbered by the sources of the whole table."""
+        assert self.voters is not None, "wide votes have the sources of their schema"
         places = find_ids(self.sources, sources)
         if (places < 0).any():
             raise InputError(f"{listing(self.sources[places < 0])} is not among the sources.")
@@ -66,63 +100,40 @@ def check_source_count(count: int) -> None:
         )
 
 
-def raw_votes(sheet: RawTable, layout: Schema) -> tuple[RawVotes, Codes]:
-    """The votes of a table, or of part of one, and the item of each row that was read."""
-    sheet, ids = _identified(on_question(sheet, layout), layout)
-    items, rows = ids.distinct, ids.codes
-    notes = [*sheet.notes, *layout.notes]
+def raw_votes(table: RawTable, schema: Schema) -> tuple[RawVotes, Codes]:
+    """The votes of a table, or of a partition, and the item of each row that was read."""
+    table, ids = _identified(on_question(table, schema), schema)
     answers = []
-    if layout.gold is not None:
-        purposes = None if layout.purpose is None else purposes_of(sheet, layout.purpose)
-        origin = f"the column {quoted(layout.gold)}"
-        answers.append(RawGold(sheet[layout.gold], origin, rows=rows, purposes=purposes))
-    ballots = RawVotes(
-        items,
-        typed(layout.sources),
-        tuple(sheet[name] for name in layout.sources),
+    if schema.gold is not None:
+        origin = f"the column {quoted(schema.gold)}"
+        answers.append(replace(in_column(table, schema, schema.gold, origin), rows=ids.codes))
+    columns = [table[name] for name in schema.voting]
+    who = _voters(table, schema) if schema.is_long else None
+    details, notes = _details(table, schema, ids, who)
+    raw = RawVotes(
+        ids.distinct,
+        typed(schema.sources) if who is None else who.distinct,
+        tuple(map(schema.parse.column, columns) if schema.parse else columns),
         answers=tuple(answers),
-        known=layout.classes,
-        textual=sheet.textual,
-        details=_details(sheet, layout, ids),
-        notes=tuple(notes),
-        library=sheet.library,
+        known=schema.classes,
+        textual=table.textual or schema.parse is not None,
+        details=details,
+        notes=(*table.notes, *schema.notes, *notes),
+        library=table.library,
     )
-    if layout.is_long:
-        who = tidy_ids(sheet[layout.source], trim=sheet.textual)
-        if (nameless := who.codes < 0).any():
-            _refuse_unsigned(
-                sheet, nameless & _filled(sheet[layout.label]), "source", layout.source
-            )
-        ballots = replace(ballots, sources=who.distinct, columns=(sheet[layout.label],))
-        return replace(ballots, rows=rows, voters=who.codes), rows
-    one_row_each = len(items) == len(sheet) or not layout.sources
-    return ballots if one_row_each else as_long(ballots, rows), rows
+    if who is not None:
+        return replace(raw, rows=ids.codes, voters=who.codes), ids.codes
+    one_row_each = len(ids.distinct) == len(table) or not columns
+    return raw if one_row_each else raw.long(ids.codes), ids.codes
 
 
-def on_question(sheet: RawTable, layout: Schema) -> RawTable:
+def on_question(table: RawTable, schema: Schema) -> RawTable:
     """The rows that answer the chosen question."""
-    if layout.question is None:
-        return sheet
-    name, wanted = layout.question
-    asked = (class_key(value) == class_key(wanted) for value in as_values(sheet[name].distinct))
-    return sheet.take(sheet[name].where(asked))
-
-
-def _identified(sheet: RawTable, layout: Schema) -> tuple[RawTable, Column]:
-    """The rows that belong to an item, and their ids."""
-    if not layout.item:
-        items = np.arange(len(sheet)) if sheet.index is None else sheet.index
-        if sheet.index is not None and len(Column(items).distinct) < len(items):
-            raise unfit_index()
-        return sheet, CodedColumn(np.arange(len(sheet)), items)
-    ids = tidy_ids(joint_ids([sheet[name] for name in layout.item]), trim=sheet.textual)
-    blank = ids.codes < 0
-    if not blank.any():
-        return sheet, ids
-    for name in (layout.label,) if layout.is_long else layout.sources:
-        _refuse_unsigned(sheet, blank & _filled(sheet[name]), "item", layout.item[0])
-    note = f"Left out {counted(int(blank.sum()), 'row')} with neither an item nor a vote."
-    return sheet.take(~blank, note), ids.take(~blank)
+    if schema.question is None:
+        return table
+    name, wanted = schema.question
+    asked = (class_key(value) == class_key(wanted) for value in as_values(table[name].distinct))
+    return table.take(table[name].where(asked))
 
 
 def unfit_index() -> InputError:
@@ -132,39 +143,103 @@ def unfit_index() -> InputError:
     )
 
 
-def _filled(column: Column) -> NDArray[np.bool_]:
-    return column.where(class_key(value) not in NULLS for value in as_values(column.distinct))
+def _identified(table: RawTable, schema: Schema) -> tuple[RawTable, Column]:
+    """The rows that belong to an item, and their ids."""
+    if not schema.item:
+        items = np.arange(len(table)) if table.index is None else table.index
+        if table.index is not None and len(Column(items).distinct) < len(items):
+            raise unfit_index()
+        return table, CodedColumn(np.arange(len(table)), items)
+    ids = tidy_ids(joint_ids([table[name] for name in schema.item]), trim=table.textual)
+    blank = ids.codes < 0
+    if not blank.any():
+        return table, ids
+    for name in schema.voting:
+        _refuse_unsigned(table, blank, table[name], "item", schema.item[0])
+    note = f"Left out {counted(int(blank.sum()), 'row')} with neither an item nor a vote."
+    return table.take(~blank, note), ids.take(~blank)
 
 
-def _refuse_unsigned(sheet: RawTable, unsigned: NDArray[np.bool_], role: str, name: Any) -> None:
-    if unsigned.any():
+def _voters(table: RawTable, schema: Schema) -> Column:
+    who = tidy_ids(table[schema.source], trim=table.textual)
+    if (nameless := who.codes < 0).any():
+        _refuse_unsigned(table, nameless, table[schema.label], "source", schema.source)
+    return who
+
+
+def _refuse_unsigned(
+    table: RawTable, blank: NDArray[np.bool_], votes: Column, role: str, name: Any
+) -> None:
+    filled = votes.where(class_key(value) != "" for value in as_values(votes.distinct))
+    if (unsigned := blank & filled).any():
         raise InputError(
-            f"There is a vote in {sheet.place(int(unsigned.argmax()))}, but no {role} under "
+            f"There is a vote in {table.place(int(unsigned.argmax()))}, but no {role} under "
             f"{quoted(name)}. Fill it in, remove the row, or name another column as `{role}`."
         )
 
 
-def _details(sheet: RawTable, layout: Schema, ids: Column) -> dict[str, NDArray[Any]]:
-    """The other columns that have one value per item."""
-    if len(ids.distinct) == len(sheet):
-        return {str(name): sheet[name].cells for name in layout.details}
-    first, details = first_rows(ids.codes, len(ids.distinct)), {}
-    probe = slice(0, 1_000)
-    for name in layout.details:
-        # Most columns that belong to the vote give themselves away in the first rows.
-        if _per_item(sheet[name].take(probe), first, ids.codes[probe]) and _per_item(
-            sheet[name], first, ids.codes
-        ):
-            details[str(name)] = sheet[name].cells[first]
-    return details
+def _details(
+    table: RawTable, schema: Schema, ids: Column, who: Column | None
+) -> tuple[dict[str, NDArray[Any]], list[str]]:
+    """The other columns that have one value per item, and a note on those that have not."""
+    parts = schema.item if len(schema.item) > 1 else ()
+    wanted = [n for n in dict.fromkeys([*parts, *schema.details]) if n != table.file_column]
+    if len(ids.distinct) == len(table):
+        return {str(name): table[name].cells for name in wanted}, []
+    varying = [name for name in wanted if not is_constant_within(table[name], ids)]
+    _refuse_several_questions(table, varying)
+    if schema.item_is_inferred:
+        _refuse_merged_items(table, schema, [n for n in varying if n not in table.aside], ids, who)
+    details = {
+        str(name): table[name].take(filled_rows(table[name], ids)[:-1]).cells
+        for name in wanted
+        if name not in varying
+    }
+    dropped = [name for name in varying if names.name_key(name) not in names.UNNAMED]
+    note = f"Left out {listing(dropped, 8)}, where the rows of one item differ."
+    return details, [note] if dropped else []
 
 
-def _per_item(column: Column, first: NDArray[np.intp], rows: Codes) -> bool:
-    return bool(((column.codes == column.codes[first[rows]]) | (column.codes < 0)).all())
+def _refuse_several_questions(table: RawTable, varying: list[Any]) -> None:
+    for name in (name for name in table.named(names.QUESTION) if name in varying):
+        questions = as_values(table[name].distinct)
+        raise InputError(
+            f"The column {quoted(name)} of {table.origin} holds several questions. "
+            f"Choose {listing(questions, 12, 'or')} as `question`.",
+            {f"For {quoted(question)}": {"question": question} for question in questions[:3]},
+        )
 
 
-def as_long(wide: RawVotes, rows: Codes) -> RawVotes:
-    """Wide ballots as long ones, since some item has several rows."""
-    voters = np.repeat(np.arange(len(wide.columns)), len(rows))
-    column = stack_codes(wide.columns)
-    return replace(wide, columns=(column,), rows=np.tile(rows, len(wide.columns)), voters=voters)
+def _refuse_merged_items(
+    table: RawTable, schema: Schema, varying: list[Any], ids: Column, who: Column | None
+) -> None:
+    """Rows with one id are different items if their text differs, or if a column sorts them."""
+
+    def tells_apart(name: Any) -> bool:
+        column, key = table[name], names.name_key(name)
+        if key == "text":
+            return True
+        if key in ("system", "model") and who is not None:
+            return not is_constant_within(column, who)
+        if schema.spans_rows or names.describes_one_call(name) or column.is_nested:
+            return False
+        if key not in names.TEXT and (is_free_text(column) or is_unique(column)):
+            return False
+        return who is None or not is_constant_within(column, _pairs(ids, who))
+
+    if not (found := list(filter(tells_apart, varying))):
+        return
+    item = list(schema.item)
+    remedies: dict[str, dict[str, Any]] = {"If they are different items": {"item": item + found}}
+    if len(schema.sources) == 1:
+        long = {"item": item, "source": found[0], "label": schema.sources[0]}
+        remedies[f"If {quoted(found[0])} says who voted"] = long
+    raise InputError(
+        f"Rows of {table.origin} with the same {listing(item)} differ in {listing(found)}. Name "
+        "all the columns that identify an item in `item`.",
+        remedies | {"If they are one item": {"item": item}},
+    )
+
+
+def _pairs(ids: Column, who: Column) -> Column:
+    return Column(ids.codes.astype(np.int64) * (len(who.distinct) + 1) + who.codes + 1)

@@ -32,6 +32,7 @@ class RawTable:
         aside: Columns that are no source unless named as one, such as those of a folder's names.
         files: Where the rows come from several files, the number of each one's first row, and
             its name.
+        file_column: The column that holds the name of each row's file, if there are several.
     """
 
     columns: Mapping[Any, Column]
@@ -45,6 +46,7 @@ class RawTable:
     notes: tuple[str, ...] = ()
     aside: tuple[Any, ...] = ()
     files: Sequence[tuple[int, str]] = ()
+    file_column: str | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -118,7 +120,7 @@ def named_columns(pairs: Iterable[tuple[Any, Column]], origin: str) -> dict[Any,
     return columns
 
 
-def from_records(records: list[Mapping[str, Any]], origin: str = "the table") -> RawTable:
+def from_records(records: Sequence[Mapping[str, Any]], origin: str = "the table") -> RawTable:
     """A row per record. A key that a record lacks is a blank."""
     names = dict.fromkeys(chain.from_iterable(records))
     check_width(len(names), origin)

@@ -1,189 +1,130 @@
-"""Which columns of a table hold votes, judged by their values more than by their names."""
+"""The columns that could fill a role, in a table of votes, gold, labels or items alike."""
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping
-from statistics import median_low
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
-
-import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.votes import names
-from adjudge.votes.column import Codes, Column, as_values
-from adjudge.votes.limits import MAX_CLASSES
+from adjudge.votes.column import as_values, is_unique
+from adjudge.votes.nested import last_key, paths_inside
+from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.several import stand_in
-from adjudge.votes.spelling import SPECIAL, class_key, is_prose
-from adjudge.votes.wording import listing
+from adjudge.votes.schema import AnswerFormat
+from adjudge.votes.sharing import TableLabels, is_free_text
+from adjudge.votes.spelling import class_keys
+from adjudge.votes.wording import counted, listing, quoted
 
-Vocabulary = Counter[Hashable]
-_SAMPLE = 2_000
-_FEWEST_SHARED = 6  # votes on the same items, to tell agreement from chance
-_TOO_MANY_FOR_CHANCE = 20  # so many votes without one repeat are no votes
-
-
-def vocabulary(
-    column: Column, silent: Collection[Hashable] = SPECIAL, classes: Collection[Hashable] = ()
-) -> Vocabulary | None:
-    """How often the column names each class, or None where it holds ids, text or measurements."""
-    if len(column) > 2 * _SAMPLE:  # spares coding a million sentences
-        sample = column.take(slice(None, None, len(column) // _SAMPLE))
-        if len(sample.distinct) > 0.99 * len(sample):
-            return None
-    if len(column.distinct) > MAX_CLASSES:
-        return None
-    values = [stand_in(value, classes) for value in as_values(column.distinct)]
-    if not all(isinstance(value, str | bytes | int | float | np.number) for value in values):
-        return None
-    words: Vocabulary = Counter()
-    n_prose = 0
-    for value, count in zip(values, column.counts.tolist(), strict=True):
-        if (key := class_key(value)) not in silent:
-            words[key] += count
-            n_prose += count * is_prose(value)
-    filled, fractions = words.total(), [key for key in words if isinstance(key, float)]
-    varied = 2 * len(words) > filled
-    if len(words) == filled == len(column) > _TOO_MANY_FOR_CHANCE:
-        return None
-    if 2 * n_prose > filled and (varied or len(words) > 200):
-        return None
-    if len(fractions) > 25 or (varied and any(key * 4 % 1 for key in fractions)):
-        return None
-    return words
+GATHERED = "label"  # the name of the answers that `Schema.parts` hold together
+MOST_REMEDIES = 4
 
 
-def choose_sources(
-    sheet: RawTable,
-    candidates: Iterable[Any],
-    *,
-    classes: Collection[Hashable] = (),
-    answers: Collection[Hashable] = (),
-    abstain: Collection[Hashable] = (),
-) -> list[Any]:
-    """The candidates that vote on one question: those whose values have classes in common.
+def declared(table: RawTable, options: ReadOptions, role: str) -> list[Any]:
+    """The columns that an option names."""
+    found = list(dict.fromkeys(table.require(name, role) for name in as_list(options.get(role))))
+    if len(found) > 1 and role in ("source", "label", "gold_label"):
+        raise InputError(f"`{role}` names {counted(len(found), 'column')}. Name one.")
+    return found
 
-    `classes`, `answers` and `abstain` hold the keys of the given classes, of the gold and of
-    the values that mean no vote.
-    """
-    silent = (SPECIAL | set(abstain)) - set(classes)
-    found = {
-        name: words
-        for name in candidates
-        if names.may_vote(name)
-        and (words := vocabulary(sheet[name], silent, classes)) is not None
-        and not (names.is_run_fact(name) and all(map(_is_count_or_flag, words)))
-    }
-    plain = {name: words for name, words in found.items() if words and not names.is_aside(name)}
-    plain = _without_measures(plain, {*classes, *answers}, sheet)
-    if classes:
-        chosen = {name for name, words in plain.items() if not words.keys().isdisjoint(classes)}
-        # A column that speaks of other things stays out, unless it can only be a rule's.
-        chosen |= {name for name, words in plain.items() if _is_one_sided(words, len(sheet))}
-        chosen = chosen or set(_one_question(plain, answers, sheet))
-    else:
-        chosen = set(_one_question(plain, answers, sheet))
-    spoken = {key for name in chosen for key in found[name]} | {*classes, *answers}
+
+def one_of(found: Sequence[Any], option: str, role: str, table: RawTable) -> Any:
+    """The one column that can have a role, or None. A nested path is only ever offered."""
+    if len(found) > 1 or (found and found[0] not in table.columns):
+        raise InputError(
+            f"It is unclear which column of {table.origin} holds {role}. Name "
+            f"{listing(found, 8, 'or')} as `{option}`.",
+            {f"If it is {quoted(name)}": {option: name} for name in found[:MOST_REMEDIES]},
+        )
+    return found[0] if found else None
+
+
+def gold_column(table: RawTable, named: Any, taken: Collection[Any], form: AnswerFormat) -> Any:
+    """The column of known answers among votes or labels, if there is one."""
+    if named is not None:
+        if (name := table.require(named, "gold")) in taken:
+            raise InputError(f"{quoted(name)} cannot be the gold and have another role too.")
+        return name
+    found = [name for name in table.named((*names.GOLD, *form.gold_names)) if name not in taken]
+    return one_of(found, "gold", "the known answers", table)
+
+
+def id_columns(table: RawTable, free: Collection[Any]) -> list[list[Any]]:
+    """The columns that are named as ids: "item", those in the list, and those that end in "id"."""
+    named = [n for n in table.named(names.ITEM) if names.name_key(n) not in names.ROW_NUMBERS]
+    voters = (*names.SOURCE, *names.SOURCE_OR_SYSTEM)
+    suffixed = [n for n in table.columns if names.is_id_name(n) and names.name_key(n) not in voters]
+    tiers = table.named(["item"]), named, suffixed
+    return [[name for name in tier if name in free] for tier in tiers]
+
+
+def id_of_parts(table: RawTable, free: Collection[Any], form: AnswerFormat) -> tuple[Any, ...]:
+    """Where the rows are parts of items, such as tokens, the column that names the whole."""
+    named = [name for name in table.named(form.item_names) if name in free][:1]
+    is_part = named and len(table[named[0]].distinct) < len(table)
+    return tuple(named) if is_part else ()
+
+
+def first_column_of_ids(table: RawTable, free: Collection[Any], labels: TableLabels) -> list[Any]:
+    """The first column after any row numbers, if it gives each row a short name of its own."""
+    first, *others = [n for n in table.columns if names.name_key(n) not in names.UNNAMED] or [None]
+    has_index = table.index is not None and table.index.dtype.kind != "i"
+    if first not in free or not others or has_index or names.is_metadata(first):
+        return []
+    head = as_values(table[first].take(slice(50)).distinct)
+    # A frame has its index, so numbers in its first column may be any measurement.
+    kinds = str if table.index is not None and not table.textual else str | int
+    if not all(isinstance(value, kinds) and len(str(value).split()) < 3 for value in head):
+        return []
+    if not is_unique(table[first]) or len(table[first].distinct) < len(table):
+        return []
+    own = labels.of(first) if labels.form.spans_rows else class_keys(head)
+    is_vote = (labels.form.spans_rows or not is_free_text(table[first])) and any(
+        not set(own or ()).isdisjoint(labels.of(name) or ()) for name in others
+    )
+    return [] if is_vote else [first]
+
+
+def label_paths(table: RawTable, columns: Iterable[Any], named: Collection[str]) -> list[str]:
+    """The paths into nested cells that end in one of these names."""
+    inside = ((name, path) for name in columns for path in paths_inside(name, table[name]))
     return [
-        name
-        for name, words in found.items()
-        if name in chosen or (words.keys() <= spoken and (words or not names.is_aside(name)))
+        path for name, path in inside if "." in path[len(str(name)) :] and last_key(path) in named
     ]
 
 
-def _is_count_or_flag(key: Hashable) -> bool:
-    return isinstance(key, int) or key in ("yes", "no")
+def label_parts(table: RawTable, free: list[Any], form: AnswerFormat) -> tuple[Any, ...]:
+    """The columns that each stand for a label, unless one column is named as the whole answer."""
+    named = table.named((*names.LABEL, *names.GOLD, *form.label_names, *form.gold_names))
+    parts = [] if set(named) & set(free) else form.parts(table, free)
+    return tuple(parts) if len(parts) > 1 else ()
 
 
-def _is_one_sided(words: Vocabulary, n_rows: int) -> bool:
-    return len(words) == 1 and words.total() < n_rows and not is_prose(next(iter(words)))
+def label_columns(table: RawTable, free: Iterable[Any], labels: TableLabels) -> list[Any]:
+    """The columns and nested paths that could hold the one answer of each row.
 
-
-def _without_measures(
-    found: dict[Any, Vocabulary], certain: set[Hashable], sheet: RawTable
-) -> dict[Any, Vocabulary]:
-    """Drop columns, such as a count of words, that only brush against the classes."""
-    sizes = [len(words) for words in found.values() if len(words) > 1]
-    if not sizes:
-        return found
-    typical = median_low(sizes)
-    usual = certain.union(*(words for words in found.values() if len(words) <= typical))
-
-    def strays(words: Vocabulary) -> bool:
-        inside = sum(count for key, count in words.items() if key in usual)
-        return len(words) > 2 * len(usual) + 2 and 2 * inside < words.total()
-
-    # Ids of items and workers look the same, so one narrow column does not overrule the rest.
-    kept = {name: words for name, words in found.items() if not strays(words)}
-    if len(kept) == len(found) or not (len(kept) > 1 or certain):
-        return found
-    # Beside rules that each know a few classes, a judge that knows them all strays too.
-    codes = _sampled_codes(sheet, found)
-    narrow = np.array([codes[name] for name in kept if len(kept[name]) > 1])
-    return {
-        name: words for name, words in found.items() if name in kept or _agrees(codes[name], narrow)
-    }
-
-
-def _sampled_codes(sheet: RawTable, found: Mapping[Any, Vocabulary]) -> dict[Any, Codes]:
-    """Some rows of each column, in codes that all the columns share. -1 is no vote."""
-    keys = {key: code for code, key in enumerate(set().union(*found.values()))}
-    rows = slice(None, None, len(sheet) // (10 * _SAMPLE) + 1)
-    columns = {name: sheet[name].take(rows) for name in found}
-    return {
-        name: column.recoded([keys.get(class_key(v), -1) for v in as_values(column.distinct)])
-        for name, column in columns.items()
-    }
-
-
-def _agrees(codes: Codes, others: Codes) -> bool:
-    """Whether a column mostly says what the others do, where both speak."""
-    both = (others >= 0) & (codes >= 0)
-    return bool(2 * np.count_nonzero(both & (others == codes)) > max(both.sum(), _FEWEST_SHARED))
-
-
-def _groups(found: Mapping[Any, Vocabulary]) -> list[list[Any]]:
-    """Columns joined by the values that they share."""
-    groups: list[tuple[set[Hashable], list[Any]]] = []
-    for name, words in found.items():
-        touching = [group for group in groups if not group[0].isdisjoint(words)]
-        if not touching:
-            groups.append((set(words), [name]))
-            continue
-        keys, members = touching[0]
-        keys.update(words)
-        members.append(name)
-        for other in touching[1:]:
-            keys.update(other[0])
-            members.extend(other[1])
-            groups.remove(other)
-    return [members for _, members in groups]
-
-
-def _one_question(
-    found: Mapping[Any, Vocabulary], answers: Collection[Hashable], sheet: RawTable
-) -> list[Any]:
-    rules, questions, constants = [], [], []
-    for group in _groups(found):
-        if any(len(found[name]) > 1 for name in group):
-            questions.append(group)
-        elif any(_is_one_sided(found[name], len(sheet)) for name in group):
-            rules += group
-        else:
-            constants += group
-    answered = [g for g in questions if any(not found[n].keys().isdisjoint(answers) for n in g)]
-    panels = [group for group in questions if len(group) > 1]
-    if answered and (not panels or any(len(group) > 1 for group in answered)):
-        questions = [[name for group in answered for name in group]]
-    elif panels:
-        questions = panels
-    elif len(rules) > 1:
-        # Beside rules, a column that never abstains and shares nothing describes the items.
-        questions = [group for group in questions if found[group[0]].total() < len(sheet)]
-    if len(questions) > 1:
-        first, second = (listing(group, 3) for group in questions[:2])
-        raise InputError(
-            f"It is unclear which columns of {sheet.origin} hold the votes: the values of {first} "
-            f"have nothing in common with those of {second}. With a column per source, name them "
-            "in `sources`. With a row per vote, name the `item`, `source` and `label` columns."
-        )
-    return [*rules, *(name for group in questions for name in group)] or constants
+    They are those with the name of a label, and those that share labels with the first of them.
+    Where no column has such a name, they are all that hold labels.
+    """
+    form = labels.form
+    plain = (*names.GOLD, *form.gold_names, *names.LABEL[1:], *form.label_names, names.LABEL[0])
+    named = (*plain, *names.VOTE_OR_GOLD, *names.LABEL_OR_TEXT)
+    free = [name for name in free if last_key(name) in named or not names.is_metadata(name)]
+    paths = label_paths(table, free, (*plain, "score"))
+    free = [name for name in free if not any(path.startswith(f"{name}[") for path in paths)]
+    filled = [name for name in free if labels.of(name)]
+    if not (form.spans_rows or labels.parse):
+        filled = [
+            name for name in filled if last_key(name) in plain or not is_free_text(table[name])
+        ]
+    found = sorted(
+        (n for n in filled if last_key(n) in named), key=lambda n: named.index(last_key(n))
+    )
+    blank = [name for name in free if last_key(name) in plain and name not in filled]
+    if not found and not paths:
+        # A sheet may not be filled in yet, and reading a column of replies says what is wrong.
+        return blank[:1] or filled
+    spoken = (found and labels.of(found[0])) or ()
+    return [
+        *paths,
+        *found,
+        *(n for n in filled if n not in found and labels.shares_with(n, spoken)),
+    ]

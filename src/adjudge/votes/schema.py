@@ -1,170 +1,117 @@
-"""Whether a table has a column per source or a row per vote, and what each column is for."""
+"""The role of each column of a table, whatever kind of answer its cells hold."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.votes import names
-from adjudge.votes.column import Column, as_values
-from adjudge.votes.items import item_columns
-from adjudge.votes.long import NAME_THEM, long_roles, question_rows, refuse_disguised_long
-from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.roles import choose_sources
-from adjudge.votes.spelling import class_key, class_keys
-from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
+from adjudge.votes.replies import ReplyParser
+from adjudge.votes.several import choices
+from adjudge.votes.spelling import class_key, is_prose
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The role of each column. It can be decided on one part of a table and applied to all.
+    """The role of each column. It can be decided on a sample of a table and applied to all of it.
 
     Attributes:
         item: The columns that identify an item; none where the index or the position does.
-        sources: In a wide table, the columns of votes.
+        sources: In a wide table, the columns of votes. A table of gold or labels has just one.
         source: In a long table, the column that says who voted.
         label: In a long table, the column of votes.
+        parts: Where an answer is spread over a column for each label, those columns. The name in
+            `label` or `sources` then stands for them together.
+        qualifier: Where an answer is spread over rows, the column that gives each row's rank,
+            value or position.
         question: In a long table, a column and the value in it whose rows are read.
         gold: The column of known answers.
         purpose: The column that says what each known answer is for.
+        annotator: In a table of gold, the column that says who gave each answer.
+        design: The columns that say how the gold was drawn.
         details: The other columns.
         classes: Classes that the input itself declares.
+        parse: What takes the verdict from each cell of votes.
+        item_is_inferred: Nobody named the item's columns, so the rows must bear them out.
+        spans_rows: One answer may take several rows.
     """
 
     item: tuple[Any, ...] = ()
     sources: tuple[Any, ...] = ()
     source: Any = None
     label: Any = None
+    parts: tuple[Any, ...] = ()
+    qualifier: Any = None
     question: tuple[Any, Any] | None = None
     gold: Any = None
     purpose: Any = None
+    annotator: Any = None
+    design: tuple[Any, ...] = ()
     details: tuple[Any, ...] = ()
-    notes: tuple[str, ...] = ()
     classes: tuple[Any, ...] = ()
+    parse: ReplyParser | None = None
+    item_is_inferred: bool = False
+    spans_rows: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def is_long(self) -> bool:
         return self.source is not None
 
+    @property
+    def voting(self) -> tuple[Any, ...]:
+        """The columns that hold votes."""
+        return (self.label,) if self.is_long else self.sources
 
-def resolve_schema(
-    sheet: RawTable,
-    options: ReadOptions,
-    *,
-    gold: Any = None,
-    classes: Iterable[Any] | None = None,
-    answers: Iterable[Any] = (),
-    withheld: Collection[Any] = (),
-) -> Schema:
-    """Decide what each column is for.
 
-    Args:
-        sheet: The table, or a good part of it.
-        options: What the user has said.
-        gold: The name of the column of known answers, if it is not called "gold" or the like.
-        classes: The classes, if given.
-        answers: The values of any gold from elsewhere, which show what votes look like.
-        withheld: Columns that are no source, whatever they hold.
+class AnswerFormat:
+    """What the reader must know of a kind of answer to find its columns. This one is for classes.
+
+    Attributes:
+        item_names, label_names, gold_names: Names for those roles that only this kind has.
+        spans_rows: Whether one answer may take several rows.
     """
-    if not len(sheet):
-        raise InputError(f"There are no rows in {sheet.origin}. Give at least one item.")
-    item = tuple(sheet.require(name, "item") for name in as_list(options.get("item")))
-    sources = tuple(
-        dict.fromkeys(sheet.require(n, "sources") for n in as_list(options.get("sources")))
-    )
-    source, label = (
-        None if options.get(role) is None else sheet.require(options.get(role), role)
-        for role in ("source", "label")
-    )
-    if sources and (source is not None or label is not None):
-        raise InputError(f"`sources` cannot be given with `source` or `label`. {NAME_THEM}")
-    gold = gold_column(sheet, gold, taken=(*item, *sources, source, label))
-    purpose = next(iter(sheet.named(["purpose"])), None) if gold is not None else None
-    if purpose is not None and not _holds_purposes(sheet[purpose]):
-        purpose = None
-    free = [n for n in sheet.columns if n not in {*item, *sources, source, label, gold, purpose}]
 
-    def rest(*used: Any) -> tuple[Any, ...]:
-        taken = set(used)
-        return tuple(name for name in free if name not in taken)
+    item_names: tuple[str, ...] = ()
+    label_names: tuple[str, ...] = ()
+    gold_names: tuple[str, ...] = ()
+    spans_rows = False
 
-    if not sources and (long := long_roles(sheet, free, item, source, label, options)):
-        item, source, label = long
-        question = question_rows(sheet, rest(*long[0], source, label), item, label, options)
-        note = (
-            f"Read a row per vote: the item from {listing(item)}, the source from "
-            f"{quoted(source)} and the vote from {quoted(label)}."
-        )
-        details = rest(*item, source, label)
-        return Schema(item, (), source, label, question, gold, purpose, details, (note,))
+    def labels_in(self, cell: Any) -> Iterable[Hashable]:
+        """The keys of the labels that a cell names. Columns of votes have these in common."""
+        several = None if is_prose(cell) else choices(cell)
+        return map(class_key, several[0] if several else [cell])
 
-    item = item or item_columns(sheet, free)
-    sources = sources or (() if label is None else (label,))
-    if not sources:
-        known = [] if gold is None else as_values(sheet[gold].distinct)
-        sources = tuple(
-            choose_sources(
-                sheet,
-                rest(*item, *sheet.levels, *sheet.aside, *withheld),
-                classes=class_keys(as_list(classes)),
-                answers=class_keys([*answers, *known]),
-                abstain=class_keys(as_list(options.get("abstain"))),
-            )
-        )
-    if not sources:
-        heads = (cell for name in free for cell in sheet[name].take(slice(20)).distinct)
-        has_sets = any(isinstance(cell, tuple) or ";" in str(cell) for cell in heads)
-        raise InputError(
-            f"No column of {sheet.origin} holds votes: {listing(sheet.columns, 10)} look like ids, "
-            f"text or measurements. {NAME_THEM}" + f" {SETS_HINT}" * has_sets
-        )
-    details = rest(*item, *sources)
-    if options.get("sources") is None and label is None:
-        refuse_disguised_long(sheet, sources, item or (*details, *sources))
-    notes = _wide_notes(sheet, sources, details, gold, guessed=options.get("sources") is None)
-    return Schema(item, sources, gold=gold, purpose=purpose, details=details, notes=notes)
+    def keys_in(self, cell: Any) -> Iterable[Hashable]:
+        """As `labels_in`, but none where the cell is malformed, which reading it will report."""
+        try:
+            return list(self.labels_in(cell))
+        except InputError:
+            return ()
+
+    def answers_in(self, gold: Any) -> Any:
+        """Gold that is no table, with one answer in each place."""
+        return gold
+
+    def qualifier(self, table: RawTable, free: list[Any]) -> Any:
+        """The column that is `Schema.qualifier`, if there is one."""
+        return None
+
+    def parts(self, table: RawTable, free: list[Any]) -> list[Any]:
+        """The columns that could be `Schema.parts`."""
+        return []
+
+    def fold(self, table: RawTable, schema: Schema) -> tuple[RawTable, Schema]:
+        """The table with each answer in one cell, where `parts` or a `qualifier` spread it."""
+        return table, schema
 
 
-def gold_column(sheet: RawTable, named: Any, taken: Collection[Any] = ()) -> Any:
-    """The column of known answers, if there is one."""
-    if named is not None:
-        if (name := sheet.require(named, "gold")) in taken:
-            raise InputError(f"{quoted(name)} cannot be the gold and have another role too.")
-        return name
-    found = [name for name in sheet.named(names.GOLD) if name not in taken]
-    if len(found) > 1:
-        raise InputError(f"{listing(found)} all look like known answers. Name one as `gold`.")
-    return found[0] if found else None
+class ScoreFormat(AnswerFormat):
+    """Classes, or numbers on any scale. All columns of numbers then have something in common."""
+
+    def labels_in(self, cell: Any) -> Iterable[Hashable]:
+        keys = super().labels_in(cell)
+        return ("a number" if isinstance(key, int | float) else key for key in keys)
 
 
-def _holds_purposes(column: Column) -> bool:
-    return bool(class_keys(as_values(column.distinct[:100])) & {"learn", "audit"})
-
-
-def _wide_notes(
-    sheet: RawTable, sources: tuple[Any, ...], details: tuple[Any, ...], gold: Any, *, guessed: bool
-) -> tuple[str, ...]:
-    notes = [f"Read {counted(len(sources), 'column')} of votes: {listing(sources, 8)}."]
-    if guessed and (unread := [name for name in details if name not in ("", "__index_level_0__")]):
-        notes.append(
-            f"Not read as votes: {listing(unread, 8)}. To change that, list the `sources`."
-        )
-    spoken = Counter(
-        key for name in sources for key in class_keys(as_values(sheet[name].distinct[:100]))
-    )
-    lone = [
-        name
-        for name in sources
-        if len(values := as_values(sheet[name].distinct)) == 1 and spoken[class_key(values[0])] == 1
-    ]
-    if lone and guessed and len(sources) > 1:
-        notes.append(
-            f"Read as rules, though each holds one value that no other source gives: "
-            f"{listing(lone)}. If that is wrong, list the `sources`."
-        )
-    suspects = [name for name in sheet.named(names.MAYBE_GOLD) if name in sources]
-    if suspects and gold is None and guessed and len(sources) > 1:
-        notes.append(f"If {quoted(suspects[0])} holds known answers, name it as `gold`.")
-    return tuple(notes)
+CLASSES, SCORES = AnswerFormat(), ScoreFormat()

@@ -38,6 +38,13 @@ class PandasColumn(Column):
         return cells
 
     @cached_property
+    def is_nested(self) -> bool:
+        from pandas.api.types import infer_dtype
+
+        is_plain = self._is_numpy or infer_dtype(self._series) in ("string", "categorical")
+        return not is_plain and super().is_nested
+
+    @cached_property
     def _coded(self) -> tuple[Codes, NDArray[Any]]:
         if self._is_numpy or _starts_like_ids(self):
             return factorize(self.cells)
@@ -48,7 +55,7 @@ class PandasColumn(Column):
         return _without_blank(codes, PandasColumn(uniques).cells)
 
     def take(self, rows: NDArray[Any] | slice) -> Column:
-        if self.is_coded:
+        if self.is_coded and not self.is_nested:
             return super().take(rows)
         return PandasColumn(getattr(self._series, "iloc", self._series)[rows])
 
@@ -81,6 +88,10 @@ class NarwhalsColumn(Column):
         return objects(series.to_list())
 
     @cached_property
+    def is_nested(self) -> bool:
+        return bool(self._series.dtype.is_nested())
+
+    @cached_property
     def _coded(self) -> tuple[Codes, NDArray[Any]]:
         series = self._series
         has_gaps = series.dtype.is_integer() and series.null_count()
@@ -91,7 +102,7 @@ class NarwhalsColumn(Column):
         return _without_blank(*coded(series.to_native()))
 
     def take(self, rows: NDArray[Any] | slice) -> Column:
-        if self.is_coded:
+        if self.is_coded and not self.is_nested:
             return super().take(rows)
         # Arrow has no slices with a step.
         is_plain = isinstance(rows, slice) and rows.step is None

@@ -1,44 +1,72 @@
 """Settle what the classes are, on the votes and the gold together, and make `Votes`."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from adjudge.errors import InputError
-from adjudge.votes.classes import find_classes, tally
-from adjudge.votes.codebook import Codebook
+from adjudge.votes.classes import ValueCounts, count_values, resolve_classes
+from adjudge.votes.codebook import Codebook, check_class_count
 from adjudge.votes.column import CodedColumn, as_values
 from adjudge.votes.encode import LeftOut, encode, encode_again
 from adjudge.votes.gold import RawGold
-from adjudge.votes.matching import encode_gold, locate
+from adjudge.votes.matching import encode_gold, gold_parts, locate
 from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw import RawVotes
-from adjudge.votes.spelling import DOUBTFUL, FAILURES, NULLS, class_key, class_keys
+from adjudge.votes.spelling import DOUBTFUL, FAILURES, class_key, class_keys
+from adjudge.votes.wording import counted, listing
+
+Locate = Callable[[RawGold], tuple[RawGold, list[str]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    """The classes, the gold by row, and notes on both."""
+
+    codebook: Codebook
+    gold: list[RawGold]
+    notes: list[str]
+
+    def notes_with(self, left_out: LeftOut, raw: RawVotes, gold: Gold) -> tuple[str, ...]:
+        own = [part.origin for part in self.gold if part.origin.startswith("the column")]
+        read = [f"Read known answers from {origin}." for origin in own if len(gold)]
+        return tuple(dict.fromkeys([*self.notes, *left_out.notes(raw.sources), *read]))
 
 
 def finish(
-    ballots: RawVotes, given: Sequence[RawGold], classes: Sequence[Any] | None, options: ReadOptions
+    raw: RawVotes,
+    given: Sequence[RawGold],
+    classes: Sequence[Any] | None,
+    options: ReadOptions,
+    *,
+    is_open: bool = False,
 ) -> Votes:
-    """Settle the classes, and encode the votes and the gold."""
-    votes = tally(ballots.columns) if classes is None else {}
-    codebook, located, notes = settle(
-        ballots, given, classes, options, votes, partial(locate, items=ballots.items)
-    )
-    table, left_out = encode(ballots, codebook, options)
-    gold = encode_gold(located, codebook, ballots.items)
+    """Settle the classes, and encode the votes and the gold.
+
+    With `is_open`, the votes may hold other values than the `classes`, such as extra actions.
+    """
+    counts = ValueCounts.of(raw) if classes is None or is_open else ValueCounts()
+    place = partial(locate, items=raw.items)
+    settled = settle(raw, given, classes, options, counts, place, is_open=is_open)
+    table, left_out = encode(raw, settled.codebook, options)
+    gold = encode_gold(settled.gold, settled.codebook, raw.items)
+    notes = settled.notes_with(left_out, raw, gold)
+    classes_found = settled.codebook.classes
     return Votes(
-        ballots.items,
-        ballots.sources,
-        codebook.classes,
+        raw.items,
+        raw.sources,
+        classes_found,
         table,
         gold,
-        ballots.details,
-        closing_notes(notes, left_out, ballots, given, gold),
-        ballots.library,
+        raw.details,
+        notes,
+        raw.library,
+        shown=raw.shown,
     )
 
 
@@ -58,97 +86,100 @@ def finish_again(
         minus_one_abstains=True,
         notes=votes.notes,
     )
-    codebook, located, notes = settle(
-        outline,
-        given,
-        classes,
-        options,
-        dict.fromkeys(known, 1),
-        partial(locate, items=votes.items),
-    )
-    table, left_out = encode_again(votes, codebook, options)
-    gold = encode_gold(located, codebook, votes.items)
-    remarks = closing_notes(notes, left_out, outline, given, gold)
-    return replace(votes, classes=codebook.classes, table=table, gold=gold, notes=remarks)
+    counts, place = ValueCounts(Counter(known)), partial(locate, items=votes.items)
+    settled = settle(outline, given, classes, options, counts, place)
+    table, left_out = encode_again(votes, settled.codebook, options)
+    gold = encode_gold(settled.gold, settled.codebook, votes.items)
+    notes = settled.notes_with(left_out, outline, gold)
+    return replace(votes, classes=settled.codebook.classes, table=table, gold=gold, notes=notes)
 
 
 def settle(
-    ballots: RawVotes,
+    raw: RawVotes,
     given: Sequence[RawGold],
     classes: Sequence[Any] | None,
     options: ReadOptions,
-    votes: Mapping[Any, int],
-    place: Callable[[RawGold], tuple[RawGold, list[str]]],
-) -> tuple[Codebook, list[RawGold], list[str]]:
-    """The classes, the gold by row, and notes, given the votes' tally and a finder of items."""
-    notes, abstain = list(ballots.notes), options.get("abstain")
+    counts: ValueCounts,
+    place: Locate,
+    *,
+    is_open: bool = False,
+) -> Settled:
+    """`counts` are those of the votes, and `place` finds the items of the gold."""
+    abstain = as_list(options.get("abstain"))
     if options.get("unlisted") == "abstain" and classes is None:
         raise InputError("`unlisted` needs a list of `classes`. Give both, or neither.")
-    own = ballots.answers
-    if own and any(part.is_aligned for part in given):
-        notes.append(f"The given gold takes the place of {own[0].origin}.")
-        own = ()
-    silent = class_keys(as_list(abstain))
-    known = [value for value in ballots.known if class_key(value) not in silent]
-    declared = {class_key(value) for value in (known if classes is None else classes)}
-    unknown = unknown_keys(known if classes is None else classes, options)
-    voted = class_keys(votes)
+    silent = class_keys(["", *abstain])
+    known = [v for v in raw.known if class_key(v) not in silent] if classes is None else classes
+    declared, voted = class_keys(known), class_keys(counts.values) - silent
+    parts, notes = gold_parts(raw, given)
     located, vouched = [], set[Hashable]()
-    for part in (*own, *given):
-        part = part.blanked(unknown)
-        if -1 not in declared and _minus_one_is_unknown(part, ballots, voted - unknown):
-            part = part.blanked([-1])
+    for part in parts:
+        check_class_count(len(part.labels.distinct))
+        part, dropped = _blanked(part, silent - declared)
+        doubtful = part.answer_keys() & (DOUBTFUL | FAILURES) - declared
         found, remarks = place(part)
-        vouched |= _vouched(part, found, voted, len(ballots.items))
+        remarks += dropped
+        has_blanks, is_complete = _ways_to_say_unknown(part, found, len(raw.items), doubtful)
+        if has_blanks or not is_complete:
+            vouched |= doubtful if has_blanks else doubtful & voted
+        unknown = doubtful if is_complete and classes is not None else set()
+        if -1 in doubtful and _minus_one_is_unknown(part, raw, voted, is_complete, classes):
+            unknown = unknown | {-1}
+        elif raw.minus_one_abstains:
+            vouched.discard(-1)
+        if unknown:
+            found, dropped = _blanked(found, unknown)
+            found = found.take(np.flatnonzero(found.labels.codes >= 0))
+            remarks += [] if part.is_aligned and unknown == {-1} else dropped
         located.append(found)
         notes += remarks
-    if classes is None:
-        codebook, remarks = find_classes(
-            votes,
-            tally(part.labels for part in located),
-            abstain=abstain,
-            known=known,
-            vouched=vouched,
-            textual=ballots.textual,
-        )
-        notes += remarks
-    else:
-        codebook = Codebook(classes, abstain)
-    return codebook, located, notes
+    if classes is not None and not is_open:
+        return Settled(Codebook(classes, abstain), located, notes)
+    if classes is not None:  # the list settles the doubtful votes, though it admits other values
+        abstain += [value for value in counts.values if class_key(value) in DOUBTFUL - declared]
+    answers = sum((count_values(part.labels) for part in located), Counter())
+    codebook, remarks = resolve_classes(
+        counts, answers, abstain=abstain, known=known, vouched=vouched, textual=raw.textual
+    )
+    return Settled(codebook, located, notes + remarks)
 
 
-def unknown_keys(declared: Iterable[Any], options: ReadOptions) -> frozenset[Hashable]:
-    """The values that, in gold, mean that the answer is unknown."""
-    abstain = class_keys(as_list(options.get("abstain")))
-    return (NULLS | FAILURES | abstain) - class_keys(declared)
+def _ways_to_say_unknown(
+    part: RawGold, found: RawGold, n_items: int, doubtful: Collection[Hashable]
+) -> tuple[bool, bool]:
+    """Whether the gold has blanks, and whether it has a value for every item.
+
+    Only gold of the second kind needs a word for "unknown". In any other, such a word is an answer.
+    """
+    if not doubtful:
+        return False, False
+    assert found.rows is not None
+    has_blanks = bool((part.labels.codes < 0).any())
+    return has_blanks, not has_blanks and len(np.unique(found.rows)) == n_items
 
 
-def closing_notes(
-    notes: list[str], left_out: LeftOut, ballots: RawVotes, given: Sequence[RawGold], gold: Gold
-) -> tuple[str, ...]:
-    notes, own = [*notes, *left_out.notes(ballots.sources)], ballots.answers
-    used = own and len(gold) and not any(part.is_aligned for part in given)
-    if used and own[0].origin.startswith("the column"):
-        notes.append(f"Read known answers from {own[0].origin}.")
-    return tuple(dict.fromkeys(notes))
-
-
-def _minus_one_is_unknown(part: RawGold, ballots: RawVotes, voted: set[Hashable]) -> bool:
-    if ballots.minus_one_abstains or -1 not in part.answer_keys():
-        return ballots.minus_one_abstains
-    if part.is_aligned and -1 in voted and part.labels.codes.min() >= 0:
+def _minus_one_is_unknown(
+    part: RawGold,
+    raw: RawVotes,
+    voted: set[Hashable],
+    is_complete: bool,
+    classes: Sequence[Any] | None,
+) -> bool:
+    """It is so by convention in an array of gold, and in a full column beside Snorkel's votes."""
+    if part.is_aligned and -1 in voted and is_complete and classes is None:
         raise InputError(
             "-1 stands in both the votes and the gold, where it could be a class or could mean "
             "no answer. If it is a class, list all the `classes`, and mark unknown gold with "
-            "None. If it means no answer, give it as `abstain`."
+            "None. If it means no answer, give it as `abstain`.",
+            {"If it means no answer": {"abstain": [-1]}},
         )
-    return part.is_aligned and -1 not in voted
+    return (part.is_aligned and -1 not in voted) or (raw.minus_one_abstains and is_complete)
 
 
-def _vouched(part: RawGold, found: RawGold, voted: set[Hashable], n_items: int) -> set[Hashable]:
-    """Doubtful values that are answers, since this gold has another way to say "unknown"."""
-    doubtful = found.answer_keys() & DOUBTFUL
-    if not doubtful or (part.labels.codes < 0).any():
-        return doubtful
-    assert found.rows is not None
-    return doubtful & voted if len(np.unique(found.rows)) < n_items else set()
+def _blanked(part: RawGold, unknown: set[Hashable]) -> tuple[RawGold, list[str]]:
+    """The gold without the values that mean "unknown", and a note that counts them."""
+    values, counts = as_values(part.labels.distinct), part.labels.counts
+    dropped = [code for code, v in enumerate(values) if class_key(v) in unknown - {""}]
+    cells = counted(int(counts[dropped].sum()), "cell")
+    note = f"Read as unknown: {listing(values[c] for c in dropped)}, in {cells} of {part.origin}."
+    return part.blanked(unknown), [note] if dropped else []

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from adjudge.votes.spelling import class_key, is_prose
+from adjudge.votes.spelling import class_key
 from adjudge.votes.wording import listing, quoted
 
 _NOT = re.compile(r"\s*not\s+(.+)", re.IGNORECASE | re.DOTALL)
@@ -54,13 +54,3 @@ def without_sets(votes: Mapping[Any, int], gold: Collection[Any]) -> tuple[Count
         f"Read {quoted(value)} as a class. If it is a vote for any other class, list the `classes`."
         for value in denials[:1]
     ]
-
-
-def stand_in(value: Any, classes: Collection[Hashable]) -> Any:
-    """One class of such a vote, which shows what its column speaks of."""
-    if not (said := choices(value)) or is_prose(value):
-        return value
-    if not classes and (said[1] or isinstance(value, tuple)):
-        return value
-    names = [name for name in said[0] if not classes or class_key(name) in classes]
-    return min(names, key=str) if names and class_key(value) not in classes else value

@@ -11,18 +11,24 @@ from typing import Any
 _NUMBER = re.compile(
     r"[+-]?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*|,[05]0?)?|\.[0-9]+)(?:e[+-][0-9]{1,2})?"
 )
-_FULL_STOP = re.compile(r"(?<=[\w*`'\"])\.$")
-_EMPHASIS = re.compile(r"(\*\*?|[`'\"])(\w.*)\1")  # as language models dress their answers
-# How judges wrap a verdict. The last group that a pattern fills is what is left.
-_WRAPPERS = [
-    re.compile(pattern)
+# How judges mark up a verdict. The last group that a pattern fills is what is left.
+_MARKUP = [
+    re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        _EMPHASIS,
-        r"(.*[\w*\])])[.!。]",
-        r"\[{1,2}(\w[^][,;]*)\]{1,2}",
-        r"\((\w[^(),;]*)\)",
+        r"(\*\*?|[`'\"])(\w.*)\1",
+        r"(.*[\w*`'\"\])])[.。]",
+        r"\[\[(\w[^][,;]*)\]\]",
         r"<(\w+)> ?(.+?) ?</\1>",
         r"\**(?:final )?(?:verdict|answer|rating|score|label|grade|decision)(?:\*\*:|:\*\*|:) (.+)",
+    )
+]
+# These may be markup too, or may be what tells two classes apart.
+_VARIANTS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(.*[\w*\])])!",
+        r"\[(\w[^][,;]*)\]",
+        r"\((\w[^(),;]*)\)",
         r"([0-5](?:\.5)?) ?/ ?5|((?:[0-9](?:\.5)?|10)) ?/ ?10",
     )
 ]
@@ -30,19 +36,22 @@ _SCALE = re.compile(r"/ ?(5|10)\b")
 _EXCUSE = re.compile(
     r"(?:i['’]m sorry|i am sorry|sorry,|i apologi[sz]e|i can(?:not|['’]t)|i['’]m unable|i am unable"
     r"|as an ai|[\w. ]*(?:error|exception)(?: code)?:).*|(?:request )?timed? ?out|rate.?limit.*"
+    r"|(?:parse|parsing|api|json)[ _]?(?:error|fail(?:ed|ure)?)"
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff")) | {ord("−"): "-"}
 _TRUTHS = {"true": 1, "false": 0}
 
-NULLS = frozenset({"", "nan", "null", "<na>"})
+FAILED = "$ERROR$"
 # What judges' harnesses and spreadsheets write when they fail.
 FAILURES = frozenset(
-    {"$error$", "__invalid__", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-    | {"#error!", "inf", "-inf", "infinity", "-infinity"}
+    {FAILED.lower(), "__invalid__", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
+    | {"#null!", "#error!"}
 )
+NULLS = frozenset({"nan", "null", "<na>"})  # how programs print a missing value
 # A class in some tables and an abstention in others.
-DOUBTFUL = frozenset({-1, "na", "n/a", "none", "error", "abstain", "-", "?"})
-SPECIAL = NULLS | FAILURES | DOUBTFUL
+DOUBTFUL = NULLS | {-1, "na", "n/a", "none", "error", "abstain", "-", "?"}
+DOUBTFUL |= {"inf", "-inf", "infinity", "-infinity"}
+SPECIAL = FAILURES | DOUBTFUL | {""}
 
 
 def class_key(value: Any) -> Hashable:
@@ -56,13 +65,22 @@ def class_key(value: Any) -> Hashable:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):
-        text = _unwrapped(_folded(value))
+        text = _unwrapped(_normalised(value).casefold(), _MARKUP + _VARIANTS)
         number = _parse(text)
         return _TRUTHS.get(text, text) if number is None else number
     if isinstance(value, Number) and not isinstance(value, int | complex):
         number = float(value)  # type: ignore[arg-type]
         return _simplest(number) if math.isfinite(number) else str(number)
     return "" if value is None else value
+
+
+def spelling_of(value: Any) -> Any:
+    """A value without spacing and markup, which never tell two classes apart.
+
+    >>> spelling_of(" **Co**. ")
+    'Co'
+    """
+    return _unwrapped(_normalised(value), _MARKUP) if isinstance(value, str) else value
 
 
 def class_keys(values: Iterable[Any]) -> set[Hashable]:
@@ -72,9 +90,21 @@ def class_keys(values: Iterable[Any]) -> set[Hashable]:
 def as_number(value: Any) -> int | float | None:
     """The number that a value is or spells. "007" is a code, and spells none."""
     if isinstance(value, str):
-        return _parse(_folded(value))
+        return _parse(spelling_of(value).lower())
     key = class_key(value)
     return key if isinstance(key, int | float) else None
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """Classes sorted: numbers by value, and then words."""
+
+    def order(value: Any) -> tuple[bool, float, str]:
+        number = as_number(value)
+        if isinstance(value, str) and value.isdecimal():
+            number = float(value)
+        return number is None, number or 0, str(value)
+
+    return sorted(values, key=order)
 
 
 def is_prose(value: Any) -> bool:
@@ -92,19 +122,20 @@ def scales(spellings: Iterable[Any]) -> set[str]:
     return {top for value in spellings if isinstance(value, str) for top in _SCALE.findall(value)}
 
 
-def _unwrapped(text: str) -> str:
-    for _ in range(0 if text.isalnum() or len(text) > 80 else 4):
-        if not (found := next(filter(None, (one.fullmatch(text) for one in _WRAPPERS)), None)):
+def _unwrapped(text: str, wrappers: list[re.Pattern[str]]) -> str:
+    if len(text) > 80:
+        return text.removesuffix(".")
+    for _ in range(0 if text.isalnum() else 5):
+        if not (found := next(filter(None, (one.fullmatch(text) for one in wrappers)), None)):
             break
         text = found[found.lastindex or 0]
     return text
 
 
-def _folded(text: str) -> str:
+def _normalised(text: str) -> str:
     if not text.isascii() or "\0" in text:
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
-    text = _FULL_STOP.sub("", " ".join(text.split()).casefold())
-    return _FULL_STOP.sub("", bare[2]) if (bare := _EMPHASIS.fullmatch(text)) else text
+    return " ".join(text.split())
 
 
 def _parse(text: str) -> int | float | None:

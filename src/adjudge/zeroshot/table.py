@@ -16,7 +16,7 @@ from adjudge.losses.base import Floats
 from adjudge.votes import RawTable
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.inputs import as_raw_table
-from adjudge.votes.names import is_aside
+from adjudge.votes.names import is_metadata
 from adjudge.votes.spelling import class_key
 from adjudge.votes.wording import listing, quoted
 
@@ -105,7 +105,7 @@ def _layout(given: Any) -> tuple[RawTable, tuple[Any, ...], list[Any]]:
     if table.textual and any(0 < _number(name) < 1 for name in names):
         raise InputError(f"The first row of {table.origin} holds numbers. Add a row of names.")
     named = [name for name in table.named(_CLASS_COLUMNS) if isinstance(name, str)]
-    wordy = [name for name in names if _is_text(table[name]) and not is_aside(name)]
+    wordy = [name for name in names if _is_text(table[name]) and not is_metadata(name)]
     naming = next(iter([name for name in named if _is_text(table[name])] or wordy or named), None)
     if naming is None:
         index = range(len(table)) if table.index is None else as_values(table.index)
@@ -147,7 +147,9 @@ def _is_text(column: Column) -> bool:
 
 
 def _is_remark(name: Any, column: Column) -> bool:
-    return is_aside(name) and all(math.isnan(_number(cell)) for cell in as_values(column.distinct))
+    return is_metadata(name) and all(
+        math.isnan(_number(cell)) for cell in as_values(column.distinct)
+    )
 
 
 def _number(cell: Any, percent: bool = False) -> float:

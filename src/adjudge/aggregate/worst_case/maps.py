@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 
 from adjudge.aggregate.worst_case.intervals import find_source
-from adjudge.errors import InputError
+from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, load_votes
 from adjudge.losses.base import Floats
 from adjudge.votes import Codebook, Gold, Purpose, SparseTable, Votes, hash_ids
@@ -31,6 +31,7 @@ class Translation:
     maps: dict[Any, dict[Any, dict[Any, float]]]
 
 
+@prints_remedies
 def translate(
     votes: Any,
     gold: Any = None,

@@ -15,10 +15,10 @@ from adjudge.io.exports.common import (
     prefixed,
     read_note,
 )
-from adjudge.io.records import Document
 from adjudge.votes.column import CodedColumn, Column, as_values, objects
+from adjudge.votes.nested import spread
 from adjudge.votes.options import ReadOptions
-from adjudge.votes.raw_table import RawTable
+from adjudge.votes.raw_table import RawTable, from_records
 from adjudge.votes.schema import Schema
 from adjudge.votes.wording import counted
 
@@ -53,7 +53,7 @@ def _answers(table: RawTable) -> dict[str, Column]:
         return answers
     forms = [{"Answer": json.loads(cell)[0] if cell else None} for cell in packed.cells]
     del answers["Answer.taskAnswers"]
-    return answers | dict(Document(forms, table.origin).as_table().columns)
+    return answers | dict(spread(from_records(forms, table.origin)).columns)
 
 
 def _with_groups_joined(answers: dict[str, Column]) -> dict[str, Column]:

@@ -21,7 +21,7 @@ _COLLECTIONS = (list, tuple, Set, Mapping, np.ndarray, range)
 
 
 @dataclass(frozen=True, eq=False)
-class Said:
+class ParsedCells:
     """What some cells say, before their labels are matched with those of any others.
 
     Attributes:
@@ -45,8 +45,8 @@ class Thing:
 
 
 @dataclass(frozen=True)
-class Reader:
-    """Reads cells of one kind.
+class CellParser:
+    """Parses cells of one kind.
 
     Attributes:
         silent: The keys of the values that mean no answer.
@@ -59,26 +59,25 @@ class Reader:
     listed: list[Any] | None = None
     by_column: bool = True
 
+    def freeze(self, cell: Any) -> Any:
+        return _thing(cell) if self.kind is Kind.OTHER else _freeze(cell)
+
     def frozen(self, column: Column) -> Column:
         """The column with cells that can be hashed, where an empty list is not yet a blank."""
-        cells = column.cells
-        if cells.dtype != object:
+        if not column.is_nested:
             return column
-        values = cells.tolist()
-        kinds = set(map(type, values))
-        if not any(issubclass(kind, _COLLECTIONS) for kind in kinds):
-            return column
-        frozen = objects(map(_thing if self.kind is Kind.OTHER else _freeze, values))
+        values = column.cells.tolist()
+        frozen = Column(objects(map(self.freeze, values)))
         try:
-            set(frozen.tolist())
+            hash(tuple(frozen.cells.tolist()))
         except TypeError as error:
             raise InputError(
                 f"A {self.kind.value} holds lists of its own. Give each item one flat list of "
                 "labels from each source."
             ) from error
-        return Column(frozen)
+        return frozen
 
-    def column(self, column: Column, *, textual: bool = False) -> Said:
+    def column(self, column: Column, *, textual: bool = False) -> ParsedCells:
         """`column` has been `frozen`."""
         cells = as_values(column.distinct)
         mark = only_separator(cells, self.kind)
@@ -106,19 +105,19 @@ class Reader:
             parsed = [[p[0] for p in cell] if isinstance(cell, Scores) else cell for cell in parsed]
         words = Column(objects(chain.from_iterable(parsed)))
         outputs = Outputs(words.codes.astype(np.intp), values, lengths)
-        return Said(outputs, as_values(words.distinct), which)
+        return ParsedCells(outputs, as_values(words.distinct), which)
 
     def is_matrix(self, cells: NDArray[Any]) -> bool:
         """Whether the last axis of this array runs through one output."""
         is_numbers = cells.dtype.kind in "biuf"
         return self.kind is Kind.SEQUENCE or (self.kind is not Kind.OTHER and is_numbers)
 
-    def matrix(self, rows: NDArray[Any]) -> Said:
+    def matrix(self, rows: NDArray[Any]) -> ParsedCells:
         """A row of numbers for each cell. NaN and -1 say nothing, of one label or of all."""
         if self.kind is Kind.SEQUENCE:
             words = Column(rows.ravel())
             outputs = Outputs.plain(words.codes.astype(np.intp), np.full(len(rows), rows.shape[1]))
-            return Said(outputs, as_values(words.distinct), np.arange(len(rows)))
+            return ParsedCells(outputs, as_values(words.distinct), np.arange(len(rows)))
         values = self.numbers(rows)
         cast = ~np.isnan(values).all(axis=1)
         values = values if cast.all() else values[cast]
@@ -128,7 +127,7 @@ class Reader:
         )
         outputs = Outputs(codes, values[row, codes], np.bincount(row, minlength=len(values)))
         which = np.where(cast, cast.cumsum() - 1, -1)
-        return Said(outputs, list(range(rows.shape[1])), which, by_column=True)
+        return ParsedCells(outputs, list(range(rows.shape[1])), which, by_column=True)
 
     def numbers(self, given: Any) -> NDArray[Any]:
         """Places in a ranking, or degrees of belonging to a set."""
@@ -166,7 +165,7 @@ class Reader:
             for cell, done in zip(cells, parsed, strict=True)
         ]
 
-    def _split(self, cells: list[str], mark: str, which: Ints) -> Said | None:
+    def _split(self, cells: list[str], mark: str, which: Ints) -> ParsedCells | None:
         """All the cells in one split, many times faster than each alone. None for numbers."""
         cells = [cell if mark in cell or read_text(cell, self.kind) else "" for cell in cells]
         pieces = Column(objects(mark.join(cells).split(mark)))
@@ -176,7 +175,7 @@ class Reader:
         lengths = np.array([cell.count(mark) + 1 for cell in cells], np.intp)
         values = np.ones(len(words)) if self.kind is Kind.SET else _places(lengths)
         outputs = Outputs(words.codes.astype(np.intp), values, lengths)
-        return Said(outputs.keeping(outputs.codes >= 0), as_values(words.distinct), which)
+        return ParsedCells(outputs.keeping(outputs.codes >= 0), as_values(words.distinct), which)
 
     def _as_matrix(self, cells: list[Any], parsed: list[Any]) -> NDArray[Any] | None:
         """Equally long lists of numbers that can only be marks, or ranks."""
@@ -221,8 +220,10 @@ def _key(value: Any) -> Hashable:
     return tuple(map(_key, frozen)) if isinstance(frozen, tuple) else frozen
 
 
-def _things(cells: list[Any], which: Ints, textual: bool) -> Said:
+def _things(cells: list[Any], which: Ints, textual: bool) -> ParsedCells:
     numbers = [as_number(cell) if textual and isinstance(cell, str) else None for cell in cells]
     words = cells if None in numbers else numbers
     values = objects(word.value if isinstance(word, Thing) else word for word in words)
-    return Said(Outputs(np.arange(len(words)), values, np.ones(len(words), np.intp)), words, which)
+    return ParsedCells(
+        Outputs(np.arange(len(words)), values, np.ones(len(words), np.intp)), words, which
+    )

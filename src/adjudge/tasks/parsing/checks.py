@@ -10,9 +10,10 @@ from adjudge.losses.base import Ints
 from adjudge.losses.batches import starts_of
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.rankings import candidates
-from adjudge.tasks.parsing.forms import Cast
+from adjudge.tasks.parsing.cells import ParsedCells
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.shown import Form
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.wording import counted, quoted
 
 MAX_RANKED, MAX_NAMED, MAX_TAGS = 500, 500, 1_000  # the first two for one item
@@ -46,11 +47,14 @@ def assembled(keys: Ints, outputs: Outputs, kind: Kind) -> tuple[Ints, Outputs]:
     return kept, outputs.keeping(np.diff(labels[order], prepend=-1) > 0)
 
 
-def as_panel(cast: Cast, said: Outputs, kind: Kind, names: list[Any]) -> Panel:
+def as_panel(
+    raw: RawVotes, parsed: ParsedCells, said: Outputs, kind: Kind, names: list[Any]
+) -> Panel:
     """The votes by item and source. A vote may be repeated, but not contradicted."""
-    n, m, which = len(cast.items), len(cast.sources), cast.said.which
+    assert raw.rows is not None and raw.voters is not None
+    n, m, which = len(raw.items), len(raw.sources), parsed.which
     cells = np.flatnonzero(says_something(said, kind)[which])
-    keys = cast.rows[cells] * m + cast.voters[cells]
+    keys = raw.rows[cells].astype(np.intp) * m + raw.voters[cells]
     order = np.argsort(keys, kind="stable")
     keys, which = keys[order], which[cells[order]]
     fresh = (np.diff(keys, prepend=-1) > 0) | (np.diff(which, prepend=-1) != 0)
@@ -59,17 +63,17 @@ def as_panel(cast: Cast, said: Outputs, kind: Kind, names: list[Any]) -> Panel:
     if (again := (np.diff(rows) == 0) & (np.diff(voters) == 0)).any():
         at = again.argmax()
         raise InputError(
-            f"The source {quoted(cast.sources[voters[at]])} gives two {kind.value}s for the item "
-            f"{quoted(cast.items[rows[at]])}. Remove one. If they are about different things, "
+            f"The source {quoted(raw.sources[voters[at]])} gives two {kind.value}s for the item "
+            f"{quoted(raw.items[rows[at]])}. Remove one. If they are about different things, "
             "name all the columns that identify an item in `item`."
         )
     panel = Panel(votes, voters, np.bincount(rows, minlength=n), m)
     if kind is Kind.SEQUENCE:
-        _check_sequences(panel, cast, names)
+        _check_sequences(panel, raw, names)
     elif kind is not Kind.OTHER:
-        _check_sizes(panel, cast, kind)
+        _check_sizes(panel, raw, kind)
     is_full = len(votes) >= 20 and len(names) > 1 and (votes.lengths == len(names)).all()
-    if kind is Kind.SET and is_full and (votes.values == 1).all() and not cast.said.by_column:
+    if kind is Kind.SET and is_full and (votes.values == 1).all() and not parsed.by_column:
         raise InputError(
             "Every vote names every label. If another column says whether each label applies, "
             "call it 'value', and the column of labels 'tag'."
@@ -77,7 +81,7 @@ def as_panel(cast: Cast, said: Outputs, kind: Kind, names: list[Any]) -> Panel:
     return panel
 
 
-def _check_sequences(panel: Panel, cast: Cast, names: list[Any]) -> None:
+def _check_sequences(panel: Panel, raw: RawVotes, names: list[Any]) -> None:
     if len(names) > MAX_TAGS:
         raise InputError(
             f"There are {len(names):,} different tags, and the limit is {MAX_TAGS:,}. If some are "
@@ -87,9 +91,9 @@ def _check_sequences(panel: Panel, cast: Cast, names: list[Any]) -> None:
     if (odd := lengths != lengths[first]).any():
         one, other = first[odd.argmax()], odd.argmax()
         raise InputError(
-            f"For the item {quoted(cast.items[panel.item[one]])}, the source "
-            f"{quoted(cast.sources[panel.voters[one]])} gives {counted(lengths[one], 'tag')} and "
-            f"{quoted(cast.sources[panel.voters[other]])} gives {lengths[other]}. Give one for "
+            f"For the item {quoted(raw.items[panel.item[one]])}, the source "
+            f"{quoted(raw.sources[panel.voters[one]])} gives {counted(lengths[one], 'tag')} and "
+            f"{quoted(raw.sources[panel.voters[other]])} gives {lengths[other]}. Give one for "
             "each token, with None for no vote."
         )
     only_spans = names and all(str(name)[:2].upper() in ("B-", "I-") for name in names)
@@ -99,7 +103,7 @@ def _check_sequences(panel: Panel, cast: Cast, names: list[Any]) -> None:
         )
 
 
-def _check_sizes(panel: Panel, cast: Cast, kind: Kind) -> None:
+def _check_sizes(panel: Panel, raw: RawVotes, kind: Kind) -> None:
     most = MAX_RANKED if kind is Kind.RANKING else MAX_NAMED
     if np.bincount(panel.item, panel.votes.lengths).max(initial=0) <= most:
         return
@@ -107,18 +111,19 @@ def _check_sizes(panel: Panel, cast: Cast, kind: Kind) -> None:
     if sizes.max() > most:
         raise InputError(
             f"The votes name {sizes.max():,} labels for the item "
-            f"{quoted(cast.items[sizes.argmax()])}, and the limit is {most}. Keep each source's "
+            f"{quoted(raw.items[sizes.argmax()])}, and the limit is {most}. Keep each source's "
             "top labels only."
         )
 
 
-def blank_notes(panel: Panel, cast: Cast, *, are_silent: bool) -> list[str]:
+def blank_notes(panel: Panel, raw: RawVotes, *, are_silent: bool) -> list[str]:
     """Joining no labels gives a blank, so among sets a blank may be an empty set or no vote.
 
     The reading matters where items really have no label, and then all their votes are blank.
     """
     n, n_blank = len(panel), len(panel) * panel.n_sources - len(panel.voters)
-    if are_silent or not cast.as_text or not n_blank or (panel.votes.lengths == 0).any():
+    as_text = all(isinstance(cell, str) for cell in raw.columns[0].distinct[:100].tolist())
+    if are_silent or not as_text or not n_blank or (panel.votes.lengths == 0).any():
         return []
     n_bare = int(np.count_nonzero(panel.sizes == 0))
     by_chance = n * np.prod(1 - np.bincount(panel.voters, minlength=panel.n_sources) / n)

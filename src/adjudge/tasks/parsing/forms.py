@@ -1,252 +1,147 @@
-"""The forms that outputs come in: nested lists, arrays, tables of items and tables of tokens."""
+"""How sets, rankings and sequences stand in a table or an array, as the reader needs to know it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from adjudge.errors import InputError
-from adjudge.losses.base import Ints
-from adjudge.tasks.parsing import columns, tokens
-from adjudge.tasks.parsing.answers import (
-    TRUTH,
-    Known,
-    read_answers,
-    reader_for_gold,
-    token_answers,
-)
-from adjudge.tasks.parsing.cells import Reader, Said
+from adjudge.tasks.parsing.cells import CellParser
 from adjudge.tasks.parsing.kinds import Kind
-from adjudge.votes import (
-    RawTable,
-    RawVotes,
-    Schema,
-    Votes,
-    frames,
-    names,
-    raw_votes,
-    resolve_schema,
+from adjudge.tasks.parsing.text import Scores
+from adjudge.tasks.parsing.tokens import POSITION, SENTENCE, fold_tokens, numbers_in
+from adjudge.votes import names
+from adjudge.votes.column import Column, as_array, as_values, objects
+from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import AnswerFormat, Schema
+from adjudge.votes.spelling import as_number, class_key, class_keys
+
+_LABEL = (
+    *("labels", "tag", "tags", "nertag", "nertags", "ner", "ranking", "order", "classes"),
+    *("topics", "predictions", "pred", "predicted", "candidate"),
 )
-from adjudge.votes.column import Column, as_array, objects, typed
-from adjudge.votes.ids import tidy_ids
-from adjudge.votes.inputs import as_raw_table
-from adjudge.votes.options import ReadOptions
-from adjudge.votes.schema import gold_column
-from adjudge.votes.stack import stack_codes
-from adjudge.votes.wording import counted, listing, quoted
+_GOLD = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabels")
+_RANK = ("rank", "place", "position")
+_VALUE = ("value", "present", "ispresent", "applies", "selected", "checked", "probability", "prob")
+_VALUED = (*names.LABEL, *_LABEL, "topic", "aspect", "attribute", "labelname", "tagname")
+_MARKS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 
 
-@dataclass(frozen=True, eq=False)
-class Cast:
-    """Votes whose labels are still the user's. `rows` and `voters` place each cell of `said`.
+@dataclass(frozen=True)
+class OutputFormat(AnswerFormat):
+    """An output may fill one cell, a column for each label, or a row for each label or token."""
 
-    Attributes:
-        own: Gold that came with them.
-        item_columns: What the table calls its ids.
-        lengths: In a table of tokens, how many each item has.
-        details: Other columns, with a value for each item, or for each token.
-        as_text: Whether the outputs are spelt as text, and not held in collections.
-    """
+    reader: CellParser
+    label_names = _LABEL
+    gold_names = _GOLD
+    spans_rows = True
 
-    items: NDArray[Any]
-    sources: NDArray[Any]
-    rows: Ints
-    voters: Ints
-    said: Said
-    own: Known | None = None
-    item_columns: Sequence[Any] = ()
-    lengths: Ints | None = None
-    details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    library: str = "pandas"
-    textual: bool = False
-    as_text: bool = False
+    @property
+    def item_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return SENTENCE if self.reader.kind is Kind.SEQUENCE else ()
 
+    def labels_in(self, cell: Any) -> Iterable[Hashable]:
+        reader = self.reader
+        words = [cell] if reader.kind is Kind.OTHER else reader.parsed([reader.freeze(cell)])[0]
+        words = [pair[0] for pair in words] if isinstance(words, Scores) else words
+        return (class_key(word) for word in words if isinstance(word, Hashable))
 
-def read_votes(
-    votes: Any, gold: Any, reader: Reader, options: ReadOptions, *, single: bool
-) -> Cast:
-    """`gold` is the name of a column, or None. With `single`, the votes are finished labels."""
-    if isinstance(votes, Votes) or frames.is_dask(votes):
-        raise InputError(
-            f"A {type(votes).__name__} cannot hold {reader.kind.value}s. Give the path of the "
-            "file, a frame in memory, or nested lists."
+    def answers_in(self, gold: Any) -> Any:
+        """A matrix has a row for each item. One of numbers comes back as rows of numbers."""
+        gold = gold.toarray() if issparse(gold) else gold
+        return objects(as_array(gold)) if isinstance(gold, np.ndarray) and gold.ndim > 1 else gold
+
+    def qualifier(self, table: RawTable, free: list[Any]) -> Any:
+        kind = self.reader.kind
+        if kind is Kind.SET:
+            named = table.named((*_VALUE, *names.LABEL))
+            values = [name for name in named if name in free and _are_marks(table[name])]
+            labels = [name for name in table.named(_VALUED) if name not in values]
+            return values[0] if values and labels and self._is_single(table[labels[0]]) else None
+        named = table.named({Kind.RANKING: _RANK, Kind.SEQUENCE: POSITION}.get(kind, ()))
+        return next((n for n in named if n in free and numbers_in(table[n]) is not None), None)
+
+    def parts(self, table: RawTable, free: list[Any]) -> list[Any]:
+        """The columns that each stand for a label, and hold its mark or its rank."""
+        if self.reader.kind not in (Kind.SET, Kind.RANKING):
+            return []
+        if listed := class_keys(self.reader.listed or ()):
+            return [name for name in free if class_key(name) in listed]
+        most = 1 if self.reader.kind is Kind.SET else len(free)
+
+        def is_numeric(name: Any) -> bool:
+            keys = class_keys(as_values(table[name].sample().distinct))
+            return all(isinstance(key, int | float) and -1 <= key <= most for key in keys)
+
+        return [name for name in free if not names.never_votes(name) and is_numeric(name)]
+
+    def fold(self, table: RawTable, schema: Schema) -> tuple[RawTable, Schema]:
+        columns, label = dict(table.columns), schema.voting[0]
+        if schema.parts:
+            columns[label] = _gathered(table, schema.parts)
+        for name in (*schema.voting, *([] if schema.gold is None else [schema.gold])):
+            columns[name] = self.reader.frozen(columns[name])
+        table = replace(table, columns=columns)
+        if self.reader.kind is Kind.SEQUENCE:
+            is_tokens = len(table) and all(self._is_single(table[name]) for name in schema.voting)
+            # Without a column of ids, each row is an item of its own, unless it has a position.
+            if is_tokens and (schema.item or schema.qualifier is not None or table.textual):
+                return fold_tokens(table, schema)
+        elif schema.qualifier is not None:
+            if len(schema.voting) > 1:
+                raise InputError(
+                    f"{table.origin} has a row per label, and several columns of votes. Give a "
+                    "row per label and source, and name the `source` and `label` columns."
+                )
+            columns[label] = _with_values(table[label], table[schema.qualifier])
+        return replace(table, columns=columns), schema
+
+    def _is_single(self, column: Column) -> bool:
+        """Whether each cell holds one label."""
+        cells = as_values(self.reader.frozen(column.sample()).distinct)
+        return not any(
+            isinstance(cell, tuple | frozenset)
+            or (isinstance(cell, str) and len(self.reader.parsed([cell])[0]) > 1)
+            for cell in cells
         )
-    if isinstance(votes, RawVotes):
-        return _from_ballots(
-            replace(votes, columns=tuple(map(reader.frozen, votes.columns))), reader
-        )
-    is_table = isinstance(votes, RawTable) or frames.is_frame(votes)
-    if single and not is_table:
-        known = read_answers(votes, reader, (), "the labels")
-        ids, n = known.answers.ids, len(known.said.which)
-        items = np.arange(n) if ids is None else typed(ids.cells.tolist())
-        return Cast(items, objects(["label"]), np.arange(n), np.zeros(n, np.intp), known.said)
-    if isinstance(votes, Mapping) and {getattr(one, "ndim", 0) for one in votes.values()} == {2}:
-        return _from_matrices(votes, reader)
-    if (sheet := as_raw_table(votes)) is not None:
-        return _from_sheet(sheet, gold, reader, options, single)
-    if gold is not None:
-        raise InputError(f"`gold` is {quoted(gold)}, but there is no such file or column.")
-    return _from_nested(votes, reader)
 
 
-def _from_matrices(votes: Mapping[Any, Any], reader: Reader) -> Cast:
-    """A matrix of items × labels from each source."""
-    matrices = [
-        one.toarray() if hasattr(one, "toarray") else as_array(one) for one in votes.values()
-    ]
-    if len({one.shape for one in matrices}) > 1 or any(map(frames.is_frame, votes.values())):
+def stacked_matrices(votes: Any) -> tuple[Any, list[Any] | None]:
+    """A mapping from each source to its matrix of items × labels as one array, and the sources."""
+    if not isinstance(votes, Mapping) or {getattr(one, "ndim", 0) for one in votes.values()} != {2}:
+        return votes, None
+    matrices = [one.toarray() if issparse(one) else as_array(one) for one in votes.values()]
+    if len({one.shape for one in matrices}) > 1 or any(
+        hasattr(v, "columns") for v in votes.values()
+    ):
         raise InputError(
             "Give each source an array of the same items × labels, or give one table with a row "
             "per vote and a column per label."
         )
-    return replace(_from_nested(np.stack(matrices, axis=1), reader), sources=typed(list(votes)))
+    return np.stack(matrices, axis=1), list(votes)
 
 
-def _from_nested(votes: Any, reader: Reader) -> Cast:
-    form = f"Give items × sources, with a {reader.kind.value} or None in each place."
-    votes = votes if isinstance(votes, list | tuple) else as_array(votes)
-    if getattr(votes, "ndim", 1) == 0 or not len(votes) or getattr(votes, "size", 1) == 0:
-        raise InputError(f"There are no votes. {form}")
-    if isinstance(votes, np.ndarray) and votes.ndim == 3 and reader.is_matrix(votes):
-        (n, m, width) = votes.shape
-        said = reader.matrix(votes.reshape(n * m, width))
-    else:
-        if not all(isinstance(row, list | tuple | np.ndarray) for row in votes):
-            raise InputError(f"The votes are not a list for each item. {form}")
-        n, m = len(votes), len(votes[0])
-        if (odd := next((i for i, row in enumerate(votes) if len(row) != m), None)) is not None:
-            raise InputError(
-                f"Item {odd} has {counted(len(votes[odd]), 'vote')}, and item 0 has {m}. {form}"
-            )
-        said = reader.column(reader.frozen(Column(objects(c for row in votes for c in row))))
-    if m > max(100, 5 * n) and (said.which >= 0).all():
-        raise InputError(
-            f"The votes read as {counted(n, 'item')} from {m:,} sources, which seems the wrong "
-            f"way round. {form} Or map each source's name to its votes."
-        )
-    rows, voters = np.divmod(np.arange(n * m), max(m, 1))
-    return Cast(np.arange(n), np.arange(m), rows, voters, said)
+def _gathered(table: RawTable, labels: tuple[Any, ...]) -> Column:
+    """The columns that each stand for a label, as one column of outputs."""
+    numbers = [table[n].mapped(map(class_key, as_values(table[n].distinct))).cells for n in labels]
+    rows, blank = zip(*map(as_values, numbers), strict=True), (None,) * len(labels)
+    outputs = (None if row == blank else Scores(zip(labels, row, strict=True)) for row in rows)
+    return Column(objects(outputs))
 
 
-def _from_sheet(
-    sheet: RawTable, gold: Any, reader: Reader, options: ReadOptions, single: bool
-) -> Cast:
-    if not len(sheet):
-        raise InputError(f"There are no rows in {sheet.origin}. Give at least one item.")
-    gold = gold_column(sheet, gold if gold is not None else next(iter(sheet.named(TRUTH)), None))
-    item, position = tokens.id_columns(sheet, options)
-    spans = reader.kind is Kind.SEQUENCE
-    degree = columns.degree_column(sheet, reader)
-    taken = [
-        gold,
-        degree,
-        *item,
-        *([position] if spans else ()),
-        *sheet.named(["accepted"] * single),
-    ]
-    roles = columns.find_roles(sheet, taken, options, reader, single=single)
-    if spans and all(columns.holds_single_labels(sheet[name], reader) for name in roles.voting):
-        return _from_tokens(sheet, item, position, roles, gold)
-
-    if not roles.voting:
-        free = [name for name in sheet.columns if name not in (*taken, roles.source)]
-        sheet = columns.with_gathered(sheet, columns.label_columns(sheet, free, reader))
-        roles = columns.Roles(("label",)) if single else replace(roles, label="label")
-    changed = {
-        name: reader.frozen(sheet[name]) for name in (*roles.voting, gold) if name is not None
-    }
-    if degree is not None and len(roles.voting) == 1:
-        changed[roles.voting[0]] = columns.with_degrees(sheet[roles.voting[0]], sheet[degree])
-    sheet = replace(sheet, columns={**sheet.columns, **changed})
-    told: ReadOptions = {
-        **options,
-        "sources": roles.sources,
-        "source": roles.source,
-        "label": roles.label,
-    }
-    if options.get("item") is None and item and not sheet.named(names.ITEM):
-        told["item"] = item
-    layout = resolve_schema(sheet, told, gold=gold)
-    cast = _from_ballots(raw_votes(sheet, layout)[0], reader)
-    return replace(
-        cast, item_columns=layout.item, notes=(*cast.notes, *_unread(layout, options, single))
-    )
+def _with_values(labels: Column, values: Column) -> Column:
+    """Each row's label together with its rank, or with how surely it belongs."""
+    numbers = values.mapped(map(_value, as_values(values.distinct)))
+    pairs = zip(labels.cells.tolist(), as_values(numbers.cells), strict=True)
+    return Column(objects(None if pair[0] is None else Scores([pair]) for pair in pairs))
 
 
-def _unread(layout: Schema, options: ReadOptions, single: bool) -> list[str]:
-    if single or layout.is_long or options.get("sources") or not layout.details:
-        return []
-    return [f"Not read as votes: {listing(layout.details, 8)}. To change that, list the `sources`."]
+def _value(cell: Any) -> Any:
+    return _MARKS.get(str(cell).strip().lower(), as_number(cell))
 
 
-def _from_ballots(ballots: RawVotes, reader: Reader) -> Cast:
-    rows, voters, n = ballots.rows, ballots.voters, len(ballots.items)
-    if rows is None or voters is None:
-        voters, rows = np.divmod(np.arange(n * len(ballots.columns)), n)
-    column = ballots.columns[0] if len(ballots.columns) == 1 else stack_codes(ballots.columns)
-    said, own = reader.column(column, textual=ballots.textual), None
-    for answers in ballots.answers[:1]:
-        for_gold = reader_for_gold(reader, said)
-        own = Known.of(
-            answers, for_gold.column(reader.frozen(answers.labels), textual=ballots.textual)
-        )
-    return Cast(
-        ballots.items,
-        ballots.sources,
-        rows.astype(np.intp),
-        voters.astype(np.intp),
-        said,
-        own,
-        details=ballots.details,
-        notes=ballots.notes,
-        library=ballots.library,
-        textual=ballots.textual,
-        as_text=all(isinstance(cell, str) for cell in column.distinct[:100].tolist()),
-    )
-
-
-def _from_tokens(
-    sheet: RawTable, item: list[Any], position: Any, roles: columns.Roles, gold: Any
-) -> Cast:
-    if roles.source is None:
-        table, sources = tokens.TokenTable.of(sheet, item, position, None), typed(roles.sources)
-        said = tokens.stacked([table.said(sheet[name]) for name in roles.sources])
-        voters, rows = np.divmod(np.arange(len(said.which)), len(table.items))
-        read = f"the tags from {listing(roles.sources, 8)}"
-    else:
-        who = tidy_ids(sheet[roles.source], trim=sheet.textual)
-        if (nameless := who.codes < 0).any():
-            raise InputError(
-                f"There is no source in {sheet.place(int(nameless.argmax()))}. Fill it in."
-            )
-        by_row, sources = who.codes.astype(np.intp), who.distinct
-        table = tokens.TokenTable.of(sheet, item, position, by_row)
-        rows, voters, said = table.said_by(sheet[roles.label], by_row, len(sources))
-        read = f"the source from {quoted(roles.source)} and the tag from {quoted(roles.label)}"
-    own = None if gold is None else token_answers(table, gold, f"the column {quoted(gold)}")
-    shown = {"position": position} | {
-        role: next(iter(sheet.named(keys)), None)
-        for role, keys in [("token", columns.WORD), ("origin", ["origin"])]
-    }
-    return Cast(
-        table.items,
-        sources,
-        rows,
-        voters,
-        said,
-        own,
-        item,
-        table.lengths,
-        {
-            role: table.first_of(sheet[name]).cells
-            for role, name in shown.items()
-            if name is not None
-        },
-        (*sheet.notes, f"Read a row per token: the sentence from {listing(item)}, {read}."),
-        sheet.library,
-        sheet.textual,
-    )
+def _are_marks(column: Column) -> bool:
+    values = list(map(_value, as_values(column.sample().distinct)))
+    return bool(values) and all(value is not None and 0 <= value <= 1 for value in values)

@@ -1,38 +1,37 @@
-"""The way in for outputs: any form of votes and gold becomes codes, and is checked."""
+"""From the reader's raw votes and gold to sets, rankings or sequences in codes."""
 
-import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.io import paths_in
-from adjudge.io.files import open_table, open_votes
-from adjudge.io.load import open_gold
+from adjudge.io.load import open_input, paths_in
 from adjudge.losses import Loss
 from adjudge.losses.base import Ints
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.parsing import checks
-from adjudge.tasks.parsing.answers import Known, read_answers, reader_for_gold
-from adjudge.tasks.parsing.cells import Reader, Thing
-from adjudge.tasks.parsing.forms import Cast, read_votes
+from adjudge.tasks.parsing.cells import CellParser, ParsedCells, Thing
+from adjudge.tasks.parsing.forms import OutputFormat, stacked_matrices
 from adjudge.tasks.parsing.kinds import Kind, kind_of
 from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.tokens import PER_TOKEN
 from adjudge.tasks.parsing.vocabulary import Vocabulary
-from adjudge.votes import Codebook, Gold, frames
+from adjudge.votes import Codebook, Gold, RawTable, RawVotes, Votes
+from adjudge.votes.classes import refuse_kept_apart
 from adjudge.votes.codebook import listed_classes
-from adjudge.votes.column import CodedColumn, Column, first_rows, typed
+from adjudge.votes.column import CodedColumn, Column, as_array, first_rows, objects, typed
 from adjudge.votes.gold import RawGold
-from adjudge.votes.inputs import as_raw_table
-from adjudge.votes.matching import encode_gold, locate
-from adjudge.votes.options import ReadOptions, as_list, check_options
-from adjudge.votes.settle import unknown_keys
-from adjudge.votes.spelling import class_key
-from adjudge.votes.wording import counted
+from adjudge.votes.inputs import RawInput, Request, from_input
+from adjudge.votes.items import shown_columns
+from adjudge.votes.matching import encode_gold, gold_parts, locate
+from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.spelling import class_key, class_keys
+from adjudge.votes.wording import counted, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,63 +92,58 @@ def load_outputs(
     Without `own_gold`, any gold among the votes is ignored. With `new_labels`, the votes may hold
     others than the `classes`.
     """
-    check_options(options)
-    reader, paths = _reader(loss, classes, options), paths_in(votes, gold)
-    if isinstance(votes, str | os.PathLike):
-        votes = (open_table if single else open_votes)(Path(votes), options)
-    votes, gold = _with_gold_column(votes, gold, reader.kind)
-    given = open_gold(gold, votes, options)
-    column = next((part for part in given if isinstance(part, str)), None)
-    cast = read_votes(votes, column, reader, options, single=single)
-    cast = cast if own_gold else replace(cast, own=None)
-
+    parser, paths = _parser(loss, classes, options), paths_in(votes, gold, options.get("items"))
+    found, parsed = _read(votes, gold, parser, options, single)
+    raw = found.votes if own_gold else replace(found.votes, answers=())
     drop = options.get("unlisted") == "abstain"
     vocabulary = Vocabulary(
-        reader, cast.said, textual=cast.textual, drop_unlisted=drop, is_open=new_labels
+        parser, parsed, textual=raw.textual, drop_unlisted=drop, is_open=new_labels
     )
-    said = vocabulary.encode(cast.said, "the labels" if single else "the votes")
+    said = vocabulary.encode(parsed, "the labels" if single else "the votes")
     if not vocabulary.n_voted and not single:
-        raise InputError(f"No source names any label. Give votes, as {reader.kind.value}s.")
-    panel = checks.as_panel(cast, said, reader.kind, vocabulary.names)
-    for_gold = reader_for_gold(reader, cast.said)
-    parts = [read_answers(p, for_gold, cast.item_columns) for p in given if not isinstance(p, str)]
-    notes = list(cast.notes)
-    if reader.kind is Kind.SET and not single:
-        notes += checks.blank_notes(panel, cast, are_silent="" in as_list(options.get("abstain")))
-    if cast.own and any(part.answers.is_aligned for part in parts):
-        notes.append(f"The given gold takes the place of {cast.own.answers.origin}.")
-    elif cast.own:
-        parts.insert(0, cast.own)
-        notes.append(f"Read known answers from {cast.own.answers.origin}.")
-    if cast.said.by_column and reader.kind is Kind.RANKING and not isinstance(votes, np.ndarray):
+        raise InputError(f"No source names any label. Give votes, as {parser.kind.value}s.")
+    if parser.kind is Kind.SET and not parser.listed:
+        _refuse_twins(raw, parsed, vocabulary.names)
+    panel = checks.as_panel(raw, parsed, said, parser.kind, vocabulary.names)
+    parts, notes = gold_parts(raw, found.gold)
+    notes += [f"Read known answers from {p.origin}." for p in parts if p in raw.answers]
+    if vocabulary.left_out:
+        notes.append(f"Read as no vote: {listing(vocabulary.left_out)}.")
+    if parser.kind is Kind.SET and not single:
+        notes += checks.blank_notes(panel, raw, are_silent="" in as_list(options.get("abstain")))
+    if parsed.by_column and parser.kind is Kind.RANKING and not isinstance(votes, np.ndarray):
         notes.append("Read each list of numbers as the rank of each label, lowest first.")
 
-    located = [_located(part, cast, vocabulary, notes) for part in parts]
+    # Where the votes name their labels by numbers, so does the gold.
+    numbered = not parsed.by_column and any(isinstance(word, int) for word in parsed.words)
+    for_gold = replace(parser, by_column=not numbered)
+    located = [_located(part, raw, for_gold, vocabulary, notes) for part in parts]
     names = [name.value if isinstance(name, Thing) else name for name in vocabulary.names]
-    first_rank = int(reader.kind is Kind.RANKING and np.fmin.reduce(said.values, initial=2) == 1)
-    width = vocabulary.n_voted if cast.said.by_column else None
-    form = Form(reader.kind, names, width, first_rank)
-    known, truth = _merged(located, cast, form)
+    first_rank = int(parser.kind is Kind.RANKING and np.fmin.reduce(said.values, initial=2) == 1)
+    form = Form(parser.kind, names, vocabulary.n_voted if parsed.by_column else None, first_rank)
+    known, truth = _merged(located, raw.items, form)
     checks.check_truth(
-        panel.take(known.rows), truth.take(known.answers), cast.items[known.rows], form
+        panel.take(known.rows), truth.take(known.answers), raw.items[known.rows], form
     )
+    lengths, details, shown = _unfolded(raw, options)
     return OutputVotes(
-        cast.items,
-        cast.sources,
+        raw.items,
+        raw.sources,
         panel,
         known,
         truth,
         form,
         vocabulary.n_voted,
-        cast.lengths,
-        cast.details,
+        lengths,
+        details,
         tuple(notes),
-        cast.library,
+        raw.library,
         paths,
+        shown,
     )
 
 
-def _reader(loss: Loss, classes: Iterable[Any] | None, options: ReadOptions) -> Reader:
+def _parser(loss: Loss, classes: Iterable[Any] | None, options: ReadOptions) -> CellParser:
     kind = kind_of(loss)
     own = getattr(loss, "labels", None) or getattr(loss, "tags", None) or None
     listed = listed_classes(own if classes is None else classes)
@@ -158,56 +152,123 @@ def _reader(loss: Loss, classes: Iterable[Any] | None, options: ReadOptions) -> 
     if options.get("unlisted") == "abstain" and listed is None:
         raise InputError("`unlisted` needs a list of `classes`. Give both, or neither.")
     declared = listed or [c for c in getattr(loss, "candidates", ()) if np.isscalar(c)]
-    silent = unknown_keys(declared, options)
     # Among outputs of an unknown kind, -1 is a number like any other.
-    if -1 not in map(class_key, declared) and (kind is not Kind.OTHER or declared):
-        silent |= {-1}
-    return Reader(kind, silent, None if kind is Kind.OTHER else listed)
+    minus_one = [-1] if kind is not Kind.OTHER or declared else []
+    silent = class_keys(["", *minus_one, *as_list(options.get("abstain"))]) - class_keys(declared)
+    return CellParser(kind, silent, None if kind is Kind.OTHER else listed)
 
 
-def _with_gold_column(votes: Any, gold: Any, kind: Kind) -> tuple[Any, Any]:
-    """A series cut from the frame, or a tag for each row of a table of tokens, is a column."""
-    if not (frames.is_frame(votes) and hasattr(gold, "__len__")) or frames.is_frame(gold):
-        return votes, gold
-    sheet = as_raw_table(votes)
-    if sheet is None or isinstance(gold, str | Mapping) or len(gold) != len(sheet):
-        return votes, gold
-    if frames.is_pandas_series(gold) and not np.array_equal(gold.index, sheet.index):  # type: ignore[arg-type]
-        return votes, gold
-    name = getattr(gold, "name", None)
-    is_cut = name is not None and name in sheet.columns
-    if not is_cut and not (kind is Kind.SEQUENCE and all(np.ndim(tag) == 0 for tag in gold)):
-        return votes, gold
-    cells = frames.series_column(gold) if frames.library_of(gold) else Column(np.asarray(gold))
-    rest = {key: column for key, column in sheet.columns.items() if key != name}
-    return replace(sheet, columns={**rest, "gold": cells}), "gold"
+def _read(
+    votes: Any, gold: Any, parser: CellParser, options: ReadOptions, single: bool
+) -> tuple[RawInput, ParsedCells]:
+    """The votes in the long shape, and what their cells say."""
+    votes, sources = stacked_matrices(votes)
+    content, request = open_input(
+        votes, gold, parser.listed, options, form=OutputFormat(parser), is_labels=single
+    )
+    if isinstance(content, Votes):
+        raise InputError(
+            f"A Votes cannot hold {parser.kind.value}s. Give the path of the file, a frame in "
+            "memory, or nested lists."
+        )
+    if isinstance(content, RawTable):
+        found = from_input(*_with_gold_column(content, request, parser.kind))
+        raw = found.votes.long()
+        return replace(found, votes=raw), parser.column(raw.columns[0], textual=raw.textual)
+    (n_items, n_sources), parsed = _from_nested(content, parser)
+    rows, voters = np.divmod(np.arange(n_items * n_sources), max(n_sources, 1))
+    names = np.arange(n_sources) if sources is None else typed(sources)
+    cells = Column(parsed.which)
+    return from_input(RawVotes(np.arange(n_items), names, (cells,), rows, voters), request), parsed
+
+
+def _from_nested(votes: Any, parser: CellParser) -> tuple[tuple[int, int], ParsedCells]:
+    """The numbers of items and sources, and the cells item by item."""
+    form = f"Give items × sources, with a {parser.kind.value} or None in each place."
+    votes = votes if isinstance(votes, list | tuple) else as_array(votes)
+    if getattr(votes, "ndim", 1) == 0 or not len(votes) or getattr(votes, "size", 1) == 0:
+        raise InputError(f"There are no votes. {form}")
+    if isinstance(votes, np.ndarray) and votes.ndim == 3 and parser.is_matrix(votes):
+        n, m, width = votes.shape
+        parsed = parser.matrix(votes.reshape(n * m, width))
+    else:
+        if not all(isinstance(row, list | tuple | np.ndarray) for row in votes):
+            raise InputError(f"The votes are not a list for each item. {form}")
+        n, m = len(votes), len(votes[0])
+        if (odd := next((i for i, row in enumerate(votes) if len(row) != m), None)) is not None:
+            raise InputError(
+                f"Item {odd} has {counted(len(votes[odd]), 'vote')}, and item 0 has {m}. {form}"
+            )
+        parsed = parser.column(parser.frozen(Column(objects(chain.from_iterable(votes)))))
+    if m > max(100, 5 * n) and (parsed.which >= 0).all():
+        raise InputError(
+            f"The votes read as {counted(n, 'item')} from {m:,} sources, which seems the wrong "
+            f"way round. {form} Or map each source's name to its votes."
+        )
+    return (n, m), parsed
+
+
+def _with_gold_column(table: RawTable, request: Request, kind: Kind) -> tuple[RawTable, Request]:
+    """Gold with one tag for each row of a table of tokens is a column of that table."""
+    part = request.gold[0] if kind is Kind.SEQUENCE and len(request.gold) == 1 else None
+    if not isinstance(part, RawGold) or len(part.labels) != len(table) or part.labels.is_nested:
+        return table, request
+    if part.ids is not None and not np.array_equal(part.ids.cells, np.asarray(table.index)):
+        return table, request
+    rest = {name: column for name, column in table.columns.items() if name != part.name}
+    return replace(table, columns={**rest, "gold": part.labels}), replace(request, gold=["gold"])
+
+
+def _refuse_twins(raw: RawVotes, parsed: ParsedCells, names: list[Any]) -> None:
+    """As for classes, two spellings of a label are one only where no source keeps them apart."""
+    keys = list(map(class_key, parsed.words))
+    if raw.voters is None or len(set(keys)) == len(keys):
+        return
+    cast = np.flatnonzero(parsed.which >= 0)
+    votes = parsed.outputs.take(parsed.which[cast])
+    pairs = zip(
+        raw.sources[raw.voters[cast][votes.owner]], objects(parsed.words)[votes.codes], strict=True
+    )
+    refuse_kept_apart(Counter(pairs), names)
+
+
+def _unfolded(
+    raw: RawVotes, options: ReadOptions
+) -> tuple[Ints | None, Mapping[str, NDArray[Any]], tuple[str, ...]]:
+    """For a table of tokens, the length of each sentence and its details for each token."""
+    if not any(name.startswith(PER_TOKEN) for name in raw.details):
+        return None, raw.details, raw.shown
+    lengths = np.array(list(map(len, raw.details[f"{PER_TOKEN}position"])), np.intp)
+    details = {
+        name.removeprefix(PER_TOKEN): typed(list(chain.from_iterable(cells)))
+        if name.startswith(PER_TOKEN)
+        else np.repeat(cells, lengths)
+        for name, cells in raw.details.items()
+    }
+    shown = ("position", *shown_columns(details, {"show": options.get("show") or ()}), "token")
+    return lengths, details, tuple(name for name in dict.fromkeys(shown) if name in details)
 
 
 def _located(
-    known: Known, cast: Cast, vocabulary: Vocabulary, notes: list[str]
+    answers: RawGold, raw: RawVotes, parser: CellParser, vocabulary: Vocabulary, notes: list[str]
 ) -> tuple[RawGold, Outputs]:
     """The answers by row, and the output of each."""
-    said = vocabulary.encode(known.said, known.answers.origin, is_gold=True)
-    which = np.where(
-        checks.says_something(said, vocabulary.kind)[known.said.which], known.said.which, -1
-    )
+    parsed = parser.column(parser.frozen(answers.labels), textual=raw.textual)
+    said = vocabulary.encode(parsed, answers.origin, is_gold=True)
+    which = np.where(checks.says_something(said, parser.kind)[parsed.which], parsed.which, -1)
     labels = CodedColumn(which, np.arange(len(said)))
-    found, remarks = locate(replace(known.answers, labels=labels), cast.items)
+    found, remarks = locate(replace(answers, labels=labels), raw.items)
     notes += remarks
-    may_be_empty = (
-        vocabulary.kind is Kind.SET and said.lengths.all() and known.answers.ids is not None
-    )
+    may_be_empty = parser.kind is Kind.SET and said.lengths.all() and answers.ids is not None
     if may_be_empty and 0 < (n_blank := int(np.count_nonzero(which < 0))) < len(which):
         notes.append(
-            f"Left out {counted(n_blank, 'blank answer')} in {known.answers.origin}. For an item "
+            f"Left out {counted(n_blank, 'blank answer')} in {answers.origin}. For an item "
             "without labels, write 'none'."
         )
     assert found.rows is not None
-    order = np.argsort(found.rows, kind="stable")
-    found = found.take(order)
-    kept, outputs = checks.assembled(
-        np.asarray(found.rows), said.take(found.labels.cells.astype(np.intp)), vocabulary.kind
-    )
+    found = found.take(np.argsort(found.rows, kind="stable"))
+    outputs = said.take(found.labels.cells.astype(np.intp))
+    kept, outputs = checks.assembled(np.asarray(found.rows), outputs, parser.kind)
     return found.take(kept), outputs
 
 
@@ -215,20 +276,20 @@ class _Numbered(Codebook):
     """Answers that are their own codes."""
 
     def __init__(self, classes: NDArray[Any]) -> None:
-        self.classes = classes
+        self.classes, self.abstain = classes, []
 
     def lookup(self, values: Iterable[Any]) -> NDArray[np.intp]:
         return np.fromiter(values, np.intp)
 
 
 def _merged(
-    parts: Sequence[tuple[RawGold, Outputs]], cast: Cast, form: Form
+    parts: Sequence[tuple[RawGold, Outputs]], items: NDArray[Any], form: Form
 ) -> tuple[Gold, Outputs]:
     """The gold of all the parts, and its different outputs."""
     if not parts:
         return Gold(), Outputs.plain(np.empty(0, np.intp), np.empty(0, np.intp))
     for answers, outputs in parts:
-        checks.check_complete(outputs, cast.items[np.asarray(answers.rows)], answers.origin, form)
+        checks.check_complete(outputs, items[np.asarray(answers.rows)], answers.origin, form)
     truth = Outputs.joined([outputs for _, outputs in parts])
     alike = Column(truth.codes if form.kind is Kind.OTHER else form.texts(truth))
     ends = np.cumsum([len(outputs) for _, outputs in parts])[:-1]
@@ -238,4 +299,4 @@ def _merged(
     ]
     truth = truth.take(first_rows(alike.codes, len(alike.distinct)))
     shown = truth.values if form.kind is Kind.OTHER else alike.distinct
-    return encode_gold(numbered, _Numbered(shown), cast.items), truth
+    return encode_gold(numbered, _Numbered(shown), items), truth

@@ -10,10 +10,11 @@ import numpy as np
 from adjudge.errors import InputError
 from adjudge.tasks.outputs.bio import with_openers
 from adjudge.tasks.outputs.panel import Outputs
-from adjudge.tasks.parsing.cells import Reader, Said, Thing
+from adjudge.tasks.parsing.cells import CellParser, ParsedCells, Thing
 from adjudge.tasks.parsing.kinds import Kind
+from adjudge.votes.ids import INTEGER, id_text
 from adjudge.votes.limits import MAX_LABEL_LENGTH
-from adjudge.votes.spelling import as_number, class_key
+from adjudge.votes.spelling import FAILURES, NULLS, SPECIAL, class_key
 from adjudge.votes.wording import listing, quoted
 
 
@@ -24,16 +25,23 @@ class Vocabulary:
     """
 
     def __init__(
-        self, reader: Reader, votes: Said, *, textual: bool, drop_unlisted: bool, is_open: bool
+        self,
+        reader: CellParser,
+        votes: ParsedCells,
+        *,
+        textual: bool,
+        drop_unlisted: bool,
+        is_open: bool,
     ) -> None:
         self.reader, self.kind, self.drop_unlisted = reader, reader.kind, drop_unlisted
         self.names = list(reader.listed or self._found(votes, textual))
         self.n_voted, self.is_open = len(self.names), is_open
+        self.left_out: list[Any] = []
         # Listing both "a" and "A" keeps them apart, since exact spellings are looked up first.
         self._codes = {self._key(name): code for code, name in enumerate(self.names)}
         self._exact = {name: code for code, name in enumerate(self.names)}
 
-    def encode(self, said: Said, origin: str, *, is_gold: bool = False) -> Outputs:
+    def encode(self, said: ParsedCells, origin: str, *, is_gold: bool = False) -> Outputs:
         """The outputs in these codes. Only a sequence keeps entries that say nothing."""
         words, listed = said.words, self.reader.listed
         if said.by_column and listed:
@@ -61,7 +69,9 @@ class Vocabulary:
     def _code(self, word: Any, origin: str, is_gold: bool) -> int:
         if (code := self._exact.get(word, self._codes.get(self._key(word)))) is not None:
             return code
-        if self.reader.is_silent(word) or (self.drop_unlisted and not is_gold):
+        is_failure = class_key(word) in (SPECIAL if self.reader.listed else FAILURES)
+        if self.reader.is_silent(word) or ((self.drop_unlisted or is_failure) and not is_gold):
+            self.left_out.append(word)
             return -1
         if (listed := self.reader.listed) and not self.is_open:
             numbered = isinstance(word, int) and all(isinstance(name, str) for name in listed)
@@ -78,9 +88,13 @@ class Vocabulary:
         return len(self.names) - 1
 
     def _key(self, word: Any) -> Hashable:
-        return word if self.kind is Kind.OTHER else class_key(word)
+        """Ranked things are ids, which are never folded. Tags are only where they are listed."""
+        if self.kind is Kind.OTHER:
+            return word
+        is_folded = self.kind is Kind.SET or (self.kind is Kind.SEQUENCE and self.reader.listed)
+        return class_key(word) if is_folded else id_text(word)
 
-    def _found(self, votes: Said, textual: bool) -> list[Any]:
+    def _found(self, votes: ParsedCells, textual: bool) -> list[Any]:
         """Each label in its commonest spelling, sorted."""
         if votes.by_column or self.kind is Kind.OTHER:
             return votes.words
@@ -94,10 +108,31 @@ class Vocabulary:
                     f"{quoted(word)} is free text, not a label. Name the columns of votes with "
                     "`sources` or `label`."
                 )
-            if (key := class_key(word)) not in self.reader.silent:
-                spellings.setdefault(key, word.strip() if isinstance(word, str) else word)
+            if not self.reader.is_silent(word) and class_key(word) not in FAILURES:
+                spellings.setdefault(
+                    self._key(word), word.strip() if isinstance(word, str) else word
+                )
         names = list(spellings.values())
-        if textual and all(isinstance(key, int) for key in spellings):
-            names = [name if (n := as_number(name)) is None else n for name in names]
+        _refuse_doubtful(names, self.kind)
+        if textual and all(INTEGER.fullmatch(id_text(name)) for name in names):
+            names = [int(id_text(name)) for name in names]
         names = with_openers(names) if self.kind is Kind.SEQUENCE else names
         return sorted(names, key=lambda n: (1, 0, str(n)) if type(n) is not int else (0, n, ""))
+
+
+def _refuse_doubtful(names: list[Any], kind: Kind) -> None:
+    """Labels that may be missing values, and tags that may be two spellings of one."""
+    if nulls := [name for name in names if class_key(name) in NULLS]:
+        raise InputError(
+            f"{listing(nulls)} could be a label or could mean no answer. Give it as `abstain`, or "
+            "list all the labels in `classes`.",
+            {"If it means no answer": {"abstain": nulls}, "If it is a label": {"classes": names}},
+        )
+    folded = {class_key(name): name for name in reversed(names)}
+    if kind is Kind.SEQUENCE and len(folded) < len(names):
+        twin = next(name for name in names if folded[class_key(name)] != name)
+        raise InputError(
+            f"{quoted(folded[class_key(twin)])} and {quoted(twin)} could be one tag or two. List "
+            "the `classes`, with one of them or with both.",
+            {"If they are one": {"classes": [*folded.values()]}, "If two": {"classes": names}},
+        )

@@ -1,6 +1,5 @@
 """The layout of a table in parts, and its rows numbered and grouped by item."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +11,8 @@ from adjudge.votes.column import (
     Column,
     code_type,
 )
-from adjudge.votes.inputs import layout_for
+from adjudge.votes.inputs import Request, schema_for
 from adjudge.votes.names import QUESTION
-from adjudge.votes.options import ReadOptions
 from adjudge.votes.partitioned.parts import Parts
 from adjudge.votes.partitioned.regroup import find_shared, keyed, regroup
 from adjudge.votes.partitioned.survey import Survey
@@ -25,14 +23,12 @@ from adjudge.votes.schema import Schema
 IMPLICIT = ("the index or position",)  # a name that no column has
 
 
-def arrange(
-    found: Survey, gold: Sequence[Any], classes: list[Any] | None, options: ReadOptions
-) -> tuple[Schema, Parts]:
+def arrange(found: Survey, request: Request) -> tuple[Schema, Parts]:
     """The layout, and sheets that have no item in common."""
     specimen, n_rows = found.specimen, int(found.starts[-1])
     by_index = specimen.index is not None
     while True:
-        layout = layout_for(specimen, gold, classes, options)
+        layout = schema_for(specimen, request)
         questions = specimen.named(QUESTION) if layout.is_long else []
         details = tuple(name for name in layout.details if name in questions)
         used = replace(layout, item=layout.item or IMPLICIT, details=details)
@@ -53,7 +49,7 @@ def arrange(
                 continue
             # A column may have been taken for the ids only because the specimen shows no repeat.
             specimen = _with_a_repeat(specimen, layout.item)
-            if layout_for(specimen, gold, classes, options) != layout:
+            if schema_for(specimen, request) != layout:
                 continue
         return used, regroup(rows, n_rows, shared)
 

@@ -1,6 +1,5 @@
 """What the parts hold between them: items, sources, values and known answers."""
 
-from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.votes.classes import add_tally, tally
-from adjudge.votes.codebook import check_class_count
+from adjudge.votes.classes import ValueCounts
 from adjudge.votes.column import (
     as_values,
     first_rows,
@@ -19,7 +17,6 @@ from adjudge.votes.column import (
 from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import hash_ids, id_texts
 from adjudge.votes.limits import MAX_GOLD_VOTES
-from adjudge.votes.long import refuse_mixed_questions
 from adjudge.votes.model import Purpose
 from adjudge.votes.raw import RawVotes, check_source_count, raw_votes
 from adjudge.votes.raw_table import RawTable
@@ -44,7 +41,7 @@ class _Count:
     n_cells: int
     is_long: bool
     fingerprint: int
-    votes: Counter[Any]
+    votes: ValueCounts
     sources: NDArray[Any]
     first_rows: NDArray[np.intp]
     answers: tuple[RawGold, ...]
@@ -60,9 +57,7 @@ def count_part(
 ) -> tuple[RawVotes | None, _Count | None]:
     if sheet is None or not len(sheet):
         return None, None
-    if layout.question is None:
-        refuse_mixed_questions(sheet, layout.details, layout.item)
-    ballots = raw_votes(sheet, replace(layout, question=None, details=(), notes=()))[0]
+    ballots = raw_votes(sheet, replace(layout, question=None, notes=()))[0]
     firsts = np.empty(0, np.intp)
     if layout.is_long:
         assert sheet.numbers is not None and ballots.voters is not None
@@ -72,13 +67,13 @@ def count_part(
         sum(map(len, ballots.columns)),
         ballots.rows is not None,
         fingerprint(ballots.items),
-        tally(ballots.columns) if tallied else Counter(),
+        ValueCounts.of(ballots) if tallied else ValueCounts(),
         ballots.sources[: len(firsts)],
         firsts,
         tuple(_telling(answers.blanked(unknown)) for answers in ballots.answers),
         ballots.notes,
     )
-    return replace(ballots, answers=()), count
+    return replace(ballots, answers=(), details={}), count
 
 
 def _telling(answers: RawGold) -> RawGold:
@@ -102,7 +97,7 @@ class Census:
 
     sizes: list[int] = field(default_factory=list)
     fingerprints: list[int | None] = field(default_factory=list)
-    votes: Counter[Any] = field(default_factory=Counter)
+    votes: ValueCounts = field(default_factory=ValueCounts)
     notes: list[str] = field(default_factory=list)
     n_cells: int = 0
     is_long: bool = False
@@ -115,8 +110,7 @@ class Census:
         self.fingerprints.append(None if count is None else count.fingerprint)
         if count is None:
             return
-        add_tally(self.votes, count.votes.items())
-        check_class_count(len(self.votes))
+        self.votes.add(count.votes)
         self.notes += count.notes
         self.n_cells += count.n_cells
         self.is_long |= count.is_long

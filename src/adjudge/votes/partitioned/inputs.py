@@ -1,6 +1,5 @@
 """From a table in parts to integer codes, with everything decided as for the whole."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,26 +8,28 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.align import align
-from adjudge.votes.codebook import Codebook, listed_classes
+from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import (
     CodedColumn,
     objects,
     typed,
 )
 from adjudge.votes.encode import LeftOut, encode
-from adjudge.votes.gold import RawGold, as_answers, as_gold
+from adjudge.votes.gold import RawGold
+from adjudge.votes.inputs import Request, raw_gold
 from adjudge.votes.matching import encode_gold
 from adjudge.votes.model import Gold, Votes
-from adjudge.votes.options import ReadOptions
+from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.partitioned.arrange import IMPLICIT, arrange, changed
 from adjudge.votes.partitioned.census import Census, check_gold_size, count_part, fingerprint
 from adjudge.votes.partitioned.parts import PartitionedTable, Parts
 from adjudge.votes.partitioned.roll import Roll
 from adjudge.votes.partitioned.survey import survey
-from adjudge.votes.raw import RawVotes, as_long
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
-from adjudge.votes.settle import closing_notes, settle, unknown_keys
+from adjudge.votes.settle import settle
+from adjudge.votes.spelling import class_keys
 from adjudge.votes.table import DenseTable
 from adjudge.votes.wording import quoted
 
@@ -74,24 +75,22 @@ def _aligned(votes: Votes, number: int, outline: Votes) -> Votes:
 
 def admit_parts(
     table: PartitionedTable,
-    gold: Sequence[Any],
-    classes: Iterable[Any] | None,
-    options: ReadOptions,
+    request: Request,
     *,
     with_gold: bool = True,
 ) -> PartitionedVotes:
-    """As `admit`. Without gold, a column of it is still no source, but it is not read."""
-    listed, gold = listed_classes(classes), list(map(as_gold, gold))
+    """As `load_votes`. Without gold, a column of it is still no source, but it is not read."""
+    listed, gold, options = request.classes, request.gold, request.options
     found = survey(table, gold, options)
     specimen = found.specimen
-    layout, sheets = arrange(found, gold, listed, options)
+    layout, sheets = arrange(found, request)
     del found  # with it goes the room that the first reading takes on disk
-    given = [_given(part, specimen, layout) for part in gold if not isinstance(part, str)]
+    given = [_given(part, specimen, layout, request) for part in gold if not isinstance(part, str)]
     if not with_gold:
         layout = replace(layout, gold=None, purpose=None)
 
     census = Census()
-    unknown = unknown_keys(listed or (), options)
+    unknown = class_keys(["", *as_list(options.get("abstain"))])
     counted = sheets.then(count_part, layout, listed is None, unknown).keep("Counting", census.add)
     del sheets
     roll = Roll(counted, np.cumsum([0, *census.sizes]))
@@ -104,8 +103,9 @@ def admit_parts(
         answers=census.answers(),
         notes=(*specimen.notes, *layout.notes, *census.notes),
     )
-    codebook, located, notes = settle(ballots, given, listed, options, census.votes, roll.locate)
-    answers = encode_gold(located, codebook, whole)
+    settled = settle(ballots, given, listed, options, census.votes, roll.locate)
+    codebook = settled.codebook
+    answers = encode_gold(settled.gold, codebook, whole)
     check_gold_size(len(answers) * census.n_cells // max(len(roll), 1))
 
     totals = _Totals(np.zeros(len(codebook.classes), bool))
@@ -113,7 +113,7 @@ def admit_parts(
     parts = counted.then(_encode, terms, census.fingerprints).keep("Encoding", totals.add)
     dense = DenseTable(np.empty((0, len(sources)), np.int8), len(codebook.classes))
     empty = dense.sparse() if census.is_long and dense.n_classes else dense
-    remarks = closing_notes(notes, totals.left_out, ballots, given, answers)
+    remarks = settled.notes_with(totals.left_out, ballots, answers)
     outline = Votes(
         objects([]),
         sources,
@@ -129,10 +129,10 @@ def admit_parts(
     )
 
 
-def _given(gold: Any, specimen: RawTable, layout: Schema) -> RawGold:
+def _given(gold: Any, specimen: RawTable, layout: Schema, request: Request) -> RawGold:
     """Gold from elsewhere. A series may be cut from the table, and that cannot be checked here."""
     item = () if layout.item == IMPLICIT else layout.item
-    answers, index = as_answers(gold, item), specimen.index
+    answers, index = raw_gold(gold, replace(layout, item=item), request), specimen.index
     if answers.name is not None and answers.name in layout.sources:
         raise InputError(
             f"The gold is a series named {quoted(answers.name)}, and so is a column of votes. If "
@@ -183,7 +183,7 @@ def _encode(
     elif ballots.rows is not None:
         ballots = ballots.against(terms.sources)
     elif terms.is_long:  # as the whole would be, since an item elsewhere has several rows
-        ballots = as_long(ballots, np.arange(len(ballots.items)))
+        ballots = ballots.long()
     table, left_out = encode(ballots, terms.codebook, terms.options)
     votes = Votes(
         ballots.items, terms.sources, terms.codebook.classes, table, library=terms.library

@@ -17,7 +17,7 @@ from adjudge.votes.column import CodedColumn, Column, as_values, code_type, obje
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.partitioned.parts import PartitionedTable, Parts
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.roles import vocabulary
+from adjudge.votes.sharing import is_free_text
 from adjudge.votes.stack import blank_column, stack_arrays, stack_raw_tables
 
 HEAD_ROWS = 2_000
@@ -57,13 +57,18 @@ def survey(table: PartitionedTable, gold: Sequence[Any], options: ReadOptions) -
     asked = [name for role in roles for name in as_list(options.get(role))]
     named = {head.find(name) for name in (*asked, *(g for g in gold if isinstance(g, str)))}
     ids = _possible_ids(head, [head.find(name) for name in as_list(options.get("item"))])
-    needed = {*named, *ids, *head.levels, *head.named((*names.SOURCE, *names.LABEL, *names.GOLD))}
+    needed = {
+        *named,
+        *ids,
+        *head.levels,
+        *head.named((*names.SOURCE, *names.SOURCE_OR_SYSTEM, *names.LABEL, *names.GOLD)),
+    }
     needed |= {*head.named(names.QUESTION)}
     telling = 2 * len(head) >= HEAD_ROWS
     unread = [
         name
         for name, column in head.columns.items()
-        if telling and name not in needed and vocabulary(column) is None
+        if telling and name not in needed and is_free_text(column)
     ]
     sheets = table.sheets([name for name in head.columns if name not in unread])
     probes = {name: head[name].take(slice(_PROBE_ROWS)).distinct for name in ids}
@@ -93,9 +98,13 @@ def _possible_ids(head: RawTable, told: list[Any]) -> list[Any]:
     if told:
         return [name for name in told if name is not None]
     ids = [*head.named(names.ITEM), *filter(names.is_id_name, head.columns)]
-    proper = [n for n in ids if names.name_key(n) not in (*names.SOURCE, *names.ROW_NUMBERS)]
-    first = [name for name in list(head.columns)[:1] if vocabulary(head[name]) is None]
-    content = [] if proper else head.named(names.ITEM_CONTENT)
+    proper = [
+        n
+        for n in ids
+        if names.name_key(n) not in (*names.SOURCE, *names.SOURCE_OR_SYSTEM, *names.ROW_NUMBERS)
+    ]
+    first = [name for name in list(head.columns)[:1] if is_free_text(head[name])]
+    content = [] if proper else head.named(names.CONTENT)
     return list(dict.fromkeys([*ids, *first, *content]))
 
 

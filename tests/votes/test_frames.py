@@ -67,7 +67,7 @@ def test_categories_that_are_never_used_are_no_classes():
         ({"notes": [None, "check", None, None]}, False),
         ({"words": [12, 40, 7, 12]}, False),
         ({"rule": ["spam", None, None, "spam"]}, True),
-        ({"rule": ["promo", None, None, None]}, True),
+        ({"rule_3": ["promo", None, None, None]}, True),
         ({"lf_short_comment": ["ham", None, None, None]}, True),
         ({"model": ["ham", "spam", "ham", "ham"]}, True),
         ({"silent": [None] * 4}, True),
@@ -98,7 +98,8 @@ def test_sources_with_many_classes_are_no_ids():
 def test_a_wide_frame_may_have_columns_called_source_and_label():
     frame = pd.DataFrame(WIDE | {"source": ["web", "mail"] * 2, "label": ["ham", "spam"] * 2})
     assert load_votes(frame, "label").sources.tolist() == ["a", "b"]
-    assert load_votes(frame).sources.tolist() == ["a", "b", "label"]
+    with pytest.raises(InputError, match="could be a source or the known answers"):
+        load_votes(frame)
 
 
 def test_the_index_identifies_items():
@@ -132,9 +133,10 @@ def test_gold_frames_carry_purposes(library):
     assert votes.gold.purposes.tolist() == [Purpose.LEARN, Purpose.AUDIT]
 
 
-@pytest.mark.parametrize(("cells", "classes"), [([-1, 1, 1], [-1, 1]), ([-2, -1, 0], [-2, -1, 0])])
-def test_minus_one_is_a_class_of_a_frame_where_it_must_be(cells, classes):
-    assert load_votes(pd.DataFrame({"a": cells, "b": cells})).classes.tolist() == classes
+@pytest.mark.parametrize(("cells", "gold"), [([-1, 1, 1], {0: -1}), ([-2, -1, 0], None)])
+def test_minus_one_is_a_class_of_a_frame_by_the_gold_or_inside_a_scale(cells, gold):
+    votes = load_votes(pd.DataFrame({"a": cells, "b": cells}), gold)
+    assert votes.classes.tolist() == sorted(set(cells))
 
 
 def test_doubtful_values_are_settled_by_the_user_or_the_gold():
