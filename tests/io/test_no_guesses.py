@@ -342,6 +342,21 @@ def test_plain_files_for_each_judge_need_no_option(columns):
     assert cast(votes) == PLAIN and "'README.md'" in votes.notes[0]
 
 
+def test_runs_that_share_a_template_are_still_two_judges():
+    for name, template in ("a", "short"), ("b", "short"), ("c", "long"):
+        save_lines(
+            f"runs/{name}.jsonl", [{"id": i, "judge": template, "verdict": "xy"[i]} for i in (0, 1)]
+        )
+    assert read("runs").sources.tolist() == [*"abc"]
+
+
+@pytest.mark.parametrize("error", ["#VALUE!", "#REF!", "#DIV/0!", "#NAME?"])
+def test_a_spreadsheet_s_errors_are_counted_failures(error):
+    votes = read(wide(b=[error, *OTHER[1:]]))
+    assert votes.classes.tolist() == ["x", "y"]
+    assert "Left out 1 failed answer: 1 from 'b'." in votes.notes
+
+
 def test_shards_of_one_table_keep_its_own_sources():
     for table in pd.read_csv(long()), pd.read_csv(wide()):
         Path("shards").mkdir(exist_ok=True)
@@ -394,7 +409,8 @@ def test_a_list_of_votes_in_one_cell():
     assert cast(read(save_lines("v.jsonl", records), label="labels[]")) == by_place
     twice = judge_runs(lambda v: [{"decision": v}, {"decision": "x"}])
     assert cast(read(twice, label="judgments[0].decision")) == PLAIN
-    samples = read(twice, label="judgments[].decision")
+    assert read(twice, label="judgments[].decision").sources.tolist() == ["a", "a #2", "b", "b #2"]
+    samples = read(twice, label="judgments[].decision", repeats="average")
     assert samples.table.hot.toarray()[1].tolist() == [0.5, 0.5, 0.5, 0.5]
 
 

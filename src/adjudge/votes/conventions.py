@@ -13,6 +13,7 @@ from adjudge.errors import InputError
 from adjudge.votes import names, roles
 from adjudge.votes.column import Column, as_values, is_constant_within, is_unique
 from adjudge.votes.ids import joint_ids
+from adjudge.votes.nested import PLACE
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.replies import ReplyParser
@@ -69,12 +70,13 @@ def resolve_schema(table: RawTable, options: ReadOptions, context: Context) -> S
     if purpose is not None and not {"learn", "audit"} & class_keys(table[purpose].distinct[:100]):
         purpose = None
     design = () if purpose is None else tuple(table.named(names.DESIGN))
-    free = [name for name in table.columns if name not in {*taken, gold, purpose, *design}]
+    free = [name for name in table.columns if name not in {*taken, gold, purpose, *design, PLACE}]
     schema = Schema(
         item,
         sources,
         source,
         label,
+        place=PLACE if PLACE in table.columns and source != PLACE else None,
         qualifier=form.qualifier(table, free),
         gold=gold,
         purpose=purpose,
@@ -199,6 +201,9 @@ class _Resolver:
         varying = [name for name in voters if not is_constant_within(table[name], ids)]
         if len(panel) > 1:
             varying = [name for name in varying if name not in panel]
+        if file is not None:  # a column that gives two files the same source is about the runs
+            pairs = {name: self._ids([*item, name]) for name in varying}
+            varying = [name for name in varying if is_constant_within(table[file], pairs[name])]
         judges = [name for name in varying if names.name_key(name) in names.SOURCE] or varying
         if not judges:
             return None if len(panel) > 1 and not has_label else file or voters[0]
@@ -224,6 +229,8 @@ class _Resolver:
             f"Read a row per vote: the item from {listing(item)}, the source from {who} and the "
             f"vote from {listing(schema.parts or [schema.label], 8)}."
         )
+        if schema.place is not None and not is_unique(self._ids([*item, source])):
+            note += " Each place in a list is a source; to merge them, set `repeats` to 'average'."
         question = self._question(details, schema.label)
         return replace(schema, question=question, details=details, notes=(note,))
 

@@ -23,6 +23,7 @@ from adjudge.votes.raw_table import RawTable, check_width, from_records
 from adjudge.votes.wording import listing, quoted
 
 EACH = "[]"
+PLACE = "place in the list"  # the column that tells apart the votes in one list
 _STEP = re.compile(r"\[(-?\d*)\]|\.([^.[\]]+)")
 _LONGEST_LITERAL = 1_000_000
 
@@ -38,14 +39,12 @@ def flatten(
     named = [*also, *(name for role in roles for name in as_list(options.get(role)))]
     paths = [n for n in dict.fromkeys(named) if isinstance(n, str) and n not in table.columns]
     label, source = options.get("label"), options.get("source")
-    if EACH not in str(label) or label not in paths:
-        return _followed(table, paths, None), options
-    # The members of a list of votes are sources, unless something else says who voted.
+    is_anonymous = label in paths and EACH in label and EACH not in str(source)
     has_source = source is not None or table.file_column or table.named(names.SOURCE)
-    place = None if has_source else "place in the list"
-    repeats: Any = None if EACH in str(source) else "average"
-    options = {**options, "source": source or place, "repeats": options.get("repeats") or repeats}
-    return _followed(table, paths, place), options
+    if is_anonymous and not has_source:
+        options = {**options, "source": PLACE}
+    with_places = is_anonymous and not (has_source and options.get("repeats") == "average")
+    return _followed(table, paths, with_places), options
 
 
 def spread(table: RawTable) -> RawTable:
@@ -115,7 +114,7 @@ def _list_of_votes(table: RawTable) -> ReadOptions:
     return found[0] if len(found) == 1 else {}
 
 
-def _followed(table: RawTable, paths: list[str], place: str | None) -> RawTable:
+def _followed(table: RawTable, paths: list[str], with_places: bool) -> RawTable:
     """Lists that several paths pass through are read side by side, so they must be as long."""
     single: dict[str, Column] = {}
     several: dict[str, list[list[Any]]] = {}
@@ -146,9 +145,10 @@ def _followed(table: RawTable, paths: list[str], place: str | None) -> RawTable:
         )
     rows = np.repeat(np.arange(len(table)), lengths[0])
     added = {path: Column(objects(chain.from_iterable(v))) for path, v in several.items()}
-    if place is not None:
-        added[place] = Column(np.arange(len(rows)) - rows.searchsorted(rows) + 1)
-    if not table.named(names.ITEM):  # so that the rows of one record stay one item
+    if with_places:
+        added[PLACE] = Column(np.arange(len(rows)) - rows.searchsorted(rows) + 1)
+    if not table.named(names.ITEM) and not any(map(names.is_id_name, table.columns)):
+        # The rows of one record must stay one item.
         added["row"] = Column(rows if table.index is None else table.index[rows])
     table = table.take(rows)
     return replace(table, columns={**table.columns, **added})

@@ -15,6 +15,7 @@ from adjudge.votes.column import (
     Column,
     as_values,
     filled_rows,
+    first_rows,
     is_constant_within,
     is_unique,
     typed,
@@ -164,7 +165,14 @@ def _voters(table: RawTable, schema: Schema) -> Column:
     who = tidy_ids(table[schema.source], trim=table.textual)
     if (nameless := who.codes < 0).any():
         _refuse_unsigned(table, nameless, table[schema.label], "source", schema.source)
-    return who
+    if schema.place is None:
+        return who
+    pairs = _pairs(who, table[schema.place])
+    first = first_rows(pairs.codes, len(pairs.distinct))
+    named = zip(who.take(first).cells, table[schema.place].cells[first], strict=True)
+    return tidy_ids(
+        pairs.mapped(n if at == 1 or n is None else f"{n} #{at}" for n, at in named), trim=False
+    )
 
 
 def _refuse_unsigned(
@@ -241,5 +249,5 @@ def _refuse_merged_items(
     )
 
 
-def _pairs(ids: Column, who: Column) -> Column:
-    return Column(ids.codes.astype(np.int64) * (len(who.distinct) + 1) + who.codes + 1)
+def _pairs(first: Column, second: Column) -> Column:
+    return Column(first.codes.astype(np.int64) * (len(second.distinct) + 1) + second.codes + 1)

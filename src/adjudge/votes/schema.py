@@ -20,6 +20,8 @@ class Schema:
         sources: In a wide table, the columns of votes. A table of gold or labels has just one.
         source: In a long table, the column that says who voted.
         label: In a long table, the column of votes.
+        place: Where a source gave a list of votes, each vote's place in it, which counts as a
+            source of its own.
         parts: Where an answer is spread over a column for each label, those columns. The name in
             `label` or `sources` then stands for them together.
         qualifier: Where an answer is spread over rows, the column that gives each row's rank,
@@ -40,6 +42,7 @@ class Schema:
     sources: tuple[Any, ...] = ()
     source: Any = None
     label: Any = None
+    place: Any = None
     parts: tuple[Any, ...] = ()
     qualifier: Any = None
     question: tuple[Any, Any] | None = None

@@ -65,7 +65,8 @@ def class_key(value: Any) -> Hashable:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):
-        text = _unwrapped(_normalised(value).casefold(), _MARKUP + _VARIANTS)
+        text = _normalised(value).casefold()
+        text = text if text in FAILURES else _unwrapped(text, _MARKUP + _VARIANTS)
         number = _parse(text)
         return _TRUTHS.get(text, text) if number is None else number
     if isinstance(value, Number) and not isinstance(value, int | complex):

@@ -19,7 +19,7 @@ def forgotten_loss(classes: Iterable[Any]) -> list[str]:
     pieces = {name: [piece.strip() for piece in re.split("[;|,>]", name)] for name in names}
     several = [name for name in names if len(pieces[name]) > 1]
     joined = [name for name in several if sum(piece in pieces for piece in pieces[name]) > 1]
-    orders = {frozenset(pieces[name]) for name in several if ">" in name}
+    orders = {frozenset(pieces[name]) for name in several if name.count(">") > 1}
     if orders and 2 * len(orders) <= sum(">" in name for name in several):
         example, kind, loss = next(name for name in several if ">" in name), "rankings", "kendall"
     elif joined:
