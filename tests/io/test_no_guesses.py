@@ -133,6 +133,13 @@ AMBIGUOUS = {
         ),
         [(N, 2, 4, 0), (N, 3, 7, 0)],
     ),
+    "fractions beside whole numbers": (
+        lambda: (
+            wide([0, 1] * 20, [1, 1, 0, 1] * 10, c=[0.3, 0.9, 1, 0] * 10, d=[0.3, 0.9] * 20),
+            None,
+        ),
+        [(N, 2, 2, 0), (N, 4, 4, 0)],
+    ),
     "spellings that a source keeps apart": (
         lambda: (wide(["CO", "Co", "Fe", "Fe"] * 10, ["CO", "CO", "Fe", "Fe"] * 10), None),
         [(N, 2, 2, 0), (N, 2, 3, 0)],
@@ -312,6 +319,28 @@ def test_rows_of_item_source_and_label_are_no_matrix():
 def test_colour_codes_leave_text_as_it_is():
     text = [f"\x1b[31mFAILED\x1b[0m {i}" for i in range(N)]
     assert read(wide(text=text)).details["text"].tolist() == text
+
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"created": [f"day {i}" for i in range(N)], "updated": [f"day {i + 3}" for i in range(N)]},
+        {"views": np.r_[1, RNG.integers(900, size=N - 1)], "gpt_conf": RNG.random(N).round(1)},
+        {"category": [*"pqrs"] * 10, "model": [*"mn"] * 20, "country": ["US", "EU"] * 20},
+    ],
+)
+def test_ordinary_metadata_needs_no_option(more):
+    assert read(wide([0, 1] * 20, [1, 1, 0, 1] * 10, **more)).sources.tolist() == ["a", "b"]
+
+
+def test_ordinary_long_tables_and_gold_need_no_option():
+    votes = long(
+        answer=np.repeat([*"ABCD"] * 10, 2), score=RNG.integers(5, size=2 * N), checked="x"
+    )
+    assert cast(read(votes, gold=save("gold.csv", mood=[*"xyx"], photo=[2, 1, 0]))) == PLAIN
 
 
 # Files as people have them

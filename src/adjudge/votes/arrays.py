@@ -52,7 +52,7 @@ def as_cells(votes: Any) -> NDArray[Any]:
 
 def _refuse_triples(matrix: Column) -> None:
     """Rows of (item, source, label), as a database gives them, are no matrix of three sources."""
-    head = matrix.codes[:2_000]
+    head = matrix.codes[:200]
     columns = [set(codes) - {-1} for codes in head.T.tolist()]
     are_apart = min(map(len, columns)) > 1 and len(set.union(*columns)) == sum(map(len, columns))
     if are_apart or any(is_item_and_source(*head.T[pair].tolist()) for pair in _PAIRS):

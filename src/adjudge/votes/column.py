@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain, count
 from typing import Any
 
@@ -110,6 +110,7 @@ def holds_nested(cells: NDArray[Any]) -> bool:
     return any(issubclass(kind, NESTED) for kind in set(map(type, cells.ravel().tolist())))
 
 
+@lru_cache(maxsize=8)
 def _spread_rows(n_rows: int) -> NDArray[np.intp]:
     # Steps of the golden ratio, since tables often go round their sources or classes.
     return np.unique((np.arange(GLIMPSE) * (5**0.5 - 1) / 2 % 1 * n_rows).astype(np.intp))
@@ -258,33 +259,8 @@ def _without_unused(codes: Codes, distinct: NDArray[Any]) -> tuple[Codes, NDArra
     return without(codes, distinct, unseen[:-1])
 
 
-def looks_like_ids(cells: NDArray[Any], share: float = 1) -> bool:
-    """Whether the first cells are texts, and at least this share of them differ."""
-    first = cells.flat[:GLIMPSE].tolist()
-    return set(map(type, first)) == {str} and len(set(first)) >= share * len(first)
-
-
-def _factorize_ids(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]] | None:
-    """For texts that mostly differ, sorting their hashes beats filling a table of them."""
-    flat = cells.ravel().astype(object, copy=False)
-    if set(map(type, flat)) != {str}:
-        return None
-    hashes = np.fromiter(map(hash, flat), np.int64, len(flat))
-    if hash("") in hashes:
-        return None
-    if np.diff(np.sort(hashes)).all():
-        return np.arange(len(flat), dtype=code_type(len(flat))).reshape(cells.shape), flat
-    groups, keys = _sort(hashes)
-    first = first_rows(groups, len(keys))[groups]
-    is_first = first == np.arange(len(flat))
-    codes = (np.cumsum(is_first) - 1).astype(code_type(len(keys)))[first]
-    distinct = flat[is_first]
-    return (codes.reshape(cells.shape), distinct) if (distinct[codes] == flat).all() else None
-
-
 def _factorize_objects(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
-    if looks_like_ids(cells, share=0.5) and (coded := _factorize_ids(cells)):
-        return coded
+    """A dictionary numbers plain arrays, since importing pandas would take longer than the work."""
     try:
         codes, values = _first_seen(cells, iter)
     except TypeError:

@@ -58,6 +58,7 @@ REPEAT = (
 _METADATA = frozenset(
     {*REPEAT, *DESIGN, *TEXT, "split", "fold", "batch", "turn", "version", "purpose", "origin"}
     | {"accepted", "year", "month", "day", "age", "language", "lang", "agreement", "difficulty"}
+    | {"position"}
     | {*_with_endings("majority consensus mean median average avg", "", "vote", "label", "score")}
 )
 _METADATA_ENDINGS = frozenset(
@@ -65,7 +66,7 @@ _METADATA_ENDINGS = frozenset(
     | {"reasons", "reasoning", "rationale", "explanation", "description", "title", "url", "date"}
     | {"time", "timestamp", "at", "by", "ms", "seconds", "latency", "cost", "tokens", "words"}
     | {"length", "size", "count", "turns", "retries", "attempts", "cached", "flag", "status"}
-    | {"dataset", "confidence", "probability"}
+    | {"chars", "duration", "dataset", "confidence", "conf", "probability", "prob"}
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.votes import names
-from adjudge.votes.column import as_values, is_unique
+from adjudge.votes.column import Column, as_values, is_unique
 from adjudge.votes.nested import last_key, paths_inside
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw_table import RawTable
@@ -115,16 +115,16 @@ def label_columns(table: RawTable, free: Iterable[Any], labels: TableLabels) -> 
         filled = [
             name for name in filled if last_key(name) in plain or not is_free_text(table[name])
         ]
-    found = sorted(
-        (n for n in filled if last_key(n) in named), key=lambda n: named.index(last_key(n))
-    )
-    blank = [name for name in free if last_key(name) in plain and name not in filled]
+    found = [name for name in filled if last_key(name) in (*plain, *names.VOTE_OR_GOLD)]
+    found = found or [name for name in filled if last_key(name) in named]
+    found.sort(key=lambda name: named.index(last_key(name)))
     if not found and not paths:
         # A sheet may not be filled in yet, and reading a column of replies says what is wrong.
-        return blank[:1] or filled
+        return [name for name in free if last_key(name) in plain][:1] or filled
     spoken = (found and labels.of(found[0])) or ()
-    return [
-        *paths,
-        *found,
-        *(n for n in filled if n not in found and labels.shares_with(n, spoken)),
-    ]
+    others = (n for n in filled if n not in found and not _is_constant(table[n]))
+    return [*paths, *found, *(name for name in others if labels.shares_with(name, spoken))]
+
+
+def _is_constant(column: Column) -> bool:
+    return len(column.distinct) == 1 and column.codes.min() >= 0

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.votes.column import (
-    GLIMPSE,
     Codes,
     Column,
     code_type,
     factorize,
-    looks_like_ids,
     objects,
     without,
 )
@@ -46,7 +44,7 @@ class PandasColumn(Column):
 
     @cached_property
     def _coded(self) -> tuple[Codes, NDArray[Any]]:
-        if self._is_numpy or _starts_like_ids(self):
+        if self._is_numpy:
             return factorize(self.cells)
         try:
             codes, uniques = self._series.factorize()
@@ -96,7 +94,7 @@ class NarwhalsColumn(Column):
         series = self._series
         has_gaps = series.dtype.is_integer() and series.null_count()
         is_blank = series.null_count() == len(series)
-        if not (self._is_text or has_gaps) or is_blank or _starts_like_ids(self):
+        if not (self._is_text or has_gaps) or is_blank:
             return factorize(self.cells)
         coded = _polars_codes if self._is_polars else _arrow_codes
         return _without_blank(*coded(series.to_native()))
@@ -107,11 +105,6 @@ class NarwhalsColumn(Column):
         # Arrow has no slices with a step.
         is_plain = isinstance(rows, slice) and rows.step is None
         return NarwhalsColumn(self._series[rows if is_plain else np.arange(len(self))[rows]])
-
-
-def _starts_like_ids(column: Column) -> bool:
-    """Ids all become Python strings in the end, so their library can spare nothing."""
-    return len(column) > GLIMPSE and looks_like_ids(column.take(slice(GLIMPSE)).cells)
 
 
 def _polars_codes(series: Any) -> tuple[Codes, NDArray[Any]]:

@@ -14,7 +14,7 @@ from adjudge.votes.schema import CLASSES, AnswerFormat
 from adjudge.votes.spelling import SPECIAL, as_number, class_keys, is_prose
 
 LabelCounts = Counter[Hashable]
-_MOST_WITHOUT_A_REPEAT = 20  # more cells than this, all different, are no classes
+_MOST_WITHOUT_A_REPEAT = 20  # more cells than this, nearly all different, are no classes
 
 
 def is_free_text(column: Column, *, prose_only: bool = False) -> bool:
@@ -28,7 +28,8 @@ def is_free_text(column: Column, *, prose_only: bool = False) -> bool:
     if prose_only:
         return False
     numbers = filter(None, map(as_number, values[:50]))
-    return len(values) == n_filled > _MOST_WITHOUT_A_REPEAT or any(n * 4 % 1 for n in numbers)
+    hardly_repeats = n_filled > _MOST_WITHOUT_A_REPEAT and 4 * len(values) > 3 * n_filled
+    return hardly_repeats or any(map(_is_measurement, numbers))
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,7 @@ class TableLabels:
             if self.shares_with(name, shared) or len(labels.keys() - shared) == 1 < len(labels)
         }
         panels = [g for g in _groups(members) if any(len(found[name]) > 1 for name in g)]
+        panels = [g for g in panels if not all(is_free_text(self.table[n]) for n in g)] or panels
         answered = [g for g in panels if any(not known.isdisjoint(found[name]) for name in g)]
         if answered and (
             self.classes or len(answered) == len(panels) or any(g[1:] for g in answered)
@@ -152,7 +154,7 @@ class TableLabels:
             return Sources(panel, doubtful, "has values that no other column has, unlike")
         # A source that seldom votes may know only some of the classes, so it sets no scale.
         busy = {n: found[n] for n in panel if 2 * found[n].total() > min(len(self.table), GLIMPSE)}
-        wider = [] if self.classes else _on_wider_scales(busy, known)
+        wider = [] if self.classes else _on_other_scales(busy, known)
         return Sources([n for n in panel if n not in wider], wider, "is on another scale than")
 
     def _without_panel(self, found: Mapping[Any, LabelCounts], rules: list[Any]) -> Sources:
@@ -163,6 +165,7 @@ class TableLabels:
             silent_too = [name for name in varied if self._abstains(name)]
             return Sources(rules, silent_too, "has nothing in common with")
         single = [*varied, *rules] or [name for name in others if len(found[name]) == 1]
+        single = [name for name in single if names.name_key(name) in names.LABEL] or single
         if len(single) > 1 and varied:
             return Sources(single[:1], single[1:], "has nothing in common with")
         return Sources(single)
@@ -170,6 +173,11 @@ class TableLabels:
     def _abstains(self, name: Any) -> bool:
         column, silent = self.table[name], {*SPECIAL, *self.abstain}
         return column.codes.min() < 0 or not silent.isdisjoint(class_keys(column.distinct[:100]))
+
+
+def _is_measurement(key: Hashable) -> bool:
+    """Whether it is a number finer than the quarter steps of a rating."""
+    return isinstance(key, float) and key * 4 % 1 != 0
 
 
 def _count_in(labels: LabelCounts, keys: Collection[Hashable]) -> int:
@@ -192,16 +200,18 @@ def _groups(found: Mapping[Any, LabelCounts]) -> list[list[Any]]:
     return [members for _, members in groups]
 
 
-def _on_wider_scales(panel: Mapping[Any, LabelCounts], known: set[Hashable]) -> list[Any]:
-    """Columns of numbers that often lie far above all that the narrower half of them give."""
+def _on_other_scales(panel: Mapping[Any, LabelCounts], known: set[Hashable]) -> list[Any]:
+    """Columns whose numbers often lie far above those of the narrower half, or between steps."""
     sizes = [len(labels) for labels in panel.values() if len(labels) > 1]
     typical = median_low(sizes or [0])
     narrow = known.union(*(labels for labels in panel.values() if len(labels) <= typical))
     top = max((key for key in narrow if isinstance(key, int | float)), default=None)
+    has_steps = any(not any(map(_is_measurement, labels)) for labels in panel.values())
 
     def is_wider(labels: LabelCounts) -> bool:
         above = [k for k in labels if isinstance(k, int | float) and top is not None and k > top]
         is_far = len(above) > 1 and max(above) >= 2 * (top or 0)
-        return is_far and 4 * _count_in(labels, set(above)) > labels.total()
+        between = filter(_is_measurement, labels) if has_steps else ()
+        return 4 * _count_in(labels, {*between, *(above if is_far else ())}) > labels.total()
 
     return [name for name, labels in panel.items() if is_wider(labels)]

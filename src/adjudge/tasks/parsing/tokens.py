@@ -155,4 +155,4 @@ def _tuples(table: RawTable, column: Column, cells: Ints, lengths: Ints) -> Colu
         )
     values = tuple(objects([*as_values(column.distinct), None])[placed].tolist())
     ends = pairwise([0, *lengths.cumsum().tolist()])
-    return Column(objects(values[start:stop] for start, stop in ends))
+    return CodedColumn(np.arange(len(lengths)), objects(values[start:stop] for start, stop in ends))
