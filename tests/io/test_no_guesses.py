@@ -114,9 +114,20 @@ AMBIGUOUS = {
         )
         for word in ("null", "#N/A", "-1")
     },
-    "a column that may be the answers": (
-        lambda: (wide(human=TRUTH), None),
-        [(N, 2, 2, N), (N, 3, 2, 0)],
+    **{
+        f"{name} may be the answers": (
+            lambda name=name: (wide(**{name: TRUTH}), None),
+            [(N, 2, 2, N), (N, 3, 2, 0)],
+        )
+        for name in ("human", "Gold Verdict", "expected_output")
+    },
+    "gold whose labels were marked right or wrong": (
+        lambda: (wide(), gold(label=TRUTH[:20], is_correct=["x", None] * 10)),
+        [(N, 2, 2, 20), (N, 2, 2, 10)],
+    ),
+    "gold with labels under the name of metadata": (
+        lambda: (wide(), gold(label=TRUTH[:20], review_status=OTHER[:20])),
+        [(N, 2, 2, 20), (N, 2, 2, 20)],
     ),
     "a flag that may be a rule": (
         lambda: (wide(starred=["yes"] * 3 + [None] * (N - 3)), None),

@@ -92,13 +92,13 @@ def _members(
 ) -> Iterator[tuple[str, Opened]]:
     """The file itself, or the tables in a folder or an archive, each by its path."""
     with _readable(path):
-        inside = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else []
+        inside = [f for f in path.rglob("*") if f.is_file() and str(f.absolute()) not in others]
         if is_parquet(path) or any(map(is_parquet, inside)):
             yield path.as_posix(), recognised(Dataset.at(path).whole(), options)
             return
         if path.is_dir():
-            own = (file for file in inside if str(file.absolute()) not in others)
-            chosen, skipped = table_files((f.relative_to(path).as_posix() for f in own), path.name)
+            own = (file.relative_to(path).as_posix() for file in inside)
+            chosen, skipped = table_files(own, path.name)
             notes += skipped
             for file in (path / name for name in chosen):
                 yield from _members(file, options, others, notes)

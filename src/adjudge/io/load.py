@@ -290,7 +290,11 @@ def _open_beside(path: PathLike, options: ReadOptions) -> Any:
     """A file of gold or items. It shares the votes' `header` only if it has none of its own."""
     own: ReadOptions = {"encoding": options.get("encoding")}
     if options.get("header") is None:
-        return open_table(Path(path), own)
+        try:
+            return open_table(Path(path), own)
+        except InputError as error:  # `header` is about the votes, so it is no remedy here
+            error.remedies = {k: fix for k, fix in error.remedies.items() if "header" not in fix}
+            raise
     with suppress(InputError):
         table = open_table(Path(path), own)
         if not isinstance(table, RawTable) or table.named(HEADINGS):

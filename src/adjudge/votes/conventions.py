@@ -254,7 +254,7 @@ class _Resolver:
         """The one column of votes. A nested path is only ever offered, never chosen."""
         if len(found) == 1 and found[0] in self.table.columns:
             return found[0]
-        keys = [name for name in found if names.name_key(name) in names.VOTE_OR_GOLD]
+        keys = [name for name in found if names.may_be_gold(name)]
         may_be_gold = keys and not self.context.has_gold and self.context.gold is None
         remedies: dict[str, dict[str, Any]] = {}
         for name in found[: roles.MOST_REMEDIES]:
@@ -351,8 +351,10 @@ class _Resolver:
                 f"ids, text or measurements. {NAME_THEM} For whole replies, give `parse`."
                 + (f" {SETS_HINT}" if has_sets and context.form is CLASSES else "")
             )
-        keys = [name for name in plain if names.name_key(name) in names.VOTE_OR_GOLD]
-        if keys and len(plain) > 1 and schema.gold is None and not context.withheld:
+        keys = [name for name in plain if names.may_be_gold(name)]
+        are_raters = len(keys) > 1 and all(names.name_key(n).startswith("human") for n in keys)
+        has_gold_column = schema.gold is not None or context.withheld
+        if keys and len(plain) > 1 and not (are_raters or has_gold_column):
             others = {"sources": [name for name in plain if name not in keys]}
             raise InputError(
                 f"{quoted(keys[0])} in {table.origin} could be a source or the known answers. "

@@ -151,7 +151,7 @@ def answer_schema(
     free = [name for name in free if name != qualifier]
     if not item and len(free) + (label is not None) == 2 and table.index is None:
         # Of two columns, the one that is not named as the labels and has more values holds the ids.
-        labels = table.named((*names.LABEL, *names.GOLD, *names.VOTE_OR_GOLD))
+        labels = [*table.named((*names.LABEL, *names.GOLD)), *filter(names.may_be_gold, free)]
         ids = sorted((n for n in free if n not in labels), key=lambda n: -len(table[n].distinct))
         item = tuple(ids[:1])
         free = [name for name in free if name not in item]

@@ -178,8 +178,8 @@ def raw_gold(part: RawTable | RawGold, votes: Schema, request: Request) -> RawGo
             {f"To match them by {quoted(item[0])}": {"item": item[0]}},
         )
     # A copy of the votes' table may have the sources in it, and a sheet has the columns it shows.
-    plain = (*names.LABEL, *names.VOTE_OR_GOLD)
-    others = [name for name in votes.sources if names.name_key(name) not in plain]
+    others = [name for name in votes.sources if names.name_key(name) not in names.LABEL]
+    others = [name for name in others if not names.may_be_gold(name)]
     others += as_list(request.options.get("show"))
     label = next(iter(roles.declared(table, request.options, "gold_label")), None)
     schema = answers.answer_schema(table, item, label, form, option="gold_label", others=others)

@@ -38,11 +38,11 @@ GOLD = (
     *("groundtruthlabel", "truth", "truelabel", "trueclass", "ytrue", "correctlabel"),
     "knownanswer",
 )
-# Beside other columns of labels, these may be a vote or the answer key.
-VOTE_OR_GOLD = (
-    *("label", "target", "answerkey", "correctanswer"),
-    *_with_endings("human expected actual manual reference", "", "label", "verdict", "answer"),
-    *("humanrating", "humanscore"),
+# Beside other columns of labels, these may be a vote or the answer key: names and first words.
+_VOTE_OR_GOLD = ("label", "target", "answerkey", "iscorrect", "agree")
+_GOLD_WORDS = (
+    *("gold", "true", "truth", "ground", "gt", "human", "expected", "actual", "manual"),
+    *("reference", "correct", "corrected"),
 )
 QUESTION = ("question", "criterion", "criteria", "aspect", "dimension", "metric")
 # How the gold was drawn, where it is no plain random sample.
@@ -93,6 +93,13 @@ def is_rule_name(name: Any) -> bool:
 def is_id_name(name: Any) -> bool:
     words = _words(name)
     return words[1:] != [] and words[-1] == "id" and words[0] != "has" and not is_rule_name(name)
+
+
+def may_be_gold(name: Any) -> bool:
+    """Whether it is named as known answers might be, such as label or human_verdict."""
+    return name_key(name) in _VOTE_OR_GOLD or (
+        _words(name)[0] in _GOLD_WORDS and not is_metadata(name)
+    )
 
 
 def never_votes(name: Any) -> bool:

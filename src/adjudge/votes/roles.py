@@ -104,26 +104,35 @@ def label_columns(table: RawTable, free: Iterable[Any], labels: TableLabels) -> 
     They are those with the name of a label, and those that share labels with the first of them.
     Where no column has such a name, they are all that hold labels.
     """
-    form = labels.form
-    plain = (*names.GOLD, *form.gold_names, *names.LABEL[1:], *form.label_names, names.LABEL[0])
-    named = (*plain, *names.VOTE_OR_GOLD, *names.LABEL_OR_TEXT)
-    free = [name for name in free if last_key(name) in named or not names.is_metadata(name)]
-    paths = label_paths(table, free, (*plain, "score"))
-    free = [name for name in free if not any(path.startswith(f"{name}[") for path in paths)]
-    filled = [name for name in free if labels.of(name)]
-    if not (form.spans_rows or labels.parse):
-        filled = [
-            name for name in filled if last_key(name) in plain or not is_free_text(table[name])
-        ]
-    found = [name for name in filled if last_key(name) in (*plain, *names.VOTE_OR_GOLD)]
-    found = found or [name for name in filled if last_key(name) in named]
-    found.sort(key=lambda name: named.index(last_key(name)))
+    form, free = labels.form, list(free)
+    plain = (*names.GOLD, *form.gold_names, *names.LABEL, *form.label_names)
+    usable = [name for name in free if last_key(name) in plain or not names.is_metadata(name)]
+    paths = label_paths(table, usable, (*plain, "score"))
+    usable = [name for name in usable if not any(path.startswith(f"{name}[") for path in paths)]
+    named = [name for name in usable if last_key(name) in plain]
+    may_vary = form.spans_rows or labels.parse  # sets and replies seldom repeat
+    filled = [
+        name
+        for name in usable
+        if labels.of(name) and (may_vary or name in named or not is_free_text(table[name]))
+    ]
+    found = [name for name in filled if name in named or names.may_be_gold(name)]
+    found = found or [name for name in filled if last_key(name) in names.LABEL_OR_TEXT]
     if not found and not paths:
         # A sheet may not be filled in yet, and reading a column of replies says what is wrong.
-        return [name for name in free if last_key(name) in plain][:1] or filled
+        return named[:1] or filled
     spoken = (found and labels.of(found[0])) or ()
-    others = (n for n in filled if n not in found and not _is_constant(table[n]))
-    return [*paths, *found, *(name for name in others if labels.shares_with(name, spoken))]
+    # A name such as review_status marks metadata, unless the column holds the classes' own words.
+    words = {key for key in spoken if isinstance(key, str)}
+    rivals = [
+        name
+        for name in free
+        if name not in found
+        and not names.never_votes(name)
+        and labels.shares_with(name, spoken if name in filled else words)
+        and not _is_constant(table[name])
+    ]
+    return [*paths, *found, *rivals]
 
 
 def _is_constant(column: Column) -> bool:

@@ -165,7 +165,8 @@ class TableLabels:
             silent_too = [name for name in varied if self._abstains(name)]
             return Sources(rules, silent_too, "has nothing in common with")
         single = [*varied, *rules] or [name for name in others if len(found[name]) == 1]
-        single = [name for name in single if names.name_key(name) in names.LABEL] or single
+        named = self.table.named((*names.LABEL, *names.LABEL_OR_TEXT))
+        single = [name for name in single if name in named] or single
         if len(single) > 1 and varied:
             return Sources(single[:1], single[1:], "has nothing in common with")
         return Sources(single)
