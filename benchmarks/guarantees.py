@@ -90,8 +90,8 @@ def by_mapie(result, right, method):
     """MAPIE's control of precision, with the same model, confidences and audit."""
     from mapie.risk_control import BinaryClassificationController
 
-    rows = result.findings.verdict.audit.gold.rows
-    confidence = result.decisions.confidence
+    rows = result.fit.audit.gold.rows
+    confidence = result.fitted.decide(result.task.evidence).confidence
     controller = BinaryClassificationController(
         lambda items: np.c_[1 - confidence[items], confidence[items]],
         risk="precision",
@@ -109,7 +109,10 @@ def accept(folder):
     figures = defaultdict(list)
     for panel, gold, options in runs(folder):
         result = adjudge.label(panel.votes, gold, max_error=MAX_ERROR, **options)
-        right, chosen = result.decisions.codes == panel.truth, {"adjudge": result.accepted}
+        right, chosen = (
+            result.fitted.decide(result.task.evidence).codes == panel.truth,
+            {"adjudge": result.accepted},
+        )
         for method in ("bonferroni_holm", "fixed_sequence") if find_spec("mapie") else ():
             refused = np.zeros(len(gold), dtype=bool)
             chosen[f"MAPIE, {method}"] = (

@@ -118,7 +118,7 @@ def suspects(folder):
         gold[wrong] = (truth[wrong] + rng.integers(1, len(classes), wrong.sum())) % len(classes)
         result = adjudge.label(votes, gold, classes=classes, certify=False)
         listed = result.suspect_gold()["item"].to_numpy()
-        belief = result.fitted.predict_proba(result.evidence)
+        belief = result.fitted.predict_proba(result.task.evidence)
         top, own = belief.max(axis=1), belief[np.arange(len(gold)), gold]
         in_sample = (top > 9 * own) & (top > 0.5)
         totals += wrong.sum(), wrong[listed].sum(), len(listed), in_sample[wrong].sum(), 100

@@ -180,7 +180,7 @@ def test_an_empty_feasible_set_is_an_error(method):
 def test_gold_that_was_picked_gives_no_certificate():
     table, truth = ref.correlated_votes(1000, 3, 2)
     disputed = np.flatnonzero(table.codes.std(axis=1) > 0)[:60]
-    fit = fit_worst_case("amcl", table, gold_on(disputed, truth), ZeroOne().over(range(2)))
+    fit = adjudge.worst_case(table.codes, {row: truth[row] for row in disputed}, method="amcl")
     assert (fit.certificate, fit.score) == (None, None)
     assert "no random sample" in str(fit)
 
@@ -258,7 +258,7 @@ def test_a_learned_map_never_sees_the_gold_that_sets_the_intervals(way):
     gold, options = dict(enumerate(truth[:200])), {"classes": ["horse", "zebra"], **BOTH}
     found = adjudge.translate(votes, gold, maps={"coat": way}, **options)
     assert found.maps["coat"]["stripes"]["zebra"] > 0.8
-    certificate = adjudge.worst_case(found.votes).certificate
+    certificate = adjudge.worst_case(found.votes, shuffled=True).certificate
     assert (certificate.n_audit, certificate.n_covered) == (140, 400)
     assert certificate.bound < 0.3
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binom, hypergeom
 
 import adjudge
-from adjudge.losses import Costs
+from adjudge.losses import Absolute, Costs
 
 COSTS = np.array([[0, 1], [6, 0]])
 
@@ -51,7 +51,7 @@ def test_scrambling_the_audit_changes_no_other_label(sim, with_features):
     votes, gold, truth = sim.panel(800, n_gold=150)
     features = np.eye(3)[truth] + sim.rng.normal(size=(800, 3)) if with_features else None
     first = adjudge.label(votes, gold, features=features)
-    audited, scrambled = first.findings.verdict.audit.gold.rows, gold.copy()
+    audited, scrambled = first.fit.audit.gold.rows, gold.copy()
     scrambled[audited] = sim.rng.integers(3, size=len(audited))
     second = adjudge.label(votes, scrambled, features=features)
     assert np.array_equal(first.proba[gold < 0], second.proba[gold < 0])
@@ -91,20 +91,28 @@ def test_gold_for_learning_never_audits(sim):
 
 
 def test_a_growing_audit_may_be_looked_at_again_and_again(sim):
+    """So many looks make the ordinary bound fail too often, which shows that the test can tell."""
+    truth = sim.truth(400)
+    votes, runs, failures = sim.votes(truth, [0.7]), 60, {True: 0, False: 0}
+    for seed in range(runs):
+        order = adjudge.next_items(votes, n=300, purpose="audit", seed=seed)
+        for anytime in failures:
+            options = {"method": "majority", "confidence": 0.7, "anytime": anytime, "seed": seed}
+            for n in 6, 15, 35, 75, 150, 300:
+                result = adjudge.label(votes, gold_frame(truth, order[:n], "audit"), **options)
+                if np.delete(result.labels != truth, order[:n]).mean() > result.certificate.bound:
+                    failures[anytime] += 1
+                    break
+    assert failures[True] <= 0.3 * runs < 0.45 * runs < failures[False]
+
+
+def test_a_growing_audit_leaves_the_labels_as_they_were(sim):
     votes, truth = shared_mistakes(sim, 1000)
-    failures = 0
-    for seed in range(40):
-        order = adjudge.next_items(votes, n=240, purpose="audit", seed=seed)
-        failed, labels = False, []
-        for n in 30, 90, 240:
-            gold = gold_frame(truth, order[:n], "audit")
-            result = adjudge.label(votes, gold, anytime=True, confidence=0.8, seed=seed)
-            wrong = np.delete(result.labels != truth, order[:n]).mean()
-            failed |= result.certificate is not None and wrong > result.certificate.bound
-            labels += [np.delete(result.labels, order)] if result.certificate else []
-        failures += failed
-        assert all(np.array_equal(labels[0], later) for later in labels)
-    assert failures <= allowed(40, 0.8)
+    order = adjudge.next_items(votes, n=240, purpose="audit")
+    early, late = (
+        adjudge.label(votes, gold_frame(truth, order[:n], "audit"), anytime=True) for n in (30, 240)
+    )
+    assert np.array_equal(np.delete(early.proba, order, 0), np.delete(late.proba, order, 0))
 
 
 def test_a_growing_audit_must_follow_the_draw(sim):
@@ -206,15 +214,22 @@ def test_an_earlier_random_sample_still_audits_after_items_are_chosen(sim):
     assert hypergeom.cdf(wrong, 500 + found.n_audit, wrong + hidden + 1, found.n_audit) <= 0.05
 
 
-def test_a_scale_read_from_the_data_is_part_of_the_assumption(sim):
+@pytest.mark.parametrize("method", ["auto", "minimax"])
+def test_the_absolute_loss_is_certified_only_on_a_declared_scale(sim, method):
     truth = sim.truth(500)
-    votes, gold = sim.votes(truth, [0.9] * 3) + 4, {row: truth[row] + 4 for row in range(100)}
-    read, listed = (
-        adjudge.label(votes, gold, loss="absolute", classes=classes).certificate
-        for classes in (None, range(1, 6))
-    )
-    assert "between 4 and 5" in read.assumption and "between" not in listed.assumption
-    assert listed.bound > read.bound
+    votes, gold = sim.votes(truth, [0.9] * 3) + 4, sim.gold(truth + 4, 100)
+    read = adjudge.label(votes, gold, loss="absolute", method=method)
+    assert read.certificate is None and "List the whole scale" in " ".join(read.notes)
+    with pytest.raises(adjudge.InputError, match="List the whole scale"):
+        adjudge.certify(votes[:, 0], gold, loss="absolute")
+    bounds = [
+        adjudge.label(votes, gold, method=method, **scale).certificate.bound
+        for scale in (
+            {"loss": "absolute", "classes": range(1, 6)},
+            {"loss": Absolute((1, 2, 3, 4, 5))},
+        )
+    ]
+    assert bounds[0] == bounds[1] < 1
 
 
 def test_acceptance_under_a_graded_loss(sim):
@@ -222,7 +237,9 @@ def test_acceptance_under_a_graded_loss(sim):
     spread = np.where(sim.rng.random((4000, 1)) < 0.4, 2, 0.3)
     votes = np.clip(np.rint(truth[:, None] + spread * sim.rng.normal(size=(4000, 5))), 0, 4)
     gold = sim.gold(truth, 800)
-    result = adjudge.label(votes.astype(int), gold, loss="absolute", max_error=0.2)
+    result = adjudge.label(
+        votes.astype(int), gold, loss="absolute", classes=range(5), max_error=0.2
+    )
     chosen = result.accepted & (gold < 0)
     assert chosen.mean() > 0.4 and np.abs(result.labels - truth)[chosen].mean() < 0.2
 

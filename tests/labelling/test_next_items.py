@@ -44,7 +44,7 @@ def test_the_choice_ignores_the_answers_that_will_audit(sim):
     items = adjudge.next_items(votes, gold, n=20)
     rows = np.flatnonzero(gold >= 0)
     sheet = pd.DataFrame({"item": [*rows, *items], "purpose": [None] * 150 + ["learn"] * 20})
-    audited = adjudge.label(votes, sheet.assign(label=truth[sheet["item"]])).findings.verdict.audit
+    audited = adjudge.label(votes, sheet.assign(label=truth[sheet["item"]])).fit.audit
     assert len(audited.gold) > 80
     gold[audited.gold.rows] = 0
     assert np.array_equal(adjudge.next_items(votes, gold, n=20), items)

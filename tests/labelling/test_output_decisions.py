@@ -10,8 +10,8 @@ import pytest
 import adjudge
 from adjudge import losses
 from adjudge.audit import certify_losses
-from adjudge.labelling.outputs import fitted
 from adjudge.losses import F1, Chain, Custom, Hamming
+from adjudge.tasks import structured_model
 from adjudge.tasks.outputs.counts import count_chances, other_count_chances
 from adjudge.tasks.outputs.sizes import Sizes
 
@@ -32,7 +32,7 @@ def test_sets_are_the_best_for_their_belief(loss):
     chances = np.random.default_rng(0).random((30, 1, 4)) ** 2
     chances[0] = 0
     plain = adjudge.label(chances, loss=loss, method="majority")  # it believes its one source
-    decided, risk = replace(plain.fitted.decider, by_majority=False).decide(plain.evidence)
+    decided, risk = replace(plain.fitted.decider, by_majority=False).decide(plain.task.evidence)
     every = np.array(list(product([0, 1], repeat=4)))
     odds = np.where(every, chances, 1 - chances).prod(axis=2)
     risks = odds @ np.array([loss(np.tile(z, (16, 1)), every) for z in every]).T
@@ -48,8 +48,8 @@ def test_the_majority_of_sets_is_the_labels_with_over_half_the_votes(loss, n_sou
     votes = votes[:, :n_sources]
     counted = (votes.mean(axis=1) > 0.5) * 1
     assert (adjudge.label(votes, loss=loss, method="majority").labels == counted).all()
-    result = adjudge.label(votes, dict(enumerate(truth[:100])), loss=loss)
-    audited = result.findings.audit.rows
+    result = adjudge.label(votes, dict(enumerate(truth[:100])), loss=loss, shuffled=True)
+    audited = result.fit.audit.gold.rows
     assert result.comparison.majority_loss == pytest.approx(loss(counted, truth)[audited].mean())
 
 
@@ -59,7 +59,7 @@ def test_labels_beat_majority_and_are_audited_under_the_loss(make, loss):
     ours, plain = (adjudge.label(votes, loss=loss, method=m).labels for m in ("auto", "majority"))
     costs = loss(list(ours), list(truth))
     assert costs.mean() < loss(list(plain), list(truth)).mean()
-    found = adjudge.certify(ours, dict(enumerate(truth[:100])), loss=loss)
+    found = adjudge.certify(ours, dict(enumerate(truth[:100])), loss=loss, shuffled=True)
     assert (found.estimate, found.n_covered) == (pytest.approx(costs[:100].mean()), 300)
 
 
@@ -92,6 +92,7 @@ def test_the_audit_changes_no_other_label(make, loss):
             votes,
             pd.DataFrame({"item": range(60), "label": answers.tolist(), "purpose": purposes}),
             loss=loss,
+            shuffled=True,
         )
         for answers in (truth[:60], truth[np.r_[:20, 160:200]])
     ]
@@ -117,7 +118,9 @@ def test_certificates_cover(make, loss):
 
 def test_accepted_labels_keep_their_promise():
     votes, truth = sets(4_000)
-    result = adjudge.label(votes, dict(enumerate(truth[:2_000])), loss=F1(), max_error=0.07)
+    result = adjudge.label(
+        votes, dict(enumerate(truth[:2_000])), loss=F1(), shuffled=True, max_error=0.07
+    )
     costs, accepted = F1()(result.labels, truth), result.accepted & ~result.is_gold
     assert accepted.sum() > 100 and costs[accepted].mean() <= 0.07 < costs[2_000:].mean()
     assert result.to_frame()["accepted"].tolist() == result.accepted.tolist()
@@ -135,7 +138,7 @@ def test_gold_chosen_by_its_votes_gets_no_certificate():
 def test_chunks_change_nothing(make, loss, monkeypatch):
     votes = make(100)[0]
     whole = adjudge.label(votes, loss=loss).labels.tolist()
-    monkeypatch.setattr(fitted, "_CHUNK_VOTES", 500)
+    monkeypatch.setattr(structured_model, "_CHUNK_VOTES", 500)
     assert adjudge.label(votes, loss=loss).labels.tolist() == whole
 
 
@@ -144,13 +147,13 @@ def test_a_users_own_loss_decides_and_is_certified():
     truth = rng.integers(6, size=400)
     votes = np.where(rng.random((400, 3)) < 0.6, truth[:, None], rng.integers(6, size=(400, 3)))
     stock = Custom(lambda made, sold: max(made - sold, 9 * (sold - made)), range(6), span=(0, 45))
-    result = adjudge.label(votes, dict(enumerate(truth[:100].tolist())), loss=stock)
+    result = adjudge.label(votes, dict(enumerate(truth[:100].tolist())), loss=stock, shuffled=True)
     ours, plain = (
         stock(z, truth)[100:].mean() for z in (result.labels, adjudge.label(votes).labels)
     )
     assert ours < plain and ours < result.certificate.bound < 10
     gold = np.where(np.arange(400) < 100, truth, -1)
-    found = adjudge.certify(votes[:, 0], gold, loss=stock)
+    found = adjudge.certify(votes[:, 0], gold, loss=stock, shuffled=True)
     assert found.estimate == pytest.approx(stock(votes[:100, 0], truth[:100]).mean())
 
 
@@ -159,7 +162,7 @@ def test_trees_pass_through_their_own_embedding():
     weights = rng.normal(size=(150, 10))
     truth = loss.decode(weights)
     votes = np.stack([loss.decode(weights + rng.normal(size=(150, 10))) for _ in range(5)], axis=1)
-    result = adjudge.label(votes, dict(enumerate(truth[:50])), loss=loss)
+    result = adjudge.label(votes, dict(enumerate(truth[:50])), loss=loss, shuffled=True)
     costs = loss(list(result.labels), truth)[50:]
     assert costs.mean() < loss(votes[50:, 0], truth[50:]).mean() - 0.05
     assert costs.mean() < result.certificate.bound
@@ -197,9 +200,9 @@ def test_the_bound_allows_for_items_chosen_after_an_unmarked_audit():
 
     def bound(purpose):
         marked = gold.assign(purpose=[purpose] * 100 + ["learn"] * 100)
-        made = adjudge.certify(votes[:, 0], marked, loss=F1())
-        result = adjudge.label(votes, marked, loss=F1())
-        losses = result.findings.losses
+        made = adjudge.certify(votes[:, 0], marked, loss=F1(), shuffled=True)
+        result = adjudge.label(votes, marked, loss=F1(), shuffled=True)
+        losses = result.fit.losses
         return made.bound, result.certificate.bound / certify_losses(losses, 200, (0, 1)).bound
 
     (marked, same), (unmarked, wider) = bound("audit"), bound(None)

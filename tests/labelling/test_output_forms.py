@@ -196,7 +196,7 @@ def test_forms_of_gold_tags():
         (SETS, None, {"loss": PrecisionAtK(4)}, "only 3 labels"),
         (SETS, None, {"loss": F1}, "Call it"),
         (SETS, None, {"loss": F1(), "method": "amcl"}, "plain classes"),
-        (SETS, None, {"loss": F1(), "features": np.eye(3)}, "cannot go with"),
+        (SETS, None, {"loss": F1(), "features": np.eye(3)}, "have no `features`"),
         (SETS, [None], {"loss": F1()}, "3 items"),
         ([[None, None]], None, {"loss": F1()}, "No source names"),
         ([[{"a"}], [{"a"}, {"b"}]], None, {"loss": F1()}, "Item 1 has 2 votes"),
@@ -212,7 +212,7 @@ def test_refusals(votes, gold, options, message):
 def test_what_is_for_plain_classes_says_so():
     result = adjudge.label(SETS, loss=F1())
     assert not hasattr(adjudge.label([["a > b"]], loss=Kendall()), "proba")
-    for question in result.confusions, result.suspect_gold, lambda: result.explain(0):
+    for question in result.confusions, result.suspect_gold:
         with pytest.raises(adjudge.InputError, match="plain classes"):
             question()
 

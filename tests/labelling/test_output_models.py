@@ -73,7 +73,7 @@ def test_a_damaged_model_is_refused(tmp_path):
 
 def test_a_users_own_loss_has_no_saved_model(tmp_path):
     result = adjudge.label([[1, 2], [2, 2]], loss=Custom(lambda z, y: abs(z - y), [1, 2]))
-    with pytest.raises(adjudge.InputError, match="own losses"):
+    with pytest.raises(adjudge.InputError, match="no model for new items"):
         result.save(tmp_path / "model")
 
 
@@ -95,7 +95,7 @@ def test_probabilities_of_labels_and_tags():
 
 def test_each_labels_bounds_hold():
     votes, truth = sets(1000)
-    result = adjudge.label(votes, dict(enumerate(truth[:300])), loss=F1())
+    result = adjudge.label(votes, dict(enumerate(truth[:300])), loss=F1(), shuffled=True)
     bounds, said, true = result.class_bounds(), result.labels[300:], truth[300:]
     for name, counts in ("precision", said), ("recall", true):
         real = (said * true).sum(axis=0) / counts.sum(axis=0)
@@ -106,7 +106,7 @@ def test_each_labels_bounds_hold():
 @pytest.mark.parametrize("n_gold", [0, 60, 100])
 def test_the_report_states_the_certificate(make, loss, n_gold, tmp_path):
     votes, truth = make(100)
-    result = adjudge.label(votes, dict(enumerate(truth[:n_gold])), loss=loss)
+    result = adjudge.label(votes, dict(enumerate(truth[:n_gold])), loss=loss, shuffled=True)
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert (result.certificate is None) == (n_gold == 0)

@@ -6,8 +6,8 @@ from scipy.stats import hypergeom
 import adjudge
 from adjudge.aggregate.protocol import Evidence
 from adjudge.diagnostics import dropping
-from adjudge.diagnostics.accuracy import share_limits
-from adjudge.diagnostics.triples import VoteTriples, only, without
+from adjudge.diagnostics.accuracy import clopper_pearson
+from adjudge.tasks.triples import class_votes, only, without
 from adjudge.votes import DenseTable
 
 
@@ -24,7 +24,7 @@ def test_tables_without_some_votes_match_the_matrix(sim):
     votes = sim.panel(40, 0)[0]
     table = DenseTable(votes, 3)
     assert (only(table, np.array([1, 3])).hot != DenseTable(votes[:, [1, 3]], 3).hot).nnz == 0
-    cast = VoteTriples.of(table)
+    cast = class_votes(table)
     silenced = votes[cast.row]
     silenced[np.arange(len(cast)), cast.source] = -1
     assert (without(Evidence(table), cast).table.hot != DenseTable(silenced, 3).hot).nnz == 0
@@ -53,7 +53,7 @@ def test_gold_exposes_a_mistake_that_all_sources_share(sim, n_gold):
 @pytest.mark.parametrize(("population", "drawn"), [(40, 30), (100, 30), (600, 80)])
 def test_exact_limits_cover_every_finite_population(population, drawn):
     hits, marked = np.arange(drawn + 1), np.arange(population + 1)[:, None]
-    low, high = share_limits(hits, np.full(drawn + 1, drawn), 0.95)
+    low, high = clopper_pearson(hits, np.full(drawn + 1, drawn), 0.95)
     covers = (low <= marked / population) & (marked / population <= high)
     assert (hypergeom.pmf(hits, population, marked, drawn) * covers).sum(axis=1).min() >= 0.95
 
@@ -63,7 +63,7 @@ def test_exact_intervals_cover_over_draws_of_gold(sim):
     votes = sim.votes(sim.votes(truth, [0.8])[:, 0], [0.95, 0.8, 0.6], coverage=0.8)
     true, covered = true_accuracy(votes, truth), []
     for _ in range(60):
-        found = adjudge.label(votes, sim.gold(truth, 60), confidence=0.8).findings.sources
+        found = adjudge.label(votes, sim.gold(truth, 60), confidence=0.8).diagnostics.sources
         covered += list(
             ((found["low"] <= true) & (true <= found["high"]))[found["interval"] == "exact"]
         )
@@ -79,7 +79,9 @@ def test_only_random_gold_makes_an_interval_exact(sim):
     both = pd.concat([with_purposes(hard, "learn"), with_purposes(audit, "audit")])
     found, cast = adjudge.label(votes, both).sources, votes[audit >= 0]
     hits = (cast == audit[audit >= 0, None]).sum(axis=0)
-    assert np.allclose([found.low, found.high], share_limits(hits, (cast >= 0).sum(axis=0), 0.95))
+    assert np.allclose(
+        [found.low, found.high], clopper_pearson(hits, (cast >= 0).sum(axis=0), 0.95)
+    )
 
 
 def test_a_soft_vote_counts_for_its_likeliest_class(sim):
@@ -180,7 +182,7 @@ def test_wrong_learning_gold_is_listed(spoiled):
 def test_audit_gold_is_neither_listed_nor_consulted(spoiled):
     votes, gold, _ = spoiled
     result = adjudge.label(votes, gold)
-    listed, audited = result.suspect_gold(), result.findings.verdict.audit.gold.rows
+    listed, audited = result.suspect_gold(), result.fit.audit.gold.rows
     assert len(listed) and not np.isin(listed["item"], audited).any()
     scrambled = gold.copy()
     scrambled[audited] = (gold[audited] + 1) % 3
@@ -190,7 +192,7 @@ def test_audit_gold_is_neither_listed_nor_consulted(spoiled):
 
 
 def test_a_table_in_parts_answers_from_its_excerpt(sim, tmp_path, monkeypatch):
-    monkeypatch.setattr("adjudge.labelling.excerpt.rows_needed", lambda *shape: 1000)
+    monkeypatch.setattr("adjudge.tasks.classes.rows_needed", lambda *shape: 1000)
     monkeypatch.setattr("adjudge.io.dataset.PART_CELLS", 5_000)
     votes, gold, truth = sim.panel(4000, 150)
     frame = pd.DataFrame(votes, columns=list("abcd")).rename_axis("item").reset_index()
@@ -198,7 +200,7 @@ def test_a_table_in_parts_answers_from_its_excerpt(sim, tmp_path, monkeypatch):
     for part in range(2):
         frame[2000 * part :][:2000].to_parquet(folder / f"{part}.parquet", index=False)
     result = adjudge.label(folder, pd.Series(gold)[gold >= 0], abstain=[-1])
-    held = result.findings.excerpt.votes.items
+    held = result.fit.task.votes.items
     assert len(held) < 2000
     assert np.abs(result.sources.accuracy - true_accuracy(votes, truth)).max() < 0.06
     beyond = np.setdiff1d(np.arange(4000), held)[-1]

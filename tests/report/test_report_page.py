@@ -60,7 +60,7 @@ def test_the_page_states_both_certificates(sim, tmp_path):
     for words in (certificate, certificate.assumption, result.acceptance.certificate):
         assert str(words) in page.text
     assert page.ids >= {"tradeoff", "calibration", "majority", "sources", "classes", "review"}
-    assert f"{result.findings.comparison.majority_loss:.1%}" in page.text
+    assert f"{result.comparison.majority_loss:.1%}" in page.text
     assert f"≥ {int(100 * result.class_bounds().recall_low[0])}%" in page.text
     assert "new audit" in page.text and not re.search(r"\bnan\b|None", page.text)
     worst = np.where(result.is_gold, 1, result.confidence).argmin()

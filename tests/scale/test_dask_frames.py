@@ -81,5 +81,5 @@ def test_a_cluster_that_loses_a_worker(monkeypatch):
         Client(workers) as client,
     ):
         result = adjudge.label(dd.from_pandas(long, npartitions=7), gold)
-        assert isinstance(result.parted.parts, cluster.ClusterParts) and len(killed) == 1
+        assert isinstance(result.task.partitions.parts, cluster.ClusterParts) and len(killed) == 1
         assert_same(result, adjudge.label(long, gold))

@@ -13,7 +13,7 @@ import pytest
 import adjudge
 from adjudge import InputError
 from adjudge.io import dataset
-from adjudge.labelling.result import Labels
+from adjudge.labelling.labels import _Layout
 
 
 @pytest.fixture
@@ -47,14 +47,14 @@ def test_while_writing(folder, monkeypatch, name):
         with_room_for(2_000, lambda: result.write(out))
     assert contents(folder) == before
 
-    batch, calls = Labels.batch, itertools.count()
+    batch, calls = _Layout.__call__, itertools.count()
 
     def interrupting(*arguments):
         if next(calls) == 2:
             raise KeyboardInterrupt
         return batch(*arguments)
 
-    monkeypatch.setattr(Labels, "batch", interrupting)
+    monkeypatch.setattr(_Layout, "__call__", interrupting)
     with pytest.raises(KeyboardInterrupt):
         result.write(out)
     assert contents(folder) == before

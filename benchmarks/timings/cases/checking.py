@@ -17,7 +17,9 @@ def certifies(n, **options):
 
 
 case("`certify`, a tenth gold", "certify", 5_000)(certifies)
-case("`certify`, absolute loss", "certify", 5_000)(partial(certifies, loss="absolute"))
+case("`certify`, absolute loss", "certify", 5_000)(
+    partial(certifies, loss="absolute", classes=range(5))
+)
 
 
 @case("`certify`, a Series of text", "certify", 5_000)

@@ -42,7 +42,7 @@ def sentences(n):
 
 def as_numbers(outputs, loss):
     gold = dict(enumerate(outputs[:N_GOLD, 0].tolist()))
-    return lambda: adjudge.label(outputs[:, 1:], gold, loss=loss).labels
+    return lambda: adjudge.label(outputs[:, 1:], gold, loss=loss, shuffled=True).labels
 
 
 def as_text(outputs, spell):

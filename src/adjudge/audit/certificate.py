@@ -1,8 +1,10 @@
 """The promise that every method ends in."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from decimal import ROUND_CEILING, Decimal
 from typing import Any
+
+from adjudge.votes.wording import counted
 
 RANDOM_AUDIT = (
     "This holds if the audited items are a random sample of all the items, their answers are "
@@ -24,6 +26,7 @@ class Certificate:
         counts_errors: Whether the loss is 1 for a wrong label and 0 for a right one.
         assumption: What has to be true for it to hold, as a sentence.
         subject: The word for the labels that it speaks of.
+        notes: From `certify`, plain sentences on what was read and what was left out.
 
     Examples:
         >>> print(Certificate(0.08012, 0.04, 0.95, 150, "hypergeometric", n_covered=1850))
@@ -39,6 +42,7 @@ class Certificate:
     counts_errors: bool = True
     assumption: str = RANDOM_AUDIT
     subject: str = "unchecked"
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def bound_text(self) -> str:
@@ -49,15 +53,16 @@ class Certificate:
         if not self.n_covered:
             return "No label is left unchecked."
         odds = f"With {100 * self.confidence:.12g}% confidence"
-        labels = f"the {self.n_covered:,} {self.subject} label{'s' * (self.n_covered != 1)}"
+        labels = f"the {counted(self.n_covered, f'{self.subject} label')}"
         if self.counts_errors:
             verb = "is" if self.n_covered == 1 else "are"
             return f"{odds}, at most {self.bound_text} of {labels} {verb} wrong."
         return f"{odds}, the mean cost of {labels} is at most {self.bound_text}."
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields and the sentence, as values that JSON can hold."""
-        return {**asdict(self), "statement": str(self)}
+        """The sentence and the fields but `notes`, as values that JSON can hold."""
+        fields = {name: value for name, value in asdict(self).items() if name != "notes"}
+        return fields | {"statement": str(self)}
 
 
 def limit_text(limit: float, counts_errors: bool) -> str:
@@ -69,4 +74,4 @@ def limit_text(limit: float, counts_errors: bool) -> str:
     exact = Decimal(f"{100 * limit if counts_errors else limit:.12g}")
     last_place = min(exact.adjusted() - 1, -1) if counts_errors else exact.adjusted() - 2
     rounded = exact.quantize(Decimal(1).scaleb(last_place), ROUND_CEILING).normalize()
-    return f"{rounded:,f}{'%' * counts_errors}"
+    return f"{rounded:,f}%" if counts_errors else f"{rounded:,f}"

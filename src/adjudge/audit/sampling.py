@@ -1,12 +1,12 @@
-"""Whether the gold items look like a random sample, judged by their votes alone.
+"""Whether the gold items look like a random sample, judged by their votes and their places.
 
 Every trait that is compared is a yes or no for each item, defined without knowing which of the
 compared items are gold. Under random sampling its count on the gold is hypergeometric, so each
 comparison is exact, and Bonferroni's inequality joins them.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from adjudge.votes import Table
 LEVEL = 0.01
 MOST_ROWS = 5_000  # on either side; more would add time and hardly any power
 CUTS = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97])
+PLACE_CUTS = np.r_[1, 2, 3, 5:100:5, 97, 98, 99]  # percent of the rows
 
 Names = Sequence[Any] | NDArray[Any]
 
@@ -31,11 +32,19 @@ class Randomness:
         p_value: Under random sampling, it is this small with at most this chance.
         trait: Where the test is failed, a clause on what sets the gold items apart.
         shares: How many of the gold items have that trait, and how many of the rest.
+        is_by_place: Whether that trait is their place in the table.
     """
 
     p_value: float
     trait: str = ""
     shares: tuple[float, float] = (0, 0)
+    is_by_place: bool = False
+
+    @property
+    def hint(self) -> str:
+        """Where only the places failed, a further remedy, to follow another sentence."""
+        remedy = " If the rows of the table are in random order, say so with `shuffled`."
+        return remedy if self.is_by_place else ""
 
     @property
     def difference(self) -> str:
@@ -99,6 +108,42 @@ def randomness(
     sources = range(gold.n_sources) if sources is None else sources
     classes = range(gold.n_classes) if classes is None else classes
     return _weigh(_plain_traits(pool, sources, classes), _learned_traits(pool, rng))
+
+
+def random_places(places: Counts, n_items: int) -> Randomness:
+    """Test whether the gold's places among `n_items` rows, counted from 0, crowd together.
+
+    >>> random_places(np.arange(100), 1000).difference
+    'the row is in the first 10% of the table on 100% of the gold items and on 0% of the rest'
+    """
+    n_before = PLACE_CUTS * n_items // 100
+    traits = _Traits(
+        np.sort(places).searchsorted(n_before),
+        n_before,
+        len(places),
+        n_items,
+        share=1,
+        describe=lambda i: f"the row is in the first {PLACE_CUTS[i]}% of the table",
+    )
+    found = _weigh([traits], [])
+    return replace(found, is_by_place=not found.passed)
+
+
+def random_traits(traits: Mapping[str, NDArray[np.bool_]], n_gold: int) -> Randomness:
+    """Test any traits, each a phrase and a flag for every item. The gold items come first."""
+    flags, phrases = np.array(list(traits.values())), list(traits)
+    counts = flags[:, :n_gold].sum(axis=1), flags.sum(axis=1), n_gold, flags.shape[1]
+    return _weigh([_Traits(*counts, share=1, describe=phrases.__getitem__)], [])
+
+
+def joint_test(tests: Sequence[tuple[Randomness, float]]) -> Randomness:
+    """Join tests by Bonferroni's inequality, given each one's share of the level.
+
+    The first that fails gives the reason.
+    """
+    scaled = [replace(test, p_value=min(test.p_value / share, 1)) for test, share in tests]
+    p_value = min(test.p_value for test in scaled)
+    return next((replace(t, p_value=p_value) for t in scaled if not t.passed), Randomness(p_value))
 
 
 def _at_most(table: Table, rng: np.random.Generator) -> Table:

@@ -1,12 +1,18 @@
 """adjudge apply"""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from typer import Argument
 
 from adjudge.cli import options as flags
 from adjudge.cli import show
+from adjudge.cli.label import as_request
+
+_NO_TRANSFER = (
+    "No certificate covers these labels: one made for other items does not carry over. "
+    "For a new one, check a random sample of these items and run `adjudge certify`."
+)
 
 
 @flags.shares("features", "reading")
@@ -21,18 +27,18 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Label new items with a saved model."""
-    from adjudge.io import ReadOptions, check_table_destination
+    from adjudge.io import check_table_destination
     from adjudge.labelling import storage
-    from adjudge.labelling.apply import all_notes, label_new
+    from adjudge.labelling.labels import Labels
+    from adjudge.tasks.registry import read_for
     from adjudge.votes.wording import counted
 
     flags.check_proba(proba, out)
     inputs = [model, *flags.files_read(votes, shared)]
     if out:
         check_table_destination(out, inputs, kind="labels", overwrite=overwrite)
-    features, options = shared.pop("features", None), cast(ReadOptions, shared)
-    labels = label_new(storage.load(model), votes, features, options)
-    notes = all_notes(labels)
+    labels = Labels(*read_for(storage.load(model), as_request(votes, shared)))
+    notes = [*labels.notes, *filter(None, [labels.drift()]), _NO_TRANSFER]
     if out:
         labels.write(out, proba=proba, overwrite=overwrite)
     n_items, n_votes = labels.n_items, labels.n_votes

@@ -9,7 +9,7 @@ from adjudge.cli import options as flags
 from adjudge.cli import show
 
 
-@flags.shares("gold", "loss", "classes", "confidence", "anytime", "seed", "reading")
+@flags.shares("gold", "loss", "classes", "confidence", "anytime", "shuffled", "seed", "reading")
 def command(
     labels: Annotated[Path, Argument(metavar="LABELS", help="A table of items and their labels.")],
     *,
@@ -25,10 +25,10 @@ def command(
 
     found = certify(labels, **shared)
     if as_json:
-        show.as_json({"certificate": found.to_dict()})
+        show.as_json({"certificate": found.to_dict(), "notes": found.notes})
         return
     estimate = (
         f"{found.estimate:.1%} wrong" if found.counts_errors else f"mean cost {found.estimate:.3g}"
     )
     audit = f"{found.n_audit:,} checked, {estimate}."
-    show.sections([("Audit", audit), ("Certificate", promise(found))])
+    show.sections([("Read", found.notes), ("Audit", audit), ("Certificate", promise(found))])

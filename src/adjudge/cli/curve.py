@@ -35,10 +35,10 @@ def command(
 ) -> None:
     """Draw learning curves: which model is best, and is more data worth having?"""
     from adjudge.io import write_table
-    from adjudge.labelling.costs import class_loss
     from adjudge.study import learning_curves
     from adjudge.study.models import classic
     from adjudge.study.table import read_examples
+    from adjudge.tasks.costs import class_loss
     from adjudge.votes.wording import counted, listing, quoted
 
     inputs = flags.files_read(data, shared)

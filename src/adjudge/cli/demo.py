@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Run the whole job, offline, on handwritten digits."""
     from adjudge.cli import summary
-    from adjudge.diagnostics.page_file import check_report_destination
+    from adjudge.diagnostics.reporting import check_report_destination
     from adjudge.labelling.demo import DESCRIPTION, digits_panel
     from adjudge.labelling.job import label
 

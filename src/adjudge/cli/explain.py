@@ -23,9 +23,10 @@ def command(
     """Show why an item got its label. Give it the options that adjudge label had."""
     from adjudge.diagnostics.explanation import VOTES_SHOWN
 
-    found = labelled(votes, shared).explain(item_id)
+    result = labelled(votes, shared)
+    found, read = result.explain(item_id), result.task.votes.notes
     if as_json:
-        show.as_json(asdict(found))
+        show.as_json(asdict(found) | {"notes": [*read, *found.notes]})
         return
     rows = [
         [
@@ -40,9 +41,11 @@ def command(
     if n_more := len(found.votes) - len(rows):
         rows.append([f"… {n_more:,} more", "", "", "", ""])
     table = show.table(["source", "vote", "without it", "accuracy", "pull"], rows, n_left=3)
-    key = f"Pull is the points that a vote adds to the probability of {found.chances[0][0]}."
+    pulled = f"the probability of {found.chances[0][0]}" if found.chances else "the confidence"
+    key = f"Pull is the points that a vote adds to {pulled}."
     show.sections(
         [
+            ("Read", read),
             ("Label", [show.plain(found.statement, "bold")]),
             ("Item", [f"{name}: {cell}"[:_LONGEST_TEXT] for name, cell in found.details.items()]),
             ("Votes", [table, show.plain(key, "dim")] if rows else []),

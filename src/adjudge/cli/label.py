@@ -1,7 +1,7 @@
 """adjudge label"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -10,6 +10,7 @@ from adjudge.cli import show
 
 if TYPE_CHECKING:
     from adjudge.labelling.result import Result
+    from adjudge.tasks.base import Request
 
 
 @flags.shares(*flags.LABELLING, "reading")
@@ -41,7 +42,7 @@ def command(
     if save:
         check_destination(save, inputs, kind="model", overwrite=overwrite)
     if report:
-        from adjudge.diagnostics.page_file import check_report_destination
+        from adjudge.diagnostics.reporting import check_report_destination
 
         check_report_destination(report, inputs, overwrite=overwrite)
     result = labelled(votes, shared | {"max_error": max_error})
@@ -55,6 +56,16 @@ def command(
         show.as_json(summary.as_data(result, written))
     else:
         show.sections(summary.as_sections(result, written))
+
+
+def as_request(votes: Path, shared: dict[str, Any]) -> "Request":
+    """The request for flags that all say what to read."""
+    from adjudge.io import ReadOptions
+    from adjudge.tasks.base import Request
+
+    options = dict(shared)
+    given = {name: options.pop(name, None) for name in ("gold", "loss", "classes", "features")}
+    return Request(votes, **given, options=cast(ReadOptions, options))
 
 
 def labelled(votes: Path, shared: dict[str, Any]) -> "Result":

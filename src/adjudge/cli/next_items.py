@@ -7,6 +7,7 @@ from typer import Option
 
 from adjudge.cli import options as flags
 from adjudge.cli import show
+from adjudge.cli.label import as_request
 
 
 @flags.shares("gold", "loss", "classes", "features", "seed", "reading")
@@ -31,27 +32,33 @@ def command(
 
     Fill it in, and give it to any command as one more --gold.
     """
-    from adjudge.labelling.review_queue import check_sheet_destination, plan
+    from adjudge.io import check_table_destination
+    from adjudge.labelling.batches import all_gold
+    from adjudge.labelling.review_queue import plan
     from adjudge.votes import Purpose
     from adjudge.votes.wording import counted
 
-    check_sheet_destination(out, flags.files_read(votes, shared), overwrite=overwrite)
-    todo = plan(votes, n=n, purpose=purpose, **shared)
+    check_table_destination(out, flags.files_read(votes, shared), overwrite=overwrite)
+    seed = shared.pop("seed", 0)
+    todo = plan(as_request(votes, shared), n, purpose, seed)
+    read = todo.whole.votes.notes
     todo.write(out, overwrite=overwrite)
     if as_json:
-        show.as_json({"items": todo.items.tolist(), "purpose": purpose, "written": [out]})
+        show.as_json(
+            {"items": todo.items.tolist(), "purpose": purpose, "notes": read, "written": [out]}
+        )
         return
     steps = [
-        f"Fill in its column 'label' with {todo.how}, and give "
+        f"Fill in its column 'label' with {todo.task.instructions}, and give "
         f"it to adjudge label as one more --gold {out}."
     ]
     if purpose == "audit":
         steps.append("Work from the top and skip nothing: leaving out hard items voids the bound.")
-    elif (todo.votes.gold.purposes == Purpose.AUDIT).any():
+    elif (all_gold(todo.whole).purposes == Purpose.AUDIT).any():
         steps.append(
             "An audit must come after all the items to learn from. Change the purpose of the "
             "audited items to 'learn', and draw a new audit when you have checked these."
         )
     aim = "learn from" if purpose == "learn" else "audit"
     wrote = f"{out}, with {counted(len(todo.items), 'item')} to {aim}."
-    show.sections([("Wrote", wrote), ("Next", steps)])
+    show.sections([("Wrote", wrote), ("Read", read), ("Next", steps)])

@@ -57,6 +57,11 @@ _GROUPS: dict[str, dict[str, Any]] = {
             bool, Option("--anytime", help="Stay valid however often the audit grows.")
         ]
     },
+    "shuffled": {
+        "shuffled": Annotated[
+            bool, Option("--shuffled", help="The rows are in random order, so gold may come first.")
+        ]
+    },
     "seed": {
         "seed": Annotated[int, Option(help="Fixes random choices. Keep it between commands.")]
     },
@@ -99,11 +104,21 @@ _GROUPS: dict[str, dict[str, Any]] = {
     },
 }
 _LISTS = {"classes", "sources", "show", "header"}  # with commas between, and quotes as in CSV
-_DEFAULTS = {"certify": True, "confidence": 0.95, "anytime": False, "seed": 0}
+_DEFAULTS = {"certify": True, "confidence": 0.95, "anytime": False, "shuffled": False, "seed": 0}
 _FLAGS = {name for group in _GROUPS.values() for name in group} - {"certify"}
 _FLAGS |= {"out", "max_error", "purpose", "n", "tolerance", "proba"}
 # All that can change the labels, which the commands that start from them take alike.
-LABELLING = ("gold", "loss", "classes", "features", "method", "confidence", "anytime", "seed")
+LABELLING = (
+    "gold",
+    "loss",
+    "classes",
+    "features",
+    "method",
+    "confidence",
+    "anytime",
+    "shuffled",
+    "seed",
+)
 
 
 def shares(*groups: str) -> Callable[[Command], Command]:

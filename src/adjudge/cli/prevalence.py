@@ -6,7 +6,7 @@ from adjudge.cli import options as flags
 from adjudge.cli import show
 
 
-@flags.shares("gold", "classes", "features", "confidence", "seed", "reading")
+@flags.shares("gold", "classes", "features", "confidence", "shuffled", "seed", "reading")
 def command(
     votes: flags.VotesPath,
     *,
@@ -22,7 +22,14 @@ def command(
     found = prevalence(votes, **shared)
     rows, confidence = show.records(found.columns()), found.confidence
     if as_json:
-        show.as_json({"confidence": confidence, "n_audit": found.n_audit, "classes": rows})
+        show.as_json(
+            {
+                "confidence": confidence,
+                "n_audit": found.n_audit,
+                "classes": rows,
+                "notes": found.notes,
+            }
+        )
         return
     lines = [
         [name, show.percent(share), interval_text(*limits[:2]), interval_text(*limits[2:])]
@@ -33,4 +40,9 @@ def command(
         f"Each interval holds if the {found.n_audit:,} audited items are a random sample of all "
         "the items, and their answers are right."
     )
-    show.sections([("Shares", [show.table(header, lines), show.plain(assumption, "dim")])])
+    show.sections(
+        [
+            ("Read", found.notes),
+            ("Shares", [show.table(header, lines), show.plain(assumption, "dim")]),
+        ]
+    )

@@ -11,7 +11,8 @@ from adjudge.cli import show
 from adjudge.cli.label import labelled
 
 if TYPE_CHECKING:
-    from adjudge.diagnostics.survey import SourceSummary
+    from adjudge.diagnostics.sources import SourceAnalysis
+    from adjudge.labelling.result import Result
 
 _AT_EACH_END, _LISTED = 8, 6
 
@@ -29,7 +30,7 @@ def command(
     shared: dict[str, Any],
 ) -> None:
     """Show how good each source is, and how few would do."""
-    from adjudge.diagnostics.survey import SourceSummary
+    from adjudge.diagnostics.sources import SourceAnalysis
     from adjudge.diagnostics.suspects import RECHECK
     from adjudge.io import check_table_destination, write_table
 
@@ -37,52 +38,67 @@ def command(
     if out:
         check_table_destination(out, inputs, kind="sources", overwrite=overwrite)
     result = labelled(votes, shared)
-    if "loss" in result.source_columns:  # sets, rankings and sequences have just that table
+    if not result.diagnostics.has_classes:
         return _costs(result, out, as_json, overwrite)
-    survey = SourceSummary.of(result.ablation, tolerance)
+    analysis = SourceAnalysis.of(result.diagnostics, tolerance)
     if out:
-        write_table(out, survey.sources, inputs=inputs, kind="sources", overwrite=overwrite)
+        write_table(out, analysis.sources, inputs=inputs, kind="sources", overwrite=overwrite)
     if as_json:
-        tables = {name: show.records(getattr(survey, name)) for name in survey.TABLES}
-        found = asdict(survey.fewest) | {"statement": survey.fewest.statement}
-        show.as_json(tables | {"fewest": found, "written": [out] if out else []})
+        tables = {name: show.records(getattr(analysis, name)) for name in analysis.TABLES}
+        found = asdict(analysis.fewest) | {"statement": analysis.fewest.statement}
+        show.as_json(
+            tables | {"fewest": found, "notes": result.notes, "written": [out] if out else []}
+        )
         return
-    suspects = _first(survey.suspect_gold, ["item", "gold", "likely", "confidence"], 3)
-    pairs = _first(survey.look_alikes, ["source", "other", "correlation", "agreement"], 2)
-    fewest = survey.fewest
-    named = ["--out and --json mark them as among_fewest."] * (len(fewest.sources) < fewest.n_all)
+    suspects = _first(analysis.suspect_gold, ["item", "gold", "likely", "confidence"], 3)
+    pairs = _first(analysis.look_alikes, ["source", "other", "correlation", "agreement"], 2)
+    fewest = analysis.fewest
+    is_fewer = len(fewest.sources) < fewest.n_all
+    named = ["--out and --json mark them as among_fewest."] if is_fewer else []
     show.sections(
         [
-            ("Read", result.read_notes),
-            ("Sources", _sources(survey, result.findings.settings.confidence)),
-            ("Confusions", _confusions(survey)),
+            ("Read", result.task.votes.notes),
+            ("Sources", _sources(analysis, result.fit.settings.confidence)),
+            ("Confusions", _confusions(analysis)),
             ("Alike", pairs or "No pair of sources errs together by more than chance."),
             ("Fewest", [show.plain(fewest.statement, "bold"), *named, fewest.caution]),
             ("Odd gold", [*suspects, RECHECK] if suspects else []),
+            ("Notes", result.diagnostics.notes(None)),
             ("Wrote", [str(out)] if out else []),
         ]
     )
 
 
-def _costs(result: Any, out: Path | None, as_json: bool, overwrite: bool) -> None:
+def _costs(result: "Result", out: Path | None, as_json: bool, overwrite: bool) -> None:
     from adjudge.cli.summary import source_table
     from adjudge.io import write_table
 
-    columns = result.source_columns
+    columns = result.diagnostics.sources
     if out:
         write_table(out, columns, kind="sources", overwrite=overwrite)
     if as_json:
-        return show.as_json({"sources": show.records(columns), "written": [out] if out else []})
+        return show.as_json(
+            {
+                "sources": show.records(columns),
+                "notes": result.notes,
+                "written": [out] if out else [],
+            }
+        )
     table = source_table(columns, _AT_EACH_END, {})
     show.sections(
-        [("Read", result.read_notes), ("Sources", table), ("Wrote", [str(out)] if out else [])]
+        [
+            ("Read", result.task.votes.notes),
+            ("Sources", table),
+            ("Notes", result.diagnostics.notes(None)),
+            ("Wrote", [str(out)] if out else []),
+        ]
     )
 
 
-def _sources(survey: "SourceSummary", confidence: float) -> list[Any]:
+def _sources(analysis: "SourceAnalysis", confidence: float) -> list[Any]:
     from adjudge.cli.summary import source_table
 
-    columns = survey.sources
+    columns = analysis.sources
     changed = [show.percent(share) for share in columns["labels_changed"]]
     if not (table := source_table(columns, _AT_EACH_END, {"sways": changed})):
         return ["No source has voted."]
@@ -95,10 +111,10 @@ def _sources(survey: "SourceSummary", confidence: float) -> list[Any]:
     return [*table, show.plain(f"{exact}A source sways the labels that change without it.", "dim")]
 
 
-def _confusions(survey: "SourceSummary") -> list[Any]:
-    from adjudge.diagnostics.accuracy import ranked
+def _confusions(analysis: "SourceAnalysis") -> list[Any]:
+    from adjudge.diagnostics.sources import ranked
 
-    columns = survey.sources
+    columns = analysis.sources
     rows = [
         [*(columns[name][j] for name in ("source", "confuses", "with")), show.percent(share)]
         for j in [j for end in ranked(columns, _AT_EACH_END)[:2] for j in end]

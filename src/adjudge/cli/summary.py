@@ -1,5 +1,6 @@
 """What `adjudge label` says of a result, for people and as JSON."""
 
+import math
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate
 from adjudge.cli import show
-from adjudge.diagnostics.accuracy import Columns, ranked_rows
+from adjudge.diagnostics.sources import loss_table, ranked_rows
 from adjudge.labelling.result import Result
 from adjudge.report.shares import percent
+from adjudge.tasks.base import Columns
 from adjudge.votes.wording import counted, joined, listing, quoted
 
 _SOURCES_AT_EACH_END, _LABELS = 3, 5
@@ -27,7 +29,7 @@ def as_data(result: Result, written: list[Path]) -> dict[str, Any]:
         "certificate": result.certificate and result.certificate.to_dict(),
         "accepted": accepted and accepted.to_dict(),
         "majority": result.comparison and asdict(result.comparison),
-        "sources": show.records(result.source_columns),
+        "sources": show.records(result.diagnostics.sources),
         "notes": result.notes,
         "written": written,
     }
@@ -36,17 +38,18 @@ def as_data(result: Result, written: list[Path]) -> dict[str, Any]:
 def as_sections(result: Result, written: list[Path]) -> list[tuple[str, Any]]:
     read = (
         f"{counted(result.n_items, 'item')}, {counted(result.n_votes, 'vote')} from "
-        f"{counted(result.n_sources, 'source')}, {counted(result.n_gold, 'known answer')}. "
-        f"Classes: {listing(result.classes, 10)}."
+        f"{counted(result.n_sources, 'source')}, {counted(result.n_gold, 'known answer')}."
     )
+    if len(result.classes):
+        read += f" Classes: {listing(result.classes, 10)}."
     return [
-        ("Read", [read, *result.read_notes]),
-        ("Labels", _shares(result.label_shares)),
+        ("Read", [read, *result.task.votes.notes]),
+        ("Labels", _shares(result.diagnostics.label_shares)),
         ("Certificate", promise(result.certificate)),
         ("Accepted", accepted(result.acceptance, result.n_items - result.n_gold)),
         ("Majority", _majority(result)),
-        ("Sources", source_table(result.source_columns, _SOURCES_AT_EACH_END, {})),
-        ("Notes", [note for note in result.notes if note not in result.read_notes]),
+        ("Sources", source_table(result.diagnostics.sources, _SOURCES_AT_EACH_END, {})),
+        ("Notes", result.diagnostics.notes(result.acceptance)),
         ("Wrote", [joined([str(path) for path in written])] if written else []),
         ("Next", _next(result, written)),
     ]
@@ -56,7 +59,8 @@ def _shares(shares: dict[Any, float]) -> list[str]:
     parts = [
         f"{quoted(name)} ({percent(share)})" for name, share in islice(shares.items(), _LABELS)
     ]
-    if len(shares) > _LABELS:
+    # Where an item may have several labels, the shares of the others do not add up.
+    if len(shares) > _LABELS and math.isclose(sum(shares.values()), 1):
         parts.append(f"others ({percent(sum(islice(shares.values(), _LABELS, None)))})")
     return [f"{joined(parts)}."] if parts else []
 
@@ -92,10 +96,8 @@ def _majority(result: Result) -> str | list[str]:
 
 def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str]]) -> list[Any]:
     """The best sources and the worst, with any further columns. A ~ marks an estimated interval."""
-    if "loss" in columns:  # sets, rankings and sequences
-        from adjudge.labelling.outputs.sources import source_rows
-
-        return [show.table(*source_rows(columns, at_each_end))]
+    if "loss" in columns:
+        return [show.table(*loss_table(columns, at_each_end))]
 
     def row(j: int) -> list[Any]:
         mark = {"exact": "", "estimate": "~", "stated": "stated "}[columns["interval"][j]]

@@ -9,10 +9,11 @@ import numpy as np
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.protocol import Evidence
+from adjudge.diagnostics.fit import ClassFit
 from adjudge.diagnostics.reference import answers_at, reference_model, rows_within, taught
-from adjudge.diagnostics.triples import Places, only, silenced
-from adjudge.labelling.findings import Findings
-from adjudge.labelling.fitted import Fitted
+from adjudge.losses.base import Ints
+from adjudge.tasks.class_model import ClassModel
+from adjudge.tasks.triples import only, silenced
 from adjudge.votes import Table
 
 _MAX_VOTES, _MAX_CELLS = 160_000, 4_000_000
@@ -22,7 +23,7 @@ _REFITTED_AS_THEY_ARE = ("majority", "dawid-skene")  # the default model stands 
 
 
 @dataclass(frozen=True, eq=False)
-class Items:
+class ScoredItems:
     """Some items, and the best belief about them as items × classes."""
 
     evidence: Evidence
@@ -34,16 +35,16 @@ class Items:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class SubsetModel:
     """A model for some of the sources, and what turns a table of all the votes into theirs."""
 
-    model: Fitted
+    model: ClassModel
     view: Callable[[Table], Table]
 
-    def predict_proba(self, items: Items) -> Floats:
+    def predict_proba(self, items: ScoredItems) -> Floats:
         return self.model.predict_proba(Evidence(self.view(items.table)))
 
-    def decide(self, items: Items) -> Places:
+    def decide(self, items: ScoredItems) -> Ints:
         return self.model.decide(Evidence(self.view(items.table))).codes
 
 
@@ -54,57 +55,53 @@ class SourceAblation:
     The belief that judges them has learned from all the gold, the audit's included.
     """
 
-    findings: Findings
+    fit: ClassFit
+    parent: "SourceAblation | None" = None  # a larger one, whose models it shares
 
     @cached_property
-    def fitting(self) -> Items:
+    def fitting(self) -> ScoredItems:
         return self._items(self._rows if self._is_whole else self._rows[::2])
 
     @cached_property
-    def judging(self) -> Items:
+    def judging(self) -> ScoredItems:
         return self.fitting if self._is_whole else self._items(self._rows[1::2])
 
     @cached_property
-    def everything(self) -> Items:
+    def everything(self) -> ScoredItems:
         return self.fitting if self._is_whole else self._items(self._rows)
 
     @cached_property
-    def with_all(self) -> Places:
+    def with_all(self) -> Ints:
         """The decisions on the items for judging, when every source is kept."""
         return self._everyone.decide(self.judging)
 
     @property
     def is_faithful(self) -> bool:
         """Whether a refit is the method that made the labels, and no stand-in for it."""
-        model = self.findings.verdict.model
+        model = self.fit.model
         return model.method in ("auto", *_REFITTED_AS_THEY_ARE) and not model.n_features
 
-    def refit(self, sources: Places) -> Panel:
+    def refit(self, sources: Ints) -> SubsetModel:
         """The model that the votes of these sources, in rising order, would give."""
-        excerpt, model = self.findings.excerpt, self.findings.verdict.model
-        gold = excerpt.votes.gold
+        sample, model, gold = self.fit.sample, self.fit.model, self.fit.sample.gold
         gold = gold.take(slice(None, None, len(gold) // (_MAX_GOLD + 1) + 1))
         method = model.method if model.method in _REFITTED_AS_THEY_ARE else "auto"
         view = partial(only, sources=sources)
         learner = find_method(method)(Evidence(view(self.fitting.table)))
-        known = Evidence(view(excerpt.evidence.table.take(gold.rows)))
-        return Panel(taught(learner, model, known, gold.answers, method), view)
+        known = Evidence(view(sample.evidence.table.take(gold.rows)))
+        return SubsetModel(taught(learner, model, known, gold.answers, method), view)
 
-    def silence(self, sources: Places) -> Panel:
+    def silence(self, sources: Ints) -> SubsetModel:
         """The model of all the sources, when only these speak: a quick guess at `refit`."""
         model = self._everyone.model
         unasked = np.setdiff1d(np.arange(len(model.sources)), sources)
-        return Panel(model.without(tuple(unasked)), partial(silenced, speaking=sources))
+        return SubsetModel(model.without(tuple(unasked)), partial(silenced, speaking=sources))
 
     def smaller(self) -> "SourceAblation":
         """The same models on fewer items, for a search whose outcome is then confirmed."""
-        n_rows = max(_SEARCHED_ROWS, _ROWS_PER_SOURCE * self.findings.excerpt.votes.n_sources)
-        ablation = SourceAblation(self.findings)
-        shared = {"_best_model": self._best_model, "_everyone": self._everyone}
-        vars(ablation).update(shared, _rows=self._rows[:n_rows])
-        return ablation
+        return SourceAblation(self.fit, parent=self)
 
-    def risk(self, decisions: Places) -> float:
+    def risk(self, decisions: Ints) -> float:
         """The estimated mean loss of decisions on the items for judging."""
         return float(self._risks[np.arange(len(decisions)), decisions].mean())
 
@@ -113,42 +110,48 @@ class SourceAblation:
         return float(self._risks.mean(axis=0).min())
 
     @cached_property
-    def _everyone(self) -> Panel:
-        votes, model = self.findings.excerpt.votes, self.findings.verdict.model
+    def _everyone(self) -> SubsetModel:
+        if self.parent is not None:
+            return self.parent._everyone
+        votes, model = self.fit.task.votes, self.fit.model
         is_default = model.method == "auto" and self.is_faithful
         if is_default and self._is_whole and votes.n_gold <= _MAX_GOLD:
-            return Panel(self._best_model, lambda table: table)  # which a refit would only repeat
+            return SubsetModel(
+                self._best_model, lambda table: table
+            )  # which a refit would only repeat
         return self.refit(np.arange(votes.n_sources))
 
     @cached_property
     def _risks(self) -> Floats:
-        return self.findings.verdict.model.loss.risks(self.judging.belief)
+        return self.fit.model.loss.risks(self.judging.belief)
 
     @cached_property
-    def _rows(self) -> Places:
-        excerpt = self.findings.excerpt
-        return excerpt.sample_rows(rows_within(excerpt, _MAX_VOTES, _MAX_CELLS))
+    def _rows(self) -> Ints:
+        if self.parent is not None:
+            n_rows = max(_SEARCHED_ROWS, _ROWS_PER_SOURCE * len(self.fit.model.sources))
+            return self.parent._rows[:n_rows]
+        sample = self.fit.sample
+        return sample.random_rows(rows_within(sample, _MAX_VOTES, _MAX_CELLS))
 
     @property
     def _is_whole(self) -> bool:
-        return len(self._rows) == self.findings.excerpt.n_items
+        return len(self._rows) == self.fit.sample.n_items
 
     @cached_property
-    def _best_model(self) -> Fitted:
-        findings = self.findings
-        return reference_model(
-            findings.excerpt, findings.verdict, n_votes=2 * _MAX_VOTES, refit=True
-        )
+    def _best_model(self) -> ClassModel:
+        if self.parent is not None:
+            return self.parent._best_model
+        return reference_model(self.fit, n_votes=2 * _MAX_VOTES, refit=True)
 
-    def _items(self, rows: Places) -> Items:
-        excerpt = self.findings.excerpt
-        evidence = excerpt.evidence.take(rows)
+    def _items(self, rows: Ints) -> ScoredItems:
+        sample = self.fit.sample
+        evidence = sample.evidence.take(rows)
         evidence = replace(evidence, table=evidence.table.sparse())
         belief, answers = (
             self._best_model.predict_proba(evidence),
-            answers_at(excerpt.votes.gold, rows),
+            answers_at(sample.gold, rows),
         )
         known = np.flatnonzero(answers >= 0)
         belief[known] = 0
         belief[known, answers[known]] = 1
-        return Items(evidence, belief)
+        return ScoredItems(evidence, belief)

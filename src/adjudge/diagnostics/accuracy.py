@@ -1,23 +1,22 @@
 """A row for each source: how much it votes, and how often it is right."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.special import betaincinv, ndtri
 
 from adjudge.aggregate.arrays import Floats
+from adjudge.aggregate.protocol import Evidence
 from adjudge.aggregate.worst_case.options import WorstCase
+from adjudge.diagnostics.fit import ClassFit
 from adjudge.diagnostics.reference import answers_at, belief_in, reference_model, rows_within
-from adjudge.diagnostics.triples import Places, VoteTriples
-from adjudge.labelling.excerpt import FitSample
-from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.settings import Settings
-from adjudge.labelling.split import Pools
-from adjudge.labelling.verdict import AuditedFit
+from adjudge.losses.base import Ints
+from adjudge.tasks.base import Columns
+from adjudge.tasks.class_model import ClassModel
+from adjudge.tasks.sample import FitSample
+from adjudge.tasks.triples import class_votes
 from adjudge.votes import Gold
 from adjudge.votes.column import objects
+from adjudge.votes.wording import listing
 
 EXACT_VOTES = 30  # on fewer random answers, the exact interval spans most of the scale
 # How far a model's view of accuracy is off before gold corrects it: for all sources, and for each.
@@ -25,35 +24,35 @@ _COMMON_BIAS, _OWN_BIAS = 0.1, 0.08
 _PLENTY = 200  # random answers that outweigh what a model made of those same answers
 _POOLED_VOTES = 10  # votes' worth of the usual noise that each source starts with
 _FITTED_VOTES, _FITTED_CLASSES = 100_000, 16  # up to these, one more fit takes no time to speak of
+_BELOW_CHANCE, _STANDARD_ERRORS = 0.8, 4  # how far below chance an inverted source must be
 _MAX_VOTES, _MAX_CELLS = 400_000, 20_000_000
 
-Columns = dict[str, NDArray[Any]]
 
-
-def source_columns(excerpt: FitSample, settings: Settings, verdict: AuditedFit) -> Columns:
+def accuracy_columns(fit: ClassFit) -> Columns:
     """Each source's coverage, its accuracy with an interval, and its record on the gold."""
-    gold, n_classes = excerpt.votes.gold, len(excerpt.votes.classes)
-    is_small = excerpt.n_votes <= _FITTED_VOTES and n_classes <= _FITTED_CLASSES
-    model = reference_model(excerpt, verdict, n_votes=_FITTED_VOTES, refit=is_small)
-    rows = excerpt.sample_rows(rows_within(excerpt, _MAX_VOTES, _MAX_CELLS))
-    cast, accuracy, variance, unknown = _believed(excerpt, model, rows)
+    sample = fit.sample
+    gold, n_classes = sample.gold, sample.evidence.table.n_classes
+    is_small = sample.n_votes <= _FITTED_VOTES and n_classes <= _FITTED_CLASSES
+    model = reference_model(fit, n_votes=_FITTED_VOTES, refit=is_small)
+    rows = sample.random_rows(rows_within(sample, _MAX_VOTES, _MAX_CELLS))
+    cast, accuracy, variance, unknown = _believed(sample, model, rows)
 
-    random = random_gold(excerpt, settings, verdict)
+    random = fit.random_gold
     checks = random if len(random) else gold
-    bias, doubt = _bias(excerpt, model, checks)
+    bias, doubt = _bias(sample, model, checks)
     # A model that has learned from a little gold is corrected as far as that gold can correct it.
-    if len(random) >= _PLENTY or (verdict.audit is not None and model is verdict.model):
+    if len(random) >= _PLENTY or (fit.audit is not None and model is fit.model):
         accuracy += np.clip(unknown * bias, -0.8 * accuracy, 0.8 * (1 - accuracy))
-    margin = ndtri(0.5 + settings.confidence / 2) * np.sqrt(variance + unknown**2 * doubt)
+    margin = ndtri(0.5 + fit.settings.confidence / 2) * np.sqrt(variance + unknown**2 * doubt)
     low, high = np.clip([accuracy - margin, accuracy + margin], 0, 1)
 
-    right, drawn = _record(excerpt, random)
+    right, drawn = _record(sample, random)
     exact = drawn >= EXACT_VOTES
-    low[exact], high[exact] = share_limits(right[exact], drawn[exact], settings.confidence)
+    low[exact], high[exact] = clopper_pearson(right[exact], drawn[exact], fit.settings.confidence)
     kinds = exact.astype(np.int8)
-    for source, (fewest_wrong, most_wrong) in _stated(settings, verdict).items():
+    for source, (fewest_wrong, most_wrong) in _stated(fit).items():
         low[source], high[source], kinds[source] = 1 - most_wrong, 1 - fewest_wrong, 2
-    passed, checked = _record(excerpt, gold)
+    passed, checked = _record(sample, gold)
     on_gold = passed / np.where(checked > 0, checked, np.nan)
     return {
         "source": model.sources,
@@ -67,51 +66,44 @@ def source_columns(excerpt: FitSample, settings: Settings, verdict: AuditedFit) 
     }
 
 
-def _stated(settings: Settings, verdict: AuditedFit) -> dict[int, tuple[float, float]]:
+def inverted_notes(fit: ClassFit, rows: Ints, labels: Ints) -> list[str]:
+    """A note on sources that agree with the `labels` of some rows clearly less than by chance.
+
+    Chance is what the source's own mix of votes would score if it ignored the items, as in Cohen's
+    kappa. So a rule, or a source that always says the same, is never named.
+    """
+    votes = class_votes(fit.sample.evidence.table.take(rows))
+    truth, k = labels[votes.row], len(fit.task.label_names)
+    n_votes, hits = np.maximum(votes.by_source(), 1), votes.by_source(votes.vote == truth)
+    shape, ones = (votes.n_sources, k), np.ones(len(votes))
+    said, true = (csr_array((ones, (votes.source, codes)), shape) for codes in (votes.vote, truth))
+    by_chance = said.multiply(true).sum(axis=1) / n_votes
+    error = np.sqrt(by_chance * (1 - by_chance / n_votes))
+    is_inverted = (hits < _BELOW_CHANCE * by_chance) & (hits < by_chance - _STANDARD_ERRORS * error)
+    if not is_inverted.any():
+        return []
+    return [
+        f"The votes of {listing(fit.model.sources[is_inverted])} agree with the labels less often "
+        "than chance would. Check whether classes are swapped there."
+    ]
+
+
+def _stated(fit: ClassFit) -> dict[int, tuple[float, float]]:
     """The error intervals that the user gave for some sources, if the certificate rests on them."""
-    if not isinstance(settings.method, WorstCase) or not settings.method.intervals:
+    if not isinstance(fit.settings.method, WorstCase) or not fit.settings.method.intervals:
         return {}
     from adjudge.aggregate.worst_case.intervals import find_source
 
-    if settings.certify and verdict.certificate is None:  # the gold may have refuted them
+    if fit.settings.certify and fit.certificate is None:  # the gold may have refuted them
         return {}
-    names = verdict.model.sources.tolist()
-    return {find_source(name, names): ends for name, ends in settings.method.intervals.items()}
+    names = fit.model.sources.tolist()
+    return {find_source(name, names): ends for name, ends in fit.settings.method.intervals.items()}
 
 
-def ranked_rows(columns: Columns, at_each_end: int, row: Callable[[int], Any]) -> list[Any]:
-    """Rows for the best sources and the worst, and between them one that counts the others."""
-    best, worst, n_between = ranked(columns, at_each_end)
-    gap = [[f"… {n_between:,} more"]] if n_between else []
-    return [*map(row, best), *gap, *map(row, worst)]
-
-
-def ranked(columns: Columns, at_each_end: int) -> tuple[Places, Places, int]:
-    """The best sources and the worst, both in falling order, and how many others voted.
-
-    Where all of them fit, they are all among the best.
-    """
-    accuracy, coverage = columns["accuracy"], columns["coverage"]
-    order = np.flatnonzero(coverage > 0)
-    order, n_voting = order[np.argsort(-accuracy[order], kind="stable")], len(order)
-    if n_voting <= 2 * at_each_end + 2:
-        return order, order[:0], 0
-    if n_voting > max(20, 4 * at_each_end):  # the extremes would be those that hardly voted
-        order = order[coverage[order] >= np.median(coverage[order])]
-    return order[:at_each_end], order[-at_each_end:], n_voting - 2 * at_each_end
-
-
-def random_gold(excerpt: FitSample, settings: Settings, verdict: AuditedFit) -> Gold:
-    """The gold that a certificate vouches for as a random sample. Votes never learn from it."""
-    if verdict.certificate is None or not verdict.certificate.n_audit:
-        return Gold()
-    return Pools.of(excerpt.votes, settings.seed, frozen=settings.anytime).cut(0)[1]
-
-
-def share_limits(hits: Floats, drawn: Floats, confidence: float) -> tuple[Floats, Floats]:
+def clopper_pearson(hits: Floats, drawn: Floats, confidence: float) -> tuple[Floats, Floats]:
     """The intervals of Clopper and Pearson, which drawing without replacement only makes safer.
 
-    >>> np.round(share_limits(np.array([9]), np.array([10]), 0.95), 3).ravel().tolist()
+    >>> np.round(clopper_pearson(np.array([9]), np.array([10]), 0.95), 3).ravel().tolist()
     [0.555, 0.997]
     """
     tail, misses = (1 - confidence) / 2, drawn - hits
@@ -119,30 +111,30 @@ def share_limits(hits: Floats, drawn: Floats, confidence: float) -> tuple[Floats
     return low, np.where(misses > 0, betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail), 1)
 
 
-def _believed(excerpt: FitSample, model: Fitted, rows: Places) -> tuple[Floats, ...]:
+def _believed(sample: FitSample[Evidence], model: ClassModel, rows: Ints) -> tuple[Floats, ...]:
     """For each source: its votes, their mean belief, its variance, and the share without gold."""
-    seen = excerpt.evidence.take(rows)
-    votes = VoteTriples.of(seen.table)
-    answers = answers_at(excerpt.votes.gold, rows)[votes.row]
+    seen = sample.evidence.take(rows)
+    votes = class_votes(seen.table)
+    answers = answers_at(sample.gold, rows)[votes.row]
     belief = belief_in(model, seen, votes.row, votes.vote)
     belief = np.where(answers < 0, belief, votes.vote == answers)
     cast = votes.by_source()
     n = np.where(cast > 0, cast, np.nan)
-    accuracy, unseen = votes.by_source(belief) / n, 1 - len(rows) / excerpt.n_items
+    accuracy, unseen = votes.by_source(belief) / n, 1 - len(rows) / sample.n_items
     smoothed = (accuracy * n + 1) / (n + 2)
     chance = votes.by_source(belief * (1 - belief)) / n
     variance = ((1 - unseen) * chance + unseen * smoothed * (1 - smoothed)) / n
     return cast, accuracy, variance, (1 - unseen) * votes.by_source(answers < 0) / n + unseen
 
 
-def _bias(excerpt: FitSample, model: Fitted, gold: Gold) -> tuple[Floats, Floats]:
+def _bias(sample: FitSample[Evidence], model: ClassModel, gold: Gold) -> tuple[Floats, Floats]:
     """How much more often each source is right than the model believes, and the variance of that.
 
     Both the part that all sources share and each one's own are shrunk towards zero.
     """
-    gold = gold.take(slice(rows_within(excerpt, _MAX_VOTES, _MAX_CELLS)))
-    known = excerpt.evidence.take(gold.rows)
-    votes = VoteTriples.of(known.table)
+    gold = gold.take(slice(rows_within(sample, _MAX_VOTES, _MAX_CELLS)))
+    known = sample.evidence.take(gold.rows)
+    votes = class_votes(known.table)
     surprise = (votes.vote == gold.answers[votes.row]) - belief_in(
         model, known, votes.row, votes.vote
     )
@@ -161,7 +153,7 @@ def _bias(excerpt: FitSample, model: Fitted, gold: Gold) -> tuple[Floats, Floats
     return common + votes.by_source(own) * doubt / noises, common_doubt + doubt
 
 
-def _record(excerpt: FitSample, gold: Gold) -> tuple[Floats, Floats]:
+def _record(sample: FitSample[Evidence], gold: Gold) -> tuple[Floats, Floats]:
     """How many of each source's votes on this gold are right, and how many there are."""
-    votes = VoteTriples.of(excerpt.evidence.table.take(gold.rows))
+    votes = class_votes(sample.evidence.table.take(gold.rows))
     return votes.by_source(votes.vote == gold.answers[votes.row]), votes.by_source()

@@ -11,11 +11,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.diagnostics.ablation import Items, Panel, SourceAblation
-from adjudge.diagnostics.accuracy import Columns
-from adjudge.diagnostics.triples import Places, VoteTriples, without
+from adjudge.diagnostics.ablation import ScoredItems, SourceAblation, SubsetModel
 from adjudge.errors import InputError
 from adjudge.losses import ZeroOne
+from adjudge.losses.base import Ints
+from adjudge.tasks.base import Columns
+from adjudge.tasks.triples import class_votes, without
 from adjudge.votes.wording import counted, listing
 
 _NO_GOLD = "Without gold, this rests on the sources' agreement alone."
@@ -28,7 +29,7 @@ _NEW_AUDIT = (
 _FEW_SOURCES, _FEW_CLASSES = 12, 20
 _MAX_WORK = 4_000_000  # votes and classes, over all the items that are tried without a vote
 _GROWTH = 0.4  # a large set grows by this share of itself between refits
-_WARY = 0.75  # of the tolerance
+_SILENCED_SHARE = 0.75  # of the tolerance
 _FAINT = 0.01
 _NAMED = 12  # sources in a sentence
 # By default the loss may rise by a hundredth of its span, and a tenth of what the votes gain.
@@ -80,13 +81,13 @@ class FewestSources:
 
 def _caution(ablation: SourceAblation) -> str:
     """What to know before choosing sources by these figures."""
-    on_gold = _NEW_AUDIT if ablation.findings.excerpt.votes.n_gold else _NO_GOLD
+    on_gold = _NEW_AUDIT if ablation.fit.task.votes.n_gold else _NO_GOLD
     return on_gold if ablation.is_faithful else f"{_STAND_IN} {on_gold}"
 
 
 def effects(ablation: SourceAblation) -> Columns:
     """For each source, the share of labels that would change without it, and the rise in loss."""
-    votes = ablation.findings.excerpt.votes
+    votes = ablation.fit.task.votes
     is_small = 1 < votes.n_sources <= _FEW_SOURCES and len(votes.classes) <= _FEW_CLASSES
     changed, rise = (_by_refitting if is_small and ablation.is_faithful else _by_silencing)(
         ablation
@@ -95,7 +96,7 @@ def effects(ablation: SourceAblation) -> Columns:
 
 
 def _by_refitting(ablation: SourceAblation) -> tuple[Floats, Floats]:
-    everyone = np.arange(ablation.findings.excerpt.votes.n_sources)
+    everyone = np.arange(ablation.fit.task.votes.n_sources)
     made = [
         ablation.refit(np.delete(everyone, source)).decide(ablation.judging) for source in everyone
     ]
@@ -107,19 +108,19 @@ def _by_refitting(ablation: SourceAblation) -> tuple[Floats, Floats]:
 
 def _by_silencing(ablation: SourceAblation) -> tuple[Floats, Floats]:
     """Take votes away from the model as it is: each, or a sample that favours close calls."""
-    model, items = ablation.findings.verdict.model, ablation.everything
-    votes, before = VoteTriples.of(items.table), model.decide(items.evidence)
+    model, items = ablation.fit.model, ablation.everything
+    votes, before = class_votes(items.table), model.decide(items.evidence)
     work = np.bincount(votes.row)[votes.row] + len(model.classes) + model.n_features
     chance = np.ones(len(votes))
     if work.sum() > _MAX_WORK:
         chance = 1.01 - before.confidence[votes.row]
         chance = np.minimum(chance * _MAX_WORK / (chance @ work), 1)
-    drawn = np.random.default_rng(ablation.findings.settings.seed).random(len(votes)) < chance
-    votes, chance = votes.take(drawn), chance[drawn]
+    drawn = np.random.default_rng(ablation.fit.settings.seed).random(len(votes)) < chance
+    votes, chance = votes.where(drawn), chance[drawn]
 
     after = model.decide(without(items.evidence, votes)).codes
     moved = after != before.codes[votes.row]
-    votes, weight = votes.take(moved), 1 / (chance[moved] * len(items.belief))
+    votes, weight = votes.where(moved), 1 / (chance[moved] * len(items.belief))
     risks = model.loss.risks(items.belief)
     rise = risks[votes.row, after[moved]] - risks[votes.row, before.codes[votes.row]]
     return votes.by_source(weight).astype(float), votes.by_source(weight * rise).astype(float)
@@ -127,7 +128,7 @@ def _by_silencing(ablation: SourceAblation) -> tuple[Floats, Floats]:
 
 def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSources:
     """Add the sources that explain most of what is missing until they do, then shed any spare."""
-    votes, loss = ablation.findings.excerpt.votes, ablation.findings.verdict.model.loss
+    votes, loss = ablation.fit.task.votes, ablation.fit.model.loss
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < math.inf):
         raise InputError(f"`tolerance` is {tolerance!r}. Give a number, such as 0.01 for a point.")
     base = ablation.risk(ablation.with_all)
@@ -137,9 +138,11 @@ def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSo
     limit, start = base + tolerance + 1e-12, np.empty(0, np.intp)
     if len(votes.classes) > _FEW_CLASSES:  # refits are slow, so they only confirm a quicker search
         few = ablation.smaller()  # and silencing flatters a small set, hence the narrower limit
-        start = _search(few, few.silence, few.risk(few.with_all) + _WARY * tolerance, start)[0]
+        start = _search(
+            few, few.silence, few.risk(few.with_all) + _SILENCED_SHARE * tolerance, start
+        )[0]
     chosen, decisions = _search(ablation, ablation.refit, limit, start)
-    cast = VoteTriples.of(ablation.everything.table).by_source()
+    cast = class_votes(ablation.everything.table).by_source()
     return FewestSources(
         tuple(votes.sources[chosen].tolist()),
         votes.n_sources,
@@ -153,16 +156,16 @@ def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSo
 
 
 def _search(
-    ablation: SourceAblation, fit: Callable[[Places], Panel], limit: float, start: Places
-) -> tuple[Places, Places]:
+    ablation: SourceAblation, fit: Callable[[Ints], SubsetModel], limit: float, start: Ints
+) -> tuple[Ints, Ints]:
     """Sources, in rising order, whose decisions have at most this risk, and those decisions.
 
     The search adds to those at the `start`, and keeps all of them.
     """
     items = ablation.fitting
-    cast = VoteTriples.of(ablation.findings.excerpt.sample().table).by_source()
+    cast = class_votes(ablation.fit.sample.random_evidence().table).by_source()
 
-    def grown(order: Places, belief: Floats) -> Places:
+    def grown(order: Ints, belief: Floats) -> Ints:
         promise, n = _explained(items, items.belief - belief), len(order)
         promise[order] = -np.inf
         step = min(max(int(_GROWTH * n) * (n >= _FEW_SOURCES // 2), 1), len(cast) - n)
@@ -171,14 +174,14 @@ def _search(
     order = start if len(start) else grown(start, items.belief.mean(axis=0))
     n_failed = len(order) - 1
     while len(order) < len(cast):
-        panel = fit(np.sort(order))
-        if ablation.risk(decisions := panel.decide(ablation.judging)) <= limit:
+        subset = fit(np.sort(order))
+        if ablation.risk(decisions := subset.decide(ablation.judging)) <= limit:
             break
-        n_failed, order = len(order), grown(order, panel.predict_proba(items))
+        n_failed, order = len(order), grown(order, subset.predict_proba(items))
     else:
         decisions = ablation.with_all
 
-    def attempt(fewer: Places) -> bool:
+    def attempt(fewer: Ints) -> bool:
         nonlocal order, decisions
         if passed := ablation.risk(made := fit(np.sort(fewer)).decide(ablation.judging)) <= limit:
             order, decisions = fewer, made
@@ -194,7 +197,7 @@ def _search(
     return np.sort(order), decisions
 
 
-def _explained(items: Items, missing: Floats) -> Floats:
+def _explained(items: ScoredItems, missing: Floats) -> Floats:
     """For each source, the sum of squares of `missing` that its votes account for."""
     hot = items.table.hot
     cells, cell_of_vote = np.unique(hot.indices, return_inverse=True)

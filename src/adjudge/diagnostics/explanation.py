@@ -1,19 +1,18 @@
-"""One label, from its votes."""
+"""Why one item got its label."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from adjudge.aggregate.protocol import Evidence
-from adjudge.diagnostics.reference import answers_at
+from adjudge.diagnostics.summary import Diagnostics
 from adjudge.diagnostics.suspects import learning_gold
-from adjudge.diagnostics.triples import VoteTriples, without
-from adjudge.errors import InputError
-from adjudge.labelling.findings import Findings
-from adjudge.votes import Votes, find_ids
-from adjudge.votes.column import as_values, objects
+from adjudge.losses.base import Floats, Ints
+from adjudge.tasks.base import Task, scaled_confidence
+from adjudge.tasks.class_model import ClassModel
+from adjudge.tasks.sample import gold_among
+from adjudge.votes import find_ids
+from adjudge.votes.column import as_values
 from adjudge.votes.wording import counted, joined, quoted
 
 _CLASSES_SHOWN, VOTES_SHOWN = 4, 12
@@ -23,14 +22,16 @@ _AUDITED = (
 
 
 @dataclass(frozen=True)
-class Voice:
+class ExplainedVote:
     """One source's vote on the item.
 
     Attributes:
         source: Its name.
-        vote: The class that it gave; for a soft vote, the likeliest.
-        accuracy: The source's estimated accuracy on all the items.
-        pull: How much the vote adds to the probability of the model's likeliest class.
+        vote: What it said; for a soft vote, the likeliest answer.
+        accuracy: The source's estimated accuracy on all the items. Where the labels are not plain
+            classes, its mean loss on a scale from 1, for the least possible, to 0.
+        pull: How much the vote adds to the probability of the model's likeliest class. Where the
+            labels are not plain classes, how much it adds to the model's confidence.
         without: What the model would decide had this source stayed silent.
     """
 
@@ -50,9 +51,10 @@ class Explanation:
         label: The label as written: the known answer, or else the model's decision.
         origin: "model" or "gold".
         decision: What the model makes of the item.
-        chances: The likeliest classes, with their probabilities.
+        confidence: The model's confidence in that decision.
+        chances: For plain classes, the likeliest, with their probabilities.
         votes: The votes on it, those that matter most first.
-        details: The item's other columns, such as its text.
+        details: The item's columns that may be shown, such as its text.
         notes: Plain sentences on anything else that matters.
     """
 
@@ -60,18 +62,22 @@ class Explanation:
     label: Any
     origin: str
     decision: Any
+    confidence: float
     chances: tuple[tuple[Any, float], ...]
-    votes: tuple[Voice, ...]
+    votes: tuple[ExplainedVote, ...]
     details: dict[str, Any]
     notes: tuple[str, ...]
 
     @property
     def statement(self) -> str:
-        chances = joined([f"{quoted(name)} ({share:.1%})" for name, share in self.chances])
         why = ", its known answer" if self.origin == "gold" else ""
+        belief = f"has a confidence of {self.confidence:.1%} in its own answer"
+        if self.chances:
+            chances = [f"{quoted(name)} ({share:.1%})" for name, share in self.chances]
+            belief = f"estimates {joined(chances)}"
         return (
             f"Item {quoted(self.item)} is labelled {quoted(self.label)}{why}. From "
-            f"{counted(len(self.votes), 'vote')}, the model estimates {chances}."
+            f"{counted(len(self.votes), 'vote')}, the model {belief}."
         )
 
     def __repr__(self) -> str:
@@ -80,77 +86,86 @@ class Explanation:
             + (f", and without it {quoted(one.without)}" if one.without != self.decision else "")
             for one in self.votes[:VOTES_SHOWN]
         ]
-        more = [f"  and {len(self.votes) - len(lines):,} more"] * (len(self.votes) > len(lines))
-        return "\n".join([self.statement, *lines, *more, *self.notes])
+        if n_more := len(self.votes) - len(lines):
+            lines.append(f"  and {n_more:,} more")
+        return "\n".join([self.statement, *lines, *self.notes])
 
 
-def explain(findings: Findings, item: Any, search: Callable[[Any], Votes | None]) -> Explanation:
-    """Take each vote away in turn, and see what the model then believes.
+def explain(diagnostics: Diagnostics, task: Task, rows: Ints) -> Explanation:
+    """Take each vote away in turn, and see what the model then decides.
 
-    `search` looks for an item beyond the excerpt, and gives a table that holds it.
+    `task` holds the item, in the only one of the `rows`.
     """
-    excerpt, model = findings.excerpt, findings.verdict.model
-    table, wanted = excerpt.votes, objects([item])
-    if (row := find_ids(wanted, table.items))[0] >= 0:
-        evidence = excerpt.evidence.take(row)
-    elif (part := search(item)) is not None:
-        table, row = part, find_ids(wanted, part.items)
-        evidence = Evidence(part.table.take(row))
-    else:
-        raise InputError(
-            f"There is no item {quoted(item)}. Give one item's id, such as "
-            f"{quoted(table.items[0])}."
-        )
-    belief, votes = model.predict_proba(evidence)[0], VoteTriples.of(evidence.table)
-    codes = model.decide(evidence).codes
-    decision = int(codes[0])
-    likeliest = np.argsort(-belief, kind="stable")[:_CLASSES_SHOWN]
-    likeliest = likeliest[belief[likeliest] >= min(0.005, belief.max())]
-    if decision < len(belief) and np.isclose(belief[decision], belief.max()):
-        likeliest = np.append(decision, likeliest[likeliest != decision])[: len(likeliest)]
-
-    silenced = without(evidence, votes)
-    pull = belief[likeliest[0]] - model.predict_proba(silenced)[:, likeliest[0]]
-    columns = (
-        model.sources[votes.source],
-        model.classes[votes.vote],
-        findings.sources["accuracy"][votes.source],
-        pull,
-        model.names[model.decide(silenced).codes],
+    fit, model, evidence = diagnostics.fit, diagnostics.fit.model, task.evidence.take(rows)
+    votes, made = task.each_vote(evidence), model.decide(evidence)
+    gold, ids = gold_among(task.votes.gold, rows), task.votes.items[rows]
+    (decision,), (label,) = (
+        task.texts(c).tolist() for c in (made.codes, task.with_gold(made.codes, gold))
     )
-    order = np.argsort(-np.abs(pull), kind="stable")
-    answer, names = int(answers_at(table.gold, row)[0]), model.names.tolist()
 
-    notes = []
-    if answer >= 0 and answer != decision:
-        notes.append(f"The model would have said {quoted(names[decision])}.")
-        notes += [] if row[0] in learning_gold(findings).rows else [_AUDITED]
-    elif answer < 0 and decision != likeliest[0]:
-        notes.append("That is not the likeliest class, but it has the least expected cost.")
+    silenced = task.without_each_vote(evidence) if len(votes) else evidence
+    instead = model.decide(silenced)
+    chances: tuple[tuple[Any, float], ...] = ()
+    pull, notes = made.confidence - instead.confidence, []
+    if isinstance(model, ClassModel):
+        proba = model.predict_proba(evidence)[0]
+        likeliest = _likeliest(proba, made.codes[0])
+        chances = tuple(
+            zip(model.classes[likeliest].tolist(), proba[likeliest].tolist(), strict=True)
+        )
+        pull = proba[likeliest[0]] - model.predict_proba(silenced)[:, likeliest[0]]
+        if not len(gold) and made.codes[0] != likeliest[0]:
+            notes.append("That is not the likeliest class, but it has the least expected cost.")
+    if label != decision:
+        notes.append(f"The model would have said {quoted(decision)}.")
+        learned = fit.task.votes.items[learning_gold(fit).rows]
+        if not len(learned) or find_ids(ids, learned)[0] < 0:
+            notes.append(_AUDITED)
     if model.n_features:
         notes.append("The item's features count as well as its votes.")
     elif not len(votes):
         notes.append("No source voted, so the model goes by what such items tend to be.")
+
+    order = np.argsort(-np.abs(pull[: len(votes)]), kind="stable")
+    columns = (
+        model.sources[votes.source],
+        task.texts(votes.vote),
+        _accuracy(diagnostics)[votes.source],
+        pull,
+        task.texts(instead.codes),
+    )
     return Explanation(
-        item=table.items[row].tolist()[0],
-        label=names[decision if answer < 0 else answer],
-        origin="model" if answer < 0 else "gold",
-        decision=names[decision],
-        chances=tuple(
-            zip(model.classes[likeliest].tolist(), belief[likeliest].tolist(), strict=True)
-        ),
-        votes=tuple(map(Voice, *(column[order].tolist() for column in columns))),
-        details=details_of(table, int(row[0])),
+        item=ids.tolist()[0],
+        label=label,
+        origin="gold" if len(gold) else "model",
+        decision=decision,
+        confidence=float(made.confidence[0]),
+        chances=chances,
+        votes=tuple(map(ExplainedVote, *(column[order].tolist() for column in columns))),
+        details=shown_details(task, int(rows[0])),
         notes=tuple(notes),
     )
 
 
-def details_of(votes: Votes, row: int) -> dict[str, Any]:
-    """An item's other columns, such as its text, where they are not blank."""
-    cells = {name: as_values(column[row : row + 1])[0] for name, column in votes.details.items()}
-    return {name: cell for name, cell in cells.items() if str(cell) not in ("None", "nan", "")}
+def shown_details(task: Task, row: int) -> dict[str, Any]:
+    """What may be shown of an item, without blanks. The cells of several rows are joined."""
+    details = {}
+    for name, cells in task.shown_cells(np.array([row])).items():
+        if values := [cell for cell in as_values(cells) if cell == cell and cell not in (None, "")]:
+            details[name] = values[0] if len(cells) == 1 else " ".join(map(str, values))
+    return details
 
 
-def holding(part: Votes, number: int, item: Any) -> Votes | None:
-    """A part of a larger table, if the item is in it."""
-    return part if find_ids(objects([item]), part.items)[0] >= 0 else None
+def _likeliest(proba: Floats, decided: int) -> Ints:
+    """The few likeliest classes. Among equals, the decided one comes first."""
+    likeliest = np.argsort(-proba, kind="stable")[:_CLASSES_SHOWN]
+    likeliest = likeliest[proba[likeliest] >= min(0.005, proba.max())]
+    if decided < len(proba) and np.isclose(proba[decided], proba.max()):
+        return np.append(decided, likeliest[likeliest != decided])[: len(likeliest)]
+    return likeliest
+
+
+def _accuracy(diagnostics: Diagnostics) -> Floats:
+    if diagnostics.has_classes:
+        return diagnostics.sources["accuracy"]
+    return scaled_confidence(diagnostics.sources["loss"], diagnostics.fit.task.loss)

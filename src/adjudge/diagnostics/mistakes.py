@@ -7,8 +7,9 @@ from adjudge.aggregate.arrays import Floats, normalised
 from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.sample import Sample
 from adjudge.diagnostics.ablation import SourceAblation
-from adjudge.diagnostics.accuracy import Columns
-from adjudge.diagnostics.triples import Places, VoteTriples, only
+from adjudge.losses.base import Ints
+from adjudge.tasks.base import Columns
+from adjudge.tasks.triples import class_votes, only
 from adjudge.votes import SparseTable
 
 _FAINT = 0.005  # beliefs below this are left out, which keeps many classes sparse
@@ -21,8 +22,8 @@ _HEDGE_GOLD = 30  # known answers that halve the model's hedging
 
 def confusions(ablation: SourceAblation, per_source: int) -> Columns:
     """Each source's commonest mistakes, as a share of its votes and of those on the true class."""
-    items, model = ablation.everything, ablation.findings.verdict.model
-    k, votes = len(model.classes), VoteTriples.of(items.table)
+    items, model = ablation.everything, ablation.fit.model
+    k, votes = len(model.classes), class_votes(items.table)
     belief = csr_array(np.where(items.belief > _FAINT, items.belief, 0))
     cells, cell_of_vote = np.unique(votes.source * k + votes.vote, return_inverse=True)
     shape = len(cells), len(items.belief)
@@ -45,15 +46,15 @@ def confusions(ablation: SourceAblation, per_source: int) -> Columns:
 
 def look_alikes(ablation: SourceAblation) -> Columns:
     """The pairs, among the busiest sources, whose mistakes go together by more than chance."""
-    items, findings = ablation.everything, ablation.findings
+    items, fit = ablation.everything, ablation.fit
     # Without gold the model hedges, which would make even independent sources seem to err alike.
-    sharpness = 1 + _HEDGE_GOLD / (_HEDGE_GOLD + findings.excerpt.votes.n_gold)
-    model, belief = findings.verdict.model, normalised(items.belief**sharpness, axis=1)
+    sharpness = 1 + _HEDGE_GOLD / (_HEDGE_GOLD + fit.task.votes.n_gold)
+    model, belief = fit.model, normalised(items.belief**sharpness, axis=1)
     busy = np.sort(
-        np.argsort(-VoteTriples.of(items.table).by_source(), kind="stable")[:_PAIRED_SOURCES]
+        np.argsort(-class_votes(items.table).by_source(), kind="stable")[:_PAIRED_SOURCES]
     )
     table = only(items.table, busy)
-    votes = VoteTriples.of(table)
+    votes = class_votes(table)
     right = votes.by_source(belief[votes.row, votes.vote]) / np.maximum(votes.by_source(), 1)
     agreement, correlation = _correlations(table, belief, right)
     sources, cast = busy[agreement.sources], agreement.sample.cast[agreement.sources]
@@ -91,6 +92,6 @@ def _correlations(table: SparseTable, belief: Floats, right: Floats) -> tuple[Ag
     return agreement, excess / np.outer(spread, spread)
 
 
-def _merged(belief: Floats, row_of_item: Places) -> Floats:
+def _merged(belief: Floats, row_of_item: Ints) -> Floats:
     """Classes × distinct rows: the mean belief about the items that have each row."""
     return np.array([np.bincount(row_of_item, one) for one in belief.T]) / np.bincount(row_of_item)

@@ -1,28 +1,91 @@
-"""Which gold can audit labels, and the certificate that it gives them."""
+"""Whether some gold can audit labels, and what it then certifies. Every job comes through here."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.arrays import Floats
-from adjudge.audit import Certificate, Randomness, certify_losses
-from adjudge.errors import InputError
-from adjudge.labelling.settings import Settings
-from adjudge.labelling.split import drawn_without_gaps
-from adjudge.losses import Absolute, ClassLoss
+from adjudge.audit import Acceptance, Certificate, Randomness, accept, certify_losses
+from adjudge.audit.sampling import joint_test, random_places
+from adjudge.diagnostics.fit import AuditedFit
+from adjudge.losses.base import Floats, Ints
+from adjudge.tasks.base import Task
+from adjudge.tasks.sample import FitSample
+from adjudge.tasks.settings import Settings
 from adjudge.votes import Gold, Purpose, hash_ids
-from adjudge.votes.column import Column
-from adjudge.votes.names import name_key
-from adjudge.votes.wording import listing, quoted
+from adjudge.votes.wording import quoted
 
-# A refusal here is an error and no note, so a random sample must all but never cause one.
-_PLAINLY_NOT_RANDOM = 1e-6
+_PLACES_SHARE = 0.2  # of the level of the randomness test; the rest is for the votes
 
 
-def chosen_later(gold: Gold, audit: Gold) -> NDArray[np.intp]:
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """The seeded order in which `next` draws an audit, and tests of whether gold was drawn so.
+
+    Attributes:
+        task: The task on the rows of the `sample`.
+        find_next: Gives an array with the id of the first unchecked item in that order, if any.
+    """
+
+    task: Task
+    sample: FitSample
+    settings: Settings
+    find_next: Callable[[], NDArray[Any]]
+
+    def test(self, audit: Gold, left_out: Sequence[Ints], level: float) -> Randomness | None:
+        """The test that the audit fails at this level as a random sample, or None if it passes.
+
+        Each entry of `left_out` lists the rows outside one population that the audit may have been
+        drawn from. It has to pass for only one of them.
+        """
+        tests = []
+        for rows in left_out:
+            tests.append(self._test(audit, np.setdiff1d(rows, audit.rows)))
+            if tests[-1].p_value > level:
+                return None
+        # The start of the seeded order is a random sample, however unusual it looks.
+        return None if self._come_before_next(audit).all() else tests[0]
+
+    def without_gaps(self, audit: Gold) -> tuple[Gold, list[str]]:
+        """The audit up to the first item without an answer, and a note if that cuts it short.
+
+        A bound that may be looked at repeatedly needs each look to continue the last, in one order.
+        """
+        kept = audit.take(self._come_before_next(audit))
+        if len(kept) == len(audit):
+            return audit, []
+        return kept, [
+            "With `anytime`, the audit must follow the order of `adjudge next --purpose audit`. "
+            f"Item {quoted(self._next[0])} comes next and has no answer, so only {len(kept):,} of "
+            f"the {len(audit):,} audited answers count."
+        ]
+
+    def _test(self, audit: Gold, left_out: Ints) -> Randomness:
+        sample, n = self.sample, len(audit)
+        # The smaller group limits what the test can see, so a large audit needs few more.
+        rest = sample.random_rows(min(max(1_000, 15 * n), 20_000 + n), without=left_out)
+        rest = rest[~np.isin(rest, audit.rows)]
+        by_votes = self.task.compare(sample.evidence.take(audit.rows), sample.evidence.take(rest))
+        if self.settings.shuffled:
+            return by_votes
+        places = sample.in_table(audit.rows)
+        ranks = places - sample.in_table(left_out).searchsorted(places)
+        by_places = random_places(ranks, sample.n_items - len(left_out))
+        return joint_test([(by_votes, 1 - _PLACES_SHARE), (by_places, _PLACES_SHARE)])
+
+    def _come_before_next(self, audit: Gold) -> NDArray[np.bool_]:
+        hashes = hash_ids(self.task.votes.items[audit.rows], self.settings.seed)
+        return hashes < hash_ids(self._next, self.settings.seed).min(initial=2**64 - 1)
+
+    @cached_property
+    def _next(self) -> NDArray[Any]:
+        return self.find_next()
+
+
+def chosen_later(gold: Gold, audit: Gold) -> Ints:
     """The rows of the gold to learn from that may have been picked after the audit was drawn.
 
     An audit that is marked as one was drawn last. Unmarked gold may be a sample of all the items,
@@ -33,25 +96,19 @@ def chosen_later(gold: Gold, audit: Gold) -> NDArray[np.intp]:
 
 
 def certify_audit(
-    losses: Floats,
-    n_unchecked: int,
-    n_chosen: int,
-    span: tuple[float, float],
-    settings: Settings,
-    *,
-    two_valued: bool = False,
+    task: Task, losses: Floats, n_unchecked: int, n_chosen: int, settings: Settings
 ) -> Certificate:
     """Bound the mean loss of the unchecked items, allowing for `n_chosen` items chosen later.
 
     The total loss of those and the unchecked together limits that of the unchecked.
     """
-    n_chosen, (low, high) = n_chosen if n_unchecked else 0, span
+    n_chosen, (low, high) = n_chosen if n_unchecked else 0, task.loss.span
     found = certify_losses(
         losses,
         n_unchecked + n_chosen,
-        span,
+        (low, high),
         settings.confidence,
-        two_valued=two_valued,
+        two_valued=task.is_two_valued,
         anytime=settings.anytime,
     )
     if not n_chosen:
@@ -60,67 +117,35 @@ def certify_audit(
     return replace(found, bound=bound, n_covered=n_unchecked)
 
 
-def within_scale(certificate: Certificate, loss: ClassLoss) -> Certificate:
-    """Where the ends of a scale were read from the data, the bound must assume them."""
-    if not isinstance(loss, Absolute):
-        return certificate
-    low, high = (quoted(loss.classes[end]) for end in (loss.levels.argmin(), loss.levels.argmax()))
-    limits = (
-        f"It also needs every answer to lie between {low} and {high}; if the scale is wider, list "
-        "it in `classes`."
+def accept_unchecked(fit: AuditedFit, risk: Floats, keys: NDArray[np.uint64]) -> Acceptance:
+    """Which labels can go out under `max_error`, given every item's expected loss and sample key.
+
+    The learned items that were chosen later stay in the population that the audit samples. They
+    rank last, and the target is lowered so that it holds whatever they cost.
+    """
+    accepted, wanted, sample = np.zeros(len(risk), dtype=bool), fit.settings.max_error, fit.sample
+    assert wanted is not None
+    if fit.audit is None:
+        return Acceptance(accepted, None, "That takes an audit, and there is none.")
+    learned, audited = sample.in_table(fit.learning.rows), sample.in_table(fit.audit.gold.rows)
+    chosen = sample.in_table(chosen_later(sample.gold, fit.audit.gold))
+    in_population, target, (low, high) = np.ones(len(risk), dtype=bool), wanted, fit.task.loss.span
+    in_population[learned] = False
+    if len(chosen) and fit.n_unchecked and wanted < high:
+        risk, target = risk.copy(), low + (wanted - low) / (1 + len(chosen) / fit.n_unchecked)
+        risk[chosen], in_population[chosen] = high, True
+    found = accept(
+        risk[in_population],
+        audited - np.flatnonzero(~in_population).searchsorted(audited),
+        fit.losses,
+        target,
+        (low, high),
+        fit.settings.confidence,
+        two_valued=fit.task.is_two_valued,
+        tiebreak=keys[in_population],
     )
-    return replace(certificate, assumption=f"{certificate.assumption} {limits}")
-
-
-def audit_of(
-    items: NDArray[Any],
-    gold: Gold,
-    labelled: NDArray[np.bool_],
-    details: Mapping[str, NDArray[Any]],
-    seed: int,
-    anytime: bool,
-) -> tuple[Gold, NDArray[np.intp]]:
-    """For labels made anywhere: the audit in the order of its draw, and the rows it covers."""
-    audit, copied = gold.take(gold.purposes != Purpose.LEARN), _from_gold(details, len(items))
-    if copied[audit.rows].any():
-        raise InputError(
-            f"The labels of {listing(items[audit.rows[copied[audit.rows]]], 3)} have the "
-            "origin 'gold', and would pass an audit for free. "
-            "Check a fresh random sample of the rows whose origin is 'model'."
-        )
-    audit = audit.take(labelled[audit.rows])
-    if not len(audit):
-        raise InputError(
-            "There is no gold to audit these labels with. Check a random sample of about 100 of "
-            "the labelled items, and give their answers as `gold`."
-        )
-    covered = labelled & ~copied
-    covered[gold.rows] = False
-    audit = audit.take(np.argsort(hash_ids(items[audit.rows], seed)))
-    rest = np.flatnonzero(covered)
-    if anytime and (gap := drawn_without_gaps(items, audit, rest, seed)[1]):
-        raise InputError(f"{gap[0]} Answer it, or do without `anytime`.")
-    return audit, rest
-
-
-def refuse_if_chosen(
-    against: Callable[[NDArray[np.intp]], Randomness],
-    covered: NDArray[np.intp],
-    chosen: NDArray[np.intp],
-) -> None:
-    """The audit must pass for a sample of the covered rows, with or without those chosen later."""
-    populations = [covered, np.append(covered, chosen)] if len(chosen) else [covered]
-    test = max(map(against, populations), key=lambda test: test.p_value)
-    if test.p_value < _PLAINLY_NOT_RANDOM:
-        raise InputError(
-            f"The gold is no random sample of the labelled items: {test.difference}. "
-            "Check a random sample of them instead."
-        )
-
-
-def _from_gold(details: Mapping[str, NDArray[Any]], n_items: int) -> NDArray[np.bool_]:
-    for name, cells in details.items():
-        if name_key(name) == "origin":
-            column = Column(cells)
-            return column.where(name_key(value) == "gold" for value in column.distinct)
-    return np.zeros(n_items, dtype=bool)
+    accepted[in_population], accepted[learned] = found.accepted, False
+    certificate = found.certificate and replace(
+        found.certificate, bound=float(wanted), n_covered=int(accepted.sum())
+    )
+    return replace(found, accepted=accepted, certificate=certificate)

@@ -1,29 +1,29 @@
 """A certificate for labels that were made anywhere."""
 
 from collections.abc import Iterable
-from functools import partial
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
-from adjudge.audit import Certificate, randomness
+from adjudge.audit import Certificate
 from adjudge.errors import InputError, prints_remedies
-from adjudge.io import ReadOptions, load_labels, to_frame
-from adjudge.labelling.auditing import (
-    audit_of,
-    certify_audit,
-    chosen_later,
-    refuse_if_chosen,
-    within_scale,
-)
-from adjudge.labelling.costs import class_loss, is_two_valued, require_order
-from adjudge.labelling.result import Labels
-from adjudge.labelling.settings import Settings
-from adjudge.losses import ClassLoss
-from adjudge.losses.names import structured_loss
-from adjudge.votes import Codebook, Votes
-from adjudge.votes.column import objects
+from adjudge.io import ReadOptions, to_frame
+from adjudge.labelling.auditing import Draw, certify_audit, chosen_later
+from adjudge.labelling.labels import Labels
+from adjudge.losses.batches import starts_of
+from adjudge.tasks.base import Request, Task
+from adjudge.tasks.registry import read_labels
+from adjudge.tasks.sample import FitSample, sample_keys
+from adjudge.tasks.settings import Settings
+from adjudge.votes import Gold, Purpose, hash_ids
+from adjudge.votes.column import Column
+from adjudge.votes.names import name_key
 from adjudge.votes.wording import listing
+
+# A refusal here is an error and no note, so a random sample must all but never cause one.
+_LEVEL = 1e-6
 
 
 @prints_remedies
@@ -35,6 +35,7 @@ def certify(
     classes: Iterable[Any] | None = None,
     confidence: float = 0.95,
     anytime: bool = False,
+    shuffled: bool = False,
     seed: int = 0,
     **options: Unpack[ReadOptions],
 ) -> Certificate:
@@ -52,11 +53,13 @@ def certify(
         classes: The classes, in the order of a cost matrix or a scale.
         confidence: The chance with which the certificate must hold.
         anytime: Keep the certificate valid however often the audit is enlarged and looked at.
+        shuffled: State that the rows are in random order, so that gold may be the first of them.
         seed: The seed with which `next_items` drew the audit.
         options: How to read the labels; see `ReadOptions`.
 
     Returns:
-        The certificate. Gold that is plainly no random sample raises `InputError` instead.
+        The certificate, with `notes` on what was read. Gold that is plainly no random sample raises
+        `InputError` instead.
 
     Examples:
         >>> labels, gold = np.zeros(1000, dtype=int), np.full(1000, -1)
@@ -64,54 +67,64 @@ def certify(
         >>> print(certify(labels, gold))
         With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
-    settings = Settings(confidence=confidence, anytime=anytime, seed=seed)
-    if structured := structured_loss(loss):
-        from adjudge.labelling.outputs.certify import certify_outputs
+    settings = Settings(confidence=confidence, anytime=anytime, seed=seed, shuffled=shuffled)
+    if isinstance(labels, Labels):
+        labels = to_frame(labels.columns(standard_only=True))
+    task = read_labels(Request(labels, gold, loss, classes, options=options))
+    if task.why_unbounded:
+        raise InputError(task.why_unbounded)
+    items, known, is_copied = task.votes.items, task.votes.gold, _is_copied_gold(task)
+    audit = _audit(task, is_copied, seed)
+    is_unchecked = task.covered & ~is_copied
+    is_unchecked[known.rows] = False
+    chosen = chosen_later(known, audit)
+    chosen = chosen[task.covered[chosen]]
 
-        return certify_outputs(labels, gold, structured, classes, settings, options)
-    votes = load_labels(
-        to_frame(labels.columns()) if isinstance(labels, Labels) else labels, gold, **options
-    )
-    over_classes = _loss_over(votes, loss, classes, options)
-    codes = Codebook(list(over_classes.decisions)).lookup(votes.classes.tolist())
-    if (codes < 0).any() or (codes[votes.gold.answers] >= len(over_classes.classes)).any():
-        strangers = votes.classes[codes < 0].tolist() or over_classes.actions
+    def find_next() -> NDArray[Any]:
+        unchecked = items[is_unchecked]
+        return unchecked[np.argsort(hash_ids(unchecked, seed))[:1]]
+
+    n_items, left_out = len(items), np.flatnonzero(~is_unchecked)
+    keys = sample_keys(items, seed)
+    sample = FitSample(task.evidence, known, np.arange(n_items), keys, n_items, task.n_votes)
+    draw = Draw(task, sample, settings, find_next)
+    if anytime and (on_gap := draw.without_gaps(audit)[1]):
+        raise InputError(f"{on_gap[0]} Answer it, or do without `anytime`.")
+    if failed := draw.test(audit, [left_out, np.setdiff1d(left_out, chosen)], _LEVEL):
         raise InputError(
-            f"The labels or gold hold {listing(strangers)}, but the classes are "
-            f"{listing(over_classes.classes, 10)}. Give each class its row of costs, or list it."
+            f"The gold is no random sample of the labelled items: {failed.difference}. "
+            f"Check a random sample of them instead.{failed.hint}"
         )
-    hot = votes.table.hot
-    said = np.full(votes.n_items, -1)
-    said[np.diff(hot.indptr) > 0] = codes[hot.indices]
-
-    audit, covered = audit_of(votes.items, votes.gold, said >= 0, votes.details, seed, anytime)
-    chosen, take = chosen_later(votes.gold, audit), votes.table.take
-    chosen = chosen[said[chosen] >= 0]
-    test = partial(randomness, take(audit.rows), sources=["'label'"], classes=votes.classes)
-    refuse_if_chosen(lambda rows: test(take(rows)), covered, chosen)
-    found = certify_audit(
-        over_classes(said[audit.rows], codes[audit.answers]),
-        len(covered),
-        len(chosen),
-        over_classes.span,
-        settings,
-        two_valued=is_two_valued(over_classes),
-    )
-    if classes is not None:
-        return found
-    require_order(over_classes)
-    return within_scale(found, over_classes)
+    audited = task.each_vote(task.evidence.take(audit.rows)).vote
+    losses = task.losses(audited, task.answers(audit))
+    found = certify_audit(task, losses, int(is_unchecked.sum()), len(chosen), settings)
+    return replace(found, notes=task.votes.notes)
 
 
-def _loss_over(
-    votes: Votes, loss: Any, classes: Iterable[Any] | None, options: ReadOptions
-) -> ClassLoss:
-    """The loss over the classes, which here need not be all the values that occur."""
-    listed = None if classes is None else objects(list(classes))
-    plain = class_loss(
-        loss, votes.classes if listed is None else listed, options, every_class=False
-    )
-    if listed is not None or plain.classes:
-        return plain.over(plain.classes if listed is None else listed)
-    is_action = Codebook(list(plain.actions)).lookup(votes.classes.tolist()) >= 0
-    return plain.over(votes.classes[~is_action])
+def _audit(task: Task, is_copied: NDArray[np.bool_], seed: int) -> Gold:
+    """The gold that can audit, in the order of its draw."""
+    items, gold = task.votes.items, task.votes.gold
+    audit = gold.take(gold.purposes != Purpose.LEARN)
+    if is_copied[audit.rows].any():
+        raise InputError(
+            f"The labels of {listing(items[audit.rows[is_copied[audit.rows]]], 3)} have the "
+            "origin 'gold', and would pass an audit for free. "
+            "Check a fresh random sample of the rows whose origin is 'model'."
+        )
+    audit = audit.take(task.covered[audit.rows])
+    if not len(audit):
+        raise InputError(
+            "There is no gold to audit these labels with. Check a random sample of about 100 of "
+            "the labelled items, and give their answers as `gold`."
+        )
+    return audit.take(np.argsort(hash_ids(items[audit.rows], seed)))
+
+
+def _is_copied_gold(task: Task) -> NDArray[np.bool_]:
+    """Which items have the origin "gold", as `label` marks them."""
+    for name, cells in task.votes.details.items():
+        if name_key(name) == "origin":
+            lengths = task.rows_per_item
+            column = Column(cells if lengths is None else cells[starts_of(lengths)])
+            return column.where(name_key(value) == "gold" for value in column.distinct)
+    return np.zeros(len(task.votes.items), dtype=bool)

@@ -34,7 +34,7 @@ _TASKS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class DigitsPanel:
     """Votes by item, a random sample of the answers, and all the answers to score with."""
 
     votes: pd.DataFrame
@@ -65,7 +65,7 @@ class Panel:
             )
 
 
-def digits_panel() -> Panel:
+def digits_panel() -> DigitsPanel:
     """Train the sources on some of the images, and let them vote on the others."""
     images, digits = load_digits(return_X_y=True)
     rng = np.random.default_rng(0)
@@ -78,4 +78,4 @@ def digits_panel() -> Panel:
     ids = pd.Index([f"image-{item}" for item in items], name="item")
     truth = pd.Series(digits[items], ids, name="label")
     gold = truth.iloc[np.sort(rng.choice(len(items), _N_GOLD, replace=False))]
-    return Panel(pd.DataFrame(votes, ids), gold, truth)
+    return DigitsPanel(pd.DataFrame(votes, ids), gold, truth)

@@ -8,17 +8,15 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from adjudge.aggregate.arrays import Floats
-from adjudge.errors import InputError
-from adjudge.io import ReadOptions, load_parts, load_votes, open_parts
+from adjudge.errors import InputError, prints_remedies
+from adjudge.io import ReadOptions
 from adjudge.io.atomic import PathLike
-from adjudge.labelling import storage
-from adjudge.labelling.apply import drift, label_new
-from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.job import fit
-from adjudge.labelling.outputs.apply import score
-from adjudge.labelling.outputs.fitted import OutputFitted
-from adjudge.labelling.result import Labels
+from adjudge.labelling import batches, pipeline, storage
+from adjudge.labelling.labels import Labels
+from adjudge.losses.base import Floats
+from adjudge.tasks.base import Model, Request
+from adjudge.tasks.registry import read_for
+from adjudge.tasks.settings import Settings
 
 
 class LabelModel(ClassifierMixin, BaseEstimator):
@@ -58,22 +56,25 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         self.seed = seed
 
     @classmethod
-    def holding(cls, fitted: Fitted | OutputFitted) -> Self:
-        model = cls(method=fitted.method, loss=fitted.loss, classes=fitted.classes.tolist())
-        return model._hold(fitted)
+    def holding(cls, fitted: Model, inputs: tuple[str, ...] = ()) -> Self:
+        model = cls(method=fitted.method, loss=fitted.loss, classes=fitted.classes.tolist() or None)
+        return model._hold(fitted, inputs)
 
-    def _hold(self, fitted: Fitted | OutputFitted) -> Self:
+    def _hold(self, fitted: Model, inputs: tuple[str, ...]) -> Self:
         self.fitted_, self.classes_, self.sources_ = fitted, fitted.classes, fitted.sources
-        self.n_features_in_ = len(fitted.sources)
+        self.n_features_in_, self._inputs = len(fitted.sources), inputs
         return self
 
+    @prints_remedies
     def fit(
         self, X: Any, y: Any = None, *, features: Any = None, **options: Unpack[ReadOptions]
     ) -> Self:
         """Fit to the votes X and any gold y."""
-        parameters = self.get_params(deep=False)
-        return self._hold(fit(X, y, features=features, options=options, **parameters))
+        settings = Settings(self.method, certify=False, seed=self.seed)
+        task = pipeline.read(Request(X, y, self.loss, self.classes, features, options), settings)
+        return self._hold(pipeline.fit_and_audit(task, settings).model, task.votes.paths)
 
+    @prints_remedies
     def apply(self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]) -> Labels:
         """Label new items. Sources are matched by name, and any gold among the votes is ignored.
 
@@ -81,42 +82,51 @@ class LabelModel(ClassifierMixin, BaseEstimator):
             The labels with their ids and confidences, and notes on new and missing sources.
         """
         check_is_fitted(self)
-        return label_new(self.fitted_, X, features, options)
+        return Labels(*read_for(self.fitted_, Request(X, features=features, options=options)))
 
+    @prints_remedies
     def predict(
         self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]
     ) -> NDArray[Any]:
         """The decision with the least expected loss for each item, in input order."""
         return self.apply(X, features=features, **options).labels
 
+    @prints_remedies
     def predict_proba(
         self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]
     ) -> Floats:
         """Items × classes probabilities, in the order of `classes_`."""
         return self.apply(X, features=features, **options).proba
 
+    @prints_remedies
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
         """The accuracy on the items whose answer y gives; for sets and the like, 1 − the loss."""
-        if isinstance(self.fitted_, OutputFitted):
-            return score(self.fitted_, X, y, sample_weight)
-        if large := open_parts(X):
-            gold = load_parts(large, y, self.classes_, {}).gold
-        else:
-            gold = load_votes(X, y, classes=self.classes_).gold
-        if not len(gold):
+        check_is_fitted(self)
+        whole, model = read_for(self.fitted_, Request(X, y, features=features))
+        task, sample = batches.draw_sample(whole, self.seed)
+        if not len(gold := sample.gold):
             raise InputError("y holds no known answer, so there is nothing to score. Give some.")
-        right = self.predict(X, features=features)[gold.rows] == self.classes_[gold.answers]
-        weights = None if sample_weight is None else np.asarray(sample_weight)[gold.rows]
-        return float(np.average(right, weights=weights))
+        scores = task.scores(
+            model.decide(sample.evidence.take(gold.rows)).codes, task.answers(gold)
+        )
+        rows = sample.in_table(gold.rows)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(np.average(scores, weights=weights))
 
+    @prints_remedies
     def drift(self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]) -> str | None:
         """A sentence on how these votes differ from those it was fitted on; None if they do not."""
-        return drift(self.apply(X, features=features, **options))
+        return self.apply(X, features=features, **options).drift()
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the model to a file of arrays and JSON, which `adjudge.load` opens."""
+        """Write the model to a file that `adjudge.load` opens, but never over an input.
+
+        Args:
+            path: The file, which holds only arrays and JSON.
+            overwrite: Replace a file that is not an earlier model.
+        """
         check_is_fitted(self)
-        storage.save(self.fitted_, path, overwrite=overwrite)
+        storage.save(self.fitted_, path, inputs=self._inputs, overwrite=overwrite)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,5 @@
-"""What `label` returns."""
+"""What `label` returns, for every task and every size of table."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -8,169 +7,46 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.protocol import Evidence
 from adjudge.audit import Acceptance, Certificate
-from adjudge.diagnostics.accuracy import Columns
-from adjudge.diagnostics.questions import Questions
-from adjudge.io import check_table_destination, to_frame, write_table
+from adjudge.diagnostics import dropping, mistakes
+from adjudge.diagnostics.explanation import Explanation, explain
+from adjudge.diagnostics.fit import AuditedFit
+from adjudge.diagnostics.summary import Diagnostics, MajorityComparison
+from adjudge.diagnostics.suspects import suspect_gold
+from adjudge.errors import InputError
+from adjudge.io import to_frame
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.findings import Comparison, Findings
-from adjudge.labelling.fitted import Decisions, Fitted
-from adjudge.votes import Votes
-from adjudge.votes.column import CodedColumn, objects
-from adjudge.votes.wording import counted
+from adjudge.labelling import batches
+from adjudge.labelling.auditing import accept_unchecked
+from adjudge.labelling.labels import Batch, Labels
+from adjudge.losses.base import Ints
+from adjudge.tasks.base import Columns, Task
+from adjudge.tasks.sample import sample_keys
+from adjudge.votes.column import objects
+from adjudge.votes.wording import counted, quoted
 
 if TYPE_CHECKING:
     from adjudge.labelling.estimator import LabelModel
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Labels:
-    """A label for each item, in input order. An item with gold keeps its gold label."""
-
-    votes: Votes
-    evidence: Evidence
-    fitted: Fitted
-    decided: Decisions | None = field(default=None, kw_only=True)
-
-    @cached_property
-    def decisions(self) -> Decisions:
-        return self.decided or self.fitted.decide(self.evidence)
-
-    @property
-    def n_items(self) -> int:
-        """How many items there are."""
-        return self.votes.n_items
-
-    @property
-    def n_votes(self) -> int:
-        """How many votes were cast."""
-        return self.votes.n_votes
-
-    @property
-    def items(self) -> NDArray[Any]:
-        """The ids, as they were spelt; for an array of votes, the positions."""
-        return self.votes.items
-
-    @property
-    def classes(self) -> NDArray[Any]:
-        """The classes, in the order of the columns of `proba`."""
-        return self.fitted.classes
-
-    @property
-    def codes(self) -> NDArray[np.intp]:
-        codes, gold = self.decisions.codes.copy(), self.votes.gold
-        codes[gold.rows] = gold.answers
-        return codes
-
-    @cached_property
-    def labels(self) -> NDArray[Any]:
-        """Each item's class, or the extra action where the costs have one that is better."""
-        return self.fitted.names.take(self.codes)
-
-    @cached_property
-    def confidence(self) -> Floats:
-        """The estimated chance that each label is right; for an action, the likeliest class."""
-        confidence = self.decisions.confidence.copy()
-        confidence[self.votes.gold.rows] = 1
-        return confidence
-
-    @cached_property
-    def is_gold(self) -> NDArray[np.bool_]:
-        """Which labels are known answers."""
-        is_gold = np.zeros(len(self.items), dtype=bool)
-        is_gold[self.votes.gold.rows] = True
-        return is_gold
-
-    @cached_property
-    def covered(self) -> NDArray[np.bool_]:
-        """Which items have at least one vote."""
-        return np.diff(self.evidence.table.hot.indptr) > 0
-
-    @cached_property
-    def proba(self) -> Floats:
-        """Items × classes probabilities, computed on first use."""
-        proba, gold = self.fitted.predict_proba(self.evidence), self.votes.gold
-        proba[gold.rows] = 0
-        proba[gold.rows, gold.answers] = 1
-        return proba
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Plain sentences on what was read."""
-        return self._outline.notes
-
-    def to_frame(self, *, proba: bool = False) -> Any:
-        """The table of labels, in the frame library of the votes or else in pandas.
-
-        Its columns are `item`, `label`, `confidence` and `origin` ("model" or "gold"), and under
-        `max_error` also `accepted`.
-
-        Args:
-            proba: Add each class's probability, in columns such as `p_spam`.
-        """
-        return to_frame(self.columns(proba), self._outline.library)
-
-    def write(self, path: PathLike, *, proba: bool = False, overwrite: bool = False) -> None:
-        """Write that table whole or not at all, and never over what it was made from.
-
-        Args:
-            path: A name that ends in .csv, .tsv, .parquet, .jsonl or .xlsx.
-            proba: Add each class's probability.
-            overwrite: Replace a file other than labels that adjudge wrote and nobody has changed.
-        """
-        check_table_destination(
-            path, self.votes.paths, self.n_items, kind="labels", overwrite=overwrite
-        )
-        write_table(
-            path, self.batch(proba), inputs=self.votes.paths, kind="labels", overwrite=overwrite
-        )
-
-    def columns(self, proba: bool = False) -> Columns:
-        table = self._table() | self._chances(proba)
-        return {name: getattr(cells, "cells", cells) for name, cells in table.items()}
-
-    def batch(self, proba: bool = False) -> dict[str, Any]:
-        # Words stay coded, which the writers prefer.
-        shares = {"confidence": self.confidence} | self._chances(proba)
-        return self._table() | {name: cells.round(6) for name, cells in shares.items()}
-
-    def decision_counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.decisions.codes[~self.is_gold], minlength=len(self.fitted.names))
-
-    @property
-    def _outline(self) -> Votes:
-        """The names, notes and files of the votes, even where those are in parts."""
-        return self.votes
-
-    def _table(self) -> dict[str, Any]:
-        return {
-            "item": self.items,
-            "label": CodedColumn(self.codes, self.fitted.names),
-            "confidence": self.confidence,
-            "origin": CodedColumn(self.is_gold.view(np.int8), objects(["model", "gold"])),
-        }
-
-    def _chances(self, wanted: bool) -> Columns:
-        if not wanted:
-            return {}
-        return {f"p_{name}": self.proba[:, c] for c, name in enumerate(self.classes.tolist())}
-
-    def __repr__(self) -> str:
-        return "\n".join([f"Labelled {counted(self.n_items, 'item')}.", *self.notes])
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Result(Labels, Questions):
+class Result(Labels):
     """The labels, with what is known of how good they are.
 
     Attributes:
         acceptance: Under `max_error`, its `certificate` for the accepted labels; otherwise None.
     """
 
-    findings: Findings
-    acceptance: Acceptance | None = None
+    def __init__(self, task: Task, fit: AuditedFit) -> None:
+        super().__init__(task, fit.model)
+        self.fit, self.diagnostics = fit, Diagnostics(fit)
+        # A table in memory is decided at once, so that the user's own method cannot fail later.
+        self._decisions = None if self._batch is None else self._batch.decisions
+        self.acceptance: Acceptance | None = None
+        if fit.settings.max_error is not None:
+            keys = batches.each_batch(task, "Ranking", _sample_keys, fit.settings.seed)
+            self.acceptance = accept_unchecked(
+                fit, self.collect("decisions.risk"), np.concatenate(list(keys))
+            )
 
     @property
     def n_sources(self) -> int:
@@ -180,12 +56,12 @@ class Result(Labels, Questions):
     @property
     def n_gold(self) -> int:
         """How many items have a known answer."""
-        return len(self.findings.votes.gold)
+        return len(self.fit.sample.gold)
 
     @property
     def certificate(self) -> Certificate | None:
         """The bound on the loss of all the labels without gold; `notes` says why there is none."""
-        return self.findings.certificate
+        return self.fit.certificate
 
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:
@@ -197,57 +73,145 @@ class Result(Labels, Questions):
     @property
     def notes(self) -> tuple[str, ...]:
         """Plain sentences on what was read, and on what matters about these labels."""
-        return self.findings.notes(self.acceptance)
+        return (*self.task.votes.notes, *self.diagnostics.notes(self.acceptance))
 
     @property
-    def read_notes(self) -> tuple[str, ...]:
-        return self.findings.votes.notes
-
-    @property
-    def label_shares(self) -> dict[Any, float]:
-        return self.findings.label_shares
-
-    @property
-    def comparison(self) -> Comparison:
+    def comparison(self) -> MajorityComparison | None:
         """How majority vote would have done, on the same audit."""
-        return self.findings.comparison
-
-    @property
-    def source_columns(self) -> Columns:
-        return self.findings.sources
+        return self.diagnostics.comparison
 
     @cached_property
     def sources(self) -> Any:
-        """A frame with each source's coverage, and its estimated accuracy with an interval."""
-        return self._frame(self.source_columns)
+        """A frame with each source's coverage, and its estimated accuracy or mean loss."""
+        return self._frame(self.diagnostics.sources)
 
     @cached_property
     def model(self) -> "LabelModel":
         """The fitted model, which can label new items."""
-        from adjudge.labelling.estimator import LabelModel
+        from adjudge.labelling.estimator import LabelModel  # scikit-learn loads slowly
 
-        return LabelModel.holding(self.fitted)
+        self.task.require("model")
+        return LabelModel.holding(self.fitted, self.task.votes.paths)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the model to a file that `adjudge.load` opens, but never over an input."""
+        """Write the model to a file that `adjudge.load` opens, but never over an input.
+
+        Args:
+            path: The file.
+            overwrite: Replace a file that is not an earlier model.
+        """
         from adjudge.labelling import storage
 
-        storage.save(self.fitted, path, inputs=self._outline.paths, overwrite=overwrite)
+        self.task.require("model")
+        storage.save(self.fitted, path, inputs=self.task.votes.paths, overwrite=overwrite)
+
+    def report(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write one self-contained page on the labels, never over an input.
+
+        Args:
+            path: A name that ends in .html.
+            overwrite: Replace a file that is not an earlier report.
+        """
+        from adjudge.diagnostics import reporting  # Jinja loads slowly
+
+        reporting.check_report_destination(path, self.task.votes.paths, overwrite=overwrite)
+        contents = reporting.report_contents(
+            self.diagnostics, self.acceptance, self._decisions, self._label_counts
+        )
+        reporting.write_report(path, contents, overwrite=overwrite)
+
+    def explain(self, item: Any) -> Explanation:
+        """Why an item got its label: each vote, and what would happen without it.
+
+        Args:
+            item: The item's id.
+        """
+        task, rows = batches.find_item(self.fit.task, objects([item]))
+        if not len(rows) and self.task.partitions:
+            task, rows = batches.find_item(self.task, objects([item]))
+        if not len(rows):
+            raise InputError(
+                f"There is no item {quoted(item)}. Give one item's id, such as "
+                f"{quoted(self.fit.task.votes.items[0])}."
+            )
+        return explain(self.diagnostics, task, rows)
 
     def class_bounds(self) -> Any:
         """A frame of each class's precision and recall, with lower limits from the audit."""
-        return self._frame(self.findings.class_bounds(self.decision_counts()))
+        self.task.require("class bounds")
+        assert self._label_counts is not None
+        bounds = self.diagnostics.class_bounds(self._label_counts, np.arange(len(self.classes)))
+        return self._frame({"class": self.classes} | bounds)
 
     def labels_needed(self, bound: float) -> int | None:
         """About how many more audited items would bring the certificate down to `bound`.
 
         None where checking more will not do, because the labels themselves are not that good.
         """
-        return self.findings.labels_needed(bound)
+        return self.diagnostics.labels_needed(bound)
 
-    def _table(self) -> dict[str, Any]:
-        accepted = {} if self.acceptance is None else {"accepted": self.accepted}
-        return super()._table() | accepted
+    def confusions(self, per_source: int = 3) -> Any:
+        """A frame of each source's commonest mistakes, as estimated.
+
+        `source` gives `vote` where the answer is `true` in this `share` of all its votes, and at
+        this `rate` among its votes on that class.
+
+        Args:
+            per_source: The most rows for any one source.
+        """
+        if not isinstance(per_source, int | np.integer) or per_source < 1:
+            raise InputError(f"`per_source` is {per_source!r}. Give a whole number, 1 or more.")
+        return self._frame(mistakes.confusions(self.diagnostics.ablation, per_source))
+
+    def look_alikes(self) -> Any:
+        """A frame of the pairs of sources that err together, the most alike first.
+
+        `correlation` is that of their votes among items of one class: 0 for independent sources
+        and 1 for copies. `agreement` is how often they vote alike.
+        """
+        return self._frame(mistakes.look_alikes(self.diagnostics.ablation))
+
+    def drop_each(self) -> Any:
+        """A frame of what would change without each source, the others being kept, as estimated.
+
+        It uses all the gold: to drop sources because of it, you need a new audit.
+        """
+        return self._frame(dropping.effects(self.diagnostics.ablation))
+
+    def fewest_sources(self, tolerance: float | None = None) -> dropping.FewestSources:
+        """Search for the smallest set of sources that is estimated to do about as well as all.
+
+        It uses all the gold: to certify the labels from those sources, you need a new audit.
+
+        Args:
+            tolerance: How far the share of wrong labels, or the mean cost, may rise. By default a
+                hundredth of the span of the costs, or a tenth of what the votes gain if less.
+        """
+        return dropping.fewest(self.diagnostics.ablation, tolerance)
+
+    def suspect_gold(self) -> Any:
+        """A frame of the learning gold that looks wrong to models that have not seen it.
+
+        Audit gold is never listed, and its answers play no part: to correct only where the model
+        disagrees would bias the certificate.
+        """
+        self.task.require("source analysis")
+        return self._frame(suspect_gold(self.fit))
+
+    @cached_property
+    def _label_counts(self) -> Ints | None:
+        """How many of the items without gold got each label, if the task counts them."""
+        counts = list(self.each_batch("Labelling", _count_unchecked))
+        return None if counts[0] is None else np.sum(np.array(counts), axis=0)
+
+    def _accepted_bits(self) -> list[NDArray[np.uint8]] | None:
+        if self.acceptance is None:
+            return None
+        by_batch = np.split(self.acceptance.accepted, batches.batch_starts(self.task)[1:-1])
+        return list(map(np.packbits, by_batch))
+
+    def _frame(self, columns: Columns) -> Any:
+        return to_frame(columns, self.task.votes.library)
 
     def __repr__(self) -> str:
         lines = [
@@ -259,3 +223,11 @@ class Result(Labels, Questions):
         if self.acceptance is not None and self.acceptance.certificate is not None:
             lines.append(str(self.acceptance.certificate))
         return "\n".join(fill(line, 88) for line in (*lines, *self.notes))
+
+
+def _sample_keys(task: Task, number: int, seed: int) -> NDArray[np.uint64]:
+    return sample_keys(task.votes.items, seed)
+
+
+def _count_unchecked(batch: Batch, number: int) -> Ints | None:
+    return batch.task.count_labels(batch.decisions.codes.take(np.flatnonzero(~batch.is_gold)))

@@ -2,84 +2,103 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.active_learning import most_instructive
 from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, check_table_destination, write_table
 from adjudge.io.atomic import PathLike
-from adjudge.labelling.excerpt import whole
-from adjudge.labelling.inputs import Inputs, gather
-from adjudge.labelling.settings import Settings
-from adjudge.labelling.verdict import fit_and_audit
-from adjudge.losses.names import structured_loss
-from adjudge.votes import Codebook, Votes, hash_ids
-from adjudge.votes.column import as_values
+from adjudge.labelling import batches, pipeline
+from adjudge.losses.base import Ints
+from adjudge.tasks.base import Request, Task
+from adjudge.tasks.settings import Settings
+from adjudge.votes.ids import id_texts
 from adjudge.votes.names import GOLD, LABEL, LABEL_OR_TEXT, name_key
-from adjudge.votes.wording import listing
+from adjudge.votes.wording import quoted
 
 _USUAL_N = {"learn": 25, "audit": 100}
-# Columns that could give an answer away, or be mistaken for the sheet's own.
-_HIDDEN = {*GOLD, *LABEL, "item", "purpose", "origin", "confidence", "accepted"}
-_REASONS = re.compile("reason|rationale|explanation|justification|critique|verdict|predict|judg")
+_POOL = 20_000  # items to choose from
+# A filled sheet is read back as gold, so no column in it may pass for one of these.
+_RESERVED = {*GOLD, *LABEL, *LABEL_OR_TEXT, "item", "purpose"}
+_NUMBER = re.compile(r"[+-]?(\d[\d,]*\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}([-/]\d{1,4}){1,2}")
 
 
 @dataclass(frozen=True, eq=False)
 class ReviewQueue:
-    """Items to check, in the order in which to check them."""
+    """Items to check, in the order in which to check them.
 
-    votes: Votes
-    rows: NDArray[np.intp]
+    Attributes:
+        whole: The task of all the items.
+        task: A task in memory that holds these items, in its `rows`.
+    """
+
+    whole: Task
+    task: Task
+    rows: Ints
     purpose: str
 
     @property
     def items(self) -> NDArray[Any]:
-        return self.votes.items[self.rows]
-
-    @property
-    def how(self) -> str:
-        """What to write in the sheet."""
-        return listing(self.votes.classes, 10, last="or")
+        return self.task.votes.items[self.rows]
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """A sheet with each item's text and a blank for its label, but no vote and no guess."""
-        check_sheet_destination(path, self.votes.paths, overwrite=overwrite)
+        """A sheet with each item's id, the columns that may be shown, and a blank for its label."""
+        check_table_destination(path, self.task.votes.paths, overwrite=overwrite)
         if not len(self.rows):
             raise InputError("Every item has a known answer already, so there is none to check.")
-        details = {
-            f"shown {name}" if name_key(name) in LABEL_OR_TEXT else name: cells[self.rows]
-            for name, cells in self.votes.details.items()
-            if not self._gives_away(name)
+        suffix, lengths = Path(path).suffix.lower(), self.task.rows_per_item
+        if suffix in (".csv", ".tsv"):
+            self._refuse_fragile_ids()
+        items = self.items if lengths is None else np.repeat(self.items, lengths[self.rows])
+        shown = {
+            f"shown {name}" if name_key(name) in _RESERVED else name: cells
+            for name, cells in self.task.shown_cells(self.rows).items()
         }
-        blank, purpose = (np.full(len(self.rows), v, dtype=object) for v in (None, self.purpose))
         # Excel shows a CSV in the local code page unless it starts with a byte order mark.
-        shown = f"{[*details, *(cells.tolist() for cells in (self.items, *details.values()))]}"
-        mark = "\ufeff" * (Path(path).suffix.lower() == ".csv" and not shown.isascii())
-        columns = {f"{mark}item": self.items, **details, "label": blank, "purpose": purpose}
+        text = str([*shown, *(cells.tolist() for cells in (items, *shown.values()))])
+        first = "\ufeffitem" if suffix == ".csv" and not text.isascii() else "item"
+        blank, purpose = (np.full(len(items), cell, dtype=object) for cell in (None, self.purpose))
+        columns = {first: items, **shown, "label": blank, "purpose": purpose}
         write_table(path, columns, overwrite=overwrite)
 
-    def _gives_away(self, name: str) -> bool:
-        """Whether a column holds an answer, a vote that was not read, or a judge's reasons."""
-        key, votes = name_key(name), self.votes
-        if key in _HIDDEN or _REASONS.search(key):
-            return True
-        sources = (name_key(source) for source in votes.sources.tolist())
-        if any(len(source) > 2 and key.startswith(source) for source in sources):
-            return True
-        cells = [cell for cell in as_values(votes.details[name][:500]) if cell not in (None, "")]
-        return 2 * sum(Codebook(list(votes.classes)).lookup(cells) >= 0) > len(cells)
+    def _refuse_fragile_ids(self) -> None:
+        """A text file cannot stop a spreadsheet from rewriting an id into that of another item."""
+        changed = {new: old for old in id_texts(self.items) if (new := _in_spreadsheet(old)) != old}
+        if not changed:
+            return
+        for clash in list(batches.each_batch(self.whole, "Checking ids", _first_clash, changed)):
+            if clash is not None:
+                raise InputError(
+                    f"A spreadsheet would not keep the ids {quoted(clash[0])} and "
+                    f"{quoted(clash[1])} apart, and an answer could land on the wrong item. End "
+                    "the name of `out` in .xlsx, which keeps ids as they are."
+                )
 
 
-def check_sheet_destination(
-    path: PathLike, inputs: Iterable[Any] = (), *, overwrite: bool = False
-) -> None:
-    """A sheet may be out with someone who fills it in, so none is replaced unless the user asks."""
-    check_table_destination(path, inputs, overwrite=overwrite)
+def _in_spreadsheet(text: str) -> str:
+    """One spelling for all the texts that a spreadsheet takes for the same value.
+
+    >>> [_in_spreadsheet(text) for text in ("1.10", "007", "1e3", "2024/01/05", "True", "a07")]
+    ['1.1', '7', '1000', '2024-1-5', 'TRUE', 'a07']
+    """
+    if _NUMBER.fullmatch(text):
+        rounded = float(f"{float(text.replace(',', '')):.15g}")
+        return np.format_float_positional(rounded, trim="-")
+    if _DATE.fullmatch(text):
+        return "-".join(str(int(part)) for part in re.split("[-/]", text))
+    return text.upper() if text.upper() in ("TRUE", "FALSE") else text
+
+
+def _first_clash(task: Task, number: int, changed: dict[str, str]) -> tuple[str, str] | None:
+    for text in id_texts(task.votes.items):
+        if (other := changed.get(_in_spreadsheet(text), text)) != text:
+            return other, text
+    return None
 
 
 @prints_remedies
@@ -110,7 +129,7 @@ def next_items(
         features: Numbers that describe each item, as for `label`.
         seed: Fixes the draw. Give `label` the same one.
         out: Where to write a to-do sheet, which is read back as gold and carries the purpose.
-        overwrite: Replace a file at `out`.
+        overwrite: Replace a sheet that exists, with any answers in it.
         options: How to read the votes; see `ReadOptions`.
 
     Returns:
@@ -122,64 +141,29 @@ def next_items(
         >>> next_items(votes, n=1).tolist()
         [100]
     """
-    todo = plan(
-        votes,
-        gold,
-        n=n,
-        purpose=purpose,
-        loss=loss,
-        classes=classes,
-        features=features,
-        seed=seed,
-        **options,
-    )
+    queue = plan(Request(votes, gold, loss, classes, features, options), n, purpose, seed)
     if out is not None:
-        todo.write(out, overwrite=overwrite)
-    return todo.items
+        queue.write(out, overwrite=overwrite)
+    return queue.items
 
 
-def plan(
-    votes: Any,
-    gold: Any = None,
-    *,
-    n: int | None,
-    purpose: str,
-    seed: int = 0,
-    loss: Any = None,
-    classes: Iterable[Any] | None = None,
-    features: Any = None,
-    **options: Unpack[ReadOptions],
-) -> ReviewQueue:
-    if purpose not in ("learn", "audit"):
+def plan(request: Request, n: int | None, purpose: str, seed: int) -> ReviewQueue:
+    if purpose not in _USUAL_N:
         raise InputError(f"`purpose` is {purpose!r}. Use 'learn' or 'audit'.")
     n = _USUAL_N[purpose] if n is None else n
     if not isinstance(n, int | np.integer) or n < 1:
         raise InputError(f"`n` is {n!r}. Give the number of items to check, 1 or more.")
-    settings = Settings(seed=seed, steering=True)
-    if structured := structured_loss(loss):
-        from adjudge.labelling.outputs.todo import plan_outputs
-
-        return plan_outputs(votes, gold, structured, classes, n, purpose, settings, options)
-    inputs = gather(votes, gold, loss, classes, features if purpose == "learn" else None, options)
-    table = inputs.votes
-    unknown = np.delete(np.arange(table.n_items), table.gold.rows)
-    if purpose == "learn":
-        return ReviewQueue(table, _to_learn_from(inputs, unknown, n, settings), purpose)
-    # The order of `label`'s own audit, so that each new batch continues the last.
-    return ReviewQueue(
-        table, unknown[np.argsort(hash_ids(table.items[unknown], seed))[:n]], purpose
-    )
-
-
-def _to_learn_from(
-    inputs: Inputs, unknown: NDArray[np.intp], n: int, settings: Settings
-) -> NDArray[np.intp]:
-    excerpt = whole(inputs.votes, inputs.features, settings.seed)
-    verdict = fit_and_audit(excerpt, inputs, settings)
-    pool = excerpt.sample_rows(max(20_000, 2 * n), with_gold=False)
-    if len(pool) < min(n, len(unknown)):
-        pool = unknown
-    rows = np.concatenate([verdict.learning.rows, pool])
-    evidence = excerpt.evidence.take(rows)
-    proba, n_gold = verdict.model.predict_proba(evidence), len(verdict.learning)
-    return rows[most_instructive(evidence, proba, inputs.loss, n_gold, n, len(unknown))]
+    # The user may yet say that the rows are shuffled, so their places rule out no gold as an audit.
+    settings = Settings(seed=seed, steering=True, shuffled=True)
+    if purpose == "audit":
+        whole = pipeline.read(replace(request, features=None), settings)
+        # This is the order of `label`'s own audit, so each new batch continues the last.
+        return ReviewQueue(whole, *batches.next_in_draw(whole, n, seed), purpose)
+    whole = pipeline.read(request, settings)
+    fit = pipeline.fit_and_audit(whole, settings)
+    task, sample = fit.task, fit.sample
+    pool = sample.random_rows(max(_POOL, 2 * n), without=sample.gold.rows)
+    if len(pool) < min(n, fit.n_unchecked):
+        pool = np.delete(np.arange(len(sample.evidence)), sample.gold.rows)
+    rows = task.most_instructive(fit.model, sample, fit.learning, pool, n) if len(pool) else pool
+    return ReviewQueue(whole, task, rows, purpose)

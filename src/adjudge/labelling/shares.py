@@ -11,12 +11,13 @@ from adjudge import audit
 from adjudge.aggregate.arrays import Floats
 from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, to_frame
+from adjudge.labelling import pipeline
 from adjudge.labelling.auditing import chosen_later
-from adjudge.labelling.excerpt import whole
-from adjudge.labelling.inputs import gather
-from adjudge.labelling.settings import Settings
-from adjudge.labelling.verdict import fit_and_audit
+from adjudge.labelling.batches import each_batch
 from adjudge.report.shares import percent
+from adjudge.tasks.base import Request, Task
+from adjudge.tasks.class_model import ClassModel
+from adjudge.tasks.settings import Settings
 from adjudge.votes import Gold
 
 _CHUNK_CELLS = 1 << 22
@@ -36,6 +37,7 @@ class ClassShares:
         confidence: The chance with which each interval holds on its own.
         n_audit: How many known answers they rest on.
         gold_only: The exact intervals that the same gold gives without the votes.
+        notes: Plain sentences on what was read.
     """
 
     classes: NDArray[Any]
@@ -46,6 +48,7 @@ class ClassShares:
     n_audit: int
     gold_only: audit.Prevalence
     library: str = "pandas"
+    notes: tuple[str, ...] = ()
 
     def columns(self) -> dict[str, NDArray[Any]]:
         return {
@@ -82,6 +85,7 @@ def prevalence(
     classes: Iterable[Any] | None = None,
     features: Any = None,
     confidence: float = 0.95,
+    shuffled: bool = False,
     seed: int = 0,
     **options: Unpack[ReadOptions],
 ) -> ClassShares:
@@ -96,37 +100,50 @@ def prevalence(
         classes: The classes, in order. By default, sorted.
         features: Numbers that describe each item, as for `label`.
         confidence: The chance with which each interval must hold.
+        shuffled: State that the rows are in random order, so that gold may be the first of them.
         seed: Fixes the order of the audit, and which items the model is fitted on.
         options: How to read the votes; see `ReadOptions`.
 
     Returns:
         Each class's share with its interval. Gold that is no random sample raises `InputError`.
     """
-    settings = Settings(confidence=confidence, seed=seed, audit_all=True)
-    inputs = gather(votes, gold, None, classes, features, options)
-    excerpt, table = whole(inputs.votes, inputs.features, seed), inputs.votes
-    verdict = fit_and_audit(excerpt, inputs, settings)
-    if verdict.audit is None:
-        raise InputError(f"Class shares need a random audit. {verdict.notes[0]}")
-    model, evidence, checks = verdict.model, excerpt.evidence, verdict.audit.gold
+    settings = Settings(confidence=confidence, seed=seed, audit_all=True, shuffled=shuffled)
+    task = pipeline.read(Request(votes, gold, None, classes, features, options), settings)
+    fit = pipeline.fit_and_audit(task, settings)
+    if fit.audit is None:
+        raise InputError(f"Class shares need a random audit. {fit.notes[0]}")
+    model, evidence, checks = fit.model, fit.sample.evidence, fit.audit.gold
     k, proba = len(model.classes), model.predict_proba(evidence.take(checks.rows))
-    step = _CHUNK_CELLS // k
-    parts = (evidence.take(slice(start, start + step)) for start in range(0, len(evidence), step))
-    totals = sum(model.predict_proba(part).sum(axis=0) for part in parts) - proba.sum(axis=0)
+    totals = sum(each_batch(task, "Counting", _expected_counts, model)) - proba.sum(axis=0)
 
     def given(known: Gold) -> audit.Prevalence:
         """The intervals, if the audit is a sample of all the items but these."""
-        n = table.n_items - len(checks) - len(known)
+        n = fit.sample.n_items - len(checks) - len(known)
         rest = np.clip(totals - model.predict_proba(evidence.take(known.rows)).sum(axis=0), 0, n)
         counts = np.bincount(known.answers, minlength=k)
         return audit.prevalence(checks.answers, proba, rest, n, confidence, known=counts)
 
-    learning, found = verdict.learning, given(verdict.learning)
+    learning, found = fit.learning, given(fit.learning)
     low, high = found.low, found.high
-    if len(chosen := chosen_later(table.gold, checks)):
+    if len(chosen := chosen_later(fit.sample.gold, checks)):
         earlier = given(learning.take(~np.isin(learning.rows, chosen)))
         low, high = np.minimum(low, earlier.low), np.maximum(high, earlier.high)
-    plain = audit.gold_prevalence(checks.answers, table.n_items - table.n_gold, k, confidence)
+    plain = audit.gold_prevalence(checks.answers, fit.n_unchecked, k, confidence)
     return ClassShares(
-        model.classes, found.estimate, low, high, confidence, len(checks), plain, table.library
+        model.classes,
+        found.estimate,
+        low,
+        high,
+        confidence,
+        len(checks),
+        plain,
+        task.votes.library,
+        task.votes.notes,
     )
+
+
+def _expected_counts(task: Task, number: int, model: ClassModel) -> Floats:
+    """The sum of each class's probability over a batch."""
+    evidence, step = task.evidence, _CHUNK_CELLS // len(model.classes)
+    chunks = (evidence.take(slice(start, start + step)) for start in range(0, len(evidence), step))
+    return sum((model.predict_proba(c).sum(axis=0) for c in chunks), np.zeros(len(model.classes)))

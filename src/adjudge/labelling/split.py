@@ -16,7 +16,6 @@ from scipy.special import ndtri
 from adjudge.aggregate.protocol import FitResult
 from adjudge.losses import ClassLoss
 from adjudge.votes import Gold, Purpose, hash_ids
-from adjudge.votes.wording import quoted
 
 _STAGES = (0.2, 0.3, 0.5)  # shares of the unmarked gold at which learning may stop
 _AMPLE_AUDIT = 200  # the last stage is only for gold that leaves this many
@@ -69,27 +68,6 @@ class Pools:
         """The gold to learn from and to audit with, when the first `n` unmarked answers learn."""
         first, rest = self.unmarked.take(slice(n)), self.unmarked.take(slice(n, None))
         return joined(self.learning, first), joined(self.audit, rest)
-
-
-def drawn_without_gaps(
-    items: NDArray[Any], audit: Gold, unknown: NDArray[np.intp], seed: int
-) -> tuple[Gold, list[str]]:
-    """The audit up to the first item of its draw among the `unknown`, and a note on any cut.
-
-    A bound that may be looked at repeatedly needs each look to continue the last, in one order.
-    """
-    hashes = hash_ids(items, seed)
-    if not len(unknown):
-        return audit, []
-    gap = unknown[hashes[unknown].argmin()]
-    kept = audit.take(hashes[audit.rows] < hashes[gap])
-    if len(kept) == len(audit):
-        return audit, []
-    return kept, [
-        f"With `anytime`, the audit must follow the order of `adjudge next --purpose audit`. Item "
-        f"{quoted(items[gap])} comes next and has no answer, so only {len(kept):,} of the "
-        f"{len(audit):,} audited answers count."
-    ]
 
 
 def joined(first: Gold, second: Gold) -> Gold:

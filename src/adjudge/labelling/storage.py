@@ -29,9 +29,10 @@ from adjudge.errors import InputError
 from adjudge.io import atomic_write
 from adjudge.io.atomic import PathLike
 from adjudge.io.features import FeatureSpec, Text
-from adjudge.labelling.fitted import Fitted
-from adjudge.labelling.outputs.fitted import OutputFitted
 from adjudge.losses import ClassLoss, Costs
+from adjudge.losses.classes import MissCosts
+from adjudge.tasks.base import Model
+from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.outputs.context import Context
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.rankings import RankingDecider
@@ -40,6 +41,7 @@ from adjudge.tasks.outputs.sequences import SequenceDecider
 from adjudge.tasks.outputs.sets import SetDecider
 from adjudge.tasks.outputs.sizes import Sizes
 from adjudge.tasks.outputs.space import Pooled
+from adjudge.tasks.structured_model import StructuredModel
 from adjudge.votes import DenseTable, SparseTable
 from adjudge.votes.column import objects
 
@@ -73,7 +75,7 @@ def _spec_of_format_1(column: str, model: str) -> FeatureSpec:
 
 _PARTS = {
     "model": _Part(
-        Fitted,
+        ClassModel,
         "sources classes loss believer witness barred method n_features text",
         text="feature_spec",
         believer="predictor",
@@ -104,7 +106,7 @@ _PARTS = {
     "softmax": _Part(Softmax, "coefficients centre scale radius"),
     # Sets, rankings and sequences
     "output model": _Part(
-        OutputFitted, "sources classes decider witness method", witness="drift_reference"
+        StructuredModel, "sources classes decider witness method", witness="drift_reference"
     ),
     "panel": _Part(Panel, "votes voters sizes n_sources"),
     "outputs": _Part(Outputs, "codes values lengths"),
@@ -127,6 +129,7 @@ _PARTS = {
     # Losses
     "zero-one": _Part(losses.ZeroOne, "classes"),
     "absolute": _Part(losses.Absolute, "classes"),
+    "miss costs": _Part(MissCosts, "classes costs"),
     "f1": _Part(losses.F1, "labels beta sizes"),
     "hamming": _Part(losses.Hamming, "labels"),
     "precision at k": _Part(losses.PrecisionAtK, "labels k"),
@@ -142,11 +145,7 @@ _DAMAGE_TOO = (RuntimeError, TypeError, ValueError, zipfile.BadZipFile)
 
 
 def save(
-    model: Fitted | OutputFitted,
-    path: PathLike,
-    *,
-    inputs: Iterable[Any] = (),
-    overwrite: bool = False,
+    model: Model, path: PathLike, *, inputs: Iterable[Any] = (), overwrite: bool = False
 ) -> None:
     """Write the file whole or not at all."""
     arrays: dict[str, Any] = {}
@@ -159,7 +158,7 @@ def save(
         np.savez(file, **arrays)
 
 
-def load(path: PathLike) -> Fitted | OutputFitted:
+def load(path: PathLike) -> Model:
     shown = repr(os.fspath(path))
     try:
         with zipfile.ZipFile(path) as archive:
@@ -210,9 +209,7 @@ def _describe(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
         described = each(getattr(value, attribute) for attribute in attributes.values())
         return {"part": name, "fields": dict(zip(attributes, described, strict=True))}
     if isinstance(value, ClassLoss):
-        return {
-            "costs": each([value.risks(np.eye(len(value.classes))), value.classes, value.actions])
-        }
+        return {"costs": each([value.cost_matrix(), value.classes, value.actions])}
     raise InputError(
         f"The model holds a {type(value).__name__}, which its file cannot. Use text or numbers for "
         "the names of classes and sources, and one of adjudge's own methods."

@@ -3,11 +3,16 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from adjudge.aggregate.worst_case.fit import WorstCaseFit, fit_worst_case
-from adjudge.aggregate.worst_case.options import WorstCase
-from adjudge.errors import prints_remedies
+from adjudge.aggregate.worst_case.fit import WorstCaseFit
+from adjudge.aggregate.worst_case.options import NAMED, WorstCase, as_worst_case
+from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions
-from adjudge.labelling.inputs import gather
+from adjudge.labelling import pipeline
+from adjudge.labelling.batches import draw_sample
+from adjudge.tasks.base import Request
+from adjudge.tasks.classes import ClassTask
+from adjudge.tasks.settings import Settings
+from adjudge.votes.wording import listing, quoted
 
 
 @prints_remedies
@@ -20,6 +25,8 @@ def worst_case(
     classes: Iterable[Any] | None = None,
     features: Any = None,
     confidence: float = 0.95,
+    shuffled: bool = False,
+    seed: int = 0,
     **options: Unpack[ReadOptions],
 ) -> WorstCaseFit:
     """Fit a worst-case method, and keep its rule and its adversary.
@@ -32,6 +39,8 @@ def worst_case(
         classes: The classes, in order.
         features: Numbers that describe each item, for AMCL's softmax.
         confidence: The chance with which all the intervals, and so the bounds, must hold.
+        shuffled: State that the rows are in random order, so that gold may be the first of them.
+        seed: The seed with which `next_items` drew the gold.
         options: How to read the votes; see `ReadOptions`.
 
     Returns:
@@ -44,13 +53,9 @@ def worst_case(
         >>> round(fit.certificate.bound, 6)
         0.3
     """
-    inputs = gather(votes, gold, loss, classes, features, options)
-    return fit_worst_case(
-        method,
-        inputs.votes.table,
-        inputs.votes.gold,
-        inputs.loss,
-        sources=inputs.votes.sources.tolist(),
-        features=inputs.features,
-        confidence=confidence,
-    )
+    if as_worst_case(method) is None:
+        raise InputError(f"`method` is {quoted(method)}. Use {listing(NAMED, last='or')}.")
+    settings = Settings(method, confidence=confidence, seed=seed, shuffled=shuffled)
+    task = pipeline.read(Request(votes, gold, loss, classes, features, options), settings)
+    assert isinstance(task, ClassTask)
+    return pipeline.solve_worst_case(task, draw_sample(task, seed)[1], settings)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from adjudge.losses.base import Floats, Ints, Loss
 from adjudge.losses.checks import finite, plain
 
 _TIE = 1e-10  # expected losses this close, relative to the span, differ only by rounding
+_FEW_LEVELS = 300  # up to here, a matrix product is quicker than running sums
 
 
 class ClassLoss(Loss):
@@ -37,8 +39,22 @@ class ClassLoss(Loss):
 
     def decide(self, proba: Floats) -> Ints:
         """The code of the least risky decision; among equals, the first."""
+        return self.least_risk(proba)[0]
+
+    def least_risk(self, proba: Floats) -> tuple[Ints, Floats]:
+        """Those codes, and their expected losses."""
         risks, (low, high) = self.risks(proba), self.span
-        return (risks <= risks.min(axis=1, keepdims=True) + _TIE * (high - low)).argmax(axis=1)
+        codes = (risks <= risks.min(axis=1, keepdims=True) + _TIE * (high - low)).argmax(axis=1)
+        return codes, risks[np.arange(len(codes)), codes]
+
+    def cost_matrix(self) -> Floats:
+        """Classes × decisions: what each decision costs where the answer is each class."""
+        return self.risks(np.eye(len(self.classes)))
+
+    @property
+    def is_two_valued(self) -> bool:
+        """Whether every decision costs either the least or the most that any can."""
+        return bool(np.isin(self.cost_matrix(), self.span).all())
 
     def embed(self, truth: Ints) -> Floats:
         return (truth[:, None] == np.arange(len(self.classes))).astype(float)
@@ -73,6 +89,10 @@ class ZeroOne(ClassLoss):
     @property
     def span(self) -> tuple[float, float]:
         return 0.0, 1.0
+
+    @property
+    def is_two_valued(self) -> bool:
+        return True
 
     def __call__(self, decisions: Ints, truth: Ints) -> Floats:
         return (np.asarray(decisions) != np.asarray(truth)).astype(float)
@@ -130,7 +150,8 @@ class Costs(ClassLoss):
                 f"The cost matrix has {n_rows} rows, but there are {len(wanted)} classes: "
                 f"{list(wanted)}. Give it a row for each, or list the classes with `classes`."
             )
-        rows = [(self.classes or wanted).index(name) for name in wanted]
+        row_of = {name: row for row, name in enumerate(self.classes or wanted)}
+        rows = [row_of[name] for name in wanted]
         columns = [*rows, *range(n_rows, self.matrix.shape[1])]
         return type(self)(self.matrix[np.ix_(rows, columns)], classes=wanted, actions=self.actions)
 
@@ -140,7 +161,10 @@ class Costs(ClassLoss):
     def risks(self, proba: Floats) -> Floats:
         return proba @ self.matrix
 
-    @property
+    def cost_matrix(self) -> Floats:
+        return self.matrix
+
+    @cached_property
     def span(self) -> tuple[float, float]:
         return float(self.matrix.min()), float(self.matrix.max())
 
@@ -149,6 +173,48 @@ class Costs(ClassLoss):
 
     def __repr__(self) -> str:
         return f"Costs({self.matrix.tolist()}, classes={self.classes}, actions={self.actions})"
+
+
+@dataclass(frozen=True)
+class MissCosts(ClassLoss):
+    """Any mistake costs what it costs to miss the true class, so no matrix is needed.
+
+    >>> MissCosts(("ok", "bad"), (1.0, 10.0)).decide(np.array([[0.95, 0.05], [0.8, 0.2]]))
+    array([0, 1])
+    """
+
+    classes: tuple[Any, ...]
+    costs: tuple[float, ...]
+
+    def over(self, classes: Iterable[Any]) -> Self:
+        """A class that is new costs 1."""
+        wanted, cost_of = plain(classes), dict(zip(self.classes, self.costs, strict=True))
+        return replace(self, classes=wanted, costs=tuple(cost_of.get(c, 1.0) for c in wanted))
+
+    def risks(self, proba: Floats) -> Floats:
+        at_stake = proba * self._costs
+        return at_stake.sum(axis=1, keepdims=True) - at_stake
+
+    def least_risk(self, proba: Floats) -> tuple[Ints, Floats]:
+        at_stake = proba * self._costs
+        most = at_stake.max(axis=1)
+        codes = (at_stake >= most[:, None] - _TIE * self.span[1]).argmax(axis=1)
+        return codes, np.maximum(proba @ self._costs - most, 0)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return 0.0, float(self._costs.max())
+
+    @property
+    def is_two_valued(self) -> bool:
+        return bool(np.isin(self._costs, self.span).all())
+
+    def __call__(self, decisions: Ints, truth: Ints) -> Floats:
+        return self._costs[truth] * (np.asarray(decisions) != truth)
+
+    @cached_property
+    def _costs(self) -> Floats:
+        return np.array(self.costs, dtype=float)
 
 
 @dataclass(frozen=True)
@@ -171,14 +237,28 @@ class Absolute(ClassLoss):
     def over(self, classes: Iterable[Any]) -> Self:
         return replace(self, classes=plain(classes))
 
-    @property
+    @cached_property
     def levels(self) -> Floats:
         """Where each class stands on the scale."""
         numbers = all(isinstance(value, Real) for value in self.classes)
         return np.array(self.classes if numbers else range(len(self.classes)), dtype=float)
 
     def risks(self, proba: Floats) -> Floats:
-        return proba @ np.abs(self.levels[:, None] - self.levels)
+        if len(self.classes) <= _FEW_LEVELS:
+            return proba @ self.cost_matrix()
+        # With F the mass up to the level z and M its first moment, E|y − z| = 2(zF − M) + E[y − z].
+        order = self.levels.argsort()
+        levels, by_level = self.levels[order] - self.levels.min(), proba[:, order]
+        mass, moment = by_level.cumsum(axis=1), (by_level * levels).cumsum(axis=1)
+        risks = levels * (2 * mass - mass[:, -1:]) - (2 * moment - moment[:, -1:])
+        return risks[:, order.argsort()]
+
+    def cost_matrix(self) -> Floats:
+        return np.abs(self.levels[:, None] - self.levels)
+
+    @property
+    def is_two_valued(self) -> bool:
+        return len(self.classes) <= 2
 
     def embed(self, truth: Ints) -> Floats:
         return (self.levels[truth, None] > np.sort(self.levels)[:-1]).astype(float)

@@ -76,7 +76,7 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class Pair:
+class SourcePair:
     source: Any
     other: Any
     correlation: float
@@ -84,7 +84,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Band:
+class CalibrationBin:
     """Audited labels of about one confidence, and how many of them were right."""
 
     confidence: float
@@ -130,8 +130,8 @@ class Contents:
     doubts_among: int | None = None  # how many items they were picked from, where that is not all
     sources: Sources | None = None
     source_costs: tuple[Sequence[str], Sequence[Sequence[Any]]] | None = None  # header and rows
-    pairs: Sequence[Pair] = ()
+    pairs: Sequence[SourcePair] = ()
     n_more_pairs: int = 0
-    calibration: Sequence[Band] = ()
+    calibration: Sequence[CalibrationBin] = ()
     suspects: Sequence[Doubt] = ()
     recheck: str = ""

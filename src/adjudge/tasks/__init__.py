@@ -1,1 +1,1 @@
-"""One module for each kind of answer."""
+"""A `Task` for each kind of answer: how it is read, fitted, decided, scored and written."""

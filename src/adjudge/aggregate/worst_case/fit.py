@@ -17,7 +17,7 @@ from adjudge.aggregate.worst_case.notes import bound_notes, rule_notes
 from adjudge.aggregate.worst_case.options import AMCL, NAMED, PGMV, WorstCase, as_worst_case
 from adjudge.aggregate.worst_case.rules import Rule, WeightedVote, sound_decisions
 from adjudge.aggregate.worst_case.smooth import vaguest_trust
-from adjudge.audit import Certificate, randomness
+from adjudge.audit import Certificate, Randomness
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
@@ -75,12 +75,16 @@ def fit_worst_case(
     sources: Sequence[Any] | None = None,
     features: Floats | None = None,
     confidence: float = 0.95,
+    failed_test: Randomness | None = None,
+    why_unbounded: str | None = None,
 ) -> WorstCaseFit:
     """Fit `method` to all the items. The gold needs no split: the bound holds for every rule.
 
-    Gold whose purpose is to learn was not drawn at random, so it sets no interval.
+    Gold whose purpose is to learn was not drawn at random, so it sets no interval. There is no
+    certificate if the other gold has a `failed_test` of randomness, or if the loss has no declared
+    limit, for the reason `why_unbounded`.
     """
-    options, risk = as_worst_case(method), alpha_of(confidence)
+    options, alpha = as_worst_case(method), alpha_of(confidence)
     if options is None:
         raise InputError(f"`method` is {quoted(method)}. Use {listing(NAMED, last='or')}.")
     names = list(range(table.n_sources) if sources is None else sources)
@@ -90,18 +94,18 @@ def fit_worst_case(
     _check_fit_for(options, rest, len(audit))
     stated, is_unmarked = options.intervals or {}, (audit.purposes == Purpose.EITHER).any()
     later = table.take(gold.rows[(gold.purposes == Purpose.LEARN) & is_unmarked])
-    shown = measure(audited, audit.answers, rest, risk, chosen_later=later)
+    shown = measure(audited, audit.answers, rest, alpha, chosen_later=later)
     intervals = with_stated(shown, stated, names)
     measured = len(audit) > 0 and len({str(name) for name in stated}) < len(names)
     adversary = Adversary(rest, intervals, sources=names)
     costs = loss.risks(np.eye(table.n_classes))
-    judge = _Judge(adversary, loss)
+    replies = _ReplyCache(adversary, loss)
 
     rule: Rule
     randomised, score = None, None
     if isinstance(options, AMCL):
         described = None if features is None else np.asarray(features[rows], float)
-        rule, score = amcl.fit(adversary, options, described, 1 - risk * measured, risk)
+        rule, score = amcl.fit(adversary, options, described, 1 - alpha * measured, alpha)
     else:
         sound, anchors = sound_decisions(costs)
         vote = partial(WeightedVote, trust=vaguest_trust(adversary), costs=sound, anchors=anchors)
@@ -111,16 +115,16 @@ def fit_worst_case(
         else:
             game = adversary.minimax(costs)
             rule = vote(
-                safest_weights(adversary, game, span, lambda w, least: judge(vote(w), least))
+                safest_weights(adversary, game, span, lambda w, least: replies(vote(w), least))
             )
             # With an action such as abstaining, taking it every time may be safer still.
-            if (reply := judge(rule)) and reply.bound > sound.max(axis=0).min() + 1e-6 * span:
+            if (reply := replies(rule)) and reply.bound > sound.max(axis=0).min() + 1e-6 * span:
                 rule = vote(np.zeros(table.n_sources))
             randomised = game.bound
 
     decisions = loss.decide(rule.predict_proba(table, features))
     paid = loss(decisions[audit.rows], audit.answers)
-    bound = judge.reply(decisions[rows]).bound
+    bound = replies.reply(decisions[rows]).bound
     assumptions = [_RANDOM_GOLD] * measured + [_STATED] * bool(stated)
     certificate = Certificate(
         bound=_tidy(bound, len(rows)) if is_zero_one(costs) else bound,
@@ -133,20 +137,21 @@ def fit_worst_case(
         assumption=f"This holds if {'; and if '.join(assumptions)}. {_AMONG_CLASSES}",
     )
     notes = rule_notes(rule, names)
-    test = randomness(audited, rest, sources=names, classes=loss.classes)
     obstacle = None
-    if measured and not test.passed:
+    if why_unbounded:
+        obstacle = f"There is no certificate. {why_unbounded}"
+    elif measured and failed_test:
         obstacle = (
-            f"the gold is no random sample: {test.difference}. Draw the gold at random, or state "
-            "the sources' intervals."
+            f"There is no certificate, as the gold is no random sample: {failed_test.difference}. "
+            f"Draw the gold at random, or state the sources' intervals.{failed_test.hint}"
         )
-    elif test.passed and (refuted := refutation(shown, intervals, names)):
+    elif not failed_test and (refuted := refutation(shown, intervals, names)):
         obstacle = (
-            f"{refuted}. Correct that interval or leave it out; if the gold was not drawn at "
-            "random, give it the purpose 'learn'."
+            f"There is no certificate, as {refuted}. Correct that interval or leave it out; if "
+            "the gold was not drawn at random, give it the purpose 'learn'."
         )
     if obstacle:
-        notes.append(f"There is no certificate, as {obstacle}")
+        notes.append(obstacle)
         return WorstCaseFit(rule, decisions, loss, None, adversary, notes=tuple(notes))
     notes += bound_notes(certificate, costs, randomised, score)
     return WorstCaseFit(
@@ -154,7 +159,7 @@ def fit_worst_case(
     )
 
 
-class _Judge:
+class _ReplyCache:
     """The adversary's reply to a rule's labels, worked out once for any labels."""
 
     def __init__(self, adversary: Adversary, loss: ClassLoss) -> None:

@@ -19,7 +19,7 @@ from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.reach import Reach
 from adjudge.tasks.outputs.space import (
     Decider,
-    Space,
+    OutputSpace,
     gold_share,
     pooled,
     predict_parts,
@@ -29,7 +29,7 @@ from adjudge.votes import Table
 _CONTEXT_SHARE = 0.8  # of the belief, where the sources seem independent, as that model presumes
 
 
-class Sequences(Space):
+class Sequences(OutputSpace):
     @staticmethod
     def work(panel: Panel) -> NDArray[Any]:
         return np.bincount(panel.item, panel.votes.lengths, len(panel)) + 1

@@ -18,7 +18,7 @@ from adjudge.losses.batches import numbered, owners, rows_of, starts_of
 from adjudge.losses.checks import check_cutoff
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.sizes import Sizes
-from adjudge.tasks.outputs.space import Decider, Space, part_votes, pooled, predict_parts
+from adjudge.tasks.outputs.space import Decider, OutputSpace, part_votes, pooled, predict_parts
 from adjudge.votes import Table
 
 _ABSENT_PER_NAMED = 4  # more rows of labels that nobody named would teach nothing more
@@ -73,7 +73,7 @@ def n_common(first: Outputs, second: Outputs) -> Ints:
     return np.bincount(both // width, minlength=len(second))
 
 
-class Sets(Space):
+class Sets(OutputSpace):
     has_binary_parts = True
 
     @staticmethod
@@ -90,9 +90,6 @@ class Sets(Space):
             return 1 - hits / np.maximum(decided, self.loss.k)
         measure = hits * self.loss.worth(decided, true)
         return np.where(2 * hits == decided + true, 0, 1 - measure).clip(0, 1)
-
-    def vote_costs(self, votes: Outputs, truth: Outputs) -> Floats:
-        return self.costs(votes.keeping(votes.values > 0.5), truth)
 
     @cached_property
     def studied(self) -> Table:

@@ -36,7 +36,7 @@ class Decider(Protocol):
 
 
 @dataclass(eq=False)
-class Space(ABC):
+class OutputSpace(ABC):
     """A kind of output under a loss, with the votes that a model of it is fitted on.
 
     Attributes:
@@ -77,10 +77,6 @@ class Space(ABC):
     @abstractmethod
     def decider(self, predictor: Predictor, known: Panel, truth: Outputs) -> Decider:
         """The model of whole outputs, given that of their parts and the gold that taught it."""
-
-    def vote_costs(self, votes: Outputs, truth: Outputs) -> Floats:
-        """What each vote costs, though it may be soft or partial."""
-        return self.costs(votes, truth)
 
     @property
     def is_default(self) -> bool:

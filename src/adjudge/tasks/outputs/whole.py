@@ -17,14 +17,14 @@ from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of
 from adjudge.tasks.outputs.panel import Outputs, Panel
-from adjudge.tasks.outputs.space import Decider, Space, part_votes, predict_parts
+from adjudge.tasks.outputs.space import Decider, OutputSpace, part_votes, predict_parts
 from adjudge.votes import Table
 from adjudge.votes.column import objects
 
 _FEW = 64  # so few different outputs are classes that mean the same on every item
 
 
-class Wholes(Space):
+class Wholes(OutputSpace):
     @staticmethod
     def work(panel: Panel) -> NDArray[Any]:
         return 10 * panel.sizes + 1
@@ -35,15 +35,6 @@ class Wholes(Space):
             true = truth.take(np.flatnonzero(made))
             costs[made] = self.loss(decisions.values.tolist(), true.values.tolist())
         return costs
-
-    def vote_costs(self, votes: Outputs, truth: Outputs) -> Floats:
-        try:
-            return self.costs(votes, truth)
-        except InputError as error:
-            raise InputError(
-                f"The sources cannot be scored under {self.loss!r}, whose decisions are of another "
-                f"kind than its truths. {error}"
-            ) from error
 
     @cached_property
     def studied(self) -> Table:

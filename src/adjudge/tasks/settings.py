@@ -31,6 +31,7 @@ class Settings:
     seed: int = 0
     audit_all: bool = False
     steering: bool = False
+    shuffled: bool = False
 
     def __post_init__(self) -> None:
         alpha_of(self.confidence)
@@ -57,7 +58,7 @@ class Settings:
 
     def check_against(self, loss: Loss) -> None:
         """Refuse a percentage as `max_error` where the loss runs from 0 to 1."""
-        if self.max_error is not None and loss.span == (0, 1) and not 0 <= self.max_error <= 1:
+        if self.max_error is not None and not 0 <= self.max_error <= 1 and loss.span == (0, 1):
             raise InputError(
                 f"`max_error` is {self.max_error:g}. Give a fraction, such as 0.05 for 5%."
             )

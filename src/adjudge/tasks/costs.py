@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions, read_costs
-from adjudge.losses import Absolute, ClassLoss, Costs, ZeroOne, as_loss
-from adjudge.votes import Codebook
+from adjudge.losses import Absolute, ClassLoss, Costs, as_loss
+from adjudge.losses.classes import MissCosts
+from adjudge.votes import Codebook, Votes, align
+from adjudge.votes.column import objects
+from adjudge.votes.frames import is_pandas_series
 from adjudge.votes.spelling import as_number
 from adjudge.votes.wording import listing, quoted
 
@@ -24,19 +27,49 @@ def class_loss(
 
     With `every_class`, a file of costs must have a row for each of them.
     """
-    if is_by_class(loss):
+    if isinstance(loss, Mapping) or is_pandas_series(loss):
         return _misses(dict(loss), classes.tolist())
     if isinstance(loss, os.PathLike) or (isinstance(loss, str) and "." in loss):
         return read_costs(loss, classes if every_class else None, encoding=options.get("encoding"))
     return as_loss(loss)
 
 
-def is_by_class(loss: Any) -> bool:
-    """Whether it is a mapping, or a Series, of the costs of missing some classes."""
-    return isinstance(loss, Mapping) or (hasattr(loss, "keys") and np.ndim(loss) == 1)
+def listed_classes(loss: Any, classes: Iterable[Any] | None) -> Iterable[Any] | None:
+    """The classes that the user listed, by themselves or as the levels of an absolute loss."""
+    if isinstance(loss, str) and "." not in loss:
+        as_loss(loss)  # a misspelt name explains more than the votes' faults would
+    has_levels = classes is None and isinstance(loss, Absolute) and loss.classes
+    return loss.classes if has_levels else classes
 
 
-def _misses(costs: Mapping[Any, Any], classes: list[Any]) -> Costs:
+def with_loss(votes: Votes, loss: Any, options: ReadOptions) -> tuple[Votes, ClassLoss]:
+    """The loss over the votes' classes, which grow by any that only named costs know of."""
+    loss, known = class_loss(loss, votes.classes, options), votes.classes.tolist()
+    if isinstance(loss, Costs) and set(loss.classes) > set(known):
+        others = set(loss.classes) - set(known)
+        votes = align(votes, votes.sources, known + [c for c in loss.classes if c in others])
+    if len(votes.classes) < 2:
+        found = f"only the class {listing(known)}" if known else "no class at all"
+        raise InputError(
+            f"The votes and gold show {found}, and labelling needs at least two classes. "
+            "Add gold of another class, or list them in `classes`."
+        )
+    return votes, loss.over(votes.classes)
+
+
+def loss_for_labels(
+    seen: NDArray[Any], loss: Any, classes: Iterable[Any] | None, options: ReadOptions
+) -> ClassLoss:
+    """The loss for finished labels, among whose values `seen` there may be extra actions."""
+    listed = None if classes is None else objects(list(classes))
+    plain = class_loss(loss, seen if listed is None else listed, options, every_class=False)
+    if listed is not None or plain.classes:
+        return plain.over(plain.classes if listed is None else listed)
+    is_action = Codebook(list(plain.actions)).lookup(seen.tolist()) >= 0
+    return plain.over(seen[~is_action])
+
+
+def _misses(costs: Mapping[Any, Any], classes: list[Any]) -> MissCosts:
     """Any mistake on an item of a named class costs that much, and any other 1."""
     by_class, codes = np.ones(len(classes)), Codebook(classes).lookup(list(costs)).tolist()
     for (name, cost), code in zip(costs.items(), codes, strict=True):
@@ -52,7 +85,7 @@ def _misses(costs: Mapping[Any, Any], classes: list[Any]) -> Costs:
                 f"The cost of missing {quoted(name)} is {quoted(cost)}. Give a number, such as 10."
             )
         by_class[code] = cost
-    return Costs(by_class[:, None] * (1 - np.eye(len(classes))), classes=classes)
+    return MissCosts(tuple(classes), tuple(by_class.tolist()))
 
 
 def require_order(loss: ClassLoss) -> None:
@@ -67,22 +100,15 @@ def require_order(loss: ClassLoss) -> None:
         )
 
 
-def is_two_valued(loss: ClassLoss) -> bool:
-    """Whether every decision costs either the least or the most that any can."""
-    if isinstance(loss, ZeroOne):
-        return True
-    return bool(np.isin(loss.risks(np.eye(len(loss.classes))), loss.span).all())
-
-
 def cost_notes(loss: ClassLoss) -> list[str]:
     """The costliest mistake in words, which shows up a matrix given the wrong way round.
 
     >>> cost_notes(Costs([[0, 1], [10, 0]], classes=["fine", "harmful"]))
     ["The costliest mistake, at 10, is to say 'fine' where the answer is 'harmful'."]
     """
-    if not isinstance(loss, Costs):
+    if not isinstance(loss, Costs | MissCosts):
         return []
-    true, said = map(np.unique, np.nonzero(loss.matrix == loss.span[1]))
+    true, said = map(np.unique, np.nonzero(loss.cost_matrix() == loss.span[1]))
     if len(true) > 1 and len(said) > 1:
         return []
     decided = quoted(loss.decisions[said[0]]) if len(said) == 1 else "something else"

@@ -1,8 +1,7 @@
-"""A fitted model with its loss: from votes to beliefs, and from beliefs to decisions."""
+"""The model of plain classes: from votes to probabilities, and from those to decisions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,39 +15,21 @@ from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import Tally
 from adjudge.io.features import FeatureSpec
 from adjudge.losses import ClassLoss, ZeroOne
+from adjudge.losses.base import Ints
+from adjudge.tasks.base import Decisions, Model
 from adjudge.votes import Table
-from adjudge.votes.column import objects
 
 _CHUNK_CELLS = 1 << 16  # items × classes at a time, which stays in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions:
-    """For each item: the code decided, its probability and its expected loss.
-
-    The probability of an extra action is that of the likeliest class.
-    """
-
-    codes: NDArray[np.intp]
-    confidence: Floats
-    risk: Floats
-
-    def take(self, rows: NDArray[np.intp]) -> "Decisions":
-        return Decisions(self.codes.take(rows), self.confidence.take(rows), self.risk.take(rows))
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """All that is needed to label new items.
+class ClassModel(Model[Evidence, Ints]):
+    """A predictor of classes, with its loss.
 
     Attributes:
-        sources: The name of each source.
-        classes: The user's value for each class code.
-        loss: The loss, over those classes.
-        predictor: The model.
+        predictor: Gives the probabilities.
         drift_reference: The votes on a sample of the items that it was fitted on.
         excluded_classes: The classes that only the audit holds, which are never predicted.
-        method: The name of the method.
         n_features: How many features each item must come with.
         feature_spec: Their names, or the text and the embedder that they came from.
     """
@@ -63,12 +44,11 @@ class Fitted:
     n_features: int = 0
     feature_spec: FeatureSpec | None = None
 
-    @cached_property
-    def names(self) -> NDArray[Any]:
-        """The user's value for each decision code."""
-        return objects(self.loss.decisions) if self.loss.actions else self.classes
+    @property
+    def seen(self) -> Evidence:
+        return Evidence(self.drift_reference)
 
-    def without(self, unasked: tuple[int, ...]) -> "Fitted":
+    def without(self, unasked: tuple[int, ...]) -> "ClassModel":
         """The model for votes in which some sources were not asked.
 
         A rule speaks by its silence too, so one that is absent is taken to fire as often as usual.
@@ -91,8 +71,11 @@ class Fitted:
             proba[where] = self._predict_proba(chunk)
         return proba if row_of_item is None else proba.take(row_of_item, axis=0)
 
-    def decide(self, evidence: Evidence) -> Decisions:
-        """The decision with the least expected loss for each item."""
+    def decide(self, evidence: Evidence) -> Decisions[Ints]:
+        """The decision with the least expected loss for each item.
+
+        The confidence in an extra action is the probability of the likeliest class.
+        """
         rows, row_of_item = _merged(evidence)
         made = Decisions(np.empty(len(rows), np.intp), np.empty(len(rows)), np.empty(len(rows)))
         predictor, k = self.predictor, len(self.classes)
@@ -107,15 +90,14 @@ class Fitted:
         else:
             for where, chunk in _chunks(rows, k):
                 proba, each = self._predict_proba(chunk), np.arange(len(chunk))
-                made.codes[where] = codes = self.loss.decide(proba)
-                made.risk[where] = self.loss.risks(proba)[each, codes]
+                codes, made.risk[where] = self.loss.least_risk(proba)
+                made.codes[where] = codes
                 if self.loss.actions:
                     codes = np.where(codes < k, codes, proba.argmax(axis=1))
                 made.confidence[where] = proba[each, codes]
         return made if row_of_item is None else made.take(row_of_item)
 
     def validate(self) -> None:
-        """Fail now, and not on the user's votes, if a loaded model's parts do not fit together."""
         self.decide(Evidence(self.drift_reference.take(slice(1)), np.zeros((1, self.n_features))))
 
     def _predict_proba(self, chunk: Evidence) -> Floats:

@@ -1,0 +1,145 @@
+"""The one pipeline: sample the items, split the gold, fit on one part and audit on the other."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.aggregate.worst_case.options import as_worst_case
+from adjudge.audit import Randomness
+from adjudge.audit.sampling import LEVEL
+from adjudge.diagnostics.fit import Audit, AuditedFit
+from adjudge.labelling.auditing import Draw, certify_audit, chosen_later
+from adjudge.labelling.batches import draw_sample, next_in_draw
+from adjudge.labelling.split import Pools, joined, learn_while_it_pays
+from adjudge.tasks.base import Request, Task
+from adjudge.tasks.classes import ClassTask
+from adjudge.tasks.registry import read_task
+from adjudge.tasks.sample import FitSample
+from adjudge.tasks.settings import Settings
+from adjudge.votes import Gold, Purpose
+
+if TYPE_CHECKING:
+    from adjudge.aggregate.worst_case.fit import WorstCaseFit
+
+_REMEDY = "check a random sample of about 100 items (`adjudge next --purpose audit` draws one)"
+_BY_CLASS = (
+    "The gold seems to have been chosen by class, so its class balance was not taken for that of "
+    "all the items."
+)
+
+
+def read(request: Request, settings: Settings) -> Task:
+    """The task, checked against the settings."""
+    is_worst_case = as_worst_case(settings.method) is not None  # those need the whole table
+    task = read_task(replace(request, in_parts=request.in_parts and not is_worst_case))
+    if is_worst_case:
+        task.require("worst case")
+    settings.check_against(task.loss)
+    return task
+
+
+def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
+    """Fit a model on a sample and some of the gold, and audit it on the rest of the gold."""
+    task, sample = draw_sample(whole, settings.seed)
+    pools = Pools.of(task.votes, settings.seed, steered=settings.steering, frozen=settings.anytime)
+    learning, random_gold = pools.cut(0)
+    if as_worst_case(settings.method):
+        return _fit_worst_case(task, sample, settings, random_gold)
+
+    trainer, audit = task.trainer(sample, settings), random_gold
+    draw = Draw(task, sample, settings, partial(_next_id, whole, settings.seed))
+    notes = _why_no_audit(draw, audit) if settings.certify else []
+    if notes or not settings.certify:
+        learning, audit = joined(learning, audit), Gold()
+        fit_result = trainer.learn(learning)
+    elif settings.audit_all or not trainer.uses_gold:
+        fit_result = trainer.learn(learning)
+    else:
+        fit_result, learning, audit = learn_while_it_pays(
+            pools, trainer.learn, trainer.planning_loss, settings.confidence
+        )
+    if fit_result.lift is not None:
+        notes.append(_BY_CLASS)
+    if settings.anytime and len(audit):
+        audit, on_gap = draw.without_gaps(audit)
+        notes += on_gap
+    model = trainer.model(fit_result, learning)
+    fit = AuditedFit(task, sample, settings, model, learning, notes=tuple(notes), trainer=trainer)
+    if not len(audit):
+        return fit
+
+    decisions = model.decide(sample.evidence.take(audit.rows))
+    losses = task.losses(decisions.codes, task.answers(audit))
+    n_chosen = len(chosen_later(sample.gold, audit))
+    certificate = certify_audit(task, losses, fit.n_unchecked, n_chosen, settings)
+    found = Audit(audit, decisions, losses)
+    return replace(fit, audit=found, certificate=certificate, random_gold=random_gold)
+
+
+def solve_worst_case(task: ClassTask, sample: FitSample, settings: Settings) -> "WorstCaseFit":
+    """These methods bound the loss with the gold that they learn from, so it is not split."""
+    from adjudge.aggregate.worst_case.fit import fit_worst_case  # its solvers load slowly
+
+    draw = Draw(task, sample, settings, partial(_next_id, task, settings.seed))
+    audit = sample.gold.take(sample.gold.purposes != Purpose.LEARN)
+    return fit_worst_case(
+        settings.method,
+        task.votes.table,
+        sample.gold,
+        task.loss,
+        sources=task.votes.sources.tolist(),
+        features=sample.evidence.features,
+        confidence=settings.confidence,
+        failed_test=_failed_test(draw, audit) if len(audit) else None,
+        why_unbounded=task.why_unbounded,
+    )
+
+
+def _fit_worst_case(task: Task, sample: FitSample, settings: Settings, random: Gold) -> AuditedFit:
+    assert isinstance(task, ClassTask)
+    found = solve_worst_case(task, sample, settings)
+    model = task.model(found.rule, settings.method, sample, sample.gold)
+    certificate = found.certificate if settings.certify else None
+    random = random if certificate and certificate.n_audit else Gold()
+    return AuditedFit(
+        task, sample, settings, model, sample.gold, None, certificate, found.notes, random
+    )
+
+
+def _next_id(task: Task, seed: int) -> NDArray[Any]:
+    holder, rows = next_in_draw(task, 1, seed)
+    return holder.votes.items[rows]
+
+
+def _why_no_audit(draw: Draw, audit: Gold) -> list[str]:
+    """A note on why there can be no certificate, or none."""
+    if not len(draw.sample.gold):
+        return [f"Without gold, all figures are estimates. For a certificate, {_REMEDY}."]
+    if not len(audit):
+        why = (
+            "With `anytime`, only gold whose purpose is 'audit' can audit"
+            if draw.settings.anytime
+            else "All the gold is for learning"
+        )
+        return [f"{why}, so there is no certificate. For one, {_REMEDY}."]
+    if draw.task.why_unbounded and not draw.settings.steering:  # the scale may be given later
+        return [f"There is no certificate. {draw.task.why_unbounded}"]
+    if (failed := _failed_test(draw, audit)) is None:
+        return []
+    return [
+        f"There is no certificate, because the gold is no random sample: {failed.difference}. The "
+        f"model learned from all of it. For a certificate, give this gold the purpose 'learn' and "
+        f"{_REMEDY}.{failed.hint}"
+    ]
+
+
+def _failed_test(draw: Draw, audit: Gold) -> Randomness | None:
+    gold = draw.sample.gold
+    left_out = [gold.rows]
+    if (gold.purposes == Purpose.LEARN).any():
+        # The audit may have been drawn before the items to learn from were taken out.
+        left_out.append(np.empty(0, np.intp))
+    return draw.test(audit, left_out, LEVEL)
