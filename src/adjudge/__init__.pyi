@@ -12,6 +12,8 @@ from .aggregate.worst_case.options import PGMV as PGMV
 from .aggregate.worst_case.options import Minimax as Minimax
 from .audit import Certificate as Certificate
 from .errors import InputError as InputError
+from .evaluation.api import evaluate as evaluate
+from .evaluation.leaderboard import Leaderboard as Leaderboard
 from .io import read as read
 from .io.features import Text as Text
 from .labelling.certify import certify as certify

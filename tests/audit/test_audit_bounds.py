@@ -9,7 +9,7 @@ from scipy.stats import beta, binom, hypergeom
 
 from adjudge import InputError
 from adjudge.audit import Certificate, certify_losses, labels_needed
-from adjudge.audit.betting import Control, refuted
+from adjudge.audit.betting import Estimates, refuted
 from adjudge.audit.exact import chance_of_at_most, log_tails
 
 
@@ -50,7 +50,9 @@ def test_betting_holds_its_level_over_every_order_of_a_small_population(strength
     rejections = []
     for order in map(list, itertools.permutations(range(6), 5)):
         means = np.array([np.delete(guesses, order[:t]).mean() for t in range(5)])
-        control = Control(strength * (guesses[order] - means), strength * means)
+        slopes = np.array([[0], [strength]])
+        values = losses[order] - slopes * (guesses[order] - means)
+        control = Estimates(values, 1 + slopes * means, 5)
         rejections.append(refuted(losses[order], 6, np.array([losses.sum()]), 0.6, control)[0])
     assert 0 < np.mean(rejections) <= 0.6  # a test that never rejects would prove nothing
 

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adjudge.audit.betting import Control, before_each, betting_upper_bound
+from adjudge.audit.betting import Estimates, before_each, betting_upper_bound
 from adjudge.audit.exact import hypergeom_lower_bound, hypergeom_upper_bound
 from adjudge.audit.inputs import alpha_of, class_codes, unaudited_count
 from adjudge.errors import InputError
@@ -155,9 +155,15 @@ def _hidden(
     variance = before_each(x * x) - sum_x**2 / count
     slopes = np.clip((covariance + prior) / (variance + prior), 0, 1)
     slope, offsets = slopes[:-1], slopes[:-1] * surprise
-    most = betting_upper_bound(y, unseen, alpha, Control(offsets, slope * expected))
-    most_others = betting_upper_bound(
-        1 - y, unseen, alpha, Control(-offsets, slope * (1 - expected))
+    choices = np.array([[0], [0.5], [1]])
+    most, most_others = (
+        betting_upper_bound(
+            z, unseen, alpha, Estimates(z - choices * shift, 1 + choices * depth, n)
+        )
+        for z, shift, depth in (
+            (y, offsets, slope * expected),
+            (1 - y, -offsets, slope * (1 - expected)),
+        )
     )
     guess = unseen * y.mean() + slopes[-1] * (rest - unseen * predicted.mean())
     return min(max(guess, 0), unseen), unseen - int(most_others + 1e-6), int(most + 1e-6)

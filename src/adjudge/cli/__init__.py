@@ -18,6 +18,7 @@ from adjudge.cli import (
     certify,
     curve,
     demo,
+    evaluate,
     explain,
     label,
     next_items,
@@ -60,6 +61,7 @@ app.command("sources")(sources.command)
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.command)
 app.command("next")(next_items.command)
 app.command("certify")(certify.command)
+app.command("evaluate")(evaluate.command)
 app.command("prevalence")(prevalence.command)
 app.command("apply")(apply.command)
 app.command("curve")(curve.command)

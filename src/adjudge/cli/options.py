@@ -42,6 +42,14 @@ def _texts(help: str, metavar: str) -> Any:
     return Annotated[list[str] | None, Option(help=help, metavar=metavar)]
 
 
+def _two(kind: Any, help: str, metavar: str) -> Any:
+    return Annotated[tuple[kind, kind] | None, Option(help=help, metavar=metavar)]
+
+
+def _switch(flag: str, help: str) -> Any:
+    return Annotated[bool | None, Option(flag, help=help)]
+
+
 _GROUPS: dict[str, dict[str, Any]] = {
     "gold": {"gold": _texts("Known answers: a file (repeat for more) or a column.", "FILE")},
     "method": {
@@ -83,6 +91,28 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "text_model": _text("The sentence-transformers model, or folder, for --text.", "NAME"),
     },
     "classes": {"classes": _texts("The classes in order, separated by commas.", "A,B")},
+    "groups": {
+        "by": _texts(
+            "The column that names each item's system or group; repeat for more.", "COLUMN"
+        ),
+        "paired_on": _text("The column that names each item's prompt.", "COLUMN"),
+    },
+    "evaluation": {
+        "versus": _two(str, "For pairs, the two columns that name the systems.", "COLUMN COLUMN"),
+        "slices": _text("A column that splits each system's items, such as a topic.", "COLUMN"),
+        "scale": _two(float, "The lowest and the highest answer a human can give.", "LOW HIGH"),
+        "positive": _texts("A class that counts as 1, where others count as 0.", "CLASS"),
+        "points": _text("What each class is worth, such as good=1,fair=0.5,bad=0.", "CLASS=N"),
+        "swapped": _texts(
+            "A source that saw pairs in the other order, =its twin.", "SOURCE[=TWIN]"
+        ),
+        "lower_is_better": _switch("--lower-is-better", "Rank the lowest mean first."),
+        "new_prompts": _switch("--new-prompts", "Estimate for other prompts like these."),
+    },
+    "drawn": {
+        "strata": _texts("So many items were checked for each value of this column.", "COLUMN"),
+        "chances": _text("The column with each item's probability of being checked.", "COLUMN"),
+    },
     "reading": {
         "item": _texts("The column of item ids; repeat where it takes several.", "COLUMN"),
         "source": _text("With a row per vote, the column that says who voted.", "COLUMN"),
@@ -106,7 +136,7 @@ _GROUPS: dict[str, dict[str, Any]] = {
 _LISTS = {"classes", "sources", "show", "header"}  # with commas between, and quotes as in CSV
 _DEFAULTS = {"certify": True, "confidence": 0.95, "anytime": False, "shuffled": False, "seed": 0}
 _FLAGS = {name for group in _GROUPS.values() for name in group} - {"certify"}
-_FLAGS |= {"out", "max_error", "purpose", "n", "tolerance", "proba"}
+_FLAGS |= {"out", "max_error", "purpose", "n", "tolerance", "proba", "margin", "no_worse"}
 # All that can change the labels, which the commands that start from them take alike.
 LABELLING = (
     "gold",
@@ -157,6 +187,11 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
         flags[name] = [part.strip() for row in rows for part in row]
     if flags.get("header") == ["none"]:
         flags["header"] = False
+    if "points" in flags:
+        flags["points"] = _numbers_by_class(flags["points"], "points", "each class with its worth")
+    if "swapped" in flags:
+        pairs = (given.partition("=") for given in flags["swapped"])
+        flags["swapped"] = {source: twin or None for source, _, twin in pairs}
     if "costs" in flags:
         flags["loss"] = _costs(flags.pop("costs"))
     if len(flags.get("gold", ())) == 1:  # the name of a column is taken only when it comes alone
@@ -176,14 +211,15 @@ def _costs(given: str) -> Path | dict[str, float]:
     """
     if os.path.exists(given) or not re.search(r"=|^[\d.,: ]+$", given):  # noqa: PTH110
         return Path(given)
+    return _numbers_by_class(given, "costs", "a file, or each class with the cost of missing it")
+
+
+def _numbers_by_class(given: str, option: str, wanted: str) -> dict[str, float]:
     pairs = [part.rpartition("=") for part in given.split(",")]
     with suppress(ValueError):
         if all(name for name, _, _ in pairs):
             return {name.strip(): float(cost) for name, _, cost in pairs}
-    raise InputError(
-        f"`costs` is {given!r}. Give a file, or each class with the cost of missing it, such as "
-        "harmful=10,rude=2.5."
-    )
+    raise InputError(f"`{option}` is {given!r}. Give {wanted}, such as harmful=10,rude=2.5.")
 
 
 def check_proba(proba: bool, out: Path | None) -> None:

@@ -2,11 +2,12 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from adjudge.cli.options import as_flags
 from adjudge.report import shares
+from adjudge.report.shares import records as records
 
 _MAX_WIDTH = 100
 
@@ -54,12 +55,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, n_left: int =
 
 def percent(share: float, digits: int = 1) -> str:
     return shares.percent(share, digits)
-
-
-def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Columns of arrays as a dictionary for each row."""
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def as_json(data: Any) -> None:

@@ -1,6 +1,7 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_c
 from jinja2.runtime import Context
 
 from adjudge.report.contents import Contents
-from adjudge.report.shares import percent
+from adjudge.report.shares import percent, records
 from adjudge.votes.wording import counted
 
 _JOINERS = "\u200c\u200d"  # unseen, but part of how some scripts and emoji are spelt
@@ -41,12 +42,13 @@ class Axis:
 
 
 def render(contents: Contents) -> str:
-    """The page. Every value is escaped, so users' text stays text."""
-    return _page().render(vars(contents))
+    """The page on some labels."""
+    return template("report.html").render(vars(contents))
 
 
 @cache
-def _page() -> Template:
+def template(name: str) -> Template:
+    """One of the pages. Every value is escaped, so users' text stays text."""
     pages = Environment(
         loader=PackageLoader("adjudge.report"),
         autoescape=True,
@@ -57,7 +59,14 @@ def _page() -> Template:
     pages.filters |= {"percent": percent, "text": text, "counted": counted, "loss": _loss}
     pages.filters["place"] = lambda share: f"{100 * share:.2f}%"
     pages.globals["axis"] = Axis.around
-    return pages.get_template("report.html")
+    pages.filters |= {"records": records, "extent": _extent}
+    pages.tests["finite"] = math.isfinite
+    return pages.get_template(name)
+
+
+def _extent(columns: Mapping[str, Any], *names: str) -> list[float]:
+    """The values of some columns that an axis has to take in."""
+    return [value for name in names for value in columns[name] if math.isfinite(value)] or [0]
 
 
 @pass_context

@@ -1,6 +1,8 @@
-"""Shares as people read them, on the page and on the terminal."""
+"""Figures as people read them, on the page and on the terminal."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 
 def percent(share: float, digits: int = 0, way: str = "") -> str:
@@ -17,3 +19,9 @@ def percent(share: float, digits: int = 0, way: str = "") -> str:
     if not way and rounded != steps and rounded in (0, whole):
         sign, rounded = ("<", 1) if rounded == 0 else (">", whole - 1)
     return f"{sign}{rounded / 10**digits:.{digits}f}%"
+
+
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Columns of arrays as a dictionary for each row."""
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]

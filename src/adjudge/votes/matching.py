@@ -156,6 +156,12 @@ def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.
     audits = np.arange(len(part.rows))
     if part.purposes is not None:
         audits = audits[part.purposes != Purpose.LEARN]
+    if "auditdesign" in part.design and len(part.design["auditdesign"].take(audits).distinct):
+        raise InputError(
+            f"The items of {part.origin} were drawn for `adjudge evaluate`, and this job needs a "
+            "plain random sample. Change their purpose to 'learn', and draw a new audit with "
+            "`adjudge next --purpose audit`."
+        )
     if uneven := [name for name, c in part.design.items() if len(c.take(audits).distinct) > 1]:
         raise InputError(
             f"The column {quoted(uneven[0])} of {part.origin} says that its items were drawn with "

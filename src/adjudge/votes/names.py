@@ -47,7 +47,7 @@ _GOLD_WORDS = (
 QUESTION = ("question", "criterion", "criteria", "aspect", "dimension", "metric")
 # How the gold was drawn, where it is no plain random sample.
 DESIGN = (
-    *("stratum", "strata", "weight", "samplingweight", "sampleweight", "chance"),
+    *("stratum", "strata", "weight", "samplingweight", "sampleweight", "chance", "auditdesign"),
     *("inclusionprobability", "samplingprobability"),
 )
 # What tells apart the samples that one source gave for one item.

@@ -1,0 +1,561 @@
+"""The result of `evaluate`: a leaderboard, and the questions that can be put to it."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from adjudge.audit.inputs import alpha_of
+from adjudge.errors import InputError
+from adjudge.evaluation import pairs
+from adjudge.evaluation.agreement import Humans, correlation
+from adjudge.evaluation.drawing import Drawn
+from adjudge.evaluation.engine import Engine
+from adjudge.evaluation.scores import MAX_JUDGES_APART, Codes, Groups, group_text
+from adjudge.evaluation.table import Graded, Scale
+from adjudge.io import atomic_write, to_frame
+from adjudge.io.atomic import PathLike
+from adjudge.losses.base import Floats
+from adjudge.report.shares import percent
+from adjudge.votes import find_ids
+from adjudge.votes.column import Column, as_values, objects, typed
+from adjudge.votes.gold import RawGold
+from adjudge.votes.wording import counted, joined, listing, quoted
+
+Columns = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How much higher one group's mean is than another's.
+
+    Attributes:
+        first, second: The groups.
+        estimate, likely_low, likely_high: The model's estimate, with its likely interval.
+        low, high: The certified interval, which holds on its own.
+        chance_higher: The model's probability that the difference is above 0.
+        judges: The difference between the judges' uncorrected figures.
+        statement: All this in a sentence.
+    """
+
+    first: Any
+    second: Any
+    estimate: float
+    likely_low: float
+    likely_high: float
+    low: float
+    high: float
+    chance_higher: float
+    judges: float
+    statement: str
+
+    def __str__(self) -> str:
+        return self.statement
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The answer to a question about the groups, which prints as one sentence.
+
+    Attributes:
+        statement: That sentence.
+        leader: The group that the claim favours, or None if there is no claim.
+        settled: Whether the claim is certified.
+        more_answers: If it is not, an estimate of how many more human answers would settle it, or
+            None where they are unlikely to.
+        contenders: The groups that those answers are needed for.
+    """
+
+    statement: str
+    leader: Any = None
+    settled: bool = False
+    more_answers: int | None = None
+    contenders: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        return self.statement
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Leaderboard:
+    """The mean that humans would give each group, over all its rows.
+
+    Each figure is worked out when it is first asked for.
+
+    Attributes:
+        scale: The humans' scale.
+        confidence: The chance with which each certified interval holds on its own.
+        lower_is_better: Whether the lowest mean ranks first.
+        new_prompts: Whether the likely figures are for other prompts like these.
+    """
+
+    graded: Graded
+    humans: Humans
+    drawn: Drawn
+    scale: Scale
+    confidence: float = 0.95
+    lower_is_better: bool = False
+    new_prompts: bool = False
+
+    def to_frame(self) -> Any:
+        """A row for each group, the best first, in the votes' frame library or else in pandas.
+
+        `estimate`, `likely_low` and `likely_high` come from the model, as do `best_rank` and
+        `worst_rank`. `low` and `high` are certified. `judges` is the judges' uncorrected figure.
+        Pairs add each system's Bradley–Terry `strength`, with a likely interval.
+        """
+        return to_frame(self.columns, self.graded.raw.library)
+
+    def slices(self) -> Any:
+        """A row for each group in each slice, with its ranks among the groups in that slice."""
+        return to_frame(self.slice_columns, self.graded.raw.library)
+
+    def judges(self) -> Any:
+        """A row for each judge, with its `mean` vote and its `correlation` with the humans.
+
+        With several answers for an item, `against_others` is its correlation in the place of one
+        human, to compare with `human_agreement`, and `stands_in` is the share of the humans whom
+        it can replace. For pairs, `position_bias` is how much more often than it should it prefers
+        the output that it sees first, and `consistency` how often its two orders agree.
+        """
+        return to_frame(self.judge_columns, self.graded.raw.library)
+
+    def difference(self, first: Any, second: Any) -> Difference:
+        """The first group's mean minus the second's."""
+        groups, span = self.graded.groups, self.scale.span
+        a, b = self._two(first, second)
+        gaps, judged = span * (self._draws[:, a] - self._draws[:, b]), self._judges_figures
+        low, high = (
+            self._least_lead(a, b, self._alpha / 2),
+            -self._least_lead(b, a, self._alpha / 2),
+        )
+        chance = float(np.mean(np.sign(gaps) + 1) / 2)
+        (estimate, *likely), certified = map(float, self._likely(gaps)), sorted((low, high))
+        likely_text, certified_text = (
+            self.scale.interval(*ends, is_gap=True) for ends in (likely, certified)
+        )
+        statement = (
+            f"{self._name(a)} minus {self._name(b)} is about {self.scale.gap(estimate)} "
+            f"(likely {likely_text}; certified {certified_text})."
+        )
+        figures = estimate, likely[0], likely[1], certified[0], certified[1], chance
+        uncorrected = float(judged[a] - judged[b])
+        return Difference(groups.keys[a], groups.keys[b], *figures, uncorrected, statement)
+
+    def head_to_head(self, first: Any, second: Any) -> dict[str, float]:
+        """For pairs: the first system's win rate where it met the second, as in `to_frame`."""
+        (a, b), members = self._two(first, second), self.graded.groups.members
+        met = sparse.csr_array(members[[a]] * abs(members[[b]]))
+        if not met.nnz:
+            raise InputError(f"{quoted(first)} and {quoted(second)} are in no pair together.")
+        group = Groups({}, met)
+        figures = self._figures(group, self._engine.draws(group))
+        return {name: column.item() for name, column in figures.items()}
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """Which group is the best. The claim allows for all the comparisons together."""
+        groups, leader = self.graded.groups, self._order[0]
+        if not self.n_gold:
+            return self._without_answers
+        if len(groups) == 1:
+            row = {name: column[0] for name, column in self.columns.items()}
+            kind, ends = ("certified", "") if self.is_certified else ("likely", "likely_")
+            interval = self.scale.interval(row[f"{ends}low"], row[f"{ends}high"])
+            mean = f"Humans would give about {self.scale.text(row['estimate'])}"
+            return Verdict(f"{mean} ({kind}: {interval}).", settled=self.is_certified)
+        rivals = self._order[1:]
+        claim = f"the best of the {len(groups):,}"
+        claim = f"better than {self._name(rivals[0])}" if len(rivals) == 1 else claim
+        # Whichever group is wrongly called the best, it has passed one test that it should not.
+        return self._test(leader, rivals, 0.0, self._alpha / len(groups), claim)
+
+    def no_worse(self, first: Any, second: Any, margin: float = 0.0) -> Verdict:
+        """Whether the first group is no worse than the second, but for `margin` on the scale."""
+        if not 0 <= margin < self.scale.span and self.scale.is_known:
+            raise InputError(
+                f"`margin` is {margin!r}. Give a number from 0 up to {self.scale.span:g}, the "
+                "length of the scale."
+            )
+        a, b = self._two(first, second)
+        claim = f"at most {self.scale.gap(margin, 'up')} worse" if margin else "no worse"
+        if not self.n_gold:
+            return self._without_answers
+        claim = f"{claim} than {self._name(b)}"
+        return self._test(a, np.array([b]), margin + 1e-9 * self.scale.span, self._alpha, claim)
+
+    def next_items(self, n: int = 100, groups: Iterable[Any] | None = None) -> NDArray[Any]:
+        """The ids of the next `n` items that the audit's design draws, in the order to check them.
+
+        A paired design may add a few to complete a prompt. With `groups`, such as a verdict's
+        contenders, only their items are drawn. This fits nothing, so it is quick.
+        """
+        sample, everyone, among = self.drawn.sample, self.graded.groups, None
+        if groups is not None:
+            among = abs(everyone.members[[everyone.find(key) for key in groups]]).sum(axis=0) > 0
+        return self.graded.raw.items[sample.design.upcoming(n, ~np.isnan(sample.answers), among)]
+
+    def with_answers(self, answers: Mapping[Any, Any]) -> "Leaderboard":
+        """The leaderboard with more answers to the items of `next_items`, without reading again.
+
+        Looking at certified figures after each answer needs `anytime=True`.
+        """
+        raw, ids = self.graded.raw, typed(list(answers))
+        if ((rows := find_ids(ids, raw.items)) < 0).any():
+            raise InputError(f"The votes have no item {listing(ids[rows < 0], 3, 'or')}.")
+        more = RawGold(Column(objects(answers.values())), "the new answers", rows=rows)
+        graded = replace(self.graded, raw=replace(raw, answers=(*raw.answers, more)))
+        known = (self.scale.low, self.scale.high) if self.scale.is_known else None
+        humans, scale = graded.humans(known)
+        sample = replace(
+            self.drawn.sample,
+            answers=humans.row_means(len(raw.items)),
+            two_valued=humans.two_valued and scale.is_share,
+        )
+        drawn = replace(self.drawn, sample=sample)
+        return replace(self, graded=graded, humans=humans, drawn=drawn, scale=scale)
+
+    def report(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the leaderboard, the slices and the judges as one web page."""
+        from adjudge.diagnostics.reporting import check_report_destination
+        from adjudge.report.page import template  # Jinja2 loads slowly
+
+        check_report_destination(path, overwrite=overwrite)
+        page = template("leaderboard.html").render(board=self)
+        with atomic_write(path, kind="report", overwrite=overwrite) as draft:
+            draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+    @property
+    def design(self) -> str:
+        """What the column 'audit_design' of a sheet must hold for the items of `next_items`."""
+        return self.drawn.plan.text
+
+    @property
+    def n_gold(self) -> int:
+        """How many items have a human answer."""
+        return len(self._engine.answered)
+
+    @property
+    def is_certified(self) -> bool:
+        """Whether there are certified intervals, which need a known scale and a random audit."""
+        sample = self.drawn.sample
+        return self.scale.is_known and bool((~np.isnan(sample.answers) & ~sample.chosen).any())
+
+    @property
+    def human_agreement(self) -> float:
+        """The correlation of one human with the others on the same items, or NaN."""
+        return self.humans.ceiling
+
+    @property
+    def ceiling(self) -> str:
+        """A sentence on `human_agreement`, or "" if no item has several answers."""
+        if math.isnan(self.human_agreement):
+            return ""
+        return (
+            f"On the {counted(self.humans.n_shared, 'item')} with several answers, one human has a "
+            f"correlation of {self.human_agreement:.2f} with the others. A judge that reaches "
+            "this in a human's place is as good as one."
+        )
+
+    @property
+    def assumption(self) -> str:
+        """What the intervals are about, and what the certified ones rest on."""
+        rows = "other prompts like these" if self.new_prompts else "the rows of this table"
+        likely = f"Likely intervals are a model's estimates, for {rows}."
+        if not self.is_certified:
+            return likely
+        ends = self.scale.low, self.scale.high
+        values = "is {:g} or {:g}" if self.drawn.sample.two_valued else "is from {:g} to {:g}"
+        ever = ", however often you look" if self.drawn.sample.anytime else ""
+        return (
+            f"{likely} Each certified one holds on its own, for the rows of this table, with "
+            f"{100 * self.confidence:g}% confidence{ever}, if the audited items are "
+            f"{self.drawn.plan.phrase} and every item's answer {values.format(*ends)}."
+        )
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out, why anything is not certified, and where judges and humans part."""
+        graded = self.graded
+        notes = [*graded.raw.notes, *graded.panel.notes, *self._judged[1], *self.drawn.notes]
+        if not self.scale.is_known:
+            notes.append(
+                "Nothing is certified without the ends of the humans' scale. Give them as `scale`."
+            )
+        if graded.scoring.sides and (n_leagues := pairs.n_leagues(graded.groups)) > 1:
+            notes.append(
+                f"The systems fall into {n_leagues} sets that never meet, so there are no "
+                "strengths, and win rates can be compared only within a set."
+            )
+        elif "strength" in self.columns and self.n_gold:
+            strongest = self._order[(self._sign * self.columns["strength"]).argmax()]
+            if strongest != self._order[0]:
+                notes.append(
+                    f"Allowing for whom each system met, {self._name(strongest)} is likely the "
+                    "best. The verdict is about win rates."
+                )
+        return (*notes, *self.partings)
+
+    @cached_property
+    def partings(self) -> list[str]:
+        """A sentence for each group whose own human answers contradict the judges."""
+        groups, engine = self.graded.groups, self._engine
+        if len(groups) < 2 or not self.n_gold or not len(self.graded.panel.values):
+            return []
+        members, errors = groups.members[:, engine.answered], self._errors
+        counts = np.maximum(abs(members).sum(axis=1), 1)
+        excess = members @ errors / counts
+        variance = np.maximum(abs(members) @ errors**2 / counts - excess**2, errors.var() + 1e-9)
+        is_clear = abs(excess) > -ndtri(0.025 / len(groups)) * np.sqrt(variance / counts)
+        # Noisy judges understate every difference, which is no bias against one group.
+        raw_gap = self.scale.value(self._draws.mean(axis=0)) - self._judges_figures
+        is_clear &= excess * (raw_gap - np.nanmedian(raw_gap)) > 0
+        return [
+            f"Judges and humans part on {self._name(g)}: its {counted(int(counts[g]), 'answer')} "
+            f"are {self.scale.gap(abs(excess[g]) * self.scale.span)} "
+            f"{'higher' if excess[g] > 0 else 'lower'} than its votes predict."
+            for g in np.flatnonzero(is_clear).tolist()
+        ]
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The columns of `to_frame`."""
+        groups = self.graded.groups
+        columns = {**groups.names, **self._figures(groups, self._draws), **self._ranks(self._draws)}
+        if self.graded.scoring.sides and self.n_gold and pairs.n_leagues(groups) == 1:
+            strengths = self._likely(pairs.strengths(groups, self._draws))
+            columns |= zip(("strength", "strength_low", "strength_high"), strengths, strict=True)
+        return {name: column[self._order] for name, column in columns.items()}
+
+    @cached_property
+    def slice_columns(self) -> Columns:
+        """The columns of `slices`."""
+        if self.graded.cells is None:
+            raise InputError("There are no slices. Name their column as `slices`.")
+        cells, parents = self.graded.cells
+        draws, slices = self._engine.draws(cells), Column([*cells.names.values()][-1]).codes
+        ranks = {name: np.zeros(len(cells), int) for name in ("best_rank", "worst_rank")}
+        for code in range(slices.max() + 1):
+            for name, found in self._ranks(draws[:, slices == code]).items():
+                ranks[name][slices == code] = found
+        order = np.lexsort((np.argsort(self._order)[parents], slices))
+        columns = {**cells.names, **self._figures(cells, draws), **ranks}
+        return {name: column[order] for name, column in columns.items()}
+
+    @cached_property
+    def judge_columns(self) -> Columns:
+        """The columns of `judges`. Of a crowd, only the sources with the most votes are listed."""
+        graded, humans, scale = self.graded, self.humans, self.scale
+        panel, answers, on_scale = graded.panel, self.drawn.sample.answers, graded.on_scale(scale)
+        counts = np.bincount(panel.judges, minlength=len(panel.names))
+        listed = np.sort(
+            np.argsort(-counts, kind="stable")[: min(MAX_JUDGES_APART, sum(counts > 0))]
+        )
+        rows = []
+        for judge in listed:
+            votes = panel.of_judge(judge)
+            row = {"mean": np.nanmean(votes), "correlation": correlation(votes, answers)}
+            if humans.n_shared:
+                shares = (votes - scale.low) / scale.span
+                row["against_others"] = humans.against_others(votes)
+                row["stands_in"] = humans.stand_in(shares) if on_scale[judge] else math.nan
+            if graded.scoring.sides:
+                bias = self._position_bias(judge, votes) if on_scale[judge] else (math.nan,) * 2
+                row["position_bias"], row["consistency"] = bias
+            rows.append(row)
+        figures = {
+            name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())
+        }
+        return {"judge": panel.names[listed], "n_votes": counts[listed], **figures}
+
+    def slice_contrasts(self) -> list[tuple[Any, Columns, str]]:
+        """Each slice with its rows and any likely leader, starting where the groups differ most."""
+        columns, names = self.slice_columns, list(self.graded.groups.names)
+        slices, found = Column(columns[self.graded.roles[-1]]), []
+        for code, value in enumerate(as_values(slices.distinct)):
+            part = {name: column[slices.codes == code] for name, column in columns.items()}
+            leaders = np.flatnonzero(part["best_rank"] == 1)
+            who = quoted(group_text(tuple(part[name][leaders[0]] for name in names)))
+            is_clear = len(leaders) == 1 < len(part["best_rank"])
+            found.append((value, part, f"{who} is likely the best here." if is_clear else ""))
+        return sorted(found, key=lambda one: -np.ptp(one[1]["estimate"]))
+
+    def disagreements(self, n: int = 10) -> Columns:
+        """The answered items on which the humans are furthest from what the votes predict."""
+        engine, raw = self._engine, self.graded.raw
+        errors = abs(self._errors) if self.n_gold else np.zeros(0)
+        worst = np.argsort(-errors, kind="stable")[:n]
+        rows = engine.answered[worst[errors[worst] > 0.25]]
+        return {
+            "item": raw.items[rows],
+            "humans": self.scale.value(engine.sample.answers[rows]),
+            "judges": self.scale.value(engine.judged[rows]),
+            **{name: raw.details[name][rows] for name in (*self.graded.roles, *raw.shown)},
+        }
+
+    def __repr__(self) -> str:
+        scale, c = self.scale, self.columns
+        lines = [
+            f"{group_text(self.graded.groups.keys[group])}: {scale.text(c['estimate'][at])} "
+            f"(likely {scale.interval(c['likely_low'][at], c['likely_high'][at])}; "
+            f"certified {scale.interval(c['low'][at], c['high'][at])})"
+            for at, group in enumerate(self._order[:20])
+        ]
+        return "\n".join([self.verdict.statement, *lines, *self.notes])
+
+    @cached_property
+    def _judged(self) -> tuple[Floats, list[str]]:
+        return self.graded.judged(self.scale)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        graded, seed = self.graded, self.drawn.plan.seed
+        sample, judged = self.drawn.sample, self._judged[0]
+        return Engine(graded.predictors, judged, sample, self.new_prompts, graded.prompts, seed)
+
+    @cached_property
+    def _draws(self) -> Floats:
+        return self._engine.draws(self.graded.groups)
+
+    @cached_property
+    def _judges_figures(self) -> Floats:
+        return self.scale.value(self.graded.groups.means(self._engine.judged))
+
+    @cached_property
+    def _order(self) -> Codes:
+        means = self._draws.mean(axis=0) if self.n_gold else self._judges_figures
+        return np.argsort(-self._sign * means, kind="stable")
+
+    @cached_property
+    def _errors(self) -> Floats:
+        """For each answered row, its answer less what the votes alone predict."""
+        return (self._engine.sample.answers - self._engine.from_judges)[self._engine.answered]
+
+    @property
+    def _alpha(self) -> float:
+        return alpha_of(self.confidence)
+
+    @property
+    def _sign(self) -> int:
+        return -1 if self.lower_is_better else 1
+
+    @property
+    def _without_answers(self) -> Verdict:
+        return Verdict(
+            "Without human answers there is only the judges' uncorrected figure; check about 200 "
+            "items (`adjudge next --purpose audit` draws them).",
+            more_answers=200,
+            contenders=tuple(self.graded.groups.keys),
+        )
+
+    def _name(self, group: int) -> str:
+        key = self.graded.groups.keys[group]
+        return quoted(group_text(key) if isinstance(key, tuple) else key)
+
+    def _two(self, first: Any, second: Any) -> tuple[int, int]:
+        a, b = map(self.graded.groups.find, (first, second))
+        if a == b:
+            raise InputError(f"{quoted(first)} is named twice. Name two different groups.")
+        return a, b
+
+    def _likely(self, draws: Floats) -> tuple[Floats, Floats, Floats]:
+        low, high = np.quantile(draws, [self._alpha / 2, 1 - self._alpha / 2], axis=0)
+        return np.clip(draws.mean(axis=0), low, high), low, high
+
+    def _figures(self, groups: Groups, draws: Floats) -> Columns:
+        engine, certified = self._engine, np.full((len(groups), 2), np.nan)
+        for group in range(len(groups)) if self.is_certified else ():
+            certified[group] = engine.interval(groups, group, self._alpha)
+        names = "estimate", "likely_low", "likely_high", "low", "high", "judges"
+        shares = *self._likely(draws), *certified.T, groups.means(engine.judged)
+        return {
+            **dict(zip(names, map(self.scale.value, shares), strict=True)),
+            "n_items": groups.sizes,
+            "n_gold": np.diff(groups.members[:, engine.answered].indptr),
+        }
+
+    def _ranks(self, draws: Floats) -> Columns:
+        """The likely range of each group's rank. Groups that tie share the better rank."""
+        k = draws.shape[1]
+        ranks = rankdata(-self._sign * draws, "min", axis=1) if self.n_gold else [[1] * k, [k] * k]
+        best = np.quantile(ranks, self._alpha / 2, axis=0, method="lower")
+        worst = np.quantile(ranks, 1 - self._alpha / 2, axis=0, method="higher")
+        return {"best_rank": best.astype(int), "worst_rank": worst.astype(int)}
+
+    def _least_lead(self, first: int, second: int, alpha: float) -> float:
+        if not self.is_certified:
+            return math.nan
+        lead = self._engine.least_lead(self.graded.groups, first, second, alpha)
+        return round(lead, 12) * self.scale.span
+
+    def _test(self, leader: int, rivals: Codes, margin: float, alpha: float, claim: str) -> Verdict:
+        """Whether a group leads each rival by more than minus `margin`, each at level `alpha`."""
+        keys, name = self.graded.groups.keys, self._name(leader)
+        leads = (self._draws[:, [leader]] - self._draws[:, rivals]) * self._sign
+        leads += margin / self.scale.span
+        duels = [(rival, leader) if self.lower_is_better else (leader, rival) for rival in rivals]
+        is_open = np.array([not self._least_lead(a, b, alpha) > -margin for a, b in duels])
+        if not is_open.any():
+            sure = f"With {100 * self.confidence:g}% confidence"
+            return Verdict(f"{sure}, {name} is {claim}.", keys[leader], settled=True)
+        contenders = [leader, *rivals[is_open]]
+        more = self._more_answers(contenders, leads.mean(axis=0)[is_open], alpha)
+        chance = percent(float((leads > 0).all(axis=1).mean()), way="").replace("100%", ">99%")
+        start = f"It is not certified that {name} is {claim} (estimated chance {chance})"
+        if not self.scale.is_known:
+            more, end = None, "that needs the `scale`"
+        elif more is None:
+            end = "more answers are unlikely to show it"
+        else:
+            named = [self._name(group) for group in contenders]
+            whose = joined(named) if len(named) < 4 else f"it and its {len(named) - 1} close rivals"
+            end = f"about {counted(more, 'more answer')} for {whose} would settle it"
+        open_keys = tuple(keys[group] for group in contenders)
+        return Verdict(f"{start}; {end}.", keys[leader], False, more, open_keys)
+
+    def _more_answers(self, contenders: list[int], leads: Floats, alpha: float) -> int | None:
+        """The answers that would certify these leads of the first group, if they are as estimated.
+
+        A betting bound's margin is about the normal one, plus a term for the answers' range.
+        """
+        groups, sample = self.graded.groups, self.drawn.sample
+        members, sizes = abs(groups.members[contenders]), groups.sizes[contenders]
+        have = members @ (~np.isnan(sample.answers) & ~sample.chosen)
+        left = members @ np.isnan(sample.answers)
+        if (leads <= 0).any() or not left.any():
+            return None
+        n = np.unique(np.rint(np.geomspace(1, sizes.max(), 200)))[:, None]
+        unseen = np.maximum(1 - n / sizes, 0)
+        unseen = (unseen[:, :1] + unseen[:, 1:]) / 2
+        variance = (self._errors @ self._errors + 0.5) / (self.n_gold + 1)
+        margin = (
+            -ndtri(alpha) * np.sqrt(2 * variance * unseen / n) - math.log(alpha) * unseen / n / 2
+        )
+        needed = n[((1.5 if sample.anytime else 1) * margin < leads).argmax(axis=0), 0]
+        # The rivals are not settled, whatever the approximation says.
+        needed = np.maximum(needed, 1.2 * np.minimum(have[0], have[1:]) + 1)
+        more = np.clip(np.append(needed.max(), needed) - have, 0, left).sum()
+        total = np.sum((members.sum(axis=0) > 0) & np.isnan(sample.answers))
+        return int(min(max(float(f"{more:.2g}"), 1), total))
+
+    def _position_bias(self, judge: int, votes: Floats) -> tuple[float, float]:
+        """A judge's lean to the output that it saw first, and how often its two orders agree.
+
+        The mean of both orders has no such lean. With one order, the humans stand in for it.
+        """
+        swapped, twins = self.graded.swapped, {b: a for a, b in self.graded.swapped.items()}
+        sign, twin = (-1, swapped[judge]) if judge in swapped else (1, twins.get(judge))
+        other = self.drawn.sample.answers if twin is None else self.graded.panel.of_judge(twin)
+        gaps = (votes - other)[~np.isnan(votes - other)]
+        if not len(gaps):
+            return math.nan, math.nan
+        if twin is None:
+            return sign * gaps.mean(), math.nan
+        return sign * gaps.mean() / 2, float(np.mean(abs(gaps) < 0.25))
