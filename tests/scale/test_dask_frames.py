@@ -45,8 +45,6 @@ def test_without_a_cluster(tmp_path):
     assert_same(ours, theirs)
     ours.write(path := tmp_path / "labels.parquet")
     assert pd.read_parquet(path)["label"].tolist() == theirs.labels.tolist()
-    with pytest.raises(InputError, match="may have been read from it"):
-        ours.write(path)
     with pytest.raises(InputError, match=r"Call \.compute"):
         adjudge.label(frame, gold, method="pgmv")
 
@@ -63,7 +61,6 @@ def test_empty_partitions_and_row_numbers_that_start_again():
 
 def test_a_cluster_that_loses_a_worker(monkeypatch):
     _, long, gold = simulated()
-    monkeypatch.setattr(cluster, "_FAN", 3)  # so that an exchange takes two rounds
     keep, killed = cluster.ClusterParts.keep, []
 
     def keep_then_kill(parts, doing, absorb):
@@ -83,3 +80,21 @@ def test_a_cluster_that_loses_a_worker(monkeypatch):
         result = adjudge.label(dd.from_pandas(long, npartitions=7), gold)
         assert isinstance(result.task.partitions.parts, cluster.ClusterParts) and len(killed) == 1
         assert_same(result, adjudge.label(long, gold))
+
+
+def test_shuffled_rows_with_metadata_without_a_cluster():
+    _, long, gold = simulated()
+    long = long.assign(item="doc " + long["item"].astype(str), topic=long["item"] % 7)
+    gold = {f"doc {item}": answer for item, answer in gold.items()}
+    frame = dd.from_pandas(long, npartitions=4)
+    assert_same(*(adjudge.label(votes, gold, method="majority") for votes in (frame, long)))
+
+
+def test_an_export_is_not_taken_for_a_plain_table():
+    rows = {
+        "ASSIGNMENT:task_id": [*"sstt"],
+        "ASSIGNMENT:worker_id": [*"vwvw"],
+        "OUTPUT:mood": [*"xxxy"],
+    }
+    with pytest.raises(InputError, match=r"export.*Call \.compute"):
+        adjudge.label(dd.from_pandas(pd.DataFrame(rows), npartitions=2))

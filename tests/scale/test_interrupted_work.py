@@ -2,7 +2,9 @@
 
 import io
 import itertools
+import os
 import resource
+import subprocess
 import sys
 import tempfile
 
@@ -44,7 +46,7 @@ def test_while_writing(folder, monkeypatch, name):
     (out := folder.parent / name).write_text("earlier labels")
     before, result = contents(folder), adjudge.label(folder, method="majority")
     with pytest.raises(InputError, match="nothing was changed"):
-        with_room_for(2_000, lambda: result.write(out))
+        with_room_for(2_000, lambda: result.write(out, overwrite=True))
     assert contents(folder) == before
 
     batch, calls = _Layout.__call__, itertools.count()
@@ -56,7 +58,7 @@ def test_while_writing(folder, monkeypatch, name):
 
     monkeypatch.setattr(_Layout, "__call__", interrupting)
     with pytest.raises(KeyboardInterrupt):
-        result.write(out)
+        result.write(out, overwrite=True)
     assert contents(folder) == before
 
 
@@ -93,3 +95,15 @@ def test_a_terminal_shows_progress(folder, monkeypatch, capsys):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     adjudge.label(folder, method="majority")
     assert "Reading" in terminal.getvalue() and not capsys.readouterr().out
+
+
+def test_the_working_folder_goes_even_if_the_process_is_killed(tmp_path):
+    script = (
+        "import os; from adjudge.io.local_parts import working_folder\n"
+        "with working_folder() as folder:\n"
+        "    (folder / 'rows').touch(); print(folder, flush=True); os.kill(os.getpid(), 9)"
+    )
+    # The output ends only when the process that cleans up has ended too.
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert str(tmp_path) in done.stdout.decode() and not list(tmp_path.iterdir())

@@ -59,7 +59,7 @@ def saved(tmp_path, frames):
 def same_as_memory(path, frame, gold=None, notes=True, **options):
     ours, theirs = adjudge.label(path, gold, **options), adjudge.label(frame, gold, **options)
     assert len(ours.task.partitions.parts) > 1
-    pd.testing.assert_frame_equal(found := ours.to_frame(), theirs.to_frame()[list(found)])
+    pd.testing.assert_frame_equal(ours.to_frame(), theirs.to_frame())
     pd.testing.assert_frame_equal(ours.sources, theirs.sources)
     assert ours.certificate == theirs.certificate
     assert ours.n_votes == theirs.n_votes
@@ -81,7 +81,7 @@ def test_wide(tmp_path, text_ids):
     for name, result in ("ours.csv", ours), ("theirs.csv", theirs):
         result.write(tmp_path / name)
     written = pd.read_csv(tmp_path / "ours.csv")
-    pd.testing.assert_frame_equal(written, pd.read_csv(tmp_path / "theirs.csv")[list(written)])
+    pd.testing.assert_frame_equal(written, pd.read_csv(tmp_path / "theirs.csv"))
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,9 @@ def test_hive_partitions(tmp_path):
     frame.to_parquet(tmp_path / "long", partition_cols=["worker"], index=False)
     same_as_memory(tmp_path / "long", frame, gold)
     wide = wide_votes()[0].replace({"cat": 0, "dog": 1, "eel": 2}).astype(float)
-    wide.assign(shard=np.arange(N) // 500).to_parquet(tmp_path / "wide", partition_cols=["shard"])
-    result, _ = same_as_memory(tmp_path / "wide", wide, notes=False, method="majority")
+    wide = wide.assign(shard=np.arange(N) // 500)
+    wide.to_parquet(tmp_path / "wide", partition_cols=["shard"])
+    result, _ = same_as_memory(tmp_path / "wide", wide, method="majority", sources=[*"abcde"])
     assert result.sources["source"].tolist() == adjudge.read(tmp_path / "wide").sources.tolist()
 
 
@@ -142,7 +143,7 @@ def test_files_that_differ(tmp_path):
 
 
 def test_one_value_far_down_counts_for_the_layout(tmp_path, monkeypatch):
-    monkeypatch.setattr("adjudge.votes.partitioned.survey._SPECIMEN_ROWS", 10)
+    monkeypatch.setattr("adjudge.votes.partitioned.sample._SAMPLE_ROWS", 10)
     frame = wide_votes()[0].assign(flag=None, late=None)
     frame.loc[N - 7, ["flag", "late"]] = "check this", "cat"
     ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
@@ -151,7 +152,7 @@ def test_one_value_far_down_counts_for_the_layout(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["id", "tweet_id"])
 def test_an_id_in_two_wide_files(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("adjudge.votes.partitioned.survey._SPECIMEN_ROWS", 10)
+    monkeypatch.setattr("adjudge.votes.partitioned.sample._SAMPLE_ROWS", 10)
     frame = wide_votes()[0].rename(columns={"id": name})
     frame = pd.concat([frame, frame[700:701]], ignore_index=True)
     ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
@@ -272,3 +273,63 @@ def test_an_index_that_some_files_store_as_a_range(tmp_path, name):
     frame[:1_200].to_parquet(tmp_path / "0.parquet")
     frame[1_200:].to_parquet(tmp_path / "1.parquet", index=True)
     same_as_memory(tmp_path, frame, gold)
+
+
+def test_metadata_items_and_replies(tmp_path):
+    long, gold = long_votes("shuffled")
+    long = long.assign(topic=long["id"] % 4, latency=np.arange(len(long)), language="en")
+    long["label"] = "I say [[" + long["label"] + "]]"
+    long.loc[len(long) - 1, "language"] = "fr"  # so that it varies within an item of one part only
+    long.loc[[5, 4_000], ["id", "label"]] = None
+    ids = long["id"].dropna().unique()
+    items = pd.DataFrame({"id": [*ids[3:], -5], "title": [f"On {i}" for i in [*ids[3:], -5]]})
+    options = {"parse": r"\[\[(\w+)\]\]", "items": items, "show": "title", "method": "majority"}
+    ours, theirs = same_as_memory(saved(tmp_path, cut(long)), long, gold, notes=False, **options)
+    assert ours.notes == theirs.notes and any("'language', where" in note for note in ours.notes)
+    assert list(ours.to_frame())[-2:] == ["topic", "title"]
+    assert ours.votes.shown == ("title",)
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_lists_of_votes(tmp_path, with_ids):
+    wide, _ = wide_votes()
+    runs = [
+        [{"judge": j, "verdict": row[j]} for j in "abc"]
+        for row in wide.fillna("cat").to_dict("records")
+    ]
+    frame = pd.DataFrame({"id": wide["id"], "runs": runs, "n": 1, "m": 2, "k": 3})
+    frame = frame if with_ids else frame.drop(columns="id").assign(j=4)
+    same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_ids_inside_structs_and_json(tmp_path, as_text):
+    long, gold = long_votes("shuffled", text_ids=True)
+    cells = [{"doc": {"key": item}} for item in long.pop("id")]
+    long["about"] = list(map(json.dumps, cells)) if as_text else cells
+    options = {"item": "about.doc.key", "method": "majority"}
+    same_as_memory(saved(tmp_path, cut(long)), long, gold, **options)
+
+
+def test_one_id_in_several_types_is_regrouped_as_one(tmp_path):
+    long, gold = long_votes("shuffled")
+    parts = cut(long.assign(file_index=7))
+    parts[1] = parts[1].astype({"id": float})
+    parts[2] = parts[2].assign(id=parts[2]["id"].astype(str) + "\t")
+    ours = adjudge.label(saved(tmp_path, parts), gold, method="majority")
+    theirs = adjudge.label(long, gold, method="majority")
+    assert [float(item) for item in ours.items] == theirs.items.tolist()
+    assert ours.labels.tolist() == theirs.labels.tolist()
+
+
+def test_items_come_in_the_order_of_the_chosen_question(tmp_path):
+    long, gold = long_votes("shuffled")
+    both = pd.concat([long[::-1].assign(criterion="tone"), long.assign(criterion="kind")])
+    same_as_memory(saved(tmp_path, cut(both)), both, gold, question="kind", method="majority")
+
+
+def test_rows_in_order_are_not_regrouped(tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "regroup_files", None)
+    monkeypatch.setattr("adjudge.votes.partitioned.grouping._KEYS_AT_ONCE", 400)
+    frame, gold = long_votes("by item", text_ids=True)
+    same_as_memory(saved(tmp_path, cut(frame, 7)), frame, gold, method="majority")

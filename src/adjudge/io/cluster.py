@@ -3,26 +3,29 @@
 Every part is the result of a task, so the scheduler computes again whatever a lost worker held.
 """
 
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import dask
 import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from adjudge.errors import InputError
+from adjudge.io.local_parts import LocalParts, PartStore, results, working_folder
 from adjudge.io.progress import tracked
-from adjudge.io.spill import LocalParts, Spill, results
+from adjudge.votes.column import Column, as_values
 from adjudge.votes.frames import from_frame
-from adjudge.votes.partitioned.parts import Parts, Step, run_steps
+from adjudge.votes.partitioned.parts import ItemKey, Parts, Step, run_steps
 from adjudge.votes.raw_table import RawTable
 
-_FAN = 32  # the most parts that one part sends to in a round of an exchange
-Mail = dict[int, list[tuple[int, Any]]]  # by addressee, the pieces with their senders
+_MARKS_PER_PART = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +46,70 @@ class DaskTable:
         first = self.frame.partitions[0].map_partitions(_first_rows, n_rows)
         return from_frame(first.compute())
 
-    def sheets(self, columns: Sequence[Any]) -> Parts:
-        wanted = set(columns)
-        partitions = self.frame[[name for name in self.columns if name in wanted]].to_delayed()
-        if (client := _client()) is None:
-            return _Partitions(partitions).then(_as_sheet)
-        return ClusterParts(partitions, client).then(_as_sheet)
+    def parts(self) -> Parts:
+        return _partitions(self.frame).then(_as_table)
+
+    @contextmanager
+    def regrouped(
+        self, parts: Parts, key: ItemKey, sample: RawTable, n_rows: int
+    ) -> Iterator[Parts]:
+        """Dask shuffles the rows by item, to find each item's first row, and then by that row."""
+        # Unlike Dask's default on a cluster, these methods move Python objects of any type.
+        method = "disk" if _client() is None else "tasks"
+        meta = _as_rows(sample, 0, key, n_rows, None).iloc[:0]
+        with working_folder() as folder, dask.config.set(temporary_directory=str(folder)):
+            rows = lazy_frame(parts.then(_as_rows, key, n_rows, meta), meta)
+            marks: list[NDArray[np.intp]] = []
+            by_item = _partitions(rows.shuffle("key", shuffle_method=method))
+            by_item = by_item.then(_with_first_rows).keep("Grouping by item", marks.append)
+            ordered = np.sort(np.concatenate(marks))
+            inner = ordered[np.arange(1, len(parts)) * len(ordered) // len(parts)].tolist()
+            ordered_rows = lazy_frame(by_item, meta).set_index(
+                "first", divisions=sorted({-1, *inner, 2 * n_rows}), shuffle_method=method
+            )
+            yield _partitions(ordered_rows).then(_in_order, sample.take(slice(0)))
 
 
-def _first_rows(frame: Any, n_rows: int) -> Any:
+def _partitions(frame: dd.DataFrame) -> Parts:
+    client, partitions = _client(), frame.to_delayed()
+    return _Partitions(partitions) if client is None else ClusterParts(partitions, client)
+
+
+def _as_rows(
+    table: RawTable, number: int, key: ItemKey, n_rows: int, meta: pd.DataFrame | None
+) -> pd.DataFrame:
+    """The cells in columns c0, c1, ..., with each row's key and number."""
+    if meta is not None and not len(table):
+        return meta
+    first = np.asarray(table.numbers, np.int64)
+    if key.asked is not None:  # rows that will not be read count as coming after all others
+        column = table[key.asked[0]]
+        first = first + n_rows * ~column.where(
+            v in key.asked[1] for v in as_values(column.distinct)
+        )
+    arrays = {f"c{at}": column.cells for at, column in enumerate(table.columns.values())}
+    arrays |= {"key": key.of(table), "row": np.asarray(table.numbers), "first": first}
+    return pd.DataFrame({name: pd.Series(a, dtype=a.dtype) for name, a in arrays.items()})
+
+
+def _with_first_rows(rows: pd.DataFrame, number: int) -> tuple[pd.DataFrame, NDArray[np.intp]]:
+    """The rows with the place where their item first appears, and a sample of those places."""
+    rows = rows.reset_index(drop=True)
+    first = rows.groupby("key", sort=False)["first"].transform("min")
+    return rows.assign(first=first), np.sort(first)[:: len(first) // _MARKS_PER_PART + 1].copy()
+
+
+def _in_order(rows: pd.DataFrame, number: int, like: RawTable) -> RawTable:
+    rows = rows.sort_values("row")
+    columns = {name: Column(rows[f"c{at}"].to_numpy()) for at, name in enumerate(like.columns)}
+    return replace(like, columns=columns, numbers=rows["row"].to_numpy(), index=None)
+
+
+def _first_rows(frame: pd.DataFrame, n_rows: int) -> pd.DataFrame:
     return frame.head(n_rows).copy()
 
 
-def _as_sheet(frame: Any, number: int) -> RawTable:
+def _as_table(frame: pd.DataFrame, number: int) -> RawTable:
     return from_frame(frame)
 
 
@@ -73,17 +127,17 @@ class _Partitions(LocalParts):
     """Without a cluster, Dask's threads compute the partitions together, and each goes to disk."""
 
     def keep(self, doing: str, absorb: Callable[[Any], None]) -> Parts:
-        spill = Spill()
+        store = PartStore()
 
-        def store(frame: Any, number: int) -> Any:
+        def stored(frame: Any, number: int) -> Any:
             part, summary = run_steps(self.steps, frame, number)
-            return spill.store(part), summary
+            return store.add(part), summary
 
-        tasks = [dask.delayed(store)(frame, n) for n, frame in enumerate(self.handles)]
-        stored = dask.compute(*tasks, scheduler="threads")
-        for _, summary in stored:
+        tasks = [dask.delayed(stored)(frame, n) for n, frame in enumerate(self.handles)]
+        kept = dask.compute(*tasks, scheduler="threads")
+        for _, summary in kept:
             absorb(summary)
-        return LocalParts([load for load, _ in stored])
+        return LocalParts([load for load, _ in kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,26 +163,6 @@ class ClusterParts(Parts):
             absorb(summary.result())
         return ClusterParts(futures[::2], self.client)
 
-    def exchange(self, doing: str) -> Parts:
-        """In each round, mail moves to a part whose number has one more digit of its address.
-
-        That takes a number of tasks nearly in proportion to the parts, not to their square.
-        """
-        n_rounds = max(math.ceil(math.log(len(self), _FAN)), 1)
-        base = math.ceil(len(self) ** (1 / n_rounds) + 1e-9)
-        held = dict(enumerate(self.then(_posted).tasks()))
-        for unit in (base**digit for digit in range(n_rounds)):
-            bound: dict[int, list[Any]] = {}
-            for place, mail in held.items():
-                for digit in range(base):
-                    to = place + (digit - place // unit % base) * unit
-                    if to % (unit * base) < len(self):
-                        share = dask.delayed(_share)(mail, unit, base, digit)
-                        bound.setdefault(to, []).append(share)
-            held = {to: dask.delayed(_pooled)(*shares) for to, shares in bound.items()}
-        delivered = self.client.compute([held[number] for number in range(len(self))])
-        return ClusterParts(delivered, self.client).then(_opened)
-
     def tasks(self) -> list[Any]:
         steps = self._steps()
         return [dask.delayed(_run)(steps, handle, n) for n, handle in enumerate(self.handles)]
@@ -146,26 +180,6 @@ class _Steps:
 
 def _run(steps: _Steps, part: Any, number: int) -> Any:
     return run_steps(steps.steps, part, number)
-
-
-def _posted(pieces: dict[int, Any], number: int) -> Mail:
-    return {to: [(number, piece)] for to, piece in pieces.items()}
-
-
-def _share(mail: Mail, unit: int, base: int, digit: int) -> Mail:
-    return {to: pieces for to, pieces in mail.items() if to // unit % base == digit}
-
-
-def _pooled(*shares: Mail) -> Mail:
-    mail: Mail = {}
-    for share in shares:
-        for to, pieces in share.items():
-            mail.setdefault(to, []).extend(pieces)
-    return mail
-
-
-def _opened(mail: Mail, number: int) -> list[Any]:
-    return [piece for _, piece in sorted(mail.get(number, []), key=itemgetter(0))]
 
 
 def lazy_frame(frames: Parts, meta: Any) -> Any:

@@ -2,30 +2,32 @@
 
 import glob
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from adjudge.errors import InputError
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
-def connect() -> Any:
+
+def connect() -> "DuckDBPyConnection":
     """A private in-memory database that stays off the network and prints nothing."""
     import duckdb
 
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config={**offline, "temp_directory": ""})
-    with suppress(duckdb.CatalogException):  # older versions have no such cache
-        database.execute("SET enable_external_file_cache = false")  # it would keep all that is read
+    database.execute("SET enable_external_file_cache = false")  # it would keep all that is read
     return _quiet(database)
 
 
-def cursor(database: Any) -> Any:
+def cursor(database: "DuckDBPyConnection") -> "DuckDBPyConnection":
     """A connection of its own, for one thread."""
     return _quiet(database.cursor())
 
 
-def _quiet(database: Any) -> Any:
+def _quiet(database: "DuckDBPyConnection") -> "DuckDBPyConnection":
     database.execute("SET enable_progress_bar = false")
     return database
 

@@ -1,27 +1,41 @@
 """A folder of Parquet files, or one large file, as a single table that can be read in parts."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.io.database import connect, cursor, literal_path, reading
+from adjudge.io.database import connect, cursor, literal_path, reading, sql_quoted
 from adjudge.io.folder import folder_keys, is_parquet, parquet_files
-from adjudge.io.parquet import UNNAMED_INDEX, fetch_columns, pandas_index
-from adjudge.io.spill import LocalParts
+from adjudge.io.local_parts import LocalParts, working_folder
+from adjudge.io.parquet import (
+    UNNAMED_INDEX,
+    Field,
+    fetch_columns,
+    nested_field,
+    pandas_index,
+    read_fields,
+)
+from adjudge.io.regroup import Rows, regroup_files
 from adjudge.votes import names
-from adjudge.votes.column import CodedColumn, Column, typed
+from adjudge.votes.column import CodedColumn, Column, as_array, typed
+from adjudge.votes.ids import id_text
 from adjudge.votes.limits import MAX_FOLDER_CELLS
-from adjudge.votes.partitioned import Parts
+from adjudge.votes.partitioned import ItemKey, Parts
 from adjudge.votes.raw_table import RawTable, check_width
-from adjudge.votes.stack import blank_column, stack_arrays, stack_raw_tables
+from adjudge.votes.stack import stack_raw_tables
 from adjudge.votes.wording import counted, listing, quoted
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 PART_CELLS = 6_000_000
 _PART_ROWS, _PART_BYTES = 1_500_000, 50_000_000
@@ -39,8 +53,8 @@ class _File:
     path: Path
     name: str
     n_rows: int
-    columns: tuple[str, ...]
-    schema: Any
+    columns: dict[str, Field]
+    schema: str
     keys: dict[str, Any]
     index: dict[str, range | None]
 
@@ -70,7 +84,7 @@ class Dataset:
     files: Sequence[_File]
     levels: tuple[str, ...]
     notes: tuple[str, ...]
-    database: Any
+    database: "DuckDBPyConnection"
     is_lazy = False
 
     @classmethod
@@ -121,25 +135,36 @@ class Dataset:
                 f"limit is {MAX_FOLDER_CELLS:,} cells. Give a random sample of the items. "
                 "Labelling has no limit, without `features` and the worst-case methods."
             )
-        sheet = self._read([(file, 0, file.n_rows) for file in self.files], self.columns)
-        return replace(sheet, numbers=np.arange(n_rows) + 1, notes=self.notes)
+        table = self._read([(file, 0, file.n_rows) for file in self.files])
+        return replace(table, numbers=np.arange(n_rows) + 1, notes=self.notes)
 
     def head(self, n_rows: int) -> RawTable:
-        starts = (first - 1 for first, _ in self._firsts)
         spans = [
             (file, 0, min(file.n_rows, n_rows - start))
-            for file, start in zip(self.files, starts, strict=True)
+            for file, start in self._starts.items()
             if start < n_rows
         ]
-        return replace(self._read(spans, self.columns), notes=self.notes)
+        return replace(self._read(spans), notes=self.notes)
 
-    def sheets(self, columns: Sequence[Any]) -> Parts:
-        return LocalParts([partial(self._read, spans, columns) for spans in self._parts()])
+    def parts(self) -> Parts:
+        return LocalParts([partial(self._read, spans) for spans in self._parts()])
+
+    @contextmanager
+    def regrouped(
+        self, parts: Parts, key: ItemKey, sample: RawTable, n_rows: int
+    ) -> Iterator[Parts]:
+        """DuckDB reads the files again, and writes the rows of each new part to a folder."""
+        runs = [list(run) for _, run in groupby(self.files, _kind)]
+        with working_folder() as folder:
+            queries = [self._rows(run, key) for run in runs]
+            written = regroup_files(queries, len(parts), n_rows, folder, self.origin)
+            yield LocalParts([partial(self._read_regrouped, runs, files) for files in written])
 
     @cached_property
-    def _firsts(self) -> list[tuple[int, str]]:
-        firsts = accumulate((file.n_rows for file in self.files), initial=1)
-        return [(first, file.name) for first, file in zip(firsts, self.files, strict=False)]
+    def _starts(self) -> dict[_File, int]:
+        """How many rows come before each file."""
+        starts = accumulate((file.n_rows for file in self.files), initial=0)
+        return dict(zip(self.files, starts, strict=False))
 
     def _parts(self) -> Iterator[list[Span]]:
         """Large files are cut, and small ones joined."""
@@ -155,54 +180,124 @@ class Dataset:
                 load += file.load / n_cuts
         yield spans
 
-    def _read(self, spans: list[Span], columns: Sequence[str]) -> RawTable:
-        def kind(span: Span) -> Any:
+    def _read(self, spans: list[Span]) -> RawTable:
+        def kind(span: Span) -> object:
             return span[0].schema if span[2] - span[1] == span[0].n_rows else span
 
-        runs = [_read_alike(self.database, list(run), columns) for _, run in groupby(spans, kind)]
-        sheet = stack_raw_tables([RawTable(run, self.origin) for run in runs])
-        return replace(sheet, levels=self.levels, aside=self._partitioned_by, files=self._firsts)
+        runs = []
+        for _, group in groupby(spans, kind):
+            run = list(group)
+            rows = [self._starts[file] + np.arange(start, stop) for file, start, stop in run]
+            runs.append(self._completed(_read_alike(self.database, run), np.concatenate(rows)))
+        return stack_raw_tables(runs)
+
+    def _read_regrouped(
+        self, runs: list[list[_File]], written: list[list[Path]]
+    ) -> RawTable | None:
+        tables = []
+        for run, paths in zip(runs, written, strict=True):
+            if paths:
+                with reading(self.origin), cursor(self.database) as database:
+                    files = list(map(literal_path, paths))
+                    rows, *columns = fetch_columns(
+                        database.read_parquet(files, hive_partitioning=False)
+                    )
+                table = self._completed(dict(zip(run[0].columns, columns, strict=True)), rows.cells)
+                tables.append(replace(table, numbers=rows.cells + 1))
+        if not tables:
+            return None
+        table = stack_raw_tables(tables)
+        return table.take(np.argsort(np.asarray(table.numbers), kind="stable"))
+
+    def _completed(self, columns: dict[str, Column], rows: NDArray[np.intp]) -> RawTable:
+        """Some rows of files of one kind, with the columns that those files do not hold."""
+        missing = [name for name in self.columns if name not in columns]
+        starts = np.array(list(self._starts.values()))
+        places = starts.searchsorted(rows, "right") - 1 if missing else rows
+        for name in missing:
+            ranges = [file.ranges.get(name) for file in self.files]
+            if any(ranges):
+                first, step = np.array([(r.start, r.step) if r else (0, 0) for r in ranges])[
+                    places
+                ].T
+                ids = first + step * (rows - starts[places])
+                columns[name] = Column(
+                    ids if step.all() else as_array(np.ma.masked_where(step == 0, ids))
+                )
+            else:
+                keys = Column(typed([file.keys.get(name) for file in self.files]))
+                columns[name] = CodedColumn(keys.codes, keys.distinct).take(places)
+        return RawTable(
+            {name: columns[name] for name in self.columns},
+            self.origin,
+            levels=self.levels,
+            aside=self._partitioned_by,
+            files=[(start + 1, file.name) for file, start in self._starts.items()],
+        )
+
+    def _rows(self, run: list[_File], key: ItemKey) -> Rows:
+        """The query for the numbered rows of some files of one kind."""
+        fields = run[0].columns
+        is_plain = _kind(run[0]) == run[0].schema
+        in_file = "file_row_number" if is_plain else "(row_number() OVER () - 1)"
+
+        def by_file(values: Iterable[object]) -> str:
+            return f"[{', '.join(map(str, values))}][{'file_index::BIGINT + 1' if is_plain else 1}]"
+
+        def field(name: str) -> Field:
+            if name in fields:
+                return fields[name]
+            if any(name in file.ranges for file in run):
+                ranges = [file.ranges.get(name, range(0)) for file in run]
+                start, step = by_file(r.start for r in ranges), by_file(r.step for r in ranges)
+                return Field(f"({start}::BIGINT + {step} * {in_file})", "bigint")
+            if name in self.columns:
+                texts = (sql_quoted(str(file.keys.get(name, ""))) for file in run)
+                return Field(by_file(texts), "varchar")
+            return nested_field(name, fields)
+
+        def is_integer(name: str) -> bool:
+            return all(name in f.columns and f.columns[name].is_integer for f in self.files)
+
+        asked = "true"
+        if key.asked is not None:
+            values = ", ".join(sql_quoted(id_text(value).lower()) for value in key.asked[1])
+            asked = f"coalesce(lower({field(key.asked[0]).id_text}) IN ({values}), false)"
+        ids = [
+            f"{field(n).sql}::HUGEINT" if is_integer(n) else field(n).id_text for n in key.columns
+        ]
+        return Rows(
+            paths=[file.path for file in run],
+            columns=[one.sql for one in fields.values()],
+            number=f"{by_file(self._starts[file] for file in run)}::BIGINT + {in_file}",
+            key=f"hash({', '.join(ids)})",
+            asked=asked,
+        )
 
 
-def _read_alike(shared: Any, spans: list[Span], wanted: Sequence[str]) -> dict[str, Column]:
+def _kind(file: _File) -> object:
+    """Equal for files that one query can number. A column may hide DuckDB's own row numbers."""
+    hides = not {"file_index", "file_row_number"}.isdisjoint(map(str.lower, file.columns))
+    return file if hides else file.schema
+
+
+def _read_alike(shared: "DuckDBPyConnection", spans: list[Span]) -> dict[str, Column]:
     """Whole files of one schema, or a part of one file."""
-    (first, start, stop), chosen = spans[0], set(wanted)
-    sizes = [stop - start for _, start, stop in spans]
-    places = {name: at for at, name in enumerate(first.columns) if name in chosen}
+    first, start, stop = spans[0]
     origin = first.name if len(spans) == 1 else f"A file from {first.name} to {spans[-1][0].name}"
-    columns: dict[str, Column] = {}
     with reading(origin), cursor(shared) as database:
         paths, is_cut = [literal_path(file.path) for file, *_ in spans], stop - start < first.n_rows
-        by_number = is_cut and "file_row_number" not in first.columns
+        by_number = is_cut and _kind(first) == first.schema
         table = database.read_parquet(paths, hive_partitioning=False, file_row_number=by_number)
         if by_number:  # unlike an offset, this skips what comes before
             table = table.filter(f"file_row_number >= {start} AND file_row_number < {stop}")
         elif is_cut:
             table = table.limit(stop - start, start)
-        if places:
-            picked = table.project(", ".join(f"#{at + 1} AS c{at}" for at in places.values()))
-            columns = dict(zip(places, fetch_columns(picked), strict=True))
-    if any(len(column) != sum(sizes) for column in columns.values()):
+        picks = (f"{field.sql} AS c{at}" for at, field in enumerate(first.columns.values()))
+        columns = fetch_columns(table.project(", ".join(picks)))
+    if any(len(column) != sum(stop - start for _, start, stop in spans) for column in columns):
         raise InputError(f"{origin} changed while it was read. Wait until it is written.")
-    for name in (name for name in wanted if name not in columns):
-        if any(name in file.ranges for file, *_ in spans):
-            columns[name] = Column(stack_arrays([_ids(name, *span) for span in spans]))
-            continue
-        keys = Column(typed([file.keys.get(name) for file, *_ in spans]))
-        filled = len(keys.distinct) > 0
-        columns[name] = (
-            CodedColumn(np.repeat(keys.codes, sizes), keys.distinct)
-            if filled
-            else blank_column(sum(sizes))
-        )
-    return {name: columns[name] for name in wanted}
-
-
-def _ids(name: str, file: _File, start: int, stop: int) -> NDArray[Any]:
-    if name not in file.ranges:
-        return np.full(stop - start, None)
-    ids = file.ranges[name][start:stop]
-    return ids.start + ids.step * np.arange(len(ids))
+    return dict(zip(first.columns, columns, strict=True))
 
 
 def _without_positions(files: list[_File]) -> list[_File]:
@@ -217,25 +312,32 @@ def _without_positions(files: list[_File]) -> list[_File]:
     return [replace(file, index={}) if UNNAMED_INDEX in file.index else file for file in files]
 
 
-def _described(database: Any, paths: list[Path], root: Path) -> Iterator[_File]:
-    """Names of columns that differ only in case are spelt as in the first file that has them."""
-    spellings: dict[str, str] = {}
-    columns: dict[Any, tuple[str, ...]] = {}
+def _described(database: "DuckDBPyConnection", paths: list[Path], root: Path) -> Iterator[_File]:
+    """A name is spelt as in the first file that has it, unless some file tells the cases apart."""
+    fields: dict[str, dict[str, Field]] = {}
+    footers = {}
     for path in paths:
         name = str(Path(root.name, path.relative_to(root)))
         with reading(name):
-            n_rows, schema, metadata = _footer(database, path)
-            if schema not in columns:
-                found = database.read_parquet(literal_path(path), hive_partitioning=False).columns
-                own = (_RENAMED.get(column, column) for column in found)
-                columns[schema] = tuple(spellings.setdefault(c.lower(), c) for c in own)
+            footers[path] = name, *(footer := _footer(database, path))
+            if footer[1] not in fields:
+                fields[footer[1]] = read_fields(database, path, name)
+    counts = (Counter(map(str.lower, own)) for own in fields.values())
+    exact = {name for count in counts for name in count if count[name] > 1}
+    spellings = dict(_RENAMED)
+
+    def spelt(name: str) -> str:
+        return name if name.lower() in exact else spellings.setdefault(name.lower(), name)
+
+    columns = {schema: {spelt(n): f for n, f in own.items()} for schema, own in fields.items()}
+    for path, (name, n_rows, schema, metadata) in footers.items():
         keys = {k: v for k, v in folder_keys(path, root).items() if k not in columns[schema]}
         yield _File(
             path, name, n_rows, columns[schema], schema, keys, pandas_index(metadata, n_rows)
         )
 
 
-def _footer(database: Any, path: Path) -> tuple[int, Any, bytes | None]:
+def _footer(database: "DuckDBPyConnection", path: Path) -> tuple[int, str, bytes | None]:
     """A file's rows, something that is equal for files with the same columns, and pandas' notes."""
     query = (
         "SELECT (SELECT num_rows FROM parquet_file_metadata($1)), (SELECT md5(list((name, type, "

@@ -35,7 +35,7 @@ from adjudge.votes.matching import gold_parts, locate
 from adjudge.votes.model import Votes
 from adjudge.votes.nested import flatten
 from adjudge.votes.options import ReadOptions, as_list, check_options
-from adjudge.votes.partitioned import PartitionedTable, PartitionedVotes, admit_parts
+from adjudge.votes.partitioned import PartitionedTable, PartitionedVotes, read_partitions
 from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import CLASSES, AnswerFormat, Schema
@@ -181,7 +181,13 @@ def load_parts(
 ) -> PartitionedVotes:
     """As `load_votes`, for a table in partitions."""
     check_options(options)
-    return admit_parts(table, _request(table, gold, classes, options), with_gold=with_gold)
+    is_plain = options.get("source") is not None or options.get("sources") is not None
+    if table.is_lazy and not is_plain and exports.is_export(table.head(200)):
+        raise InputError(
+            "The Dask frame is the export of a labelling tool, which is read in memory. Call "
+            ".compute() on it, or name its `item`, `source` and `label` columns."
+        )
+    return read_partitions(table, _request(table, gold, classes, options), with_gold=with_gold)
 
 
 @prints_remedies

@@ -2,21 +2,116 @@
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adjudge.errors import InputError
+from adjudge.io.database import literal_path, sql_quoted
 from adjudge.votes.column import GLIMPSE, CodedColumn, Column, as_array, code_type, objects, without
+from adjudge.votes.limits import MAX_NESTING
+from adjudge.votes.wording import quoted
 
-_PLAIN = ("tinyint", "smallint", "integer", "bigint", "float", "double", "boolean", "varchar")
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+_SPACES = r"[\s\pZ\x0b\x1c-\x1f\x85]+"  # what Python strips
+_INTEGERS = ("tinyint", "smallint", "integer", "bigint")
+_PLAIN = (*_INTEGERS, "float", "double", "boolean", "varchar")
 _NESTED = ("list", "struct", "map", "array")
 _FEW_WORDS = 256
 UNNAMED_INDEX = "__index_level_0__"
 
 
-def fetch_columns(table: Any) -> list[Column]:
+@dataclass(frozen=True)
+class Field:
+    """A column of a file, or a member of a struct: its SQL, and DuckDB's name for its type."""
+
+    sql: str
+    type: str
+
+    @property
+    def is_integer(self) -> bool:
+        return self.type.removeprefix("u") in _INTEGERS
+
+    @property
+    def id_text(self) -> str:
+        """SQL for the text by which the value is matched as an id, as in `votes.ids.id_text`."""
+        if self.type in ("float", "double", "decimal"):
+            whole = (
+                f"CASE WHEN {self.sql} = trunc({self.sql}) THEN try_cast({self.sql} AS HUGEINT) END"
+            )
+            return f"coalesce(({whole})::VARCHAR, nullif({self.sql}::VARCHAR, 'nan'), '')"
+        trimmed = rf"regexp_replace({self.sql}::VARCHAR, '^{_SPACES}|{_SPACES}$', '', 'g')"
+        return f"coalesce({trimmed}, '')"
+
+
+def read_fields(database: "DuckDBPyConnection", path: Path, origin: str) -> dict[str, Field]:
+    """A file's columns by name. The members of a struct are columns named "outer.inner"."""
+    table = database.read_parquet(literal_path(path), hive_partitioning=False)
+    # DuckDB renames columns that differ only in case, so the names come from the file's own tree.
+    query = "SELECT name, coalesce(num_children, 0) FROM parquet_schema($1)"
+    nodes = iter(database.execute(query, [literal_path(path)]).fetchall()[1:])
+
+    def skip(n_nodes: int) -> None:
+        while n_nodes:
+            n_nodes += next(nodes)[1] - 1
+
+    def walk(
+        members: Iterable[tuple[str, Any]], outer: str, depth: int
+    ) -> Iterator[tuple[str, Field]]:
+        for own, kind in members:
+            name, n_children = next(nodes)
+            sql = outer + sql_quoted(own, '"')
+            if kind.id == "struct" and n_children == len(kind.children) and depth < MAX_NESTING:
+                inner = walk(kind.children, f"({sql}).", depth + 1)
+                yield from ((f"{name}.{key}", field) for key, field in inner)
+                continue
+            skip(n_children)
+            yield (
+                name,
+                Field(_decoded(sql), "varchar") if kind.id == "blob" else Field(sql, kind.id),
+            )
+
+    fields: dict[str, Field] = {}
+    for name, field in walk(zip(table.columns, table.types, strict=True), "", 0):
+        if fields.setdefault(name, field) is not field:
+            raise InputError(f"Two columns of {origin} are named {quoted(name)}. Rename one.")
+    return fields
+
+
+def nested_field(path: str, fields: Mapping[str, Field]) -> Field:
+    """The value at a path into a column of lists, maps or JSON text."""
+    start = max(
+        (name for name in fields if re.match(rf"{re.escape(name)}[.[]", path)),
+        key=len,
+        default=None,
+    )
+    if start is None:
+        return Field("NULL", "varchar")
+    outer = (
+        fields[start].sql if fields[start].type == "varchar" else f"to_json({fields[start].sql})"
+    )
+    steps = re.sub(
+        r"\.([^.[\]]+)",
+        lambda key: f".{json.dumps(key[1], ensure_ascii=False)}",
+        path[len(start) :],
+    )
+    return Field(f"json_extract_string({outer}, {sql_quoted('$' + steps)})", "varchar")
+
+
+def _decoded(sql: str) -> str:
+    """Bytes as the text that they spell in UTF-8, or else, as for a binary id, in hexadecimal."""
+    text = f"try(decode({sql}))"
+    is_text = rf"NOT regexp_matches({text}, '[\x00-\x08\x0e-\x1f]')"
+    return f"(CASE WHEN {is_text} THEN {text} ELSE '0x' || lower(hex({sql})) END)"
+
+
+def fetch_columns(table: "DuckDBPyRelation") -> list[Column]:
     """The columns of a DuckDB relation, with their types kept and nulls blank."""
     picks = [_pick(table, f"#{at + 1}", kind) for at, kind in enumerate(table.types)]
     words = _repeating(table, [at for at, kind in enumerate(table.types) if kind.id == "varchar"])
@@ -32,14 +127,14 @@ def fetch_columns(table: Any) -> list[Column]:
     return list(map(column, range(len(picks))))
 
 
-def _fetch(table: Any, picks: Mapping[int, str]) -> dict[int, Any]:
+def _fetch(table: "DuckDBPyRelation", picks: Mapping[int, str]) -> dict[int, Any]:
     query = ", ".join(f"{pick} AS c{at}" for at, pick in picks.items())
     return (
         dict(zip(picks, table.project(query).fetchnumpy().values(), strict=True)) if picks else {}
     )
 
 
-def _pick(table: Any, column: str, kind: Any) -> str | None:
+def _pick(table: "DuckDBPyRelation", column: str, kind: Any) -> str | None:
     """The column in a type that NumPy holds without loss; None where it must be Python's."""
     if kind.id.removeprefix("u") in _PLAIN:
         return column
@@ -54,7 +149,9 @@ def _pick(table: Any, column: str, kind: Any) -> str | None:
     return f"{column}::BIGINT" if largest < 2**63 else f"{column}::VARCHAR"
 
 
-def _repeating(table: Any, texts: list[int]) -> dict[int, tuple[NDArray[Any], NDArray[Any]]]:
+def _repeating(
+    table: "DuckDBPyRelation", texts: list[int]
+) -> dict[int, tuple[NDArray[Any], NDArray[Any]]]:
     """For each column of text whose first cells repeat, its values and their sorted hashes."""
     heads = _fetch(table.limit(GLIMPSE), {at: f"hash(#{at + 1})" for at in texts})
     chosen = [at for at, head in heads.items() if len(np.unique(head)) < len(head) == GLIMPSE]
@@ -77,7 +174,7 @@ def _unhashed(cells: NDArray[Any], words: NDArray[Any], hashes: NDArray[Any]) ->
     return CodedColumn(*without(codes.astype(code_type(len(words))), words, ~words.astype(bool)))
 
 
-def _nested(cells: Any) -> Column:
+def _nested(cells: "DuckDBPyRelation") -> Column:
     """Lists and objects as Python's, but embeddings as rows of one array."""
     if re.fullmatch(r"(FLOAT|DOUBLE)\[\d*\]", str(cells.types[0])):
         widths = cells.project("len(cell) AS width").distinct().fetchall()

@@ -1,7 +1,7 @@
 """What is known of the items beside their votes: a second table, and the columns to show."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,46 +19,87 @@ from adjudge.votes.wording import counted, listing, quoted
 
 
 def with_items(raw: RawVotes, table: RawTable, item: Sequence[Any]) -> RawVotes:
-    """The votes with the columns of `table` among their details, matched by id.
+    """The votes with the columns of `table` among their details, matched by id."""
+    join = ItemJoin.of(table, item, raw.details)
+    joined, rows = join.apply(raw)
+    n_missing, n_used = int(np.count_nonzero(rows < 0)), len(np.unique(rows[rows >= 0]))
+    return replace(joined, notes=(*raw.notes, *join.notes(n_missing, n_used, join.keys(raw)[:3])))
 
-    `item` is what the votes call their ids. A table that has only some of those columns, such as
-    a prompt's id but not the system, describes every item that agrees in them.
+
+@dataclass(frozen=True, eq=False)
+class ItemJoin:
+    """A table of items, ready to be joined to votes or to each partition of them.
+
+    Attributes:
+        table: The items.
+        ids: The id in each of its rows.
+        by: The votes' details that make up those ids; none where they are the items' own.
+        added: The table's column for each new detail.
     """
-    partial = [name for name in item if table.find(name) is not None and str(name) in raw.details]
-    own = item_columns(table, partial or item)
-    if not own and table.index is None:
-        raise InputError(
-            f"No column of {table.origin} identifies the items: it has "
-            f"{listing(table.columns, 12)}. Call it 'item', or as the votes call theirs."
+
+    table: RawTable
+    ids: NDArray[Any]
+    by: tuple[str, ...]
+    added: dict[str, Any]
+
+    @classmethod
+    def of(cls, table: RawTable, item: Sequence[Any], details: Collection[str]) -> "ItemJoin":
+        """`item` is what the votes call their ids, and `details` are their other columns.
+
+        A table that has only some of the ids' columns, such as a prompt's id but not the system,
+        describes every item that agrees in them.
+        """
+        partial = [name for name in item if table.find(name) is not None and str(name) in details]
+        own = item_columns(table, partial or item)
+        if not own and table.index is None:
+            raise InputError(
+                f"No column of {table.origin} identifies the items: it has "
+                f"{listing(table.columns, 12)}. Call it 'item', or as the votes call theirs."
+            )
+        ids = joint_ids([table[name] for name in own]) if own else Column(np.asarray(table.index))
+        if not is_unique(tidied := tidy_ids(ids, trim=True)):
+            twice = tidied.distinct[tidied.counts.argmax()] if len(tidied.distinct) else None
+            raise InputError(
+                f"{table.origin} has two rows for the item {quoted(twice)}. Remove one."
+            )
+        added = {
+            f"items.{name}" if str(name) in details else str(name): name
+            for name in table.columns
+            if name not in own
+        }
+        return cls(
+            table, ids.cells, () if table.named(["item"]) else tuple(map(str, partial)), added
         )
-    ids = joint_ids([table[name] for name in own]) if own else Column(np.asarray(table.index))
-    if not is_unique(tidied := tidy_ids(ids, trim=True)):
-        twice = tidied.distinct[tidied.counts.argmax()] if len(tidied.distinct) else None
-        raise InputError(f"{table.origin} has two rows for the item {quoted(twice)}. Remove one.")
-    keys = raw.items
-    if partial and not table.named(["item"]):
-        keys = joint_ids([Column(raw.details[str(name)]) for name in partial]).cells
-    rows = find_ids(keys, ids.cells)
-    if (rows < 0).all():
-        raise InputError(
-            f"No item in {table.origin} is among the votes: it has {listing(ids.cells[:3])}, and "
-            f"the votes have {listing(keys[:3])}. Use the same ids in both."
-        )
-    added = {
-        f"items.{name}" if str(name) in raw.details else str(name): _at(column, rows)
-        for name, column in table.columns.items()
-        if name not in own
-    }
-    notes = [f"Read {listing(added, 8)} from {table.origin}."]
-    if n_missing := int(np.count_nonzero(rows < 0)):
-        notes.append(f"{table.origin} has no row for {counted(n_missing, 'item')}.")
-    if n_unused := len(table) - len(np.unique(rows[rows >= 0])):
-        notes.append(f"Left out {counted(n_unused, 'row')} of {table.origin} with no votes.")
-    return replace(raw, details={**raw.details, **added}, notes=(*raw.notes, *notes))
+
+    def keys(self, raw: RawVotes) -> NDArray[Any]:
+        if not self.by:
+            return raw.items
+        return joint_ids([Column(raw.details[name]) for name in self.by]).cells
+
+    def apply(self, raw: RawVotes) -> tuple[RawVotes, NDArray[np.intp]]:
+        """The votes with the new details, and each item's row in the table, or -1."""
+        rows = find_ids(self.keys(raw), self.ids)
+        added = {detail: _at(self.table[name], rows) for detail, name in self.added.items()}
+        return replace(raw, details={**raw.details, **added}), rows
+
+    def notes(self, n_missing: int, n_used: int, first_keys: NDArray[Any]) -> list[str]:
+        """From how many items had no row, and how many rows had an item, which some must have."""
+        origin = self.table.origin
+        if not n_used:
+            raise InputError(
+                f"No item in {origin} is among the votes: it has {listing(self.ids[:3])}, and "
+                f"the votes have {listing(first_keys)}. Use the same ids in both."
+            )
+        notes = [f"Read {listing(self.added, 8)} from {origin}."]
+        if n_missing:
+            notes.append(f"{origin} has no row for {counted(n_missing, 'item')}.")
+        if n_unused := len(self.table) - n_used:
+            notes.append(f"Left out {counted(n_unused, 'row')} of {origin} with no votes.")
+        return notes
 
 
 def _at(column: Column, rows: NDArray[np.intp]) -> NDArray[Any]:
-    cells = column.cells if rows.min() >= 0 else objects([*as_values(column.cells), None])
+    cells = column.cells if rows.min(initial=0) >= 0 else objects([*as_values(column.cells), None])
     return cells[rows]
 
 

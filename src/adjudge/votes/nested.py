@@ -29,9 +29,12 @@ _LONGEST_LITERAL = 1_000_000
 
 
 def flatten(
-    table: RawTable, options: ReadOptions, also: Iterable[Any] = ()
+    table: RawTable, options: ReadOptions, also: Iterable[Any] = (), *, may_be_blank: bool = False
 ) -> tuple[RawTable, ReadOptions]:
-    """The table with a column for each path that the options or `also` name, and its options."""
+    """The table with a column for each path that the options or `also` name, and its options.
+
+    A path that leads to nothing in any row is refused, unless it `may_be_blank`, as in a partition.
+    """
     table = spread(table)
     if all(options.get(role) is None for role in ("source", "sources", "label")):
         options = {**options, **_list_of_votes(table)}
@@ -44,7 +47,7 @@ def flatten(
     if is_anonymous and not has_source:
         options = {**options, "source": PLACE}
     with_places = is_anonymous and not (has_source and options.get("repeats") == "average")
-    return _followed(table, paths, with_places), options
+    return _followed(table, paths, with_places, may_be_blank), options
 
 
 def spread(table: RawTable) -> RawTable:
@@ -114,7 +117,7 @@ def _list_of_votes(table: RawTable) -> ReadOptions:
     return found[0] if len(found) == 1 else {}
 
 
-def _followed(table: RawTable, paths: list[str], with_places: bool) -> RawTable:
+def _followed(table: RawTable, paths: list[str], with_places: bool, may_be_blank: bool) -> RawTable:
     """Lists that several paths pass through are read side by side, so they must be as long."""
     single: dict[str, Column] = {}
     several: dict[str, list[list[Any]]] = {}
@@ -125,7 +128,7 @@ def _followed(table: RawTable, paths: list[str], with_places: bool) -> RawTable:
         start = max(starts, key=len)
         steps, column = _STEP.findall(path[len(start) :]), table[table.find(start)]
         values = [_values_at(cell, steps) for cell in as_values(column.cells)]
-        if all(value is None for value in chain.from_iterable(values)):
+        if not may_be_blank and all(value is None for value in chain.from_iterable(values)):
             raise InputError(
                 f"There is nothing at {quoted(path)} in {table.origin}. The paths there are "
                 f"{listing(paths_inside(start, column) or [start], 12)}."

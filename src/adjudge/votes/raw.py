@@ -157,8 +157,11 @@ def _identified(table: RawTable, schema: Schema) -> tuple[RawTable, Column]:
         return table, ids
     for name in schema.voting:
         _refuse_unsigned(table, blank, table[name], "item", schema.item[0])
-    note = f"Left out {counted(int(blank.sum()), 'row')} with neither an item nor a vote."
-    return table.take(~blank, note), ids.take(~blank)
+    return table.take(~blank, *blank_rows_notes(int(blank.sum()))), ids.take(~blank)
+
+
+def blank_rows_notes(n_rows: int) -> list[str]:
+    return [f"Left out {counted(n_rows, 'row')} with neither an item nor a vote."] if n_rows else []
 
 
 def _voters(table: RawTable, schema: Schema) -> Column:
@@ -203,9 +206,13 @@ def _details(
         for name in wanted
         if name not in varying
     }
+    return details, varying_notes(varying)
+
+
+def varying_notes(varying: list[Any]) -> list[str]:
     dropped = [name for name in varying if names.name_key(name) not in names.UNNAMED]
     note = f"Left out {listing(dropped, 8)}, where the rows of one item differ."
-    return details, [note] if dropped else []
+    return [note] if dropped else []
 
 
 def _refuse_several_questions(table: RawTable, varying: list[Any]) -> None:

@@ -82,7 +82,7 @@ class RawTable:
             )
         return found
 
-    def take(self, rows: NDArray[Any], note: str | None = None) -> "RawTable":
+    def take(self, rows: NDArray[Any] | slice, note: str | None = None) -> "RawTable":
         """Some of the rows, which keep their numbers."""
         numbers = np.arange(len(self)) if self.numbers is None else self.numbers
         return replace(

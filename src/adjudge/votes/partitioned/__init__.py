@@ -1,11 +1,12 @@
-"""The door for a table too large for memory, which is only ever seen a part at a time.
+"""The reader for a table too large for memory, which is only ever seen a part at a time.
 
-`survey` reads the table once and draws a specimen to decide the layout on. `arrange` brings the
-rows of each item into one part. `admit_parts` takes a `Census`, settles the sources, classes and
-gold for the whole, and encodes each part against them. `Parts` hides where the parts are kept.
+`sample` reads the table once, and draws the rows on which its schema is decided. `grouping` sees to
+it that all the rows of an item are in one part. `read_partitions` then gives each part to the same
+`raw_votes` as a table in memory, adds up the `totals`, settles the classes and the gold for the
+whole, and encodes each part. `Parts` hides where the parts are kept.
 """
 
-from adjudge.votes.partitioned.inputs import PartitionedVotes, admit_parts
-from adjudge.votes.partitioned.parts import PartitionedTable, Parts
+from adjudge.votes.partitioned.inputs import PartitionedVotes, read_partitions
+from adjudge.votes.partitioned.parts import ItemKey, PartitionedTable, Parts
 
-__all__ = ["PartitionedTable", "PartitionedVotes", "Parts", "admit_parts"]
+__all__ = ["ItemKey", "PartitionedTable", "PartitionedVotes", "Parts", "read_partitions"]

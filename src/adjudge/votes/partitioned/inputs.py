@@ -1,7 +1,7 @@
 """From a table in parts to integer codes, with everything decided as for the whole."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,22 +10,27 @@ from adjudge.errors import InputError
 from adjudge.votes.align import align
 from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import (
-    CodedColumn,
     objects,
     typed,
 )
 from adjudge.votes.encode import LeftOut, encode
 from adjudge.votes.gold import RawGold
 from adjudge.votes.inputs import Request, raw_gold
+from adjudge.votes.items import ItemJoin, shown_columns
 from adjudge.votes.matching import encode_gold
 from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions, as_list
-from adjudge.votes.partitioned.arrange import IMPLICIT, arrange, changed
-from adjudge.votes.partitioned.census import Census, check_gold_size, count_part, fingerprint
+from adjudge.votes.partitioned.grouping import Grouped, grouped
+from adjudge.votes.partitioned.ids import PartitionedIds
 from adjudge.votes.partitioned.parts import PartitionedTable, Parts
-from adjudge.votes.partitioned.roll import Roll
-from adjudge.votes.partitioned.survey import survey
-from adjudge.votes.raw import RawVotes
+from adjudge.votes.partitioned.sample import changed, read_and_sample
+from adjudge.votes.partitioned.totals import (
+    PartitionReader,
+    PartitionTotals,
+    check_gold_size,
+    fingerprint,
+)
+from adjudge.votes.raw import RawVotes, blank_rows_notes, varying_notes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
 from adjudge.votes.settle import settle
@@ -73,73 +78,105 @@ def _aligned(votes: Votes, number: int, outline: Votes) -> Votes:
     return align(votes, outline.sources, outline.classes)
 
 
-def admit_parts(
-    table: PartitionedTable,
-    request: Request,
-    *,
-    with_gold: bool = True,
+def read_partitions(
+    table: PartitionedTable, request: Request, *, with_gold: bool = True
 ) -> PartitionedVotes:
     """As `load_votes`. Without gold, a column of it is still no source, but it is not read."""
-    listed, gold, options = request.classes, request.gold, request.options
-    found = survey(table, gold, options)
-    specimen = found.specimen
-    layout, sheets = arrange(found, request)
-    del found  # with it goes the room that the first reading takes on disk
-    given = [_given(part, specimen, layout, request) for part in gold if not isinstance(part, str)]
-    if not with_gold:
-        layout = replace(layout, gold=None, purpose=None)
-
-    census = Census()
-    unknown = class_keys(["", *as_list(options.get("abstain"))])
-    counted = sheets.then(count_part, layout, listed is None, unknown).keep("Counting", census.add)
-    del sheets
-    roll = Roll(counted, np.cumsum([0, *census.sizes]))
-    sources = census.sources() if layout.is_long else typed(layout.sources)
-    whole: Any = roll  # stands in for the array of all the ids
-    ballots = RawVotes(
-        whole,
-        sources,
-        (),
-        answers=census.answers(),
-        notes=(*specimen.notes, *layout.notes, *census.notes),
-    )
-    settled = settle(ballots, given, listed, options, census.votes, roll.locate)
+    with grouped(table, read_and_sample(table, request.options), request) as groups:
+        sample, schema, options = groups.schema_sample, groups.schema, groups.request.options
+        given = [_given(p, sample, schema, request) for p in request.gold if not isinstance(p, str)]
+        reader, totals = _reader(groups, request, with_gold)
+        raw_parts = groups.parts.then(reader).keep("Counting", totals.add)
+    del groups  # with it goes the room that the first reading takes on disk
+    ids = PartitionedIds(raw_parts, np.cumsum([0, *totals.sizes]))
+    whole = _whole(ids, sample, reader, totals)
+    settled = settle(whole, given, request.classes, options, totals.values, ids.locate)
     codebook = settled.codebook
-    answers = encode_gold(settled.gold, codebook, whole)
-    check_gold_size(len(answers) * census.n_cells // max(len(roll), 1))
+    gold = encode_gold(settled.gold, codebook, whole.items)
+    check_gold_size(len(gold) * totals.n_cells // max(len(ids), 1))
 
-    totals = _Totals(np.zeros(len(codebook.classes), bool))
-    terms = _Terms(sources, codebook, options, census.is_long, specimen.library)
-    parts = counted.then(_encode, terms, census.fingerprints).keep("Encoding", totals.add)
-    dense = DenseTable(np.empty((0, len(sources)), np.int8), len(codebook.classes))
-    empty = dense.sparse() if census.is_long and dense.n_classes else dense
-    remarks = settled.notes_with(totals.left_out, ballots, answers)
+    dense = DenseTable(np.empty((0, len(whole.sources)), np.int8), len(codebook.classes))
     outline = Votes(
         objects([]),
-        sources,
+        whole.sources,
         codebook.classes,
-        empty,
-        notes=remarks,
-        library=terms.library,
-        paths=table.paths,
+        dense.sparse() if totals.is_long and dense.n_classes else dense,
+        details=whole.details,
+        library=sample.library,
+        shown=whole.shown,
     )
-    parts = parts.then(_with_gold, answers, roll.starts)
+    encoded = _Encoded(np.zeros(len(codebook.classes), bool))
+    encoder = _Encoder(outline, codebook, reader.options, totals.is_long, totals.fingerprints)
+    parts = raw_parts.then(encoder).keep("Encoding", encoded.add).then(_with_gold, gold, ids.starts)
+    notes = settled.notes_with(encoded.left_out, whole, gold)
+    outline = replace(outline, notes=notes, paths=table.paths)
     return PartitionedVotes(
-        parts, outline, roll.starts, answers, totals.n_votes, totals.voted_for, table.is_lazy
+        parts, outline, ids.starts, gold, encoded.n_votes, encoded.voted_for, table.is_lazy
     )
 
 
-def _given(gold: Any, specimen: RawTable, layout: Schema, request: Request) -> RawGold:
+def _own_details(schema: Schema) -> list[str]:
+    joint = schema.item if len(schema.item) > 1 else ()
+    return list(dict.fromkeys(map(str, (*joint, *schema.details))))
+
+
+def _reader(
+    groups: Grouped, request: Request, with_gold: bool
+) -> tuple[PartitionReader, PartitionTotals]:
+    schema, options = groups.schema, groups.request.options
+    details, items = _own_details(schema), options.get("items")
+    join = None if items is None else ItemJoin.of(items, schema.item, details)
+    name = request.gold_column
+    if name is not None and schema.gold is None and (join is None or name not in join.added):
+        raise InputError(f"`gold` is {quoted(name)}, but there is no such file or column.")
+    reader = PartitionReader(
+        schema,
+        tuple(groups.schema_sample.columns),
+        {**options, "items": None},
+        name,
+        join,
+        with_gold,
+        counts_values=request.classes is None,
+        unknown=class_keys(["", *as_list(options.get("abstain"))]),
+    )
+    return reader, PartitionTotals(details, np.zeros(0 if items is None else len(items), bool))
+
+
+def _whole(
+    ids: PartitionedIds, sample: RawTable, reader: PartitionReader, totals: PartitionTotals
+) -> RawVotes:
+    """What is known of the whole table: all but its votes, and the values of its details."""
+    schema, names = reader.schema, totals.details
+    varying = [name for name in _own_details(schema) if name not in names]
+    notes = [*sample.notes, *blank_rows_notes(totals.n_blank_rows), *schema.notes]
+    notes += varying_notes(varying)
+    if reader.items is not None:
+        n_used = int(totals.is_described.sum())
+        notes += reader.items.notes(totals.n_undescribed, n_used, totals.first_keys)
+        names = [*names, *reader.items.added]
+    details = {name: objects([]) for name in names if name != reader.gold_column}
+    return RawVotes(
+        cast(NDArray[Any], ids),  # it has a length and an id at each place, as the array would
+        totals.sources() if schema.is_long else typed(schema.sources),
+        (),
+        answers=totals.answers(),
+        textual=schema.parse is not None,
+        details=details,
+        shown=shown_columns(details, reader.options),
+        notes=tuple(notes),
+    )
+
+
+def _given(gold: Any, sample: RawTable, schema: Schema, request: Request) -> RawGold:
     """Gold from elsewhere. A series may be cut from the table, and that cannot be checked here."""
-    item = () if layout.item == IMPLICIT else layout.item
-    answers, index = raw_gold(gold, replace(layout, item=item), request), specimen.index
-    if answers.name is not None and answers.name in layout.sources:
+    answers, item, index = raw_gold(gold, schema, request), schema.item, sample.index
+    if answers.name is not None and answers.name in schema.sources:
         raise InputError(
             f"The gold is a series named {quoted(answers.name)}, and so is a column of votes. If "
             "they are the same, give that name as `gold`; if not, rename the series."
         )
     if answers.by_index and item and index is not None and index.dtype.kind in "iu":
-        ids = specimen[item[0]].cells
+        ids = sample[item[0]].cells
         if ids.dtype.kind in "iu" and not np.array_equal(ids, index):
             raise InputError(
                 f"The gold's index could be the frame's rows or the ids in {quoted(item[0])}. "
@@ -148,47 +185,45 @@ def _given(gold: Any, specimen: RawTable, layout: Schema, request: Request) -> R
     return answers
 
 
-@dataclass(frozen=True, eq=False)
-class _Terms:
-    """What was settled for the whole."""
-
-    sources: NDArray[Any]
-    codebook: Codebook
-    options: ReadOptions
-    is_long: bool
-    library: str
-
-
 @dataclass(eq=False)
-class _Totals:
+class _Encoded:
+    """What encoding found, in one part or in all."""
+
     voted_for: NDArray[np.bool_]
     n_votes: int = 0
     left_out: LeftOut = field(default_factory=LeftOut)
 
-    def add(self, other: "_Totals") -> None:
+    def add(self, other: "_Encoded") -> None:
         self.voted_for |= other.voted_for
         self.n_votes += other.n_votes
         self.left_out.add(other.left_out)
 
 
-def _encode(
-    ballots: RawVotes | None, number: int, terms: _Terms, fingerprints: list[int | None]
-) -> tuple[Votes, _Totals]:
-    if fingerprints[number] != (None if ballots is None else fingerprint(ballots.items)):
-        raise changed()
-    if ballots is None:
-        none = np.empty(0, np.int8)
-        nothing = CodedColumn(np.empty((0, len(terms.sources)), np.int8), none)
-        ballots = RawVotes(none, terms.sources, (nothing,))
-    elif ballots.rows is not None:
-        ballots = ballots.against(terms.sources)
-    elif terms.is_long:  # as the whole would be, since an item elsewhere has several rows
-        ballots = ballots.long()
-    table, left_out = encode(ballots, terms.codebook, terms.options)
-    votes = Votes(
-        ballots.items, terms.sources, terms.codebook.classes, table, library=terms.library
-    )
-    return votes, _Totals(table.voted_for(), table.n_votes, left_out)
+@dataclass(frozen=True, eq=False)
+class _Encoder:
+    """Encodes each part with what was settled for the whole."""
+
+    outline: Votes
+    codebook: Codebook
+    options: ReadOptions
+    is_long: bool
+    fingerprints: list[int | None]
+
+    def __call__(self, raw: RawVotes | None, number: int) -> tuple[Votes, _Encoded]:
+        outline = self.outline
+        if self.fingerprints[number] != (None if raw is None else fingerprint(raw.items)):
+            raise changed()
+        if raw is None or not len(raw.items):
+            empty = replace(outline, items=np.empty(0, np.int8))
+            return empty, _Encoded(np.zeros(len(outline.classes), bool))
+        if raw.rows is not None:
+            raw = raw.against(outline.sources)
+        elif self.is_long:  # as the whole would be, since an item elsewhere has several rows
+            raw = raw.long()
+        table, left_out = encode(raw, self.codebook, self.options)
+        details = {name: raw.details[name] for name in outline.details}
+        votes = replace(outline, items=raw.items, table=table, details=details)
+        return votes, _Encoded(table.voted_for(), table.n_votes, left_out)
 
 
 def _with_gold(votes: Votes, number: int, gold: Gold, starts: NDArray[np.intp]) -> Votes:

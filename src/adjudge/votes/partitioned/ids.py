@@ -15,15 +15,15 @@ from adjudge.votes.partitioned.parts import Parts
 from adjudge.votes.raw import RawVotes
 from adjudge.votes.stack import stack_arrays
 
-Roster = tuple[NDArray[np.intp], NDArray[Any]]  # some rows, and their ids
+RowsAndIds = tuple[NDArray[np.intp], NDArray[Any]]
 _EXAMPLES = 3  # items that a message shows when none of the gold matches
 
 
 @dataclass(frozen=True, eq=False)
-class Roll:
+class PartitionedIds:
     """The ids of all the items, which stay in their parts."""
 
-    ballots: Parts
+    parts: Parts
     starts: NDArray[np.intp]
 
     def __len__(self) -> int:
@@ -45,16 +45,20 @@ class Roll:
         assert found.rows is not None
         return replace(found, rows=rows[found.rows]), notes
 
-    def _call(self, choose: Callable[..., NDArray[np.intp]], *wanted: Any) -> Roster:
-        found = self.ballots.then(_roster, self.starts, choose, wanted).each("Finding the gold")
+    def _call(self, choose: Callable[..., NDArray[np.intp]], *wanted: Any) -> RowsAndIds:
+        found = self.parts.then(_chosen, self.starts, choose, wanted).each("Finding the gold")
         rows, items = zip(*found, strict=True)
         return np.concatenate(rows), stack_arrays(items)
 
 
-def _roster(
-    ballots: RawVotes | None, number: int, starts: NDArray[np.intp], choose: Any, wanted: Any
-) -> Roster:
-    items = objects([]) if ballots is None else ballots.items
+def _chosen(
+    raw: RawVotes | None,
+    number: int,
+    starts: NDArray[np.intp],
+    choose: Callable[..., NDArray[np.intp]],
+    wanted: tuple[Any, ...],
+) -> RowsAndIds:
+    items = objects([]) if raw is None else raw.items
     rows = choose(items, int(starts[number]), *wanted)
     return rows + starts[number], items[rows]
 
