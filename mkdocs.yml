@@ -14,6 +14,7 @@ nav:
       - labelling.md
       - certificate.md
       - files.md
+      - exports.md
       - checking.md
       - sources.md
       - model.md

@@ -1,14 +1,19 @@
+import io
 import json
+import sys
+import zipfile
 
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from adjudge import InputError, read
-from adjudge.io import load_votes
+from adjudge.io import exports, load_votes
 from adjudge.votes import Purpose
+from adjudge.votes.raw import raw_votes
 
 
 def cast(votes):
@@ -71,6 +76,44 @@ WRENCH = {
     "0": {"data": {"text": "purrs"}, "label": 1, "weak_labels": [1, -1]},
     "1": {"data": {"text": "barks"}, "label": -1, "weak_labels": [-1, 0]},
 }
+
+
+def sample(name, epoch=1, **values):
+    scores = {scorer: {"value": value} for scorer, value in values.items()}
+    asked = [{"role": "user", "content": [{"type": "text", "text": f"Question {name}"}]}]
+    output = {"model": "m", "choices": [{"message": {"content": f"Reply {epoch}"}}]}
+    said = {"input": asked, "target": "t", "output": output, "scores": scores}
+    return {"id": name, "epoch": epoch} | said
+
+
+def inspect_log(*samples, **spec):
+    spec = {"task": "quiz", "task_id": "r", "model": "m"} | spec
+    return {"version": 2, "status": "success", "eval": spec, "samples": list(samples)}
+
+
+def graded(grader, passed, value="Is right", **more):
+    assertion = {"type": "llm-rubric", "value": value, "provider": grader}
+    return {"pass": passed, "assertion": assertion} | more
+
+
+def output(name, *components, **test):
+    return {
+        "id": name,
+        "success": False,
+        "promptIdx": 0,
+        "provider": {"id": "echo", "label": ""},
+        "prompt": {"raw": "Capital of Peru?", "label": "Capital of {{land}}?"},
+        "response": {"output": "Lima"},
+        "testCase": {"vars": {"land": "Peru"}} | test,
+        "gradingResult": {"componentResults": list(components)} if components else None,
+    }
+
+
+INSPECT = inspect_log(sample(1, a="C", b="I"), sample(1, 2, a="I", b="I"))
+PROMPTFOO = [
+    output("x", graded("a", True), graded({"id": "p", "label": "b"}, False)),
+    output("y", graded("a", False)),
+]
 
 
 def test_label_studio_json(save):
@@ -141,6 +184,7 @@ def test_an_export_that_was_loaded_first_is_still_recognised(save):
     [
         lambda pet: {"pet": {"label": pet}, "comment": f"Surely a {pet}"},
         lambda pet: {"pet": {"cat": pet == "cat", "dog": pet == "dog"}},
+        lambda pet: {"first": {"cat": pet == "cat"}, "second": {"dog": pet == "dog"}},
         lambda pet: {"cat": {"on": pet == "cat"}, "dog": {"on": pet == "dog"}},
     ],
 )
@@ -249,6 +293,251 @@ def test_fastchat_battles_on_one_question_are_different_items(save):
     assert read(save("battles.jsonl", lines)).items.tolist() == ["8 | 1 | m | n", "8 | 1 | m | o"]
 
 
+def test_fastchat_pairs_keep_their_systems(save):
+    pair = {"question_id": 8, "model_1": "m", "model_2": "n", "judge": ["j", "p"], "turn": 1}
+    details = read(save("p.jsonl", [pair | {"g1_winner": "tie", "g2_winner": "tie"}])).details
+    assert (details["model_1"].tolist(), details["model_2"].tolist()) == (["m"], ["n"])
+
+
+@pytest.mark.parametrize(
+    ("reviews", "action", "is_kept"),
+    [
+        ([False], None, False),
+        ([True, False], "submitted", False),
+        ([False, True], None, True),
+        ([False], "updated", True),
+    ],
+)
+def test_label_studio_follows_the_latest_review(reviews, action, is_kept):
+    reviews = [{"id": n, "accepted": accepted} for n, accepted in enumerate(reviews)][::-1]
+    annotations = [{"completed_by": who, "result": result("cat")} for who in (1, 2)]
+    annotations[1] |= {"reviews": reviews, "last_action": action}
+    votes = load_votes([{"id": 4, "data": {}, "annotations": annotations}])
+    assert votes.sources.tolist() == ([1, 2] if is_kept else [1])
+
+
+def test_label_studio_nested_choices_are_paths():
+    annotations = [{"completed_by": 1, "result": result(["pet", "cat"])}]
+    votes = load_votes([{"id": 4, "data": {}, "annotations": annotations}])
+    assert cast(votes) == {(4, 1, "pet > cat")}
+
+
+@pytest.mark.parametrize("region", [{"end": 3, "start": 0}, {"x": 1, "rectanglelabels": ["a"]}])
+def test_label_studio_tables_of_regions(tmp_path, region):
+    table = pd.DataFrame({"id": 4, "annotator": [1, 2], "annotation_id": [1, 2], "lead_time": 1})
+    table = table.assign(text="purrs", marks=[json.dumps([region] * n) for n in (1, 2)])
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    with pytest.raises(InputError, match="spans or regions"):
+        read(path)
+    table.assign(pet=["cat", "dog"]).to_csv(path, index=False)
+    assert cast(read(path)) == {("4", "1", "cat"), ("4", "2", "dog")}
+
+
+@pytest.mark.parametrize(
+    ("second", "items"),
+    [
+        ({"_task_hash": 8, "options": [{"id": "x"}, {"id": "z"}]}, [7, 8]),
+        ({"_task_hash": 8, "spans": [{"start": 0, "end": 2}]}, [7, 8]),
+        ({"_task_hash": 8, "options": [{"id": "y"}, {"id": "x"}]}, [1]),
+        ({"spans": [{"start": 0, "end": 2}]}, [1]),  # marked by the annotator
+    ],
+)
+def test_prodigy_items_are_what_was_shown(second, items):
+    line = {"_input_hash": 1, "_task_hash": 7, "answer": "accept", "accept": ["x"]}
+    line["options"] = [{"id": "x"}, {"id": "y"}]
+    votes = load_votes([line | {"_session_id": "a"}, line | second | {"_session_id": "b"}])
+    assert votes.items.tolist() == items
+
+
+def test_fields_named_like_roles_stay_fields():
+    data = {"source": "web", "label": "old", "gold": "none"}
+    votes = load_votes([LABEL_STUDIO[0] | {"data": data}])
+    assert {name: votes.details[name][0] for name in data} == data
+    assert votes.classes.tolist() == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [LABEL_STUDIO[1], LABEL_STUDIO[0] | {"annotations": LABEL_STUDIO[0]["annotations"][::3]}],
+        PRODIGY,
+        ARGILLA,
+        FASTCHAT,
+        PROMPTFOO[1:],
+        INSPECT["samples"],
+        list(WRENCH.values()),
+    ],
+    ids=["label studio", "prodigy", "argilla", "fastchat", "promptfoo", "inspect", "wrench"],
+)
+def test_records_are_recognised_as_frames_and_columns(save, tmp_path, records):
+    expected, frame = cast(load_votes(records)), pd.DataFrame(records)
+    columns = {name: [record.get(name) for record in records] for name in frame}
+    frame.to_parquet(path := tmp_path / "frame.parquet")
+    forms = frame, pd.json_normalize(records), columns, save("columns.json", columns), path
+    for form in (*forms, pd.read_parquet(path), pl.read_parquet(path)):
+        assert cast(load_votes(form)) == expected != set()
+
+
+def test_a_plain_table_with_a_tools_names_stays_plain():
+    votes = load_votes(pd.DataFrame({"data": [*"xyxy"], "predictions": [*"xyyy"]}))
+    assert votes.sources.tolist() == ["data", "predictions"]
+
+
+def test_inspect_epochs_are_items_and_scorers_are_sources(save):
+    votes = read(save("log.json", INSPECT))
+    first, second = "m | quiz/1 | 1 | r", "m | quiz/1 | 2 | r"
+    said = {(first, "a", "C"), (first, "b", "I"), (second, "a", "I"), (second, "b", "I")}
+    assert cast(votes) == said
+    assert {name: votes.details[name][1] for name in ("system", "prompt", "text")} == {
+        "system": "m",
+        "prompt": "quiz/1",
+        "text": "Input: user: Question 1\n\nOutput: Reply 2",
+    }
+
+
+def test_inspect_failures_are_counted(save):
+    halted, void = sample(3) | {"error": {"message": "down"}}, sample(4, a="C", b="C")
+    void["invalidation"] = {"author": "a"}
+    log = inspect_log(sample(1, a=1, b=float("nan")), sample(2, a=0, b=None), halted, void)
+    votes = read(save("log.json", log), item="sample")
+    assert (cast(votes), votes.n_items) == ({(1, "a", 1), (2, "a", 0)}, 3)
+    assert "Left out 1 invalidated sample." in votes.notes
+    assert any("3 from 'b' and 1 from 'a'" in note for note in votes.notes)
+    with pytest.raises(InputError, match="no scored samples"):
+        read(save("log.json", inspect_log()))
+
+
+def test_inspect_scorers_that_ask_different_things(save):
+    first = sample(1, a="C", b=0.5, c={"tone": 1, "style": 2}, d=1)
+    path = save("log.json", inspect_log(first, sample(2, a="I", b=1, c=float("nan"), d=0)))
+    with pytest.raises(InputError, match="'grade', 'score', 'tone' or 'style'"):
+        read(path)
+    style = read(path, question="style", item="sample")
+    assert cast(style) == {(1, "c", 2)}
+    assert any("1 failed answer" in note for note in style.notes)
+    assert cast(read(path, sources=["d"], item="sample")) == {(1, "d", 1), (2, "d", 0)}
+    with pytest.raises(InputError, match="names 'e'"):
+        read(path, sources=["e"])
+
+
+def test_inspect_graders_are_named_and_a_panel_is_split(save):
+    one = sample(1, qa="I", qa1="C")
+    one["scores"]["qa1"]["metadata"] = {"panel": {"votes": ["C", "I"], "size": 2}}
+    scorers = [{"name": "qa", "options": {"model": m}} for m in ({"model": "x"}, ["y", "z"])]
+    votes = read(save("log.json", inspect_log(one, scorers=scorers)), item="sample")
+    assert cast(votes) == {(1, "qa (x)", "I"), (1, "qa1 #1 (y)", "C"), (1, "qa1 #2 (z)", "I")}
+
+
+def eval_archive(samples, header="header.json", module=zipfile, method=zipfile.ZIP_DEFLATED):
+    with module.ZipFile(data := io.BytesIO(), "w", method) as archive:
+        archive.writestr(header, json.dumps({"eval": INSPECT["eval"]}))
+        for one in samples:
+            archive.writestr(f"samples/{one['id']}_epoch_{one['epoch']}.json", json.dumps(one))
+    return data.getvalue()
+
+
+def read_archive(data):
+    found = exports.recognise_archive(zipfile.ZipFile(io.BytesIO(data)), "run.eval", {})
+    return found and load_votes(raw_votes(*found)[0])
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("header", ["header.json", "_journal/start.json"])
+def test_inspect_archives_take_the_last_run_of_a_sample(save, header):
+    data = eval_archive([sample(1, a="I", b="C"), *INSPECT["samples"]], header)
+    assert cast(read_archive(data)) == cast(read(save("log.json", INSPECT)))
+
+
+def test_a_folder_of_inspect_logs(save, tmp_path):
+    (tmp_path / "m.eval").write_bytes(eval_archive(INSPECT["samples"]))
+    save("n.json", inspect_log(sample(1, a="C", b="C"), model="n"))
+    votes = read(tmp_path)
+    assert (votes.details["system"].tolist(), votes.sources.tolist()) == ([*"mmn"], [*"ab"])
+
+
+def test_inspect_archives_with_zstandard(save):
+    module = (
+        zipfile if sys.version_info >= (3, 14) else pytest.importorskip("backports.zstd.zipfile")
+    )
+    data = eval_archive(INSPECT["samples"], module=module, method=module.ZIP_ZSTANDARD)
+    assert cast(read_archive(data)) == cast(read(save("log.json", INSPECT)))
+
+
+def test_archives_that_are_other_damaged_or_too_large(monkeypatch):
+    assert read_archive(eval_archive(INSPECT["samples"], "other.json")) is None
+    data = eval_archive(INSPECT["samples"], method=zipfile.ZIP_STORED)
+    with pytest.raises(InputError, match=r"1_epoch_2\.json in run\.eval is damaged"):
+        read_archive(data.replace(b"Reply 2", b"Reply 3"))
+    monkeypatch.setattr(exports.inspect_ai, "MAX_UNPACKED_BYTES", 100)
+    with pytest.raises(InputError, match="over 100 bytes"):
+        read_archive(data)
+
+
+def test_promptfoo_graders_are_sources(save):
+    report = {"evalId": "e", "results": {"version": 3, "prompts": [{}], "results": PROMPTFOO}}
+    for path in save("results.json", report), save("results.jsonl", PROMPTFOO):
+        votes = read(path)
+        assert cast(votes) == {("x", "a", True), ("x", "b", False), ("y", "a", False)}
+        assert {name: set(votes.details[name]) for name in ("system", "prompt", "text")} == {
+            "system": {"echo"},
+            "prompt": {'{"land": "Peru"}'},
+            "text": {"Input: Capital of Peru?\n\nOutput: Lima"},
+        }
+
+
+def test_promptfoo_errors_are_no_verdicts():
+    broken = graded("b", False, metadata={"graderError": True})
+    members = [graded(grader, None)["assertion"] for grader in "ab"]
+    unanswered = output("y", **{"assert": [{"type": "assert-set", "assert": members}]})
+    votes = load_votes([output("x", graded("a", True), broken), unanswered])
+    assert (cast(votes), votes.n_items) == ({("x", "a", True)}, 2)
+    assert any("2 from 'b' and 1 from 'a'" in note for note in votes.notes)
+
+
+def test_promptfoo_assertions_that_ask_different_things():
+    script, part = {"type": "python", "metric": "form"}, {"pass": False}
+    members = [graded(None, False, "Is kind"), {"pass": True, "assertion": {"type": "is-json"}}]
+    components = [
+        graded("a", True),
+        graded("a", False),
+        {"pass": True, "assertion": script, "componentResults": [part]},
+        part | {"assertion": script},
+        {"pass": False, "componentResults": members},
+        *members,
+    ]
+    results = [output("x", *components, options={"provider": "usual"})]
+    expected = {
+        "llm-rubric Is right": {("x", "a", True), ("x", "a #2", False)},
+        "llm-rubric Is kind": {("x", "usual", False)},
+        "form": {("x", "python", True)},
+        "is-json": {("x", "is-json", True)},
+    }
+    assert {asked: cast(load_votes(results, question=asked)) for asked in expected} == expected
+    with pytest.raises(InputError, match="several questions"):
+        load_votes(results)
+
+
+def test_promptfoo_tests_may_each_have_their_own_rubric():
+    votes = load_votes([output(name, graded("a", True, f"Names {name}")) for name in "xy"])
+    assert cast(votes) == {("x", "a", True), ("y", "a", True)}
+
+
+def test_workbook_errors_are_counted_and_merged_cells_filled_down(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "votes.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:C1", "Our votes")
+        sheet.write_row("A2", ["item", "source", "label"])
+        sheet.merge_range("A3:A5", "i")
+        sheet.merge_range("A6:A7", "j")
+        sheet.write_column("B3", [*"abcab"])
+        sheet.write_column("C3", [*"xyxxy"])
+        sheet.write_formula("C5", "=NA()", None, "#N/A")
+    votes = read(path)
+    assert cast(votes) == {("i", "a", "x"), ("i", "b", "y"), ("j", "a", "x"), ("j", "b", "y")}
+    assert "Filled 3 merged cells from the row above." in votes.notes
+    assert any("1 failed answer" in note for note in votes.notes)
+
+
 def test_a_judge_that_fails_and_retries(save):
     verdicts = [("a", "$ERROR$"), ("a", "tie"), ("b", "__invalid__"), ("c", None)]
     votes = read(save("j.jsonl", [{"id": 1, "judge": j, "verdict": v} for j, v in verdicts]))
@@ -276,7 +565,10 @@ def test_judges_nested_in_a_record(save):
     max_examples=150,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
-@given(st.sampled_from([LABEL_STUDIO, PRODIGY, ARGILLA, FASTCHAT, WRENCH]), st.data())
+@given(
+    st.sampled_from([LABEL_STUDIO, PRODIGY, ARGILLA, FASTCHAT, WRENCH, INSPECT, PROMPTFOO]),
+    st.data(),
+)
 def test_edited_exports_are_read_or_refused(save, export, data):
     node = edited = json.loads(json.dumps(export))
     while True:

@@ -106,6 +106,8 @@ def _members(
         content = _parsed(path.read_bytes(), path.name, options)
     if not isinstance(content, zipfile.ZipFile):
         yield path.as_posix(), recognised(content, options, path)
+    elif export := exports.recognise_archive(content, path.name, options):
+        yield path.as_posix(), export
     else:
         chosen, skipped = table_files((n for n in content.namelist() if n[-1] != "/"), path.name)
         notes += skipped

@@ -15,9 +15,7 @@ from adjudge.votes.raw_table import RawTable
 _USERS = ".responses.users"
 
 
-def read_json(document: Document, options: ReadOptions) -> Export | None:
-    if not (document.has("fields", "responses") or document.has("fields", "suggestions")):
-        return None
+def read_json(document: Document, options: ReadOptions) -> Export:
     found = Gathered("an Argilla export", document.origin)
     for record in document:
         row = found.item(
@@ -25,7 +23,9 @@ def read_json(document: Document, options: ReadOptions) -> Export | None:
         )
         for question, responses in (record.get("responses") or {}).items():
             for said in responses or ():
-                _respond(found, question, row, said["user_id"], said["value"], said.get("status"))
+                _respond(
+                    found, question, row, said["user_id"], said.get("value"), said.get("status")
+                )
         for question, guess in (record.get("suggestions") or {}).items():
             if guess:
                 found.vote(question, row, guess.get("agent") or "suggestion", guess["value"])
@@ -52,7 +52,7 @@ def read_table(table: RawTable, options: ReadOptions) -> Export | None:
                 users, labels, states or [None] * len(users), strict=True
             ):
                 _respond(found, question, row, user, label, status)
-            if (guess := record.get(f"{question}.suggestion")) is not None:
+            if (guess := record.get(f"{question}.suggestion")) is not None and guess == guess:
                 agent = record.get(f"{question}.suggestion.agent")
                 found.vote(
                     question, row, agent if agent and agent == agent else "suggestion", guess

@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes.column import CodedColumn, Column, as_values, objects
-from adjudge.votes.names import name_key
-from adjudge.votes.options import ReadOptions
+from adjudge.votes.names import is_metadata, name_key
+from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw_table import RawTable, from_records
 from adjudge.votes.schema import Schema
+from adjudge.votes.sharing import is_free_text
 from adjudge.votes.wording import counted, joined, listing, quoted
 
 Export = tuple[RawTable, Schema]
+Record = dict[str, Any]
+FAILED = "$ERROR$"  # which the reader counts as a failed answer
 # The columns that adapters add, named so that they stay apart from the items' own fields.
 SOURCE, VOTE, GOLD, PURPOSE = "vote.source", "vote.label", "gold.label", "gold.purpose"
 
@@ -43,7 +46,8 @@ def choose_question(
     kind = f"named {quoted(wanted)}" if wanted else "with classes for answers"
     raise InputError(
         f"{origin} has {problem} {kind}. "
-        f"Choose {listing(found or questions, 12, 'or')} as `question`."
+        f"Choose {listing(found or questions, 12, 'or')} as `question`.",
+        remedies={f"To read {quoted(q)}": {"question": q} for q in (found or questions)[:12]},
     )
 
 
@@ -55,9 +59,9 @@ def _short_names(question: Any) -> set[str]:
 
 def closed_questions(answers: Mapping[Any, Column]) -> list[Any]:
     """The questions whose answers may be classes, for tools that do not mark free text."""
-    asked = {name: column for name, column in answers.items() if len(column.distinct)}
-    named = [name for name in asked if not _short_names(name) & {"comment", "comments", "notes"}]
-    return [name for name in named if asked[name].counts.max() > 1] or named
+    asked = [name for name, cells in answers.items() if len(cells.distinct)]
+    closed = [name for name in asked if not is_free_text(answers[name])]
+    return [name for name in closed if not is_metadata(name)] or closed
 
 
 def prefixed(table: RawTable, prefix: str) -> dict[Any, Column]:
@@ -71,6 +75,11 @@ def holds(column: Column, *words: str) -> NDArray[np.bool_]:
 
 def constant(value: Any, length: int) -> Column:
     return CodedColumn(np.zeros(length, np.int8), objects([value]))
+
+
+def exchange(asked: str | None, reply: str | None) -> str:
+    """What a reviewer needs to see of a model's answer, as one text."""
+    return f"Input: {asked or ''}\n\nOutput: {reply or ''}"
 
 
 def read_note(tool: str, question: Any) -> str:
@@ -96,7 +105,7 @@ class Gathered:
     def item(self, *ids: Any, fields: Mapping[str, Any]) -> int:
         """The number of an item, by which its votes and gold are given."""
         if ids not in self._numbers:
-            if ids[0] in (None, ""):
+            if ids[0] in (None, "") or ids[0] != ids[0]:
                 raise KeyError("an item has no id")
             self._numbers[ids] = len(self._fields)
             plain = {
@@ -116,10 +125,22 @@ class Gathered:
     def answers(self) -> dict[Any, Column]:
         return {q: Column(objects(map(itemgetter(2), rows))) for q, rows in self._votes.items()}
 
+    def _keep(self, sources: list[Any]) -> None:
+        known = dict.fromkeys(row[1] for rows in self._votes.values() for row in rows)
+        if unknown := [source for source in sources if source not in known]:
+            raise InputError(
+                f"`sources` names {listing(unknown)}, but those of {self.origin} are "
+                f"{listing(known, 20)}."
+            )
+        kept = {q: [row for row in rows if row[1] in sources] for q, rows in self._votes.items()}
+        self._votes = {question: rows for question, rows in kept.items() if rows}
+
     def export(
         self, options: ReadOptions, *notes: str, likely: Collection[Any] | None = None
     ) -> Export:
         """A row for each vote, for each known answer, and for each item that has neither."""
+        if wanted := as_list(options.get("sources")):
+            self._keep(wanted)
         question = choose_question(self._votes, options, self.origin, likely)
         rows = self._votes[question] + self._gold[question]
         silent = set(range(len(self._fields))).difference(map(itemgetter(0), rows))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from adjudge.io.exports.common import (
+    FAILED,
     Export,
     Gathered,
 )
@@ -11,14 +12,8 @@ from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
 
-_FAILED = "$ERROR$"
 
-
-def read_json(document: Document, options: ReadOptions) -> Export | None:
-    if not document.has("question_id", "judge", "g1_winner") and not (
-        document.has("question_id", "judge", "model", "score", "turn")
-    ):
-        return None
+def read_json(document: Document, options: ReadOptions) -> Export:
     systems = ("model_1", "model_2") if document.has("g1_winner") else ("model",)
     found = Gathered("FastChat judgments", document.origin, ("question_id", "turn", *systems))
     for line in document:
@@ -27,7 +22,7 @@ def read_json(document: Document, options: ReadOptions) -> Export | None:
         turn = line.get("turn", 2 if judge.endswith("multi-turn") else 1)
         row = found.item(line["question_id"], turn, *(line[key] for key in systems), fields={})
         for question, source, label in _judgments(line, judge):
-            found.vote(question, row, source, _FAILED if label in (-1, "error") else label)
+            found.vote(question, row, source, FAILED if label in (-1, "error") else label)
     return found.export(options)
 
 
@@ -36,7 +31,7 @@ def _judgments(line: dict[str, Any], judge: str) -> list[tuple[str, str, Any]]:
         return [("score", judge, line["score"])]
     if "m1_score" in line:  # one judgment stands for both games, and names a winner if it fails
         failed = -1 in (line["m1_score"], line["m2_score"])
-        return [("winner", judge, _FAILED if failed else line["g1_winner"])]
+        return [("winner", judge, FAILED if failed else line["g1_winner"])]
     # Each pair is judged in both orders, which makes two sources of one judge.
     return [
         ("winner", judge, line["g1_winner"]),

@@ -1,7 +1,7 @@
 """Amazon Mechanical Turk's batch results."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -59,14 +59,22 @@ def _answers(table: RawTable) -> dict[str, Column]:
 def _with_groups_joined(answers: dict[str, Column]) -> dict[str, Column]:
     """Radio buttons come as a column of true and false for each option, and are one question."""
     groups: dict[str, dict[str, Any]] = defaultdict(dict)
-    for name, column in answers.items():
-        if {str(value).lower() for value in as_values(column.distinct)} <= {"true", "false"}:
-            question, _, option = name.removesuffix(".on").rpartition(".")
-            groups[question][name] = option
+    flags = [
+        name
+        for name, column in answers.items()
+        if {str(value).lower() for value in as_values(column.distinct)} <= {"true", "false"}
+    ]
+    n_values = Counter(name.rpartition(".")[0] for name in flags)
+    for name in flags:
+        # A column is Answer.<name>.<value>. The buttons share a name, or each has its own.
+        field, _, value = name.rpartition(".")
+        outer, _, button = field.rpartition(".")
+        if outer:
+            question = field if n_values[field] > 1 else outer
+            groups[question][name] = button if value == "on" else value
     for question, options in groups.items():
         on = np.array([holds(answers[name], "true") for name in options])
-        has_buttons = question != "Answer" or all(name.endswith(".on") for name in options)
-        if len(options) > 1 and has_buttons and on.sum(axis=0).max(initial=0) == 1:
+        if 1 < len(options) == len(set(options.values())) and on.sum(axis=0).max(initial=0) == 1:
             chosen = CodedColumn(
                 np.where(on.any(axis=0), on.argmax(axis=0), -1), objects(options.values())
             )

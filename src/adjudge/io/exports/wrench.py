@@ -4,33 +4,44 @@ from pathlib import Path
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.io.exports.common import GOLD, Export
+from adjudge.io.exports.common import GOLD, Export, Record
 from adjudge.io.records import Document
 from adjudge.io.text import decode
 from adjudge.votes.column import Column, objects
+from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable, from_records
 from adjudge.votes.schema import Schema
 
 
-def read(document: Document, path: Path | None) -> Export | None:
+def read_split(document: Document, path: Path | None) -> Export | None:
     split = document.lone or {}
     first = next(iter(split.values()), None)
     if not isinstance(first, dict) or "weak_labels" not in first:
         return None
-    if any(isinstance(vote, list) for vote in first["weak_labels"]):
+    names = _class_names(path.with_name("label.json")) if path else {}
+    return _export(list(split), list(split.values()), names, document.origin)
+
+
+def read_records(document: Document, options: ReadOptions) -> Export:
+    """A split as the rows of a frame, whose index holds the ids."""
+    ids = [record.get("id", record.get("index", at)) for at, record in enumerate(document)]
+    return _export(ids, list(document), {}, document.origin)
+
+
+def _export(ids: list[Any], records: list[Record], names: dict[int, str], origin: str) -> Export:
+    if any(isinstance(vote, list) for vote in records[0]["weak_labels"]):
         raise InputError(
-            f"{document.origin} is a WRENCH split of token tags, and only those of classes are "
+            f"{origin} is a WRENCH split of token tags, and only those of classes are "
             "read. Give a table with a row per token and a column per rule, and 'chain' as the "
             "`loss`."
         )
-    names, records = _class_names(path.with_name("label.json")) if path else {}, split.values()
     rules = zip(*(record["weak_labels"] for record in records), strict=True)
     votes = {rule: _named(codes, names) for rule, codes in enumerate(rules)}
     gold = _named([record.get("label") for record in records], names)
     data: list[Any] = [r["data"] if isinstance(r.get("data"), dict) else {} for r in records]
     fields = {name: cells for name, cells in from_records(data).columns.items() if name != "item"}
-    columns = {**fields, "item": Column(objects(split)), **votes, GOLD: gold}
-    return RawTable(columns, document.origin), Schema(
+    columns = {**fields, "item": Column(objects(ids)), **votes, GOLD: gold}
+    return RawTable(columns, origin), Schema(
         ("item",),
         tuple(votes),
         gold=GOLD,
