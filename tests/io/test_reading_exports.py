@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from adjudge import InputError, read
 from adjudge.io import exports, load_votes
 from adjudge.votes import Purpose
-from adjudge.votes.raw import raw_votes
 
 
 def cast(votes):
@@ -436,14 +435,18 @@ def eval_archive(samples, header="header.json", module=zipfile, method=zipfile.Z
     return data.getvalue()
 
 
-def read_archive(data):
-    found = exports.recognise_archive(zipfile.ZipFile(io.BytesIO(data)), "run.eval", {})
-    return found and load_votes(raw_votes(*found)[0])
+@pytest.fixture
+def read_archive(tmp_path):
+    def write_and_read(data):
+        (tmp_path / "run.eval").write_bytes(data)
+        return read(tmp_path / "run.eval")
+
+    return write_and_read
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")
 @pytest.mark.parametrize("header", ["header.json", "_journal/start.json"])
-def test_inspect_archives_take_the_last_run_of_a_sample(save, header):
+def test_inspect_archives_take_the_last_run_of_a_sample(save, read_archive, header):
     data = eval_archive([sample(1, a="I", b="C"), *INSPECT["samples"]], header)
     assert cast(read_archive(data)) == cast(read(save("log.json", INSPECT)))
 
@@ -455,7 +458,7 @@ def test_a_folder_of_inspect_logs(save, tmp_path):
     assert (votes.details["system"].tolist(), votes.sources.tolist()) == ([*"mmn"], [*"ab"])
 
 
-def test_inspect_archives_with_zstandard(save):
+def test_inspect_archives_with_zstandard(save, read_archive):
     module = (
         zipfile if sys.version_info >= (3, 14) else pytest.importorskip("backports.zstd.zipfile")
     )
@@ -463,8 +466,9 @@ def test_inspect_archives_with_zstandard(save):
     assert cast(read_archive(data)) == cast(read(save("log.json", INSPECT)))
 
 
-def test_archives_that_are_other_damaged_or_too_large(monkeypatch):
-    assert read_archive(eval_archive(INSPECT["samples"], "other.json")) is None
+def test_archives_that_are_other_damaged_or_too_large(read_archive, monkeypatch):
+    other = zipfile.ZipFile(io.BytesIO(eval_archive(INSPECT["samples"], "other.json")))
+    assert exports.recognise_archive(other, "other.zip", {}) is None
     data = eval_archive(INSPECT["samples"], method=zipfile.ZIP_STORED)
     with pytest.raises(InputError, match=r"1_epoch_2\.json in run\.eval is damaged"):
         read_archive(data.replace(b"Reply 2", b"Reply 3"))

@@ -97,7 +97,8 @@ def read_table(table: RawTable, options: ReadOptions) -> Export | None:
     varying = [
         name
         for name in rest
-        if len(np.unique(tasks.codes + (table[name].codes.astype(np.int64) << 32))) > len(tasks.distinct)
+        if len(np.unique(tasks.codes + (table[name].codes.astype(np.int64) << 32)))
+        > len(tasks.distinct)
     ]
     asked = {name: rest[name] for name in rest if _NO_CLASS not in rest[name].distinct.tolist()}
     likely = closed_questions({name: asked[name] for name in varying or rest if name in asked})
