@@ -80,7 +80,7 @@ def find_cases(pattern=""):
 def public_names():
     """As `covers` spells them: "label", "losses.F1", "adjudge label"."""
     names = {f"adjudge {command.name}" for command in app.registered_commands}
-    for name in adjudge.__all__:
+    for name in set(adjudge.__all__) - {"typing"}:  # those types do no work of their own
         member = getattr(adjudge, name)
         if isinstance(member, ModuleType):
             names |= {f"{name}.{inner}" for inner in member.__all__}

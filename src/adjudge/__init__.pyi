@@ -5,6 +5,7 @@ from . import losses as losses
 from . import multiclass as multiclass
 from . import structured as structured
 from . import study as study
+from . import typing as typing
 from . import zeroshot as zeroshot
 from .aggregate.worst_case.maps import translate as translate
 from .aggregate.worst_case.options import AMCL as AMCL

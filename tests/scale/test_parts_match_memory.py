@@ -243,6 +243,24 @@ def test_other_jobs_read_a_folder_whole_or_refuse(tmp_path, monkeypatch):
         adjudge.label(folder, gold, method="pgmv")
 
 
+def test_every_job_and_member_works_in_parts(tmp_path):
+    frame, gold = wide_votes()
+    folder, numbers = saved(tmp_path, cut(frame)), np.random.default_rng(0).normal(size=(N, 2))
+    numbers[:, 0] += 3 * (frame["a"] == "cat")
+    ours, theirs = same_as_memory(folder, frame, gold, features=numbers)
+    assert np.array_equal(ours.votes.table.hot.toarray(), theirs.votes.table.hot.toarray())
+    assert np.array_equal(ours.votes.gold.rows, theirs.votes.gold.rows)
+    np.testing.assert_allclose(ours.expected_loss, theirs.expected_loss, atol=1e-4)
+    applied = ours.model.predict(folder, features=numbers)
+    assert np.array_equal(applied[~ours.is_gold], ours.labels[~ours.is_gold])
+    pd.testing.assert_frame_equal(
+        *(adjudge.prevalence(v, gold).to_frame() for v in (folder, frame))
+    )
+    assert np.array_equal(*(adjudge.next_items(votes, gold, n=5) for votes in (folder, frame)))
+    in_one_file = dict.fromkeys(frame["id"][-200:], "cat")
+    assert adjudge.label(folder, in_one_file).certificate is None
+
+
 def test_models_and_commands(tmp_path):
     frame, gold = wide_votes()
     new = long_votes("shuffled")[0].replace({"worker": {"e": "new"}})

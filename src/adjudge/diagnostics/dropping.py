@@ -29,8 +29,9 @@ _NEW_AUDIT = (
 _FEW_SOURCES, _FEW_CLASSES = 12, 20
 _MAX_WORK = 4_000_000  # votes and classes, over all the items that are tried without a vote
 _GROWTH = 0.4  # a large set grows by this share of itself between refits
-_SILENCED_SHARE = 0.75  # of the tolerance
-_FAINT = 0.01
+_SILENCED_SHARE = 0.75  # of the tolerance, for a search that silences sources
+_STANDARD_ERRORS = 2.5  # within which a source is no better than chance
+_NEGLIGIBLE = 0.01
 _NAMED = 12  # sources in a sentence
 # By default the loss may rise by a hundredth of its span, and a tenth of what the votes gain.
 _OF_SPAN, _OF_GAIN = 0.01, 0.1
@@ -135,13 +136,17 @@ def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSo
     if tolerance is None:
         gain = max(ablation.risk_without_votes - base, 0)
         tolerance = min(_OF_SPAN * (loss.span[1] - loss.span[0]), _OF_GAIN * gain)
-    limit, start = base + tolerance + 1e-12, np.empty(0, np.intp)
-    if len(votes.classes) > _FEW_CLASSES:  # refits are slow, so they only confirm a quicker search
-        few = ablation.smaller()  # and silencing flatters a small set, hence the narrower limit
-        start = _search(
-            few, few.silence, few.risk(few.with_all) + _SILENCED_SHARE * tolerance, start
-        )[0]
-    chosen, decisions = _search(ablation, ablation.refit, limit, start)
+    allowed, with_allowed = _candidates(ablation, base + tolerance)
+    limit = max(base + tolerance, ablation.risk(with_allowed)) + 1e-12
+    start = np.empty(0, np.intp)
+    if len(votes.classes) > _FEW_CLASSES:
+        # Refits are slow here, so they only confirm a quicker search that silences sources.
+        # Silencing makes a small set look better than it is, so that search gets less tolerance.
+        few = ablation.smaller()
+        narrower = few.risk(few.with_all) + _SILENCED_SHARE * tolerance
+        start = _search(few, few.silence, narrower, start, allowed)[0]
+    chosen, decisions = _search(ablation, ablation.refit, limit, start, allowed)
+    decisions = with_allowed if decisions is None else decisions
     cast = class_votes(ablation.everything.table).by_source()
     return FewestSources(
         tuple(votes.sources[chosen].tolist()),
@@ -155,31 +160,58 @@ def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSo
     )
 
 
-def _search(
-    ablation: SourceAblation, fit: Callable[[Ints], SubsetModel], limit: float, start: Ints
-) -> tuple[Ints, Ints]:
-    """Sources, in rising order, whose decisions have at most this risk, and those decisions.
+def _candidates(ablation: SourceAblation, limit: float) -> tuple[Ints, Ints]:
+    """The sources worth trying, and the decisions from all of them.
 
-    The search adds to those at the `start`, and keeps all of them.
+    A source that ignores the item can still shift a refit by accident, and so seem to be needed.
+    One that always says the same is left out. So are those that are right only as often as chance
+    would have it, if the risk then stays within the `limit`.
+    """
+    items = ablation.everything
+    votes, n_items = class_votes(items.table), len(items.belief)
+    chance = items.belief.mean(axis=0)[votes.vote]
+    gain = votes.by_source(items.belief[votes.row, votes.vote] - chance)
+    is_at_chance = np.abs(gain) < _STANDARD_ERRORS * np.sqrt(votes.by_source(chance * (1 - chance)))
+    totals = items.table.hot.sum(axis=0).reshape(votes.n_sources, -1)
+    is_constant = totals.max(axis=1) == n_items
+    for is_left_out in is_constant | is_at_chance, is_constant:
+        if is_left_out.any() and not is_left_out.all():
+            allowed = np.flatnonzero(~is_left_out)
+            decisions = ablation.refit(allowed).decide(ablation.judging)
+            if ablation.risk(decisions) <= limit or np.array_equal(is_left_out, is_constant):
+                return allowed, decisions
+    return np.arange(votes.n_sources), ablation.with_all
+
+
+def _search(
+    ablation: SourceAblation,
+    fit: Callable[[Ints], SubsetModel],
+    limit: float,
+    start: Ints,
+    allowed: Ints,
+) -> tuple[Ints, Ints | None]:
+    """Greedy forward selection among the `allowed` sources, from those at the `start`.
+
+    Returns:
+        Sources, in rising order, whose decisions have a risk within the `limit`, and those
+        decisions. They are None where it takes all the allowed sources.
     """
     items = ablation.fitting
     cast = class_votes(ablation.fit.sample.random_evidence().table).by_source()
 
     def grown(order: Ints, belief: Floats) -> Ints:
-        promise, n = _explained(items, items.belief - belief), len(order)
-        promise[order] = -np.inf
-        step = min(max(int(_GROWTH * n) * (n >= _FEW_SOURCES // 2), 1), len(cast) - n)
-        return np.append(order, np.lexsort((-cast, -promise))[:step])
+        explained, others = _explained(items, items.belief - belief), np.setdiff1d(allowed, order)
+        step = max(int(_GROWTH * len(order)), 1) if len(order) >= _FEW_SOURCES // 2 else 1
+        return np.append(order, others[np.lexsort((-cast[others], -explained[others]))[:step]])
 
     order = start if len(start) else grown(start, items.belief.mean(axis=0))
-    n_failed = len(order) - 1
-    while len(order) < len(cast):
+    n_failed, decisions = len(order) - 1, None
+    while len(order) < len(allowed):
         subset = fit(np.sort(order))
-        if ablation.risk(decisions := subset.decide(ablation.judging)) <= limit:
+        if ablation.risk(made := subset.decide(ablation.judging)) <= limit:
+            decisions = made
             break
         n_failed, order = len(order), grown(order, subset.predict_proba(items))
-    else:
-        decisions = ablation.with_all
 
     def attempt(fewer: Ints) -> bool:
         nonlocal order, decisions
@@ -202,6 +234,6 @@ def _explained(items: ScoredItems, missing: Floats) -> Floats:
     hot = items.table.hot
     cells, cell_of_vote = np.unique(hot.indices, return_inverse=True)
     used = csr_array((hot.data, cell_of_vote, hot.indptr), shape=(hot.shape[0], len(cells)))
-    sums = used.T @ csr_array(np.where(np.abs(missing) > _FAINT, missing, 0))
+    sums = used.T @ csr_array(np.where(np.abs(missing) > _NEGLIGIBLE, missing, 0))
     squares = sums.power(2).sum(axis=1) / (used.sum(axis=0) + 1)
     return np.bincount(cells // items.table.n_classes, squares, items.table.n_sources).astype(float)

@@ -12,7 +12,7 @@ from adjudge.tasks.base import Columns
 from adjudge.tasks.triples import class_votes, only
 from adjudge.votes import SparseTable
 
-_FAINT = 0.005  # beliefs below this are left out, which keeps many classes sparse
+_NEGLIGIBLE = 0.005  # beliefs below this are left out, which keeps many classes sparse
 _FEWEST_MISTAKES = 2.0  # a confusion that is expected less often is no habit
 _PAIRED_SOURCES, _PAIRED_CLASSES = 250, 64
 _ALIKE = 0.2  # the least correlation worth a mention
@@ -24,7 +24,7 @@ def confusions(ablation: SourceAblation, per_source: int) -> Columns:
     """Each source's commonest mistakes, as a share of its votes and of those on the true class."""
     items, model = ablation.everything, ablation.fit.model
     k, votes = len(model.classes), class_votes(items.table)
-    belief = csr_array(np.where(items.belief > _FAINT, items.belief, 0))
+    belief = csr_array(np.where(items.belief > _NEGLIGIBLE, items.belief, 0))
     cells, cell_of_vote = np.unique(votes.source * k + votes.vote, return_inverse=True)
     shape = len(cells), len(items.belief)
     counts = (csr_array((np.ones(len(votes)), (cell_of_vote, votes.row)), shape) @ belief).tocoo()

@@ -117,12 +117,12 @@ def _majority(diagnostics: Diagnostics) -> parts.Majority | None:
     return parts.Majority(found.share_changed, found.model_loss, found.majority_loss)
 
 
-def _promise(made: Certificate | None, n_unchecked: int) -> parts.Promise | None:
+def _promise(made: Certificate | None, n_unchecked: int) -> parts.ShownCertificate | None:
     if made is None:
         return None
     share = made.n_covered / max(n_unchecked, 1)
     words = made.bound_text, str(made), made.assumption
-    return parts.Promise(made.bound, *words, share, made.n_covered)
+    return parts.ShownCertificate(made.bound, *words, share, made.n_covered)
 
 
 def _tradeoff(fit: AuditedFit, risks: Floats) -> parts.Tradeoff | None:
@@ -166,13 +166,13 @@ def _classes(diagnostics: Diagnostics, counts: Ints) -> list[parts.ClassRow]:
     return [row(place, code) for place, code in enumerate(shown.tolist())]
 
 
-def _doubts(diagnostics: Diagnostics, rows: Ints, made: Decisions) -> list[parts.Doubt]:
+def _doubts(diagnostics: Diagnostics, rows: Ints, made: Decisions) -> list[parts.ReviewItem]:
     """The unchecked items with the highest expected loss."""
     task, worst = diagnostics.fit.task, np.arange(len(rows))
     if len(rows) > _DOUBTS:
         worst = np.argpartition(-made.risk, _DOUBTS)[:_DOUBTS]
 
-    def doubt(place: int) -> parts.Doubt:
+    def doubt(place: int) -> parts.ReviewItem:
         codes = made.codes.take(np.array([place]))
         # Only the confidence in a class is a chance of being right.
         is_class = diagnostics.has_classes and codes[0] < len(task.votes.classes)
@@ -184,12 +184,14 @@ def _doubts(diagnostics: Diagnostics, rows: Ints, made: Decisions) -> list[parts
 
 def _doubt(
     task: Task, row: int, label: Any, confidence: float | None, gold: Any = None
-) -> parts.Doubt:
+) -> parts.ReviewItem:
     votes = task.each_vote(task.evidence.take(np.array([row])))
     tally = Counter(task.brief(votes.vote, row)).most_common(_TALLIED)
     n_others = len(votes) - sum(count for _, count in tally)
     details = list(shown_details(task, row).items())
-    return parts.Doubt(task.votes.items[row], label, confidence, tally, n_others, details, gold)
+    return parts.ReviewItem(
+        task.votes.items[row], label, confidence, tally, n_others, details, gold
+    )
 
 
 def _calibration(fit: ClassFit) -> list[parts.CalibrationBin]:
@@ -212,7 +214,7 @@ def _calibration(fit: ClassFit) -> list[parts.CalibrationBin]:
     return [*map(parts.CalibrationBin, np.bincount(bins, confidence) / n, measured, n.tolist())]
 
 
-def _sources(analysis: SourceAnalysis) -> parts.Sources:
+def _sources(analysis: SourceAnalysis) -> parts.SourceTable:
     columns, fewest = analysis.sources, analysis.fewest
 
     def row(j: int) -> parts.SourceRow:
@@ -229,10 +231,10 @@ def _sources(analysis: SourceAnalysis) -> parts.Sources:
 
     best, worst, n_between = ranked(columns, _AT_EACH_END)
     rows = [*map(row, best)], [*map(row, worst)]
-    return parts.Sources(*rows, n_between, fewest.statement, fewest.caution)
+    return parts.SourceTable(*rows, n_between, fewest.statement, fewest.caution)
 
 
-def _suspects(fit: ClassFit, analysis: SourceAnalysis) -> list[parts.Doubt]:
+def _suspects(fit: ClassFit, analysis: SourceAnalysis) -> list[parts.ReviewItem]:
     found = {name: cells[:_SUSPECTS] for name, cells in analysis.suspect_gold.items()}
     known = fit.sample.gold.rows
     rows = known[find_ids(found["item"], fit.task.votes.items[known])]

@@ -91,10 +91,11 @@ def certify(
     if anytime and (on_gap := draw.without_gaps(audit)[1]):
         raise InputError(f"{on_gap[0]} Answer it, or do without `anytime`.")
     if failed := draw.test(audit, [left_out, np.setdiff1d(left_out, chosen)], _LEVEL):
-        raise InputError(
+        refusal = (
             f"The gold is no random sample of the labelled items: {failed.difference}. "
             f"Check a random sample of them instead.{failed.hint}"
         )
+        raise InputError("\n".join([refusal, *task.votes.notes]))  # which may show the cause
     audited = task.each_vote(task.evidence.take(audit.rows)).vote
     losses = task.losses(audited, task.answers(audit))
     found = certify_audit(task, losses, int(is_unchecked.sum()), len(chosen), settings)

@@ -228,6 +228,7 @@ class Labels:
         write_batches(path, filled, inputs=inputs, kind="labels", overwrite=overwrite)
 
     def drift(self) -> str | None:
+        """A sentence on how these votes differ from those that the model was fitted on, or None."""
         task, sample = batches.draw_sample(self.task, seed=1)
         test = task.compare(sample.random_evidence(MOST_ROWS), self.fitted.seen)
         if test.passed:

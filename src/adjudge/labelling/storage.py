@@ -33,7 +33,7 @@ from adjudge.losses import ClassLoss, Costs
 from adjudge.losses.classes import MissCosts
 from adjudge.tasks.base import Model
 from adjudge.tasks.class_model import ClassModel
-from adjudge.tasks.outputs.context import Context
+from adjudge.tasks.outputs.context import TagHMM
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.rankings import RankingDecider
 from adjudge.tasks.outputs.reach import Reach
@@ -125,7 +125,7 @@ _PARTS = {
         believer="predictor",
     ),
     "reach": _Part(Reach, "outside kinds weights by_type"),
-    "context": _Part(Context, "kinds evidence first links"),
+    "context": _Part(TagHMM, "kinds evidence first links"),
     # Losses
     "zero-one": _Part(losses.ZeroOne, "classes"),
     "absolute": _Part(losses.Absolute, "classes"),

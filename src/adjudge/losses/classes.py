@@ -246,12 +246,14 @@ class Absolute(ClassLoss):
     def risks(self, proba: Floats) -> Floats:
         if len(self.classes) <= _FEW_LEVELS:
             return proba @ self.cost_matrix()
-        # With F the mass up to the level z and M its first moment, E|y − z| = 2(zF − M) + E[y − z].
+        # From one level to the next, the risk changes by the gap times (mass below − mass above).
         order = self.levels.argsort()
-        levels, by_level = self.levels[order] - self.levels.min(), proba[:, order]
-        mass, moment = by_level.cumsum(axis=1), (by_level * levels).cumsum(axis=1)
-        risks = levels * (2 * mass - mass[:, -1:]) - (2 * moment - moment[:, -1:])
-        return risks[:, order.argsort()]
+        levels, risks = self.levels[order], np.empty(proba.shape)
+        risks[:, 0] = proba @ (self.levels - levels[0])
+        mass = proba.take(order, axis=1).cumsum(axis=1)
+        np.subtract(mass[:, :-1], mass[:, -1:] / 2, out=risks[:, 1:])
+        risks[:, 1:] *= 2 * np.diff(levels)
+        return risks.cumsum(axis=1, out=risks).take(order.argsort(), axis=1)
 
     def cost_matrix(self) -> Floats:
         return np.abs(self.levels[:, None] - self.levels)

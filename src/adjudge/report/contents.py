@@ -8,7 +8,7 @@ Points = Sequence[tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Promise:
+class ShownCertificate:
     """A certificate, in the words and digits that it is to be shown in."""
 
     bound: float
@@ -65,7 +65,7 @@ class SourceRow:
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourceTable:
     """The best sources and the worst, how many lie between, and the fewest that would do."""
 
     best: Sequence[SourceRow]
@@ -93,7 +93,7 @@ class CalibrationBin:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class ReviewItem:
     """An item to look at."""
 
     item: Any
@@ -117,21 +117,21 @@ class Contents:
     method: str
     confidence: float
     counts_errors: bool
-    promise: Promise | None
+    promise: ShownCertificate | None
     max_error: float | None
-    accepted: Promise | None
+    accepted: ShownCertificate | None
     notes: Sequence[str]
     read: Sequence[str]  # notes on what was read and what was left out
     majority: Majority | None
     tradeoff: Tradeoff | None
     classes: Sequence[ClassRow]
     n_more_classes: int
-    doubts: Sequence[Doubt]
+    doubts: Sequence[ReviewItem]
     doubts_among: int | None = None  # how many items they were picked from, where that is not all
-    sources: Sources | None = None
+    sources: SourceTable | None = None
     source_costs: tuple[Sequence[str], Sequence[Sequence[Any]]] | None = None  # header and rows
     pairs: Sequence[SourcePair] = ()
     n_more_pairs: int = 0
     calibration: Sequence[CalibrationBin] = ()
-    suspects: Sequence[Doubt] = ()
+    suspects: Sequence[ReviewItem] = ()
     recheck: str = ""

@@ -24,7 +24,7 @@ from adjudge.tasks.parsing.shown import Form
 from adjudge.tasks.parsing.text import JOINERS
 from adjudge.tasks.sample import FitSample
 from adjudge.tasks.settings import Settings
-from adjudge.tasks.structured_model import SPACES, StructuredModel, StructuredTrainer
+from adjudge.tasks.structured_model import DECOMPOSITIONS, StructuredModel, StructuredTrainer
 from adjudge.tasks.structured_traits import compare_panels
 from adjudge.tasks.triples import VoteTriples
 from adjudge.votes import Gold
@@ -163,7 +163,7 @@ class StructuredTask(Task[Panel, Outputs]):
         return self.votes.truth.take(gold.answers)
 
     def losses(self, codes: Outputs, answers: Outputs) -> Floats:
-        space = SPACES[self._kind](self.loss, self.votes.names, self.evidence)
+        space = DECOMPOSITIONS[self._kind](self.loss, self.votes.names, self.evidence)
         return space.costs(self._firm(codes), answers)
 
     def source_ratios(self, votes: Outputs, labels: Outputs) -> dict[str, tuple[Ints, Ints]]:

@@ -16,19 +16,19 @@ from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.rankings import Rankings
 from adjudge.tasks.outputs.sequences import SequenceDecider, Sequences
 from adjudge.tasks.outputs.sets import SetDecider, Sets
-from adjudge.tasks.outputs.space import Decider, OutputSpace
-from adjudge.tasks.outputs.whole import Wholes
+from adjudge.tasks.outputs.space import Decider, Decomposition
+from adjudge.tasks.outputs.whole import WholeOutputs
 from adjudge.tasks.parsing.inputs import OutputVotes
 from adjudge.tasks.parsing.kinds import Kind, kind_of
 from adjudge.tasks.sample import FitSample
 from adjudge.votes import Gold
 from adjudge.votes.column import typed
 
-SPACES: dict[Kind, type[OutputSpace]] = {
+DECOMPOSITIONS: dict[Kind, type[Decomposition]] = {
     Kind.SET: Sets,
     Kind.RANKING: Rankings,
     Kind.SEQUENCE: Sequences,
-    Kind.OTHER: Wholes,
+    Kind.OTHER: WholeOutputs,
 }
 # These count the votes on the parts of outputs.
 _CHUNK_VOTES, _SAMPLE_VOTES, _VOTES_PER_SOURCE, _DRIFT_VOTES = 500_000, 700_000, 5_000, 100_000
@@ -75,7 +75,7 @@ class StructuredModel(Model[Panel, Outputs]):
         super().validate()
 
     def _chunks(self, panel: Panel) -> Iterator[Panel]:
-        return panel.chunks(SPACES[kind_of(self.loss)].work(panel), _CHUNK_VOTES)
+        return panel.chunks(DECOMPOSITIONS[kind_of(self.loss)].work(panel), _CHUNK_VOTES)
 
 
 class StructuredTrainer(Trainer):
@@ -83,14 +83,14 @@ class StructuredTrainer(Trainer):
 
     def __init__(self, votes: OutputVotes, loss: Loss, sample: FitSample[Panel], method: Any):
         kind, drawn = votes.form.kind, sample.random_rows(sample.n_items)
-        self.votes, self.work = votes, SPACES[kind].work(votes.panel)
+        self.votes, self.work = votes, DECOMPOSITIONS[kind].work(votes.panel)
         self.budget = max(_SAMPLE_VOTES, _VOTES_PER_SOURCE * min(len(votes.sources), 1_000))
         n_sampled, n_kept = self.work[drawn].cumsum().searchsorted([self.budget, _DRIFT_VOTES]) + 1
         self.drift_reference = votes.panel.take(drawn[: min(n_kept, _DRIFT_ITEMS)])
         seen = votes.panel.take(drawn[:n_sampled])
         if kind is Kind.SEQUENCE:
             loss = with_tags(loss, votes.names, seen.votes)
-        self.space = SPACES[kind](loss, votes.names, seen, method)
+        self.space = DECOMPOSITIONS[kind](loss, votes.names, seen, method)
         self.uses_gold = method != "majority"
         self.planning_loss = ZeroOne().over(range(self.space.n_classes))
 

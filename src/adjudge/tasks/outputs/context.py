@@ -71,7 +71,7 @@ class Tokens:
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
+class TagHMM:
     """The fitted model."""
 
     kinds: Ints  # of each tag as a previous vote, and last of none
@@ -92,9 +92,9 @@ class Context:
         return lattice.marginals(scores, self.links)
 
 
-def fit_context(
+def fit_tag_hmm(
     sample: Tokens, belief: Floats, weights: Floats, known: Tokens, answers: Ints, loss: Any
-) -> Context | None:
+) -> TagHMM | None:
     """A few steps of EM from a belief in the sample's tags; None if its tables are too large."""
     m, k, kinds = sample.n_sources, len(loss.tags), kinds_of(loss.tags)
     if m * (kinds.max() + 1) * k * k > _MAX_CELLS:
@@ -113,7 +113,7 @@ def fit_context(
         counts = (hot.T @ belief + taught).reshape(m, -1, k, k)
         common = normalised(counts.sum(axis=0) + 0.1 + np.eye(k) / 2, axis=1)
         evidence = np.log(normalised(counts + _PRIOR_VOTES * common, axis=2))
-        model = Context(
+        model = TagHMM(
             kinds,
             (evidence * weights[:, None, None, None]).reshape(-1, k).astype(np.float32),
             np.log(normalised(belief[lattice.firsts].sum(axis=0) + 0.5)) + may_open,

@@ -19,7 +19,7 @@ from adjudge.losses.base import Ints
 from adjudge.losses.batches import ranks_of, rows_of
 from adjudge.tasks.outputs.counts import count_chances
 from adjudge.tasks.outputs.panel import Outputs, Panel
-from adjudge.tasks.outputs.space import Decider, OutputSpace, part_votes, predict_parts
+from adjudge.tasks.outputs.space import Decider, Decomposition, part_votes, predict_parts
 from adjudge.votes import SparseTable, Table
 
 
@@ -32,7 +32,7 @@ class Pairs:
     table: Table
 
 
-class Rankings(OutputSpace):
+class Rankings(Decomposition):
     has_binary_parts = True
 
     @staticmethod

@@ -14,12 +14,12 @@ from adjudge.losses import Chain, ChainPairs
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of, totals
 from adjudge.tasks.outputs import bio
-from adjudge.tasks.outputs.context import Context, Tokens, fit_context, kinds_of
+from adjudge.tasks.outputs.context import TagHMM, Tokens, fit_tag_hmm, kinds_of
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.reach import Reach
 from adjudge.tasks.outputs.space import (
     Decider,
-    OutputSpace,
+    Decomposition,
     gold_share,
     pooled,
     predict_parts,
@@ -29,7 +29,7 @@ from adjudge.votes import Table
 _CONTEXT_SHARE = 0.8  # of the belief, where the sources seem independent, as that model presumes
 
 
-class Sequences(OutputSpace):
+class Sequences(Decomposition):
     @staticmethod
     def work(panel: Panel) -> NDArray[Any]:
         return np.bincount(panel.item, panel.votes.lengths, len(panel)) + 1
@@ -79,7 +79,7 @@ class Sequences(OutputSpace):
         start, checked = model.alone(sample), _tokens(known, self.loss)
         if model.gold_share:
             start = pooled(start, predict_parts(predictor, self.studied), model.gold_share)
-        context = fit_context(sample, start, weights, checked, _answers(checked, truth), self.loss)
+        context = fit_tag_hmm(sample, start, weights, checked, _answers(checked, truth), self.loss)
         return replace(model, context=context, context_share=_CONTEXT_SHARE * trust)
 
     @cached_property
@@ -104,7 +104,7 @@ class SequenceDecider:
     predictor: Predictor
     reach: Reach | None = None
     gold_share: float = 0.0
-    context: Context | None = None
+    context: TagHMM | None = None
     context_share: float = 0.0
 
     def alone(self, tokens: Tokens) -> Floats:

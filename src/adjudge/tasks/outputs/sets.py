@@ -18,7 +18,7 @@ from adjudge.losses.batches import numbered, owners, rows_of, starts_of
 from adjudge.losses.checks import check_cutoff
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.sizes import Sizes
-from adjudge.tasks.outputs.space import Decider, OutputSpace, part_votes, pooled, predict_parts
+from adjudge.tasks.outputs.space import Decider, Decomposition, part_votes, pooled, predict_parts
 from adjudge.votes import Table
 
 _ABSENT_PER_NAMED = 4  # more rows of labels that nobody named would teach nothing more
@@ -73,7 +73,7 @@ def n_common(first: Outputs, second: Outputs) -> Ints:
     return np.bincount(both // width, minlength=len(second))
 
 
-class Sets(OutputSpace):
+class Sets(Decomposition):
     has_binary_parts = True
 
     @staticmethod

@@ -36,7 +36,7 @@ class Decider(Protocol):
 
 
 @dataclass(eq=False)
-class OutputSpace(ABC):
+class Decomposition(ABC):
     """A kind of output under a loss, with the votes that a model of it is fitted on.
 
     Attributes:

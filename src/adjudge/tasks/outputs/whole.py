@@ -17,20 +17,20 @@ from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of
 from adjudge.tasks.outputs.panel import Outputs, Panel
-from adjudge.tasks.outputs.space import Decider, OutputSpace, part_votes, predict_parts
+from adjudge.tasks.outputs.space import Decider, Decomposition, part_votes, predict_parts
 from adjudge.votes import Table
 from adjudge.votes.column import objects
 
 _FEW = 64  # so few different outputs are classes that mean the same on every item
 
 
-class Wholes(OutputSpace):
+class WholeOutputs(Decomposition):
     @staticmethod
     def work(panel: Panel) -> NDArray[Any]:
         return 10 * panel.sizes + 1
 
     def costs(self, decisions: Outputs, truth: Outputs) -> Floats:
-        costs, made = np.full(len(truth), self.loss.span[1]), decisions.lengths > 0
+        costs, made = np.full(len(truth), self._worst), decisions.lengths > 0
         if made.any():
             true = truth.take(np.flatnonzero(made))
             costs[made] = self.loss(decisions.values.tolist(), true.values.tolist())
@@ -62,11 +62,9 @@ class Wholes(OutputSpace):
         decisions = self.loss.decode(belief) if made.any() else []
         if made.any():
             risk[made] = self.loss.expected(decisions, belief)
-        values = objects(
-            decisions.tolist()
-            if np.ndim(decisions[:1]) == 1 and hasattr(decisions, "tolist")
-            else decisions
-        )
+        if isinstance(decisions, np.ndarray) and decisions.ndim == 1:
+            decisions = decisions.tolist()
+        values = objects(decisions)
         return Outputs(np.full(len(values), -1), values, made.astype(np.intp)), risk
 
     def _mean_proposal(self, panel: Panel, classes: Ints, chances: Floats) -> Any:
@@ -114,7 +112,7 @@ class Wholes(OutputSpace):
 class WholeDecider:
     """Its classes are the outputs seen in fitting, so it serves those same votes only."""
 
-    space: Wholes
+    space: WholeOutputs
     predictor: Predictor
 
     @property
