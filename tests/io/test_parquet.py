@@ -31,3 +31,11 @@ def test_structs_are_spread_with_their_own_names(read):
     )
     assert votes.sources.tolist() == ["votes.GPT", "votes.gpt", "votes.more.c", "Jury", "jury"]
     assert votes.table.codes.tolist() == [[0, 1, 0, 0, 0], [-1, -1, -1, 1, 0], [1, 0, 1, 0, 1]]
+
+
+@pytest.mark.parametrize("n_late", [1, 40])
+def test_columns_of_few_words_keep_blanks_quotes_and_late_values(read, n_late):
+    a = ["it's", "", None, "b"] * 13_000 + [f"late {n}" for n in range(n_late)]
+    votes = read(id=list(range(len(a))), a=a, b=a)
+    names = [*votes.classes, None]
+    assert [names[code] for code in votes.table.codes[:, 0]] == [word or None for word in a]

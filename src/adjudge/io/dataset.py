@@ -133,7 +133,7 @@ class Dataset:
             raise InputError(
                 f"This needs all of {self.origin} in memory, but it has {n_rows:,} rows, and the "
                 f"limit is {MAX_FOLDER_CELLS:,} cells. Give a random sample of the items. "
-                "Labelling has no limit, without `features` and the worst-case methods."
+                "Labelling has no limit, without `text` and the worst-case methods."
             )
         table = self._read([(file, 0, file.n_rows) for file in self.files])
         return replace(table, numbers=np.arange(n_rows) + 1, notes=self.notes)
@@ -158,7 +158,7 @@ class Dataset:
         with working_folder() as folder:
             queries = [self._rows(run, key) for run in runs]
             written = regroup_files(queries, len(parts), n_rows, folder, self.origin)
-            yield LocalParts([partial(self._read_regrouped, runs, files) for files in written])
+            yield LocalParts([partial(self._read_regrouped, runs, files, key) for files in written])
 
     @cached_property
     def _starts(self) -> dict[_File, int]:
@@ -192,22 +192,32 @@ class Dataset:
         return stack_raw_tables(runs)
 
     def _read_regrouped(
-        self, runs: list[list[_File]], written: list[list[Path]]
+        self, runs: list[list[_File]], written: list[list[Path]], key: ItemKey
     ) -> RawTable | None:
+        import pandas as pd
+
         tables = []
         for run, paths in zip(runs, written, strict=True):
             if paths:
                 with reading(self.origin), cursor(self.database) as database:
                     files = list(map(literal_path, paths))
-                    rows, *columns = fetch_columns(
-                        database.read_parquet(files, hive_partitioning=False)
-                    )
+                    found = database.read_parquet(files, hive_partitioning=False)
+                    rows, *columns = fetch_columns(found, len(found))
                 table = self._completed(dict(zip(run[0].columns, columns, strict=True)), rows.cells)
                 tables.append(replace(table, numbers=rows.cells + 1))
         if not tables:
             return None
         table = stack_raw_tables(tables)
-        return table.take(np.argsort(np.asarray(table.numbers), kind="stable"))
+        numbers, n_bits = np.asarray(table.numbers, np.int64), len(table).bit_length()
+        # Sorting each number with its place in the low bits is much faster than `argsort`.
+        table = table.take(np.sort(numbers << n_bits | np.arange(len(table))) & (1 << n_bits) - 1)
+        # Scattered integers are numbered faster by hashing than by sorting.
+        ids = {
+            name: CodedColumn(*pd.factorize(column.cells))
+            for name, column in table.columns.items()
+            if name in key.columns and not column.is_coded and column.cells.dtype.kind in "iu"
+        }
+        return replace(table, columns={**table.columns, **ids})
 
     def _completed(self, columns: dict[str, Column], rows: NDArray[np.intp]) -> RawTable:
         """Some rows of files of one kind, with the columns that those files do not hold."""
@@ -259,18 +269,19 @@ class Dataset:
         def is_integer(name: str) -> bool:
             return all(name in f.columns and f.columns[name].is_integer for f in self.files)
 
-        asked = "true"
+        asked = None
         if key.asked is not None:
             values = ", ".join(sql_quoted(id_text(value).lower()) for value in key.asked[1])
             asked = f"coalesce(lower({field(key.asked[0]).id_text}) IN ({values}), false)"
-        ids = [
-            f"{field(n).sql}::HUGEINT" if is_integer(n) else field(n).id_text for n in key.columns
-        ]
+        if len(key.columns) == 1 and is_integer(key.columns[0]):
+            item = field(key.columns[0]).sql
+        else:
+            item = f"hash({', '.join(field(name).id_text for name in key.columns)})"
         return Rows(
             paths=[file.path for file in run],
             columns=[one.sql for one in fields.values()],
             number=f"{by_file(self._starts[file] for file in run)}::BIGINT + {in_file}",
-            key=f"hash({', '.join(ids)})",
+            key=item,
             asked=asked,
         )
 
@@ -294,8 +305,9 @@ def _read_alike(shared: "DuckDBPyConnection", spans: list[Span]) -> dict[str, Co
         elif is_cut:
             table = table.limit(stop - start, start)
         picks = (f"{field.sql} AS c{at}" for at, field in enumerate(first.columns.values()))
-        columns = fetch_columns(table.project(", ".join(picks)))
-    if any(len(column) != sum(stop - start for _, start, stop in spans) for column in columns):
+        n_rows = sum(stop - start for _, start, stop in spans)
+        columns = fetch_columns(table.project(", ".join(picks)), n_rows)
+    if any(len(column) != n_rows for column in columns):
         raise InputError(f"{origin} changed while it was read. Wait until it is written.")
     return dict(zip(first.columns, columns, strict=True))
 

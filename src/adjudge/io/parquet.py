@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.io.database import literal_path, sql_quoted
@@ -23,7 +22,7 @@ _SPACES = r"[\s\pZ\x0b\x1c-\x1f\x85]+"  # what Python strips
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint")
 _PLAIN = (*_INTEGERS, "float", "double", "boolean", "varchar")
 _NESTED = ("list", "struct", "map", "array")
-_FEW_WORDS = 256
+_FEW_WORDS, _MOST_SEARCHED, _MANY_ROWS = 10_000, 32, 50_000
 UNNAMED_INDEX = "__index_level_0__"
 
 
@@ -111,18 +110,24 @@ def _decoded(sql: str) -> str:
     return f"(CASE WHEN {is_text} THEN {text} ELSE '0x' || lower(hex({sql})) END)"
 
 
-def fetch_columns(table: "DuckDBPyRelation") -> list[Column]:
-    """The columns of a DuckDB relation, with their types kept and nulls blank."""
+def fetch_columns(table: "DuckDBPyRelation", n_rows: int) -> list[Column]:
+    """The columns of a relation of about so many rows, with their types kept and nulls blank."""
     picks = [_pick(table, f"#{at + 1}", kind) for at, kind in enumerate(table.types)]
-    words = _repeating(table, [at for at, kind in enumerate(table.types) if kind.id == "varchar"])
-    # Text that repeats comes as hashes, and never becomes a million Python strings.
-    picks = [f"hash({pick})" if at in words else pick for at, pick in enumerate(picks)]
+    texts = [at for at, kind in enumerate(table.types) if kind.id == "varchar"]
+    # Such a column comes as codes, and never becomes a million Python strings.
+    words = _few_words(table, texts) if n_rows >= _MANY_ROWS else {}
+    for at, some in words.items():
+        picks[at] = f"coalesce({_code(f'#{at + 1}', some)}::SMALLINT, -1::SMALLINT)"
     arrays = _fetch(table, {at: pick for at, pick in enumerate(picks) if pick})
 
     def column(at: int) -> Column:
         if not picks[at]:
             return _nested(table.project(f"#{at + 1} AS cell"))
-        return _unhashed(arrays.pop(at), *words[at]) if at in words else _column(arrays.pop(at))
+        if at not in words:
+            return _column(arrays.pop(at))
+        distinct = objects(words[at])
+        codes = arrays.pop(at).astype(code_type(len(distinct)))
+        return CodedColumn(*without(codes, distinct, distinct == ""))
 
     return list(map(column, range(len(picks))))
 
@@ -149,29 +154,30 @@ def _pick(table: "DuckDBPyRelation", column: str, kind: Any) -> str | None:
     return f"{column}::BIGINT" if largest < 2**63 else f"{column}::VARCHAR"
 
 
-def _repeating(
-    table: "DuckDBPyRelation", texts: list[int]
-) -> dict[int, tuple[NDArray[Any], NDArray[Any]]]:
-    """For each column of text whose first cells repeat, its values and their sorted hashes."""
+def _few_words(table: "DuckDBPyRelation", texts: list[int]) -> dict[int, list[str]]:
+    """The values of each column of text that has few, which shows in new ones soon getting rare."""
     heads = _fetch(table.limit(GLIMPSE), {at: f"hash(#{at + 1})" for at in texts})
-    chosen = [at for at, head in heads.items() if len(np.unique(head)) < len(head) == GLIMPSE]
+    chosen = [
+        at
+        for at, head in heads.items()
+        if len(head) == GLIMPSE
+        and len(np.unique(head)) < 1.5 * len(np.unique(head[: GLIMPSE // 2]))
+    ]
     if not chosen:
         return {}
     # Each query reads the metadata of all the columns, so one query serves them all.
-    lists = table.aggregate(", ".join(f"list(DISTINCT #{at + 1}) AS c{at}" for at in chosen))
-    pairs = ", ".join(f"c{at}, [hash(word) FOR word IN c{at}] AS h{at}" for at in chosen)
-    row, found = lists.project(pairs).fetchall()[0], {}
-    for at, words, hashed in zip(chosen, row[::2], row[1::2], strict=True):
-        hashes, order = np.unique(np.array(hashed, np.uint64), return_index=True)
-        if len(hashes) == len(words):
-            found[at] = objects(words)[order], hashes
-    return found
+    lists = (f"list(DISTINCT #{at + 1})[: {_FEW_WORDS + 1}] AS c{at}" for at in chosen)
+    found = zip(chosen, table.aggregate(", ".join(lists)).fetchall()[0], strict=True)
+    words = {at: sorted(set(some) - {None}) for at, some in found if len(some) <= _FEW_WORDS}
+    return {at: some for at, some in words.items() if some and "\0" not in "".join(some)}
 
 
-def _unhashed(cells: NDArray[Any], words: NDArray[Any], hashes: NDArray[Any]) -> Column:
-    few = len(words) <= _FEW_WORDS
-    codes = hashes.searchsorted(cells) if few else np.unique(cells, return_inverse=True)[1]
-    return CodedColumn(*without(codes.astype(code_type(len(words))), words, ~words.astype(bool)))
+def _code(column: str, words: list[str]) -> str:
+    """SQL for the place of each cell among the words. A short list is faster to search."""
+    listed = ", ".join(map(sql_quoted, words))
+    if len(words) <= _MOST_SEARCHED:
+        return f"(list_position([{listed}], {column}) - 1)"
+    return f"enum_code({column}::ENUM({listed}))"
 
 
 def _nested(cells: "DuckDBPyRelation") -> Column:

@@ -31,15 +31,23 @@ class Rows:
         paths: The files.
         columns: The columns to keep.
         number: The row's place in the whole table.
-        key: A hash of its item's id.
-        asked: Whether it counts for where the item first appears.
+        key: An integer that identifies its item.
+        asked: Whether it counts for where the item first appears; None if every row does.
     """
 
     paths: list[Path]
     columns: list[str]
     number: str
     key: str
-    asked: str
+    asked: str | None
+
+    def stored(self) -> tuple[dict[str, str], str, str]:
+        """What a bucket stores beside the number, and the key and `asked` in terms of that."""
+        columns = {f"c{at}": sql for at, sql in enumerate(self.columns)}
+        key = next((name for name, sql in columns.items() if sql == self.key), "key")
+        if self.asked is None:
+            return columns | {key: self.key}, key, "true"
+        return columns | {key: self.key, "asked": self.asked}, key, "asked"
 
 
 def regroup_files(
@@ -85,13 +93,12 @@ def _regroup(
 
     n_buckets = min(n_parts, _MOST_BUCKETS)
     number_type = "INTEGER" if n_rows < 2**30 else "BIGINT"
+    stored, keys, asked = zip(*(run.stored() for run in runs), strict=True)
     for at, run in tracked(enumerate(runs), len(runs), "Grouping by item"):
-        columns = ", ".join(f"{sql} AS c{place}" for place, sql in enumerate(run.columns))
-        rows = (
-            f"SELECT ({run.number})::{number_type} AS number, {columns}, {run.key} AS key, "
-            f"{run.asked} AS asked FROM {_scan(run.paths)}"
-        )
-        split(f"SELECT *, (key % {n_buckets})::TINYINT AS part FROM ({rows})", f"buckets-{at}")
+        columns = ", ".join(f"{sql} AS {name}" for name, sql in stored[at].items())
+        rows = f"SELECT ({run.number})::{number_type} AS number, {columns} FROM {_scan(run.paths)}"
+        bucket_of = f"(hash({keys[at]}::HUGEINT) % {n_buckets})::TINYINT"
+        split(f"SELECT *, {bucket_of} AS part FROM ({rows})", f"buckets-{at}")
 
     part = ""
     for bucket in tracked(range(n_buckets), n_buckets, "Restoring the order"):
@@ -100,17 +107,20 @@ def _regroup(
         scans = {at: _scan(sorted(one.iterdir())) for at, one in found.items()}
         if not scans:
             continue
-        rows = " UNION ALL ".join(f"SELECT key, number, asked FROM {s}" for s in scans.values())
+        rows = " UNION ALL ".join(
+            f"SELECT {keys[at]} AS key, number, {asked[at]} AS asked FROM {scan}"
+            for at, scan in scans.items()
+        )
         database.execute(
             "CREATE OR REPLACE TABLE items AS SELECT key, count(*) AS n_rows, "
             f"min(if(asked, number, number + {n_rows})) AS first FROM ({rows}) GROUP BY key"
         )
         part = part or _part_by_first_row(database, n_parts)
         for at, scan in scans.items():
-            homes = f"(SELECT key, {part} AS part FROM items)"
-            split(
-                f"SELECT * EXCLUDE (key, asked) FROM {scan} JOIN {homes} USING (key)", f"parts-{at}"
-            )
+            columns = ", ".join(f"c{place}" for place in range(len(runs[at].columns)))
+            homes = f"(SELECT key AS item, {part} AS part FROM items)"
+            joined = f"{scan} JOIN {homes} ON {keys[at]} IS NOT DISTINCT FROM item"
+            split(f"SELECT number, {columns}, part FROM {joined}", f"parts-{at}")
             rmtree(found[at])
 
 

@@ -104,8 +104,12 @@ def _compact(table: RawTable) -> RawTable:
     def compact(column: Column) -> Column:
         if column.is_nested:
             return Column(column.cells)
-        if not column.is_coded and 2 * len((some := column.sample()).distinct) > len(some):
-            return Column(column.cells)
+        if not column.is_coded:
+            # Texts are worth coding even where they repeat only among neighbours, as ids do.
+            some = column.take(slice(_HEAD_ROWS))
+            some = some if some.cells.dtype == object else column.sample()
+            if 2 * len(some.distinct) > len(some):
+                return Column(column.cells)
         codes = column.codes.astype(code_type(len(column.distinct)), copy=False)
         return CodedColumn(codes, column.distinct)
 
