@@ -456,6 +456,9 @@ def test_a_folder_of_inspect_logs(save, tmp_path):
     save("n.json", inspect_log(sample(1, a="C", b="C"), model="n"))
     votes = read(tmp_path)
     assert (votes.details["system"].tolist(), votes.sources.tolist()) == ([*"mmn"], [*"ab"])
+    save("o.json", inspect_log(sample(1, a=7, b=8), model="o"))
+    with pytest.raises(InputError, match="with one question"):
+        read(tmp_path)
 
 
 def test_inspect_archives_with_zstandard(save, read_archive):

@@ -52,10 +52,11 @@ def open_votes(paths: Sequence[Path], options: ReadOptions, others: Collection[s
         return next(iter(found.values()))
     tables = {name: table for name, (table, _) in found.items()}
     schemas = [schema for _, schema in found.values()]
-    if len({schema and (schema.item, schema.voting) for schema in schemas}) > 1:
+    # An export's first note names its tool and its question.
+    if len({schema and schema.notes[:1] for schema in schemas}) > 1:
         raise InputError(
             f"The files in {paths[0].name} are not all exports of one tool, with one question. "
-            "Move the others elsewhere, or list the files of votes."
+            "Choose the `question`, move the others elsewhere, or list the files of votes."
         )
     origin = paths[0].absolute().name if len(paths) == 1 else "the files"
     table = stack_files(list(tables), list(map(_require_table, tables.items())), origin)

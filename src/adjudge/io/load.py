@@ -23,7 +23,7 @@ from adjudge.votes.arrays import as_cells, from_probabilities
 from adjudge.votes.codebook import listed_classes
 from adjudge.votes.frames import is_dask, is_frame, is_pandas_series
 from adjudge.votes.inputs import (
-    Request,
+    ReadRequest,
     as_gold,
     as_labels,
     as_raw_table,
@@ -82,7 +82,7 @@ def load_votes(
     return loaded if paths == loaded.paths else replace(loaded, paths=paths)
 
 
-def _with_more(votes: Votes, request: Request) -> Votes:
+def _with_more(votes: Votes, request: ReadRequest) -> Votes:
     """Votes that have their codes already, with what the request adds."""
     options = request.options
     if options.get("items") is not None or options.get("show") is not None:
@@ -109,7 +109,7 @@ def load_raw(
     """Votes in any form with their cells unparsed, for answers that are no classes.
 
     The result's `answers` hold all the gold by row, with repeated answers kept. Only blanks and
-    the values of `abstain` are left out of it. See `Request` for the keywords.
+    the values of `abstain` are left out of it. See `ReadRequest` for the keywords.
     """
     content, request = open_input(
         votes,
@@ -224,8 +224,8 @@ def read(
 
 def open_input(
     votes: Any, gold: Any, classes: Iterable[Any] | None, options: ReadOptions, **more: Any
-) -> tuple[Any, Request]:
-    """The votes as a table or an array, and how to read them. `more` are fields of `Request`."""
+) -> tuple[Any, ReadRequest]:
+    """The votes as a table or an array, and the request, whose further fields are in `more`."""
     check_options(options)
     if is_dask(votes):
         raise InputError(
@@ -254,14 +254,14 @@ def paths_in(*arguments: Any) -> tuple[str, ...]:
 
 def _request(
     votes: Any, gold: Any, classes: Iterable[Any] | None, options: ReadOptions, **more: Any
-) -> Request:
+) -> ReadRequest:
     if (items := options.get("items")) is not None:
         opened = _open_beside(items, options) if _is_path(items) else items
         if (table := as_raw_table(opened, "the items")) is None:
             raise InputError("`items` is no table. Give a file or a frame with a column of ids.")
         options = {**options, "items": flatten(table, {"sources": options.get("show")})[0]}
     parts = [as_gold(part, more.get("form", CLASSES)) for part in _open_gold(gold, votes, options)]
-    return Request(options, parts, listed_classes(classes), **more)
+    return ReadRequest(options, parts, listed_classes(classes), **more)
 
 
 def _recognised(votes: Any, options: ReadOptions) -> tuple[Any, Schema | None]:

@@ -32,7 +32,7 @@ GoldPart = str | RawTable | RawGold  # a text names a column of the votes
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class ReadRequest:
     """How to read some votes, and what comes with them.
 
     Attributes:
@@ -108,7 +108,7 @@ def as_gold(gold: Any, form: AnswerFormat = CLASSES, origin: str = "the gold") -
     return answers.from_values(form.answers_in(gold), origin) if table is None else table
 
 
-def from_input(votes: Any, request: Request) -> RawInput:
+def from_input(votes: Any, request: ReadRequest) -> RawInput:
     """Read a table or an array of votes."""
     if isinstance(votes, RawTable):
         return _from_table(votes, request)
@@ -120,7 +120,7 @@ def from_input(votes: Any, request: Request) -> RawInput:
     return RawInput(raw, gold_beside(raw, Schema(), request), request.options)
 
 
-def schema_for(table: RawTable, request: Request) -> Schema:
+def schema_for(table: RawTable, request: ReadRequest) -> Schema:
     """The schema of a flattened table, or of a sample of one."""
     options, form, gold = request.options, request.form, request.gold_column
     items = options.get("items")
@@ -152,14 +152,14 @@ def schema_for(table: RawTable, request: Request) -> Schema:
     return replace(schema, gold=None, purpose=None) if schema.gold in cut else schema
 
 
-def described(raw: RawVotes, item: Sequence[Any], request: Request) -> RawVotes:
+def described(raw: RawVotes, item: Sequence[Any], request: ReadRequest) -> RawVotes:
     """The votes with the table of `items` joined, and with the columns to show."""
     if (items := request.options.get("items")) is not None:
         raw = with_items(raw, items, item)
     return replace(raw, shown=shown_columns(raw.details, request.options))
 
 
-def raw_gold(part: RawTable | RawGold, votes: Schema, request: Request) -> RawGold:
+def raw_gold(part: RawTable | RawGold, votes: Schema, request: ReadRequest) -> RawGold:
     """Gold from elsewhere, for votes with this schema."""
     if isinstance(part, RawGold):
         return part
@@ -186,7 +186,7 @@ def raw_gold(part: RawTable | RawGold, votes: Schema, request: Request) -> RawGo
     return answers.from_table(*form.fold(table, schema))
 
 
-def gold_beside(votes: RawVotes | Votes, schema: Schema, request: Request) -> list[RawGold]:
+def gold_beside(votes: RawVotes | Votes, schema: Schema, request: ReadRequest) -> list[RawGold]:
     """The gold from elsewhere, and from any column of the details that it names."""
     found = [raw_gold(part, schema, request) for part in request.gold if not isinstance(part, str)]
     if (name := request.gold_column) is None or schema.gold is not None:
@@ -199,7 +199,7 @@ def gold_beside(votes: RawVotes | Votes, schema: Schema, request: Request) -> li
     raise InputError(f"`gold` is {quoted(name)}, but there is no such file or column.")
 
 
-def _from_table(table: RawTable, request: Request) -> RawInput:
+def _from_table(table: RawTable, request: ReadRequest) -> RawInput:
     if request.schema is None:
         named = [request.gold_column, *request.of_item]
         table, options = flatten(table, request.options, named)
@@ -230,7 +230,7 @@ def _with_options(table: RawTable, schema: Schema, gold: Any, options: ReadOptio
     return schema if parse is None else replace(schema, parse=ReplyParser.of(parse))
 
 
-def _labels_schema(table: RawTable, gold: Any, request: Request) -> Schema:
+def _labels_schema(table: RawTable, gold: Any, request: ReadRequest) -> Schema:
     options, form = request.options, request.form
     if not len(table):
         raise InputError(f"There are no rows in {table.origin}. Give a label for each item.")

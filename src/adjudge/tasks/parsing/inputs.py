@@ -26,7 +26,7 @@ from adjudge.votes.classes import refuse_kept_apart
 from adjudge.votes.codebook import listed_classes
 from adjudge.votes.column import CodedColumn, Column, as_array, first_rows, objects, typed
 from adjudge.votes.gold import RawGold
-from adjudge.votes.inputs import RawInput, Request, from_input
+from adjudge.votes.inputs import RawInput, ReadRequest, from_input
 from adjudge.votes.items import shown_columns
 from adjudge.votes.matching import encode_gold, gold_parts, locate
 from adjudge.votes.options import ReadOptions, as_list
@@ -208,7 +208,9 @@ def _from_nested(votes: Any, parser: CellParser) -> tuple[tuple[int, int], Parse
     return (n, m), parsed
 
 
-def _with_gold_column(table: RawTable, request: Request, kind: Kind) -> tuple[RawTable, Request]:
+def _with_gold_column(
+    table: RawTable, request: ReadRequest, kind: Kind
+) -> tuple[RawTable, ReadRequest]:
     """Gold with one tag for each row of a table of tokens is a column of that table."""
     part = request.gold[0] if kind is Kind.SEQUENCE and len(request.gold) == 1 else None
     if not isinstance(part, RawGold) or len(part.labels) != len(table) or part.labels.is_nested:

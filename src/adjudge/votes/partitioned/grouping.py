@@ -15,7 +15,7 @@ import numpy as np
 from adjudge.errors import InputError
 from adjudge.votes.column import as_values, is_unique
 from adjudge.votes.ids import Hashes, hash_ids, joint_ids
-from adjudge.votes.inputs import Request, schema_for
+from adjudge.votes.inputs import ReadRequest, schema_for
 from adjudge.votes.nested import EACH, flatten
 from adjudge.votes.partitioned.parts import ItemKey, PartitionedTable, Parts
 from adjudge.votes.partitioned.sample import StoredTable
@@ -43,11 +43,13 @@ class Grouped:
     parts: Parts
     schema_sample: RawTable
     schema: Schema
-    request: Request
+    request: ReadRequest
 
 
 @contextmanager
-def grouped(table: PartitionedTable, stored: StoredTable, request: Request) -> Iterator[Grouped]:
+def grouped(
+    table: PartitionedTable, stored: StoredTable, request: ReadRequest
+) -> Iterator[Grouped]:
     """The parts can be read until the block ends."""
     sample, options = flatten(stored.schema_sample, request.options, [request.gold_column])
     request = replace(request, options=options)

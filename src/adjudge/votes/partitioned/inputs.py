@@ -15,7 +15,7 @@ from adjudge.votes.column import (
 )
 from adjudge.votes.encode import LeftOut, encode
 from adjudge.votes.gold import RawGold
-from adjudge.votes.inputs import Request, raw_gold
+from adjudge.votes.inputs import ReadRequest, raw_gold
 from adjudge.votes.items import ItemJoin, shown_columns
 from adjudge.votes.matching import encode_gold
 from adjudge.votes.model import Gold, Votes
@@ -79,7 +79,7 @@ def _aligned(votes: Votes, number: int, outline: Votes) -> Votes:
 
 
 def read_partitions(
-    table: PartitionedTable, request: Request, *, with_gold: bool = True
+    table: PartitionedTable, request: ReadRequest, *, with_gold: bool = True
 ) -> PartitionedVotes:
     """As `load_votes`. Without gold, a column of it is still no source, but it is not read."""
     with grouped(table, read_and_sample(table, request.options), request) as groups:
@@ -121,7 +121,7 @@ def _own_details(schema: Schema) -> list[str]:
 
 
 def _reader(
-    groups: Grouped, request: Request, with_gold: bool
+    groups: Grouped, request: ReadRequest, with_gold: bool
 ) -> tuple[PartitionReader, PartitionTotals]:
     schema, options = groups.schema, groups.request.options
     details, items = _own_details(schema), options.get("items")
@@ -167,7 +167,7 @@ def _whole(
     )
 
 
-def _given(gold: Any, sample: RawTable, schema: Schema, request: Request) -> RawGold:
+def _given(gold: Any, sample: RawTable, schema: Schema, request: ReadRequest) -> RawGold:
     """Gold from elsewhere. A series may be cut from the table, and that cannot be checked here."""
     answers, item, index = raw_gold(gold, schema, request), schema.item, sample.index
     if answers.name is not None and answers.name in schema.sources:
