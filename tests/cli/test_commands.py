@@ -138,3 +138,44 @@ def test_commands_load_only_what_they_need(files, line, heavy):
     done = subprocess.run(command, cwd=files, capture_output=True, text=True, check=True)
     loaded = {row.rsplit("|")[-1].strip() for row in done.stderr.splitlines()}
     assert "typer" in loaded and not loaded & set(heavy.split())
+
+
+def test_gates_fail_a_build_after_the_outputs_are_written(run, files):
+    label = "label votes.csv --gold gold.csv --json --fail-above"
+    assert json.loads(run(f"{label} 0.5"))["gate"]["passed"]
+    run(f"{label} 0.001 --out labels.csv --save m.adjudge", code=3)
+    run("label votes.csv --fail-above 0.5", code=3)  # no gold, so no certificate
+    assert "Give a share" in run(f"{label} 5", code=2)
+    votes = pd.read_csv("votes.csv", dtype=str)
+    votes[["id", "a"]].dropna().to_csv("theirs.csv", index=False)
+    assert "within the limit of 60%" in run("certify theirs.csv --gold gold.csv --fail-above 0.6")
+    run("certify theirs.csv --gold gold.csv --fail-above 0.01 --json", code=3)
+    found = json.loads(run("apply m.adjudge votes.csv --fail-on-drift --json"))
+    assert found["gate"]["passed"] and found["drift"] is None
+    votes.assign(a="spam").to_csv("drifted.csv", index=False)
+    run("apply m.adjudge drifted.csv --fail-on-drift", code=3)
+    assert (files / "labels.csv").exists()
+
+
+def test_an_audit_goes_from_next_to_evaluate_and_its_gate(run, tmp_path):
+    rng = np.random.default_rng(0)
+    is_new = np.arange(1_000) % 2
+    truth = np.clip(np.rint(2.5 + is_new + rng.normal(size=1_000)), 1, 5)
+    table = pd.DataFrame({"model": np.where(is_new, "<b>new", "old"), "q": np.arange(1_000) // 2})
+    table = table.assign(topic=table["q"] % 2, text="An answer, in some words, to be graded.")
+    table.rename_axis("item").to_csv("outputs.csv")
+    run("next outputs.csv --by model --paired-on q -n 120")
+    sheet = pd.read_csv("todo.csv")
+    assert list(sheet) == ["item", "text", "label", "purpose", "audit_design"]
+    sheet.assign(label=truth[sheet["item"]]).to_csv("todo.csv", index=False)
+    table.assign(judge=truth / 7 + rng.normal(0, 0.1, 1_000)).rename_axis("item").to_csv("v.csv")
+    line = "evaluate v.csv --gold todo.csv --by model --sources judge --scale 1 5 --slices topic"
+    printed = run(f"{line} --paired-on q --compare <b>new old --report r.html --out board.csv")
+    assert "'<b>new' is better than 'old'" in printed and "minus 'old' is about 1." in printed
+    page = (tmp_path / "r.html").read_text()
+    assert "&lt;b&gt;new" in page and "<b>new" not in page and 'id="slices"' in page
+    found = json.loads(run(f"{line} --no-worse <b>new old --json"))
+    assert found["gate"]["passed"] and "values of 'q'" in found["assumption"]
+    assert [row["model"] for row in found["groups"]] == pd.read_csv("board.csv")["model"].tolist()
+    run(f"{line} --no-worse old <b>new --margin 0.2", code=3)
+    assert "no group 'newer'" in run(f"{line} --no-worse old newer", code=2)

@@ -3,20 +3,17 @@
 from adjudge.audit.acceptance import Acceptance, accept
 from adjudge.audit.bounds import certify_losses, labels_needed
 from adjudge.audit.certificate import Certificate
-from adjudge.audit.classes import ClassBounds, Prevalence, class_bounds, gold_prevalence, prevalence
+from adjudge.audit.classes import ClassBounds, class_bounds
 from adjudge.audit.sampling import Randomness, randomness
 
 __all__ = [
     "Acceptance",
     "Certificate",
     "ClassBounds",
-    "Prevalence",
     "Randomness",
     "accept",
     "certify_losses",
     "class_bounds",
-    "gold_prevalence",
     "labels_needed",
-    "prevalence",
     "randomness",
 ]

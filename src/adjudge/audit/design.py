@@ -23,6 +23,7 @@ Mask = NDArray[np.bool_]
 CONTROL_SLOPES = np.array([0, 0.4, 0.7, 1])
 PRIOR_ROWS = 4.0  # answers' worth of trust in the first guess
 REFIT_GROWTH = 1.4
+RUN_OUT_RISK = 0.15  # the chance that a stratum runs out before the planned number of draws
 CONTROL_SHARE = 0.14  # taking this much of a 5% risk widens an exact interval by under 5%
 LEAST_FOR_CONTROL = 120
 
@@ -98,6 +99,8 @@ class Sample:
         maybe_later: Those rows may have been chosen after the audit was drawn, from what it left.
         two_valued: Whether it was known beforehand that every answer is 0 or 1.
         anytime: Whether bounds must hold at every size of a growing audit at once.
+        copies: How many rows each one stands for, where a histogram takes the place of the rows
+            without answers. Such a design has no units.
     """
 
     design: Design
@@ -106,6 +109,17 @@ class Sample:
     maybe_later: bool = False
     two_valued: bool = False
     anytime: bool = False
+    copies: Codes | None = None
+
+    def estimate(self, weights: Floats, control: Control | None = None) -> float:
+        """The regression estimate of `weights @ answers`, for a uniform audit of all the rows."""
+        missing = np.isnan(self.answers)
+        seen = np.flatnonzero(~missing & ~self.chosen)
+        guess = np.zeros(len(missing))
+        if control is not None:
+            guess = control.predict(seen, self.answers[seen])
+        values = np.where(missing, guess + np.mean((self.answers - guess)[seen]), self.answers)
+        return float(weights @ (values * self._copies(np.arange(len(missing)))))
 
     def interval(
         self, rows: Codes, weights: Floats, alpha: float, control: Control | None = None
@@ -128,7 +142,7 @@ class Sample:
         if self.anytime or has_strata or design.weights is not None:
             return self.interval(rows, weights, alpha, control)
         n_audit = np.sum(~np.isnan(self.answers[rows]) & ~self.chosen[rows])
-        if not LEAST_FOR_CONTROL <= n_audit <= len(rows) / 5:
+        if not LEAST_FOR_CONTROL <= n_audit <= self._copies(rows).sum() / 5:
             return self.interval(rows, weights, alpha)
         plain = self.interval(rows, weights, (1 - CONTROL_SHARE) * alpha)
         helped = self.interval(rows, weights, CONTROL_SHARE * alpha, control)
@@ -147,7 +161,7 @@ class Sample:
         """The most that `weights @ answers[rows]` can be, but for a chance of `alpha`."""
         answers, chosen = self.answers[rows], self.chosen[rows]
         least, most = (
-            float(weights @ np.where(np.isnan(answers), end, answers))
+            float((weights * self._copies(rows)) @ np.where(np.isnan(answers), end, answers))
             for end in (weights < 0, weights > 0)
         )
         if least == most or (np.isnan(answers) | chosen).all():
@@ -170,7 +184,7 @@ class Sample:
         # A negative weight on an answer is a positive one on 1 minus it.
         flipped, sizes = weights < 0, np.abs(weights)
         terms = sizes * np.where(flipped, 1 - answers, answers)
-        fixed = weights[flipped].sum() + terms[known].sum()
+        fixed = (weights * self._copies(rows))[flipped].sum() + terms[known].sum()
         places = np.flatnonzero(~known)
         units, unit_of = rows[places], np.arange(len(places))
         if self.design.units is not None:
@@ -178,16 +192,19 @@ class Sample:
         ranges = np.bincount(unit_of, sizes[places])
         largest = ranges.max()
         losses, ranges = np.bincount(unit_of, terms[places]) / largest, ranges / largest
-        draws = _Draws.of(self.design, units, ~np.isnan(losses), self.anytime)
-        drawn, unseen = losses[draws.order], int(draws.reachable.sum()) - len(draws.order)
+        copies = self._copies(units)
+        draws = _Draws.of(self.design, units, copies, ~np.isnan(losses), self.anytime)
+        drawn, unseen = losses[draws.order], int(draws.in_reach.sum()) - len(draws.order)
         if not len(drawn):
-            return float(fixed + largest * ranges.sum())
-        fixed += largest * (drawn.sum() + ranges[~draws.reachable].sum())
+            return float(fixed + largest * ranges @ copies)
+        fixed += largest * (drawn.sum() + ranges @ (copies - draws.in_reach))
 
         def predict(n_seen: int) -> Floats:
             """Each unit's loss, as the first so many draws predict it."""
             if control is None:
-                return np.zeros(len(units))
+                return (
+                    ranges * (drawn[:n_seen].sum() + 0.5) / (ranges[draws.order[:n_seen]].sum() + 1)
+                )
             is_seen = np.zeros(len(units), dtype=bool)
             is_seen[draws.order[:n_seen]] = True
             seen = places[is_seen[unit_of]]
@@ -206,6 +223,9 @@ class Sample:
         else:
             hidden = betting_upper_bound(drawn, unseen, alpha, estimates)
         return float(fixed + largest * (math.floor(hidden + 1e-6) if whole else hidden))
+
+    def _copies(self, rows: Codes) -> Codes:
+        return np.ones_like(rows) if self.copies is None else self.copies[rows]
 
     def gap(self) -> int | None:
         """The first row that the design draws but has no answer, if it drew answered ones later."""
@@ -264,7 +284,7 @@ class _Draws:
         order: The units in the order of the draws.
         strata: Each unit's stratum, from 0.
         weights: Each unit's weight within its stratum.
-        reachable: The units that could have been drawn. Others count at their worst.
+        in_reach: How many copies of each unit could have been drawn. Others count at their worst.
         turns: Draws × strata: the chance that each stratum had of giving the draw.
         horizon: How many draws the stakes should count on.
     """
@@ -272,12 +292,14 @@ class _Draws:
     order: Codes
     strata: Codes
     weights: Floats
-    reachable: Mask
+    in_reach: Codes
     turns: Floats
     horizon: int
 
     @classmethod
-    def of(cls, design: Design, units: Codes, answered: Mask, anytime: bool) -> "_Draws":
+    def of(
+        cls, design: Design, units: Codes, copies: Codes, answered: Mask, anytime: bool
+    ) -> "_Draws":
         keys, strata = design.keys(units), np.zeros_like(units)
         if design.strata is not None:
             strata = _renumbered(design.strata[units])
@@ -288,7 +310,7 @@ class _Draws:
             answered = answered & (keys < gaps[strata])
         order = np.flatnonzero(answered)
         order = order[np.lexsort((keys[order], strata[order]))]
-        sizes = np.bincount(strata)
+        sizes = np.bincount(strata, copies).astype(np.intp)
         counts = np.bincount(strata[order], minlength=len(sizes))
         rng = np.random.default_rng([design.seed % 2**32, 1])
         if anytime:
@@ -296,10 +318,9 @@ class _Draws:
             reachable = np.ones(len(sizes), dtype=bool)
             picks, horizon = _even_turns(sizes, len(order), rng), len(order)
         else:
-            reachable = counts > 0
-            picks, k = rng.permutation(strata[order]), int(reachable.sum())
-            # A stratum runs out about k·ln(k) draws before the end, as coupon collectors know.
-            horizon = max(len(order) - math.ceil(k * math.log(k or 1) + k - 1), len(order) // 2, 1)
+            reachable, horizon = _strata_worth_taking(sizes, counts)
+            counts, order = counts * reachable, order[reachable[strata[order]]]
+            picks = rng.permutation(strata[order])
         taken = before_each(np.arange(len(sizes))[:, None] == picks[:horizon]).T
         odds = 1.0 * (taken < sizes) if anytime else counts - taken
         is_short = (taken >= counts) & (taken < sizes) & reachable
@@ -310,11 +331,11 @@ class _Draws:
         order = order[(np.cumsum(counts) - counts)[picks] + _places_within(picks)]
         weights = np.ones(len(units)) if design.weights is None else design.weights[units]
         turns = odds / odds.sum(axis=1, keepdims=True)
-        return cls(order, strata, weights, reachable[strata], turns, horizon)
+        return cls(order, strata, weights, copies * reachable[strata], turns, horizon)
 
     @property
     def is_uniform(self) -> bool:
-        return not np.ptp(self.strata[self.reachable]) and not np.ptp(self.weights)
+        return not np.ptp(self.strata[self.in_reach > 0]) and not np.ptp(self.weights)
 
     def estimates(
         self, losses: Floats, ranges: Floats, predict: Callable[[int], Floats], controlled: bool
@@ -322,29 +343,50 @@ class _Draws:
         """Each estimate is what is predicted of all that was left, plus the error ÷ its chance."""
         order, strata, weights, n = self.order, self.strata, self.weights, len(self.order)
         own = np.arange(self.turns.shape[1])[:, None] == strata[order]
-        weight_left = np.bincount(strata, weights) - before_each(own * weights[order]).T
+        weight_left = (
+            np.bincount(strata, weights * self.in_reach) - before_each(own * weights[order]).T
+        )
         # Draws × strata: a unit's weight divided by its chance.
         inverse = np.divide(
             weight_left, self.turns, np.zeros_like(self.turns), where=self.turns > 0
         )
         chances = weights[order] / inverse[np.arange(n), strata[order]]
-        slopes = CONTROL_SLOPES[:, None] if controlled else np.zeros((1, 1))
+        slopes = CONTROL_SLOPES if controlled else [0]
         values, worst = np.zeros((2, len(slopes), n))
         start = 0
         while start < n:
             # The refits must not depend on the length of the sample, which may grow.
-            stop = math.ceil(REFIT_GROWTH * start + 6) if controlled else n
-            draws, predicted = np.s_[start:stop], predict(start) * self.reachable
-            rest = predicted.sum() - before_each(predicted[order])[draws]
-            errors = losses[draws] - slopes * predicted[order[draws]]
-            values[:, draws] = slopes * rest + errors / chances[draws]
-            for row, slope in enumerate(slopes[:, 0]):
-                room = np.zeros(own.shape[0])
-                np.maximum.at(room, strata, (ranges - slope * predicted) / weights)
-                worst[row, draws] = slope * rest + (room * inverse[draws]).max(axis=1)
+            stop = math.ceil(REFIT_GROWTH * start + 6)
+            draws, predicted = np.s_[start:stop], predict(start)
+            # With unequal chances, even a constant prediction lowers the variance.
+            level = ranges * (predicted @ self.in_reach) / (ranges @ self.in_reach)
+            for row, slope in enumerate(slopes):
+                guess, room = level + slope * (predicted - level), np.zeros(len(own))
+                rest = guess @ self.in_reach - before_each(guess[order])[draws]
+                values[row, draws] = rest + (losses[draws] - guess[order[draws]]) / chances[draws]
+                np.maximum.at(room, strata, (ranges - guess) / weights)
+                worst[row, draws] = rest + (room * inverse[draws]).max(axis=1)
             start = stop
-        left = self.reachable.sum() - np.arange(n)
+        left = self.in_reach.sum() - np.arange(n)
         return Estimates(values / left, worst / left, self.horizon)
+
+
+def _strata_worth_taking(sizes: Codes, counts: Codes) -> tuple[Mask, int]:
+    """The strata to draw from, and how many draws are likely to come before one runs out.
+
+    A stratum with few answers ends the sequence early, which may cost more than counting all of
+    it at its worst. The choice looks at no answer.
+    """
+    options = [(math.inf, counts > 0, 1)]
+    for least in np.unique(counts[counts > 0])[:8]:
+        kept = counts >= least
+        n = horizon = int(counts[kept].sum())
+        if kept.sum() > 1:
+            risk = ((np.arange(1, n + 1)[:, None] / n) ** counts[kept]).sum(axis=1)
+            horizon = int(np.sum(risk < RUN_OUT_RISK)) + 1
+        margin = sizes[~kept].sum() / 2 + sizes[kept].sum() / math.sqrt(horizon)
+        options.append((margin, kept, horizon))
+    return min(options, key=lambda option: option[0])[1:]
 
 
 def _even_turns(sizes: Codes, n: int, rng: np.random.Generator) -> Codes:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
+from adjudge.cli import gates, show
 from adjudge.cli import options as flags
-from adjudge.cli import show
 from adjudge.cli.label import as_request
 
 _NO_TRANSFER = (
@@ -22,6 +22,9 @@ def command(
     *,
     out: flags.Out = None,
     proba: flags.Proba = False,
+    fail_on_drift: Annotated[
+        bool, Option("--fail-on-drift", help="Exit with 3 if the votes have drifted.")
+    ] = False,
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
@@ -38,14 +41,18 @@ def command(
     if out:
         check_table_destination(out, inputs, kind="labels", overwrite=overwrite)
     labels = Labels(*read_for(storage.load(model), as_request(votes, shared)))
-    notes = [*labels.notes, *filter(None, [labels.drift()]), _NO_TRANSFER]
+    drift = labels.drift()
+    notes = [*labels.notes, *filter(None, [drift]), _NO_TRANSFER]
+    finding = "The votes have drifted." if drift else "No drift was found."
+    gate = gates.Gate(not drift, finding) if fail_on_drift else None
     if out:
         labels.write(out, proba=proba, overwrite=overwrite)
     n_items, n_votes = labels.n_items, labels.n_votes
     if as_json:
         data = {"n_items": n_items, "n_votes": n_votes, "certificate": None, "notes": notes}
-        show.as_json(data | {"written": [out] if out else []})
-        return
+        show.as_json(data | {"drift": drift, "written": [out] if out else []} | gates.fields(gate))
+        return gates.close(gate, as_json)
     last = ("Wrote", str(out)) if out else ("Next", "Write the labels with --out labels.csv.")
     read = f"{counted(n_items, 'item')} with {counted(n_votes, 'vote')}."
     show.sections([("Labelled", read), ("Notes", notes), last])
+    gates.close(gate, as_json)

@@ -17,7 +17,16 @@ Two = tuple[str, str] | None
 
 
 @flags.shares(
-    "gold", "groups", "evaluation", "drawn", "confidence", "anytime", "shuffled", "seed", "reading"
+    "gold",
+    "by",
+    "paired",
+    "evaluation",
+    "drawn",
+    "confidence",
+    "anytime",
+    "shuffled",
+    "seed",
+    "reading",
 )
 def command(
     votes: flags.VotesPath,

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
+from adjudge.cli import gates, show
 from adjudge.cli import options as flags
-from adjudge.cli import show
 
 if TYPE_CHECKING:
     from adjudge.labelling.result import Result
@@ -26,6 +26,7 @@ def command(
     max_error: Annotated[
         float | None, Option(help="Accept the labels that can be certified at this error.")
     ] = None,
+    fail_above: flags.FailAbove = None,
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
@@ -35,6 +36,7 @@ def command(
     from adjudge.io import check_destination, check_table_destination
 
     flags.check_proba(proba, out)
+    gates.check_limit(fail_above)
     inputs = flags.files_read(votes, shared)
     written = flags.distinct_outputs(out, save, report)
     if out:
@@ -46,6 +48,7 @@ def command(
 
         check_report_destination(report, inputs, overwrite=overwrite)
     result = labelled(votes, shared | {"max_error": max_error})
+    gate = gates.on_bound(result.certificate, fail_above)
     if out:
         result.write(out, proba=proba, overwrite=overwrite)
     if save:
@@ -53,9 +56,10 @@ def command(
     if report:
         result.report(report, overwrite=overwrite)
     if as_json:
-        show.as_json(summary.as_data(result, written))
+        show.as_json(summary.as_data(result, written) | gates.fields(gate))
     else:
         show.sections(summary.as_sections(result, written))
+    gates.close(gate, as_json)
 
 
 def as_request(votes: Path, shared: dict[str, Any]) -> "Request":

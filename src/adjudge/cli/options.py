@@ -30,6 +30,9 @@ Out = Annotated[
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace files that are not adjudge's, or were changed.")
 ]
+FailAbove = Annotated[
+    float | None, Option(metavar="LIMIT", help="Exit with 3 unless the bound is at most this.")
+]
 Proba = Annotated[bool, Option("--proba", help="Give --out a column for each class's probability.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one .html page.")]
 
@@ -91,12 +94,8 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "text_model": _text("The sentence-transformers model, or folder, for --text.", "NAME"),
     },
     "classes": {"classes": _texts("The classes in order, separated by commas.", "A,B")},
-    "groups": {
-        "by": _texts(
-            "The column that names each item's system or group; repeat for more.", "COLUMN"
-        ),
-        "paired_on": _text("The column that names each item's prompt.", "COLUMN"),
-    },
+    "by": {"by": _texts("The column of each item's system or group; repeat for more.", "COLUMN")},
+    "paired": {"paired_on": _text("The column that names each item's prompt.", "COLUMN")},
     "evaluation": {
         "versus": _two(str, "For pairs, the two columns that name the systems.", "COLUMN COLUMN"),
         "slices": _text("A column that splits each system's items, such as a topic.", "COLUMN"),
@@ -136,7 +135,17 @@ _GROUPS: dict[str, dict[str, Any]] = {
 _LISTS = {"classes", "sources", "show", "header"}  # with commas between, and quotes as in CSV
 _DEFAULTS = {"certify": True, "confidence": 0.95, "anytime": False, "shuffled": False, "seed": 0}
 _FLAGS = {name for group in _GROUPS.values() for name in group} - {"certify"}
-_FLAGS |= {"out", "max_error", "purpose", "n", "tolerance", "proba", "margin", "no_worse"}
+_FLAGS |= {
+    "out",
+    "max_error",
+    "purpose",
+    "n",
+    "tolerance",
+    "proba",
+    "margin",
+    "no_worse",
+    "fail_above",
+}
 # All that can change the labels, which the commands that start from them take alike.
 LABELLING = (
     "gold",

@@ -6,7 +6,9 @@ from adjudge.cli import options as flags
 from adjudge.cli import show
 
 
-@flags.shares("gold", "classes", "features", "confidence", "shuffled", "seed", "reading")
+@flags.shares(
+    "gold", "by", "drawn", "classes", "features", "confidence", "shuffled", "seed", "reading"
+)
 def command(
     votes: flags.VotesPath,
     *,
@@ -32,17 +34,26 @@ def command(
         )
         return
     lines = [
-        [name, show.percent(share), interval_text(*limits[:2]), interval_text(*limits[2:])]
-        for name, share, *limits in (row.values() for row in rows)
+        [*names, show.percent(share), interval_text(low, high), interval_text(least, most)]
+        for *names, share, low, high, least, most in (row.values() for row in rows)
     ]
-    header = ["class", "share", f"{100 * confidence:g}% interval", "from the gold alone"]
+    header = [
+        *found.groups,
+        "class",
+        "share",
+        f"{100 * confidence:g}% interval",
+        "from the gold alone",
+    ]
     assumption = (
-        f"Each interval holds if the {found.n_audit:,} audited items are a random sample of all "
-        "the items, and their answers are right."
+        f"Each interval holds if the {found.n_audit:,} audited items are {found.drawn}, and "
+        "their answers are right."
     )
     show.sections(
         [
             ("Read", found.notes),
-            ("Shares", [show.table(header, lines), show.plain(assumption, "dim")]),
+            (
+                "Shares",
+                [show.table(header, lines, n_left=len(header) - 3), show.plain(assumption, "dim")],
+            ),
         ]
     )

@@ -11,7 +11,7 @@ from adjudge.evaluation.leaderboard import Leaderboard
 from adjudge.evaluation.table import Graded
 from adjudge.io import ReadOptions, load_raw
 from adjudge.votes.options import as_list
-from adjudge.votes.schema import SCORES
+from adjudge.votes.schema import ITEMS, SCORES
 
 
 @prints_remedies
@@ -43,7 +43,7 @@ def evaluate(
 
     Args:
         votes: The judges' votes, in any form that `label` takes: classes, ratings, or scores on
-            any scale.
+            any scale. With `sources=[]` there are no judges, and only the gold counts.
         gold: Human answers for a random sample of the items. Several for one item are averaged.
         by: The column that names each output's system, or several columns. Without it or
             `versus`, all the items are one group.
@@ -81,7 +81,9 @@ def evaluate(
     alpha_of(confidence)
     roles = [name for role in (by, versus, paired_on, slices) for name in as_list(role)]
     of_item = [*roles, *columns_of(strata, chances)]
-    raw = load_raw(votes, gold, options, form=SCORES, of_item=of_item)
+    sources = options.get("sources")
+    form = ITEMS if sources is not None and not len(sources) else SCORES
+    raw = load_raw(votes, gold, options, form=form, of_item=of_item)
     graded = Graded.of(
         raw,
         by=by,

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.audit.design import Design, Mask, Sample
+from adjudge.audit.design import Codes, Design, Mask, Sample
 from adjudge.errors import InputError
 from adjudge.evaluation.scores import Panel, Scoring, check_group_count, detail, joint_codes
+from adjudge.io import ReadOptions, load_raw
 from adjudge.losses.base import Floats
 from adjudge.votes import Purpose, RawVotes, hash_ids
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.gold import RawGold
 from adjudge.votes.names import name_key
 from adjudge.votes.options import as_list
+from adjudge.votes.schema import ITEMS, SCORES
 from adjudge.votes.spelling import SPECIAL, as_number, class_key
 from adjudge.votes.wording import listing, quoted
 
@@ -63,6 +65,10 @@ class Plan:
             ) from error
 
     @property
+    def is_uniform(self) -> bool:
+        return self == Plan(seed=self.seed)
+
+    @property
     def text(self) -> str:
         """What a sheet holds in its column 'audit_design'."""
         given = {key: value for key, value in asdict(self).items() if value or key == "seed"}
@@ -83,9 +89,9 @@ class Plan:
         if self.paired_on is not None:
             prompts = detail(details, items, self.paired_on, "paired_on")
             # A prompt may have the same id as an item, and must not share its lot.
-            lots = _lots(prompts.distinct, self.seed + 2**33)
+            lots = lots_of(prompts.distinct, self.seed + 2**33)
             return Design(lots, units=prompts.codes.astype(np.intp), seed=self.seed)
-        design = Design(_lots(items, self.seed), seed=self.seed)
+        design = Design(lots_of(items, self.seed), seed=self.seed)
         if self.chances == UNSURE:
             return replace(design, weights=_unsure(raw))
         if self.chances is not None:
@@ -104,6 +110,17 @@ class Drawn:
     sample: Sample
     plan: Plan
     notes: tuple[str, ...] = ()
+
+
+def draw(votes: Any, gold: Any, plan: Plan, n: int, options: ReadOptions) -> tuple[RawVotes, Codes]:
+    """The items, and the rows of the next `n` without gold that a plan draws."""
+    form = SCORES if plan.chances == UNSURE else ITEMS
+    of_item = columns_of(plan.by, plan.paired_on, plan.chances)
+    raw = load_raw(votes, gold, options, form=form, of_item=of_item)
+    answered = np.zeros(len(raw.items), dtype=bool)
+    for part in map(_answered, raw.answers):
+        answered[part.rows] = True
+    return raw, plan.design(raw).upcoming(n, answered)
 
 
 def columns_of(*options: Any) -> list[Any]:
@@ -299,7 +316,8 @@ def _answered(part: RawGold) -> RawGold:
     return part.take(part.labels.codes >= 0)
 
 
-def _lots(ids: NDArray[Any], seed: int) -> Floats:
+def lots_of(ids: NDArray[Any], seed: int) -> Floats:
+    """Uniform numbers on (0, 1), in the order in which every audit draws these ids."""
     return ((hash_ids(ids, seed) >> np.uint64(12)) + 0.5) / 2.0**52
 
 

@@ -72,10 +72,16 @@ class Engine:
         n = max(influence.shape[1], 2)
         return (influence @ influence.T).toarray() * n / (n - 1) + fit.covariance(unknown)
 
-    def interval(self, groups: Groups, group: int, alpha: float) -> tuple[float, float]:
+    def interval(
+        self, groups: Groups, group: int, alpha: float, *, gold_only: bool = False
+    ) -> tuple[float, float]:
         """The certified interval of one group's mean."""
         rows, weights, base = _combination(groups, group)
-        low, high = self.sample.guarded_interval(rows, weights, alpha, self._control(rows, weights))
+        if gold_only:
+            low, high = self.sample.interval(rows, weights, alpha)
+        else:
+            control = self._control(rows, weights)
+            low, high = self.sample.guarded_interval(rows, weights, alpha, control)
         return low + base, high + base
 
     def least_lead(self, groups: Groups, first: int, second: int, alpha: float) -> float:

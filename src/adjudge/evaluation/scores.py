@@ -269,7 +269,7 @@ class Panel:
         flips = np.zeros(len(raw.sources), dtype=bool)
         flips[list(flipped)] = True
         is_wide = raw.rows is None and len(raw.columns) == len(raw.sources) != 1
-        raw = raw if is_wide else raw.long()
+        raw = raw if is_wide or not raw.columns else raw.long()
         for place, column in enumerate(raw.columns):
             rows = np.arange(n) if raw.rows is None else raw.rows.astype(np.intp)
             judges = np.full(n, place) if raw.voters is None else raw.voters.astype(np.intp)

@@ -309,6 +309,8 @@ class _Resolver:
         free = [name for name in self.free if name not in schema.item]
         named = schema.sources or (() if schema.label is None else (schema.label,))
         no_votes = (*table.levels, *table.aside, *context.withheld, *context.of_item)
+        if not named and not context.form.has_votes:
+            return replace(schema, details=tuple(free))
         sources = named or tuple(self._sources([n for n in free if n not in no_votes], schema))
         details = tuple(name for name in free if name not in sources)
         notes = [f"Read {counted(len(sources), 'column')} of votes: {listing(sources, 8)}."]

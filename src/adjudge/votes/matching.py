@@ -22,6 +22,10 @@ from adjudge.votes.wording import counted, listing, quoted
 _REWRITTEN = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
 
 
+class UnequalChances(InputError):
+    """The gold says that it is no plain random sample."""
+
+
 def gold_parts(raw: RawVotes, given: Sequence[RawGold]) -> tuple[list[RawGold], list[str]]:
     """All the gold, and the notes so far. An aligned array takes the place of the votes' own."""
     if raw.answers and any(part.is_aligned for part in given):
@@ -146,7 +150,8 @@ def encode_gold(parts: Sequence[RawGold], codebook: Codebook, items: NDArray[Any
         origins = " and ".join(dict.fromkeys(part.origin for part in parts))
         raise InputError(
             f"The item {quoted(items[gold.rows[at]])} has two known answers in {origins}: "
-            f"{listing(codebook.classes[gold.answers[at - 1 : at + 1]])}. Keep one."
+            f"{listing(codebook.classes[gold.answers[at - 1 : at + 1]])}. Keep one. If they are "
+            "classes from different people, say who gave each in a column 'annotator'."
         )
     return gold.take(~again)
 
@@ -157,13 +162,13 @@ def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.
     if part.purposes is not None:
         audits = audits[part.purposes != Purpose.LEARN]
     if "auditdesign" in part.design and len(part.design["auditdesign"].take(audits).distinct):
-        raise InputError(
-            f"The items of {part.origin} were drawn for `adjudge evaluate`, and this job needs a "
+        raise UnequalChances(
+            f"The items of {part.origin} were drawn by a design, and this job needs a "
             "plain random sample. Change their purpose to 'learn', and draw a new audit with "
             "`adjudge next --purpose audit`."
         )
     if uneven := [name for name, c in part.design.items() if len(c.take(audits).distinct) > 1]:
-        raise InputError(
+        raise UnequalChances(
             f"The column {quoted(uneven[0])} of {part.origin} says that its items were drawn with "
             "unequal weights or by strata, and this job needs a plain random sample. If the "
             "column is about something else, remove it. If not, put 'learn' in a column "

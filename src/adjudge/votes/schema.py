@@ -73,12 +73,14 @@ class AnswerFormat:
     Attributes:
         item_names, label_names, gold_names: Names for those roles that only this kind has.
         spans_rows: Whether one answer may take several rows.
+        has_votes: Whether a wide table must have columns of votes.
     """
 
     item_names: tuple[str, ...] = ()
     label_names: tuple[str, ...] = ()
     gold_names: tuple[str, ...] = ()
     spans_rows = False
+    has_votes = True
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
         """The keys of the labels that a cell names. Columns of votes have these in common."""
@@ -117,4 +119,10 @@ class ScoreFormat(AnswerFormat):
         return ("a number" if isinstance(key, int | float) else key for key in keys)
 
 
-CLASSES, SCORES = AnswerFormat(), ScoreFormat()
+class ItemsFormat(ScoreFormat):
+    """For a job that needs the items but no votes, such as drawing an audit."""
+
+    has_votes = False
+
+
+CLASSES, SCORES, ITEMS = AnswerFormat(), ScoreFormat(), ItemsFormat()

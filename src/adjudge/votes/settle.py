@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from adjudge.errors import InputError
+from adjudge.votes.annotators import by_majority
 from adjudge.votes.classes import ValueCounts, count_values, resolve_classes
 from adjudge.votes.codebook import Codebook, check_class_count
 from adjudge.votes.column import CodedColumn, as_values
@@ -134,14 +135,19 @@ def settle(
         located.append(found)
         notes += remarks
     if classes is not None and not is_open:
-        return Settled(Codebook(classes, abstain), located, notes)
+        return _settled(Codebook(classes, abstain), located, notes)
     if classes is not None:  # the list settles the doubtful votes, though it admits other values
         abstain += [value for value in counts.values if class_key(value) in DOUBTFUL - declared]
     answers = sum((count_values(part.labels) for part in located), Counter())
     codebook, remarks = resolve_classes(
         counts, answers, abstain=abstain, known=known, vouched=vouched, textual=raw.textual
     )
-    return Settled(codebook, located, notes + remarks)
+    return _settled(codebook, located, notes + remarks)
+
+
+def _settled(codebook: Codebook, gold: list[RawGold], notes: list[str]) -> Settled:
+    gold, on_annotators = by_majority(gold, codebook)
+    return Settled(codebook, gold, notes + on_annotators)
 
 
 def _ways_to_say_unknown(
