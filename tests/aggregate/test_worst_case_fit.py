@@ -48,7 +48,7 @@ def test_intervals_cover_together(soft, silent):
     for _ in range(150):
         audit, rows = np.split(rng.permutation(150), [100])
         rest = table.take(rows)
-        found = measure(table.take(audit), truth[audit], rest, risk=0.3)
+        found = measure(table.take(audit), truth[audit], rest, alpha=0.3)
         errors = ref.error_rows(rest)[0] @ np.eye(3)[truth[rows]].ravel()
         assert (found.high - found.low < 0.7).all()
         misses += ((errors < found.low - 1e-12) | (errors > found.high + 1e-12)).any()

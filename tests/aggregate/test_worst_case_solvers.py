@@ -13,7 +13,7 @@ from adjudge.aggregate.worst_case import amcl, games, pgmv, refine
 from adjudge.aggregate.worst_case.adversary import Adversary, EmptyFeasibleSetError
 from adjudge.aggregate.worst_case.intervals import Intervals
 from adjudge.aggregate.worst_case.rules import Softmax
-from adjudge.aggregate.worst_case.smooth import vaguest_trust
+from adjudge.aggregate.worst_case.smooth import max_entropy_weights
 from adjudge.votes import DenseTable
 
 cp = pytest.importorskip("cvxpy")
@@ -154,15 +154,15 @@ def test_growth_takes_the_best_pair_and_stops_when_none_helps():
     weights, error = pgmv.choose(Adversary(table, intervals))
     assert error <= five.error < triple.error
     assert error == pytest.approx(textbook(np.flatnonzero(weights)), abs=1e-6)
-    assert pgmv.grow(signs, intervals, pgmv.Committee(error, five.members)) is None
+    assert pgmv.grow(signs, intervals, pgmv.MajoritySet(error, five.members)) is None
 
 
 def least_worst_case(table, intervals, costs, constraints=(), penalty=0):
     """min over the model of max over labellings, through the dual of the textbook programme."""
     rows, limits, _ = ref.feasible_set(table, intervals)
-    prices = cp.Variable(len(limits), nonneg=True)
-    charged = cp.reshape(rows.T @ prices, (len(table), table.n_classes), order="C")
-    value = limits @ prices + cp.sum(cp.max(costs / len(table) - charged, axis=1)) + penalty
+    multipliers = cp.Variable(len(limits), nonneg=True)
+    charged = cp.reshape(rows.T @ multipliers, (len(table), table.n_classes), order="C")
+    value = limits @ multipliers + cp.sum(cp.max(costs / len(table) - charged, axis=1)) + penalty
     return cp.Problem(cp.Minimize(value), list(constraints)).solve(solver="CLARABEL")
 
 
@@ -236,8 +236,8 @@ def test_any_model_trains_by_subgradients():
 
 def test_the_vaguest_labelling_sits_on_the_upper_limit():
     table = DenseTable(np.arange(30)[:, None] % 3, 3)
-    trust = vaguest_trust(Adversary(table, up_to(0.2, 1)))
-    assert trust == pytest.approx([np.log(0.8 / 0.1)], abs=1e-3)
+    entropy_weights = max_entropy_weights(Adversary(table, up_to(0.2, 1)))
+    assert entropy_weights == pytest.approx([np.log(0.8 / 0.1)], abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -290,6 +290,6 @@ def test_a_search_that_is_cut_short_errs_on_the_safe_side(limit, value, monkeypa
 
 def test_a_group_whose_members_all_lean_one_way_is_still_split():
     wishes = np.array([[0.7, -0.7], [0.2, -0.2], [0.7, -0.7]])
-    rows, pieces = refine._leavers(np.zeros(3, int), np.ones(3), wishes)
+    rows, pieces = refine._items_to_split(np.zeros(3, int), np.ones(3), wishes)
     assert rows.tolist() == [0, 1, 2]
     assert pieces[0] == pieces[2] != pieces[1]

@@ -4,7 +4,8 @@ Items are ranked by the model's expected loss. A few checkpoints along the ranki
 claim, "the losses up to here sum to at most this", and the claims are tested in a fixed sequence.
 Checkpoints, claims and the start depend on the scores and the audit's size alone. Were they to
 depend on where the audit fell, the first false claim would be a random one, and the argument for
-fixed-sequence testing would fail.
+fixed-sequence testing would fail. The approach is that of Learn then Test (Angelopoulos and others,
+2021), here for a finite population.
 """
 
 import math
@@ -114,7 +115,7 @@ def accept(
 def _last_accepted(
     keys: NDArray[np.uint64], rows: Counts, sample: ScaledLosses, target: float, alpha: float
 ) -> tuple[np.uint64 | None, str]:
-    """Walk the checkpoints. Gives the highest accepted key, or else the reason for having none."""
+    """Test the checkpoints in order. Gives the highest accepted key, or why there is none."""
     n, population, unseen = len(rows), len(keys), len(keys) - len(rows)
     if target <= 0:
         return None, "No audit can show that labels are flawless; allow a larger `max_error`."
@@ -175,12 +176,12 @@ def _plan(n: int, population: int, target: float, alpha: float) -> _Plan:
         return hypergeom_upper_bound(found, n, unseen, alpha) > target * unseen
 
     most = bisect_left(range(n + 1), True, key=too_many) - 1
-    # Squares space the checkpoints evenly in units of the noise in their counts.
+    # A count's noise grows as its square root, so the checkpoints are spaced as squares.
     tolerated = np.unique(np.rint(np.linspace(0, 1, MOST_CHECKPOINTS) ** 2 * most).astype(int))
     totals = np.array(
         [c + hypergeom_upper_bound(int(c), n, unseen, alpha) for c in tolerated], float
     )
-    # The allowance comes from unaudited items only, so leave room for an audit that falls thickly.
+    # The allowance comes from unaudited items only, so allow for many being audited here.
     needed = np.maximum(totals / target, 1) / (1 - rate)
     spread = np.sqrt(rate * needed * np.maximum(1 - needed / population, 0) / (1 - rate))
     sizes = np.ceil(needed + 2.5 * spread).astype(np.int64)
@@ -207,7 +208,7 @@ def _bet_passes(plan: _Plan, n: int, alpha: float, rates: Floats) -> Floats:
 def _best_start(
     ranked: NDArray[np.uint64], sizes: Counts, passes: Callable[[Floats], Floats]
 ) -> int:
-    """The checkpoint from which, by the model's own account, most items would be accepted.
+    """The checkpoint from which, if the expected losses are right, most items would be accepted.
 
     An early one has few audited items and can fail by bad luck, and a late one takes in too many
     errors. Either failure ends the sequence.

@@ -87,7 +87,7 @@ def labels_needed(
     most = min(n_unaudited - 1, LARGEST_PLAN)
     if most < 1 or not target > (seen.mean() if len(seen) else 0):
         return None
-    # Two significant digits are all that such an estimate has. Decades keep small plans quick.
+    # Two significant digits are all that such an estimate has. Small sizes are tried first.
     for unit in (1, 10, 100, 1000):
         sizes = range(10 * unit if unit > 1 else 1, min(100 * unit, most) + 1, unit)
         if sizes and enough(sizes[-1]):

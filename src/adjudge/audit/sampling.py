@@ -209,7 +209,7 @@ def _learned_traits(pool: _Pool, rng: np.random.Generator) -> list[_Traits]:
     by_source = excess.sum(1, keepdims=True) / (in_all.sum(1, keepdims=True) + 1 / rate)
     weights = (excess / (in_all + 1 / rate) + by_source).ravel()
     score = np.bincount(pool.row, weights[column ^ 1] * pool.weight, pool.n_all)
-    phrase = "a telling mix of sources and votes occurs"
+    phrase = "a certain mix of sources and votes occurs"
     sides = (half == 0, half == 1)
     return [_cut(score[side], is_gold[side], 0.1, lambda _: phrase) for side in sides if side.any()]
 
@@ -221,7 +221,7 @@ def _cut(
     ordered, gold = np.sort(values), np.sort(values[is_gold])
     quantiles = ordered[(CUTS * len(ordered)).astype(int)]
     above = np.minimum(ordered.searchsorted(quantiles, "right"), len(ordered) - 1)
-    # Beyond a large tie lies a natural trait, which no quantile may happen to fall on.
+    # The value just above a large tie is a natural cut, which every quantile may miss.
     large = above - ordered.searchsorted(quantiles) > CUTS[0] * len(ordered)
     cuts = np.unique(np.concatenate([quantiles, ordered[above[large]]]))
     in_gold, in_all = len(gold) - gold.searchsorted(cuts), len(ordered) - ordered.searchsorted(cuts)
@@ -247,7 +247,7 @@ def _weigh(plain: list[_Traits], learned: list[_Traits]) -> Randomness:
     outcome = Randomness(float(np.exp(min(adjusted.min(), 0))))
     if outcome.passed:
         return outcome
-    # The learned traits explain least, so a plain one speaks if it can.
+    # The learned traits explain least, so a plain one is reported if any fails.
     clear = (family[live] < len(plain)) & (adjusted <= np.log(LEVEL))
     i = live[np.where(clear, adjusted, np.inf).argmin() if clear.any() else adjusted.argmin()]
     trait = families[family[i]].describe(i - family.searchsorted(family[i]))

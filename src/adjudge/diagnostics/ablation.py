@@ -10,7 +10,7 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.protocol import Evidence
 from adjudge.diagnostics.fit import ClassFit
-from adjudge.diagnostics.reference import answers_at, reference_model, rows_within, taught
+from adjudge.diagnostics.reference import answers_at, reference_model, refitted, rows_within
 from adjudge.losses.base import Ints
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.triples import only, silenced
@@ -50,9 +50,9 @@ class SubsetModel:
 
 @dataclass(frozen=True, eq=False)
 class SourceAblation:
-    """Models are fitted to some items and judged on others, unless those are the whole table.
+    """Models are fitted to some items and scored on others, unless those are the whole table.
 
-    The belief that judges them has learned from all the gold, the audit's included.
+    The reference model that scores them has learned from all the gold, the audit's included.
     """
 
     fit: ClassFit
@@ -63,21 +63,21 @@ class SourceAblation:
         return self._items(self._rows if self._is_whole else self._rows[::2])
 
     @cached_property
-    def judging(self) -> ScoredItems:
+    def held_out(self) -> ScoredItems:
         return self.fitting if self._is_whole else self._items(self._rows[1::2])
 
     @cached_property
-    def everything(self) -> ScoredItems:
+    def all_items(self) -> ScoredItems:
         return self.fitting if self._is_whole else self._items(self._rows)
 
     @cached_property
-    def with_all(self) -> Ints:
-        """The decisions on the items for judging, when every source is kept."""
-        return self._everyone.decide(self.judging)
+    def full_decisions(self) -> Ints:
+        """The decisions on the held-out items, when every source is kept."""
+        return self._full_model.decide(self.held_out)
 
     @property
-    def is_faithful(self) -> bool:
-        """Whether a refit is the method that made the labels, and no stand-in for it."""
+    def refits_same_method(self) -> bool:
+        """Whether a refit is by the method that made the labels, and not by the default."""
         model = self.fit.model
         return model.method in ("auto", *_REFITTED_AS_THEY_ARE) and not model.n_features
 
@@ -89,11 +89,11 @@ class SourceAblation:
         view = partial(only, sources=sources)
         learner = find_method(method)(Evidence(view(self.fitting.table)))
         known = Evidence(view(sample.evidence.table.take(gold.rows)))
-        return SubsetModel(taught(learner, model, known, gold.answers, method), view)
+        return SubsetModel(refitted(learner, model, known, gold.answers, method), view)
 
     def silence(self, sources: Ints) -> SubsetModel:
-        """The model of all the sources, when only these speak: a quick guess at `refit`."""
-        model = self._everyone.model
+        """The model of all the sources, when only these speak: a quick approximation of `refit`."""
+        model = self._full_model.model
         unasked = np.setdiff1d(np.arange(len(model.sources)), sources)
         return SubsetModel(model.without(tuple(unasked)), partial(silenced, speaking=sources))
 
@@ -102,7 +102,7 @@ class SourceAblation:
         return SourceAblation(self.fit, parent=self)
 
     def risk(self, decisions: Ints) -> float:
-        """The estimated mean loss of decisions on the items for judging."""
+        """The estimated mean loss of decisions on the held-out items."""
         return float(self._risks[np.arange(len(decisions)), decisions].mean())
 
     @cached_property
@@ -110,20 +110,20 @@ class SourceAblation:
         return float(self._risks.mean(axis=0).min())
 
     @cached_property
-    def _everyone(self) -> SubsetModel:
+    def _full_model(self) -> SubsetModel:
         if self.parent is not None:
-            return self.parent._everyone
+            return self.parent._full_model
         votes, model = self.fit.task.votes, self.fit.model
-        is_default = model.method == "auto" and self.is_faithful
+        is_default = model.method == "auto" and self.refits_same_method
         if is_default and self._is_whole and votes.n_gold <= _MAX_GOLD:
             return SubsetModel(
-                self._best_model, lambda table: table
+                self._reference_model, lambda table: table
             )  # which a refit would only repeat
         return self.refit(np.arange(votes.n_sources))
 
     @cached_property
     def _risks(self) -> Floats:
-        return self.fit.model.loss.risks(self.judging.belief)
+        return self.fit.model.loss.risks(self.held_out.belief)
 
     @cached_property
     def _rows(self) -> Ints:
@@ -138,9 +138,9 @@ class SourceAblation:
         return len(self._rows) == self.fit.sample.n_items
 
     @cached_property
-    def _best_model(self) -> ClassModel:
+    def _reference_model(self) -> ClassModel:
         if self.parent is not None:
-            return self.parent._best_model
+            return self.parent._reference_model
         return reference_model(self.fit, n_votes=2 * _MAX_VOTES, refit=True)
 
     def _items(self, rows: Ints) -> ScoredItems:
@@ -148,7 +148,7 @@ class SourceAblation:
         evidence = sample.evidence.take(rows)
         evidence = replace(evidence, table=evidence.table.sparse())
         belief, answers = (
-            self._best_model.predict_proba(evidence),
+            self._reference_model.predict_proba(evidence),
             answers_at(sample.gold, rows),
         )
         known = np.flatnonzero(answers >= 0)

@@ -19,11 +19,11 @@ from adjudge.votes.column import objects
 from adjudge.votes.wording import listing
 
 EXACT_VOTES = 30  # on fewer random answers, the exact interval spans most of the scale
-# How far a model's view of accuracy is off before gold corrects it: for all sources, and for each.
+# Prior standard deviations of the error in the model's accuracies: common to all sources, and own.
 _COMMON_BIAS, _OWN_BIAS = 0.1, 0.08
-_PLENTY = 200  # random answers that outweigh what a model made of those same answers
+_PLENTY = 200  # with so many random answers, it hardly matters that the model learned from them
 _POOLED_VOTES = 10  # votes' worth of the usual noise that each source starts with
-_FITTED_VOTES, _FITTED_CLASSES = 100_000, 16  # up to these, one more fit takes no time to speak of
+_FITTED_VOTES, _FITTED_CLASSES = 100_000, 16  # up to these, one more fit is quick
 _BELOW_CHANCE, _STANDARD_ERRORS = 0.8, 4  # how far below chance an inverted source must be
 _MAX_VOTES, _MAX_CELLS = 400_000, 20_000_000
 
@@ -35,24 +35,26 @@ def accuracy_columns(fit: ClassFit) -> Columns:
     is_small = sample.n_votes <= _FITTED_VOTES and n_classes <= _FITTED_CLASSES
     model = reference_model(fit, n_votes=_FITTED_VOTES, refit=is_small)
     rows = sample.random_rows(rows_within(sample, _MAX_VOTES, _MAX_CELLS))
-    cast, accuracy, variance, unknown = _believed(sample, model, rows)
+    cast, accuracy, variance, unknown = _model_accuracy(sample, model, rows)
 
     random = fit.random_gold
     checks = random if len(random) else gold
-    bias, doubt = _bias(sample, model, checks)
+    bias, bias_variance = _bias(sample, model, checks)
     # A model that has learned from a little gold is corrected as far as that gold can correct it.
     if len(random) >= _PLENTY or (fit.audit is not None and model is fit.model):
         accuracy += np.clip(unknown * bias, -0.8 * accuracy, 0.8 * (1 - accuracy))
-    margin = ndtri(0.5 + fit.settings.confidence / 2) * np.sqrt(variance + unknown**2 * doubt)
+    margin = ndtri(0.5 + fit.settings.confidence / 2) * np.sqrt(
+        variance + unknown**2 * bias_variance
+    )
     low, high = np.clip([accuracy - margin, accuracy + margin], 0, 1)
 
-    right, drawn = _record(sample, random)
+    right, drawn = _gold_counts(sample, random)
     exact = drawn >= EXACT_VOTES
     low[exact], high[exact] = clopper_pearson(right[exact], drawn[exact], fit.settings.confidence)
     kinds = exact.astype(np.int8)
     for source, (fewest_wrong, most_wrong) in _stated(fit).items():
         low[source], high[source], kinds[source] = 1 - most_wrong, 1 - fewest_wrong, 2
-    passed, checked = _record(sample, gold)
+    passed, checked = _gold_counts(sample, gold)
     on_gold = passed / np.where(checked > 0, checked, np.nan)
     return {
         "source": model.sources,
@@ -111,7 +113,9 @@ def clopper_pearson(hits: Floats, drawn: Floats, confidence: float) -> tuple[Flo
     return low, np.where(misses > 0, betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail), 1)
 
 
-def _believed(sample: FitSample[Evidence], model: ClassModel, rows: Ints) -> tuple[Floats, ...]:
+def _model_accuracy(
+    sample: FitSample[Evidence], model: ClassModel, rows: Ints
+) -> tuple[Floats, ...]:
     """For each source: its votes, their mean belief, its variance, and the share without gold."""
     seen = sample.evidence.take(rows)
     votes = class_votes(seen.table)
@@ -135,25 +139,25 @@ def _bias(sample: FitSample[Evidence], model: ClassModel, gold: Gold) -> tuple[F
     gold = gold.take(slice(rows_within(sample, _MAX_VOTES, _MAX_CELLS)))
     known = sample.evidence.take(gold.rows)
     votes = class_votes(known.table)
-    surprise = (votes.vote == gold.answers[votes.row]) - belief_in(
+    residual = (votes.vote == gold.answers[votes.row]) - belief_in(
         model, known, votes.row, votes.vote
     )
-    common, common_doubt = 0.0, _COMMON_BIAS**2
+    common, common_variance = 0.0, _COMMON_BIAS**2
     if len(votes):
-        # The votes on an item stand or fall together, so the items are the independent draws.
-        n_items, mean = len(np.unique(votes.row)), float(surprise.mean())
-        scatter = np.bincount(votes.row, surprise - mean)
+        # The votes on an item are dependent, so the items are the independent draws.
+        n_items, mean = len(np.unique(votes.row)), float(residual.mean())
+        scatter = np.bincount(votes.row, residual - mean)
         noise = float(scatter @ scatter / len(votes) ** 2 + 0.5 / n_items**2)
-        common_doubt = 1 / (1 / noise + 1 / common_doubt)
-        common = mean * common_doubt / noise
-    own, n = surprise - common, votes.by_source()
+        common_variance = 1 / (1 / noise + 1 / common_variance)
+        common = mean * common_variance / noise
+    own, n = residual - common, votes.by_source()
     usual = (own @ own + 1) / (len(votes) + 5)
     noises = (votes.by_source(own**2) + _POOLED_VOTES * usual) / (n + _POOLED_VOTES)
-    doubt = 1 / (n / noises + _OWN_BIAS**-2)
-    return common + votes.by_source(own) * doubt / noises, common_doubt + doubt
+    bias_variance = 1 / (n / noises + _OWN_BIAS**-2)
+    return common + votes.by_source(own) * bias_variance / noises, common_variance + bias_variance
 
 
-def _record(sample: FitSample[Evidence], gold: Gold) -> tuple[Floats, Floats]:
+def _gold_counts(sample: FitSample[Evidence], gold: Gold) -> tuple[Floats, Floats]:
     """How many of each source's votes on this gold are right, and how many there are."""
     votes = class_votes(sample.evidence.table.take(gold.rows))
     return votes.by_source(votes.vote == gold.answers[votes.row]), votes.by_source()

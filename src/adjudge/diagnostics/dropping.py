@@ -20,7 +20,7 @@ from adjudge.tasks.triples import class_votes, without
 from adjudge.votes.wording import counted, listing
 
 _NO_GOLD = "Without gold, this rests on the sources' agreement alone."
-_STAND_IN = "Smaller sets were tried with the default method, on their votes alone."
+_OTHER_METHOD = "Smaller sets were tried with the default method, on their votes alone."
 _NEW_AUDIT = (
     "These figures use all the gold. If you drop sources because of them, the certificate needs a "
     "new audit: give this gold the purpose 'learn', and check a new random sample."
@@ -83,14 +83,14 @@ class FewestSources:
 def _caution(ablation: SourceAblation) -> str:
     """What to know before choosing sources by these figures."""
     on_gold = _NEW_AUDIT if ablation.fit.task.votes.n_gold else _NO_GOLD
-    return on_gold if ablation.is_faithful else f"{_STAND_IN} {on_gold}"
+    return on_gold if ablation.refits_same_method else f"{_OTHER_METHOD} {on_gold}"
 
 
 def effects(ablation: SourceAblation) -> Columns:
     """For each source, the share of labels that would change without it, and the rise in loss."""
     votes = ablation.fit.task.votes
     is_small = 1 < votes.n_sources <= _FEW_SOURCES and len(votes.classes) <= _FEW_CLASSES
-    changed, rise = (_by_refitting if is_small and ablation.is_faithful else _by_silencing)(
+    changed, rise = (_by_refitting if is_small and ablation.refits_same_method else _by_silencing)(
         ablation
     )
     return {"source": votes.sources, "labels_changed": changed, "loss_change": rise}
@@ -99,17 +99,17 @@ def effects(ablation: SourceAblation) -> Columns:
 def _by_refitting(ablation: SourceAblation) -> tuple[Floats, Floats]:
     everyone = np.arange(ablation.fit.task.votes.n_sources)
     made = [
-        ablation.refit(np.delete(everyone, source)).decide(ablation.judging) for source in everyone
+        ablation.refit(np.delete(everyone, source)).decide(ablation.held_out) for source in everyone
     ]
     risks = np.array([ablation.risk(decisions) for decisions in made])
-    return (np.array(made) != ablation.with_all).mean(axis=1), risks - ablation.risk(
-        ablation.with_all
+    return (np.array(made) != ablation.full_decisions).mean(axis=1), risks - ablation.risk(
+        ablation.full_decisions
     )
 
 
 def _by_silencing(ablation: SourceAblation) -> tuple[Floats, Floats]:
     """Take votes away from the model as it is: each, or a sample that favours close calls."""
-    model, items = ablation.fit.model, ablation.everything
+    model, items = ablation.fit.model, ablation.all_items
     votes, before = class_votes(items.table), model.decide(items.evidence)
     work = np.bincount(votes.row)[votes.row] + len(model.classes) + model.n_features
     chance = np.ones(len(votes))
@@ -132,7 +132,7 @@ def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSo
     votes, loss = ablation.fit.task.votes, ablation.fit.model.loss
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < math.inf):
         raise InputError(f"`tolerance` is {tolerance!r}. Give a number, such as 0.01 for a point.")
-    base = ablation.risk(ablation.with_all)
+    base = ablation.risk(ablation.full_decisions)
     if tolerance is None:
         gain = max(ablation.risk_without_votes - base, 0)
         tolerance = min(_OF_SPAN * (loss.span[1] - loss.span[0]), _OF_GAIN * gain)
@@ -143,16 +143,16 @@ def fewest(ablation: SourceAblation, tolerance: float | None = None) -> FewestSo
         # Refits are slow here, so they only confirm a quicker search that silences sources.
         # Silencing makes a small set look better than it is, so that search gets less tolerance.
         few = ablation.smaller()
-        narrower = few.risk(few.with_all) + _SILENCED_SHARE * tolerance
+        narrower = few.risk(few.full_decisions) + _SILENCED_SHARE * tolerance
         start = _search(few, few.silence, narrower, start, allowed)[0]
     chosen, decisions = _search(ablation, ablation.refit, limit, start, allowed)
     decisions = with_allowed if decisions is None else decisions
-    cast = class_votes(ablation.everything.table).by_source()
+    cast = class_votes(ablation.all_items.table).by_source()
     return FewestSources(
         tuple(votes.sources[chosen].tolist()),
         votes.n_sources,
         share_of_votes=float(cast[chosen].sum() / max(cast.sum(), 1)),
-        labels_changed=float(np.mean(decisions != ablation.with_all)),
+        labels_changed=float(np.mean(decisions != ablation.full_decisions)),
         loss_change=ablation.risk(decisions) - base,
         tolerance=float(tolerance),
         counts_errors=isinstance(loss, ZeroOne),
@@ -167,7 +167,7 @@ def _candidates(ablation: SourceAblation, limit: float) -> tuple[Ints, Ints]:
     One that always says the same is left out. So are those that are right only as often as chance
     would have it, if the risk then stays within the `limit`.
     """
-    items = ablation.everything
+    items = ablation.all_items
     votes, n_items = class_votes(items.table), len(items.belief)
     chance = items.belief.mean(axis=0)[votes.vote]
     gain = votes.by_source(items.belief[votes.row, votes.vote] - chance)
@@ -177,10 +177,10 @@ def _candidates(ablation: SourceAblation, limit: float) -> tuple[Ints, Ints]:
     for is_left_out in is_constant | is_at_chance, is_constant:
         if is_left_out.any() and not is_left_out.all():
             allowed = np.flatnonzero(~is_left_out)
-            decisions = ablation.refit(allowed).decide(ablation.judging)
+            decisions = ablation.refit(allowed).decide(ablation.held_out)
             if ablation.risk(decisions) <= limit or np.array_equal(is_left_out, is_constant):
                 return allowed, decisions
-    return np.arange(votes.n_sources), ablation.with_all
+    return np.arange(votes.n_sources), ablation.full_decisions
 
 
 def _search(
@@ -208,14 +208,14 @@ def _search(
     n_failed, decisions = len(order) - 1, None
     while len(order) < len(allowed):
         subset = fit(np.sort(order))
-        if ablation.risk(made := subset.decide(ablation.judging)) <= limit:
+        if ablation.risk(made := subset.decide(ablation.held_out)) <= limit:
             decisions = made
             break
         n_failed, order = len(order), grown(order, subset.predict_proba(items))
 
     def attempt(fewer: Ints) -> bool:
         nonlocal order, decisions
-        if passed := ablation.risk(made := fit(np.sort(fewer)).decide(ablation.judging)) <= limit:
+        if passed := ablation.risk(made := fit(np.sort(fewer)).decide(ablation.held_out)) <= limit:
             order, decisions = fewer, made
         return passed
 

@@ -13,16 +13,16 @@ from adjudge.tasks.triples import class_votes, only
 from adjudge.votes import SparseTable
 
 _NEGLIGIBLE = 0.005  # beliefs below this are left out, which keeps many classes sparse
-_FEWEST_MISTAKES = 2.0  # a confusion that is expected less often is no habit
+_FEWEST_MISTAKES = 2.0  # a confusion that is expected less often than this is not listed
 _PAIRED_SOURCES, _PAIRED_CLASSES = 250, 64
 _ALIKE = 0.2  # the least correlation worth a mention
 _FEWEST_SHARED = 20
-_HEDGE_GOLD = 30  # known answers that halve the model's hedging
+_SHARPENING_GOLD = 30  # known answers that halve the model's hedging
 
 
 def confusions(ablation: SourceAblation, per_source: int) -> Columns:
     """Each source's commonest mistakes, as a share of its votes and of those on the true class."""
-    items, model = ablation.everything, ablation.fit.model
+    items, model = ablation.all_items, ablation.fit.model
     k, votes = len(model.classes), class_votes(items.table)
     belief = csr_array(np.where(items.belief > _NEGLIGIBLE, items.belief, 0))
     cells, cell_of_vote = np.unique(votes.source * k + votes.vote, return_inverse=True)
@@ -46,9 +46,9 @@ def confusions(ablation: SourceAblation, per_source: int) -> Columns:
 
 def look_alikes(ablation: SourceAblation) -> Columns:
     """The pairs, among the busiest sources, whose mistakes go together by more than chance."""
-    items, fit = ablation.everything, ablation.fit
-    # Without gold the model hedges, which would make even independent sources seem to err alike.
-    sharpness = 1 + _HEDGE_GOLD / (_HEDGE_GOLD + fit.task.votes.n_gold)
+    items, fit = ablation.all_items, ablation.fit
+    # Without gold the model is underconfident, which makes independent sources seem to err alike.
+    sharpness = 1 + _SHARPENING_GOLD / (_SHARPENING_GOLD + fit.task.votes.n_gold)
     model, belief = fit.model, normalised(items.belief**sharpness, axis=1)
     busy = np.sort(
         np.argsort(-class_votes(items.table).by_source(), kind="stable")[:_PAIRED_SOURCES]

@@ -1,6 +1,6 @@
-"""The belief against which sources and gold are judged.
+"""The reference model, against which sources and gold are scored.
 
-It is always the default model's. Vote shares, or a worst-case rule's vague beliefs, would say more
+It is always the default model. Vote shares, or a worst-case rule's probabilities, would say more
 about the method than about the sources.
 """
 
@@ -27,7 +27,7 @@ def rows_within(sample: FitSample[Evidence], n_votes: int, n_cells: int = 1 << 3
     return max(min(by_votes, n_votes, n_cells // sample.evidence.table.n_classes), 200)
 
 
-def taught(
+def refitted(
     learner: Learner, like: ClassModel, known: Evidence, answers: Ints, method: str
 ) -> ClassModel:
     """The model that this gold gives, which may predict every class."""
@@ -56,7 +56,7 @@ def reference_model(fit: ClassFit, *, n_votes: int, refit: bool) -> ClassModel:
     if model.method == "auto" and (not refit or fit.audit is None or model.n_features):
         return model
     known = Evidence(sample.evidence.table.take(gold.rows))
-    return taught(default_learner(fit, n_votes), model, known, gold.answers, "auto")
+    return refitted(default_learner(fit, n_votes), model, known, gold.answers, "auto")
 
 
 def belief_in(model: ClassModel, evidence: Evidence, rows: Ints, classes: Ints) -> Floats:

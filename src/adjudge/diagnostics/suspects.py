@@ -7,7 +7,7 @@ import numpy as np
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.methods import find_method
 from adjudge.diagnostics.fit import AuditedFit, ClassFit
-from adjudge.diagnostics.reference import belief_in, default_learner, rows_within, taught
+from adjudge.diagnostics.reference import belief_in, default_learner, refitted, rows_within
 from adjudge.losses import ZeroOne
 from adjudge.losses.base import Ints
 from adjudge.tasks.base import Columns
@@ -23,7 +23,7 @@ _MAX_VOTES, _MAX_WITH_FEATURES = 100_000, 3_000
 
 
 def learning_gold(fit: AuditedFit) -> Gold:
-    """The gold that taught the model, and on which no certificate rests or is meant to."""
+    """The gold that the model learned from, and on which no certificate rests or is meant to."""
     gold = fit.learning.take(fit.learning.purposes != Purpose.AUDIT)
     if fit.audit is None:  # a worst-case method certifies with the gold that it learns from
         gold = gold.take(~np.isin(gold.rows, fit.random_gold.rows))
@@ -37,7 +37,7 @@ def suspect_gold(fit: ClassFit) -> Columns:
     """
     gold = learning_gold(fit)
     classes, items = fit.task.votes.classes, fit.task.votes.items[gold.rows]
-    instead, belief, chance = _from_the_others(fit, gold)
+    instead, belief, chance = _out_of_fold(fit, gold)
     kept = np.flatnonzero((belief > _ODDS * chance) & (belief > 0.5))
     kept = kept[np.argsort(chance[kept] / belief[kept], kind="stable")]
     return {
@@ -49,7 +49,7 @@ def suspect_gold(fit: ClassFit) -> Columns:
     }
 
 
-def _from_the_others(fit: ClassFit, gold: Gold) -> tuple[Ints, Floats, Floats]:
+def _out_of_fold(fit: ClassFit, gold: Gold) -> tuple[Ints, Floats, Floats]:
     """Out of fold, each item's likeliest class, its probability and that of the known answer."""
     sample, n = fit.sample, len(gold)
     instead, belief, chance = gold.answers.copy(), np.ones(n), np.ones(n)
@@ -66,8 +66,8 @@ def _from_the_others(fit: ClassFit, gold: Gold) -> tuple[Ints, Floats, Floats]:
     folds[np.argsort(hash_ids(fit.task.votes.items[gold.rows]))] = np.arange(n) % _FOLDS
     for fold in range(min(n, _FOLDS)):
         held, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        blind = taught(learner, model, known.take(others), gold.answers[others], "auto")
-        made = blind.decide(unseen := known.take(held))
+        held_out_model = refitted(learner, model, known.take(others), gold.answers[others], "auto")
+        made = held_out_model.decide(unseen := known.take(held))
         instead[held], belief[held] = made.codes, made.confidence
-        chance[held] = belief_in(blind, unseen, np.arange(len(held)), gold.answers[held])
+        chance[held] = belief_in(held_out_model, unseen, np.arange(len(held)), gold.answers[held])
     return instead, belief, chance

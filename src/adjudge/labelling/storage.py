@@ -101,7 +101,7 @@ _PARTS = {
         {"n_neighbours": 10},
     ),
     "errors": _Part(Errors, "points roots coefficients"),
-    "weighted vote": _Part(WeightedVote, "weights trust costs anchors"),
+    "weighted vote": _Part(WeightedVote, "weights trust costs anchors", trust="entropy_weights"),
     "mixture": _Part(Mixture, "weights"),
     "softmax": _Part(Softmax, "coefficients centre scale radius"),
     # Sets, rankings and sequences

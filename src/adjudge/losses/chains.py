@@ -174,7 +174,7 @@ class Chain(SequenceLoss):
         if np.any(links):
             codes, redone = np.empty(len(rows), np.intp), np.arange(len(lengths))
         else:
-            # Where each position's favourite is allowed, as it mostly is, nothing beats it.
+            # Where the best tag at each position makes an allowed sequence, no search is needed.
             codes = rows.argmax(axis=1)
             passed, firsts = barriers[np.roll(codes, 1), codes], starts_of(lengths)[lengths > 0]
             passed[firsts] = first[codes[firsts]]

@@ -180,7 +180,8 @@ class F1(SetLoss):
     """One minus the F-measure of each item's set. Two empty sets agree perfectly.
 
     The belief holds the chance of the empty set and then, for each label and each size, the
-    chance that the true set has that size and that label. No independence is assumed.
+    chance that the true set has that size and that label. No independence is assumed. The
+    decoder is the general F-measure maximiser of Dembczyński and others (2011).
 
     Args:
         beta: How many times more recall matters than precision.

@@ -73,6 +73,6 @@ def transfer(belief: Batch, source: Loss, target: Loss) -> tuple[Loss, Batch]:
 
 
 def over_same_tags(source: SequenceLoss, target: SequenceLoss) -> SequenceLoss:
-    """The target, with the source's tags and, unless it has a view, its reading of them."""
+    """The target, with the source's tags and, unless it sets `bio` itself, the source's `bio`."""
     bio = source.bio if target.bio is None else target.bio
     return replace(target, tags=source.tags or target.tags, bio=bio)

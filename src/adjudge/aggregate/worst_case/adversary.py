@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.worst_case.interior import Prices
+from adjudge.aggregate.worst_case.interior import Multipliers
 from adjudge.aggregate.worst_case.intervals import Intervals, vote_sums
 from adjudge.aggregate.worst_case.refine import Solution, UnboundedError, minimise
 from adjudge.errors import InputError
@@ -30,7 +30,7 @@ class Reply:
         bound: The highest mean cost that any feasible labelling gives.
         labelling: Items × classes probabilities that give it. Divided by the number of items,
             they are a subgradient of the bound in the costs.
-        weights: What the bound pays for each source: positive where it relies on the source's
+        weights: The Lagrange multiplier of each source: positive where the bound relies on its
             upper limit, negative on its lower limit, and zero where it needs neither.
         slack: The most by which the bound may exceed the exact value.
     """
@@ -91,7 +91,7 @@ class Adversary:
         self.ceiling = missed - self.cast * intervals.low
         floors = np.flatnonzero((intervals.high < 1) & (self.cast > 0))
         ceilings = np.flatnonzero((intervals.low > 0) & (self.cast > 0))
-        self.prices = Prices(
+        self.multipliers = Multipliers(
             source=np.concatenate([floors, ceilings]),
             sign=np.repeat([1.0, -1.0], [len(floors), len(ceilings)]),
             linear=np.concatenate([-self.floor[floors], self.ceiling[ceilings]]),
@@ -109,14 +109,14 @@ class Adversary:
         least = costs.min(axis=1)
         excess = costs - least[:, None]
         scale = float(excess.max()) or 1.0
-        solution = self.solve(self.prices, excess / scale)
+        solution = self.solve(self.multipliers, excess / scale)
         return self._reply(solution, float(self.shares @ least), scale, float(excess.max()))
 
     def minimax(self, costs: Floats) -> Reply:
         """The worst case of the best randomised rule, under a classes × decisions cost matrix."""
         least, span = float(costs.min()), float(np.ptp(costs))
         scale = span or 1.0
-        solution = self.solve(self.prices, np.zeros(self.shape), (costs - least) / scale)
+        solution = self.solve(self.multipliers, np.zeros(self.shape), (costs - least) / scale)
         return self._reply(solution, least, scale, span)
 
     def train(
@@ -160,7 +160,8 @@ class Adversary:
         """How far apart two feasible labellings can be, in mean L1 distance: between 0 and 2.
 
         Finding the farthest pair is not a convex problem. The low end is the distance of a pair
-        found by each fleeing the other. The high end holds as both are near the minimax rule.
+        found by alternately maximising the distance of each from the other. The high end follows
+        from the triangle inequality, since both lie near the minimax rule.
         """
         game = self.minimax(1 - np.eye(self.shape[1]))
         start = np.random.default_rng(0).random(self.shape)
@@ -175,10 +176,12 @@ class Adversary:
         """Items × classes: the weighted vote."""
         return (self.votes @ weights).reshape(self.shape)
 
-    def solve(self, prices: Prices, fixed: Floats, costs: Floats | None = None) -> Solution:
+    def solve(
+        self, multipliers: Multipliers, fixed: Floats, costs: Floats | None = None
+    ) -> Solution:
         """The optimum of `interior`'s programme on these items."""
         try:
-            return minimise(self.votes, self.shares, prices, fixed, costs)
+            return minimise(self.votes, self.shares, multipliers, fixed, costs)
         except UnboundedError as proof:
             size = np.abs(proof.weights)
             culprits = [self.sources[i] for i in np.flatnonzero(size > 1e-4 * size.max())]
@@ -190,7 +193,7 @@ class Adversary:
 
     def _reply(self, solution: Solution, least: float, scale: float, span: float) -> Reply:
         bound = least + min(max(scale * solution.value, 0.0), span)
-        weights = scale * self.prices.weights(solution.x, self.table.n_sources)
+        weights = scale * self.multipliers.weights(solution.x, self.table.n_sources)
         return Reply(bound, solution.labelling, weights, scale * solution.gap)
 
 

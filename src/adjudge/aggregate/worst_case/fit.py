@@ -1,4 +1,7 @@
-"""From votes and gold to a worst-case rule, its labels and their certificate."""
+"""From votes and gold to a worst-case rule, its labels and their certificate.
+
+The methods follow Mazzetto and others: PGMV (AISTATS 2021) and AMCL (ICML 2021).
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,18 +16,18 @@ from adjudge.aggregate.worst_case.adversary import Adversary, Reply
 from adjudge.aggregate.worst_case.games import is_zero_one
 from adjudge.aggregate.worst_case.intervals import measure, refutation, with_stated
 from adjudge.aggregate.worst_case.minimax import safest_weights
-from adjudge.aggregate.worst_case.notes import bound_notes, rule_notes
 from adjudge.aggregate.worst_case.options import AMCL, NAMED, PGMV, WorstCase, as_worst_case
-from adjudge.aggregate.worst_case.rules import Rule, WeightedVote, sound_decisions
-from adjudge.aggregate.worst_case.smooth import vaguest_trust
+from adjudge.aggregate.worst_case.rules import Rule, Softmax, WeightedVote, admissible_decisions
+from adjudge.aggregate.worst_case.smooth import max_entropy_weights
 from adjudge.audit import Certificate, Randomness
+from adjudge.audit.certificate import limit_text
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
 from adjudge.threads import one_thread
 from adjudge.votes import Gold, Purpose, Table
-from adjudge.votes.wording import listing, quoted
+from adjudge.votes.wording import counted, listing, quoted
 
 MAX_SOURCES, MAX_CLASSES, MAX_CELLS = 2_000, 100, 50_000_000
 
@@ -105,10 +108,15 @@ def fit_worst_case(
     randomised, score = None, None
     if isinstance(options, AMCL):
         described = None if features is None else np.asarray(features[rows], float)
-        rule, score = amcl.fit(adversary, options, described, 1 - alpha * measured, alpha)
+        rule, score = amcl.fit(adversary, options, described, 1 - alpha if measured else 1, alpha)
     else:
-        sound, anchors = sound_decisions(costs)
-        vote = partial(WeightedVote, trust=vaguest_trust(adversary), costs=sound, anchors=anchors)
+        admissible, anchors = admissible_decisions(costs)
+        vote = partial(
+            WeightedVote,
+            entropy_weights=max_entropy_weights(adversary),
+            costs=admissible,
+            anchors=anchors,
+        )
         span = float(np.ptp(costs))
         if isinstance(options, PGMV):
             rule = vote(span * pgmv.choose(adversary)[0])
@@ -118,16 +126,18 @@ def fit_worst_case(
                 safest_weights(adversary, game, span, lambda w, least: replies(vote(w), least))
             )
             # With an action such as abstaining, taking it every time may be safer still.
-            if (reply := replies(rule)) and reply.bound > sound.max(axis=0).min() + 1e-6 * span:
+            if (reply := replies(rule)) and reply.bound > admissible.max(
+                axis=0
+            ).min() + 1e-6 * span:
                 rule = vote(np.zeros(table.n_sources))
             randomised = game.bound
 
     decisions = loss.decide(rule.predict_proba(table, features))
     paid = loss(decisions[audit.rows], audit.answers)
     bound = replies.reply(decisions[rows]).bound
-    assumptions = [_RANDOM_GOLD] * measured + [_STATED] * bool(stated)
+    assumptions = [text for text, holds in ((_RANDOM_GOLD, measured), (_STATED, stated)) if holds]
     certificate = Certificate(
-        bound=_tidy(bound, len(rows)) if is_zero_one(costs) else bound,
+        bound=_rounded_share(bound, len(rows)) if is_zero_one(costs) else bound,
         estimate=float(paid.mean()) if len(paid) else None,
         confidence=float(confidence) if measured else 1.0,
         n_audit=len(audit) if measured else 0,
@@ -136,7 +146,7 @@ def fit_worst_case(
         counts_errors=is_zero_one(costs),
         assumption=f"This holds if {'; and if '.join(assumptions)}. {_AMONG_CLASSES}",
     )
-    notes = rule_notes(rule, names)
+    notes = _rule_notes(rule, names)
     obstacle = None
     if why_unbounded:
         obstacle = f"There is no certificate. {why_unbounded}"
@@ -153,7 +163,7 @@ def fit_worst_case(
     if obstacle:
         notes.append(obstacle)
         return WorstCaseFit(rule, decisions, loss, None, adversary, notes=tuple(notes))
-    notes += bound_notes(certificate, costs, randomised, score)
+    notes += _bound_notes(certificate, costs, randomised, score)
     return WorstCaseFit(
         rule, decisions, loss, certificate, adversary, randomised, score, tuple(notes)
     )
@@ -180,8 +190,8 @@ class _ReplyCache:
         return self._replies[key]
 
 
-def _tidy(share: float, n_items: int) -> float:
-    """A share of errors without the solver's dust. Errors are whole, so this loses no promise."""
+def _rounded_share(share: float, n_items: int) -> float:
+    """The share without the solver's rounding noise. It stays valid, as errors are counted."""
     return max(round(share, 6), math.floor(share * n_items + 1e-6) / n_items)
 
 
@@ -206,3 +216,36 @@ def _check_fit_for(options: WorstCase, rest: Table, n_audit: int) -> None:
             f"'pgmv' needs two classes and a hard vote from every source on every item, and these "
             f"votes have {found}. Use method 'minimax', which takes them."
         )
+
+
+def _rule_notes(rule: Rule, names: Sequence[Any]) -> list[str]:
+    if isinstance(rule, Softmax):  # which has no weight for each source
+        return []
+    weights, size = rule.weights, np.abs(rule.weights)
+    used = [i for i in np.argsort(-size.round(6), kind="stable") if size[i] > 1e-4 * size.max()]
+    if size.max() < 1e-6:
+        return []
+    notes = [
+        f"The rule rests on {counted(len(used), 'source')}: {listing(names[i] for i in used)}."
+    ]
+    if reverse := [names[i] for i in used if weights[i] < 0]:
+        notes.append(f"A vote by {listing(reverse, last='or')} counts against the class it names.")
+    return notes
+
+
+def _bound_notes(
+    certificate: Certificate, costs: Floats, randomised: float | None, score: amcl.ScoreBound | None
+) -> list[str]:
+    notes, span = [], np.ptp(costs)
+    if certificate.bound >= costs.mean(axis=0).min() - 1e-6 * span:
+        notes.append(
+            "The intervals are too wide, or the votes too few, to promise more than a guess. "
+            "Method 'auto' audits the labels themselves, which usually needs less gold."
+        )
+    elif randomised is not None and randomised < certificate.bound - 1e-3 * span:
+        limit = limit_text(randomised, certificate.counts_errors)
+        notes.append(f"A rule that picked some labels at random could expect at most {limit}.")
+    if score is not None:
+        name = "halved Brier score" if score.score == "brier" else score.score
+        notes.append(f"The probabilities' mean {name} is at most {limit_text(score.bound, False)}.")
+    return notes

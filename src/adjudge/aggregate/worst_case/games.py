@@ -1,7 +1,8 @@
 """The game on one item, solved for many items at once.
 
 The adversary picks the true class c and is paid `costs[c, d] + scores[c]` when we decide d. Both
-sides may randomise. The scores are what the prices on the sources' intervals add to each class.
+sides may randomise. The scores are what the Lagrange multipliers of the sources' intervals
+add to each class, as items × classes.
 """
 
 import numpy as np
@@ -28,7 +29,7 @@ def play(scores: Floats, costs: Floats) -> tuple[Floats, Floats]:
 
 
 def pure_values(scores: Floats, costs: Floats) -> Floats:
-    """Items × decisions: what the adversary gets for each decision that it sees coming."""
+    """Items × decisions: what the adversary gets for each decision, if it knows that decision."""
     if is_zero_one(costs):
         second, first = np.partition(scores, -2, axis=1)[:, -2:].T[:, :, None]
         return np.where(scores == first, np.maximum(first, 1 + second), 1 + first)

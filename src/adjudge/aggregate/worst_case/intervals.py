@@ -52,11 +52,11 @@ def measure(
     audit: Table,
     answers: NDArray[np.intp],
     rest: Table,
-    risk: float,
+    alpha: float,
     *,
     chosen_later: Table | None = None,
 ) -> Intervals:
-    """Intervals on `rest` that all hold but for a chance of `risk`, if `audit` is a random sample.
+    """Intervals on `rest` that all hold but for a chance of `alpha`, if `audit` is a random sample.
 
     Hard votes get the exact hypergeometric interval, and soft ones Hoeffding and Serfling's. The
     audit may also have been drawn before some items were `chosen_later` and taken out of `rest`,
@@ -69,13 +69,12 @@ def measure(
     taken = rest.take(slice(0)) if chosen_later is None else chosen_later
     soft = soft_sources(audit) | soft_sources(rest) | soft_sources(taken)
     n_taken = vote_sums(taken)[0]
-    tail = risk / (2 * max(1, int(np.count_nonzero(drawn + unseen))))
+    tail = alpha / (2 * max(1, int(np.count_nonzero(drawn + unseen))))
 
     @cache
     def exact(found: int, g: int, n: int) -> tuple[float, float]:
-        return hypergeom_lower_bound(found, g, n, tail) / n, hypergeom_upper_bound(
-            found, g, n, tail
-        ) / n
+        fewest = hypergeom_lower_bound(found, g, n, tail)
+        return fewest / n, hypergeom_upper_bound(found, g, n, tail) / n
 
     limits = np.tile([0.0, 1.0], (rest.n_sources, 1))
     for source in np.flatnonzero((drawn > 0) & (unseen > 0)):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import block_diag, csr_array
 
 from adjudge.aggregate.worst_case.intervals import find_source
@@ -44,7 +45,7 @@ def translate(
 ) -> Translation:
     """Turn some sources' outputs into votes on `classes`.
 
-    Gold that teaches a map is marked as gold to learn from, so it sets no interval or bound.
+    Gold that a map is learned from gets the purpose "learn", so it sets no interval or bound.
 
     Args:
         votes: As for `label`, but mapped sources may give any values.
@@ -53,7 +54,7 @@ def translate(
         maps: For each such source, {output: class}, {output: {class: probability}} or
             {output: None} to abstain. Or "learn", which takes each output to the class that it
             most often meets in the gold, or "learn-soft", to the shares of the classes there.
-        learn_share: The share of the gold that teaches, unless some is already marked to learn.
+        learn_share: The share of the gold to learn from, unless some is already marked to learn.
         seed: Decides which gold that is.
         options: See `ReadOptions`. A table with a column for each source needs `sources`, since
             another task's outputs do not look like votes.
@@ -81,11 +82,11 @@ def translate(
         )
     by_source = {find_source(name, names): way for name, way in maps.items()}
     if any(isinstance(way, str) for way in by_source.values()):
-        answers = _with_teachers(answers, read.items, learn_share, seed)
-        n_teachers = int(np.sum(answers.purposes == Purpose.LEARN))
-        notes += (f"The maps were learned from {counted(n_teachers, 'gold item')}.",)
-    teachers = answers.take(answers.purposes == Purpose.LEARN)
-    met = read.table.take(teachers.rows).hot.T @ np.eye(len(wanted))[teachers.answers]
+        answers = _with_learning_gold(answers, read.items, learn_share, seed)
+        n_learning = int(np.sum(answers.purposes == Purpose.LEARN))
+        notes += (f"The maps were learned from {counted(n_learning, 'gold item')}.",)
+    learning = answers.take(answers.purposes == Purpose.LEARN)
+    met = read.table.take(learning.rows).hot.T @ np.eye(len(wanted))[learning.answers]
     used = read.table.hot.sum(axis=0).reshape(len(names), -1) > 0
 
     blocks, found = [], {}
@@ -109,7 +110,7 @@ def translate(
     return Translation(replace(read, classes=wanted, table=table, gold=answers, notes=notes), found)
 
 
-def _with_teachers(gold: Gold, items: Any, share: float, seed: int) -> Gold:
+def _with_learning_gold(gold: Gold, items: NDArray[Any], share: float, seed: int) -> Gold:
     """The gold, with some of it marked to learn from. The choice sees no answer and no vote."""
     if not 0 < share <= 1:
         raise InputError(f"`learn_share` is {quoted(share)}. Give a fraction, such as 0.3.")
@@ -132,7 +133,9 @@ def _learned(counts: Floats, soft: bool) -> Floats:
     return (met > 0) * np.eye(counts.shape[1])[counts.argmax(axis=1)]
 
 
-def _given(name: Any, way: Any, outputs: list[Any], used: Any, codes: Mapping[Any, int]) -> Floats:
+def _given(
+    name: Any, way: Any, outputs: list[Any], used: NDArray[np.bool_], codes: Mapping[Any, int]
+) -> Floats:
     if not isinstance(way, Mapping):
         raise InputError(
             f"The map for {quoted(name)} is {quoted(way)}. Give {{output: class}}, or one of "

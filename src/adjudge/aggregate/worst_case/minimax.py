@@ -1,9 +1,9 @@
 """From the best randomised rule to labels that can be written down.
 
-The linear programme's rule tosses coins. Fixed labels can do no better, and the best of them is a
-weighted vote, though finding its weights is no longer a convex problem. So the search starts from
-a few good weights, and alternates: the adversary prices the labels, and its prices are the next
-weights, which never raises the bound.
+The linear programme's rule is randomised. Fixed labels can do no better, and the best of them is a
+weighted vote, though finding its weights is no longer a convex problem. So the search starts from a
+few good weights, and alternates: it solves the adversary's programme for the labels, and takes its
+Lagrange multipliers as the next weights, which never raises the bound.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,9 +19,12 @@ _STEPS = 4
 
 
 def safest_weights(
-    adversary: Adversary, game: Reply, span: float, judge: Callable[[Floats, float], Reply | None]
+    adversary: Adversary,
+    game: Reply,
+    span: float,
+    reply_to: Callable[[Floats, float], Reply | None],
 ) -> Floats:
-    """The best weights found, where `judge` gives the adversary's reply to a weighted vote."""
+    """The best weights found, where `reply_to` gives the adversary's reply to a weighted vote."""
     many = adversary.shape[0] > MANY_ITEMS
     close = (1e-4 if many else 1e-6) * span
     least, best = np.inf, game.weights
@@ -29,7 +32,7 @@ def safest_weights(
         last = np.inf
         for _ in range(1 if many else _STEPS):
             # With one step only, weights that are already beaten lead nowhere.
-            if (reply := judge(weights, least if many else np.inf)) is None:
+            if (reply := reply_to(weights, least if many else np.inf)) is None:
                 break
             if reply.bound < least - 1e-7 * span:
                 least, best = reply.bound, weights

@@ -1,4 +1,7 @@
-"""Performance-guaranteed majority vote: the few sources whose majority is safest."""
+"""Performance-guaranteed majority vote: the few sources whose majority is safest.
+
+After Mazzetto and others (AISTATS 2021).
+"""
 
 from dataclasses import dataclass
 
@@ -16,7 +19,7 @@ _GAIN = 1e-7
 
 
 @dataclass(frozen=True)
-class Committee:
+class MajoritySet:
     """Some sources, and the worst-case error of their majority given their own intervals."""
 
     error: float
@@ -39,7 +42,7 @@ def choose(adversary: Adversary) -> tuple[Floats, float]:
     sense = np.where(reverse, -1.0, 1.0)
     intervals = Intervals(np.where(reverse, 1 - high, low), np.where(reverse, 1 - low, high))
     signs = (2 * adversary.table.hot[:, 1::2].toarray() - 1) * sense
-    best = Committee(float(intervals.high.min()), (int(intervals.high.argmin()),))
+    best = MajoritySet(float(intervals.high.min()), (int(intervals.high.argmin()),))
     grown = best_triple((1 - signs.T @ signs / len(signs)) / 2, intervals)
     while grown:
         best = grown if grown.error < best.error - _GAIN else best
@@ -64,7 +67,7 @@ def triple_errors(disagreement: Floats, intervals: Intervals, first: int) -> Flo
     return np.minimum(np.minimum(by_sum, by_own), np.minimum(by_second, by_second.T)).clip(0, 1)
 
 
-def best_triple(disagreement: Floats, intervals: Intervals) -> Committee | None:
+def best_triple(disagreement: Floats, intervals: Intervals) -> MajoritySet | None:
     best = None
     for first in range(len(disagreement) - 2):
         errors = triple_errors(disagreement, intervals, first).round(12)
@@ -72,24 +75,24 @@ def best_triple(disagreement: Floats, intervals: Intervals) -> Committee | None:
         second, third = divmod(int(errors.argmin()), len(errors))
         if best is None or errors[second, third] < best.error:
             members = (first, first + 1 + second, first + 1 + third)
-            best = Committee(float(errors[second, third]), members)
+            best = MajoritySet(float(errors[second, third]), members)
     return best
 
 
-def grow(signs: Floats, intervals: Intervals, committee: Committee) -> Committee | None:
+def grow(signs: Floats, intervals: Intervals, voters: MajoritySet) -> MajoritySet | None:
     """The committee with the two more members that lower its error most, if any do."""
-    if len(committee.members) >= _MOST_MEMBERS or committee.error < _GAIN:
+    if len(voters.members) >= _MOST_MEMBERS or voters.error < _GAIN:
         return None
     ones = np.ascontiguousarray(signs.T > 0)
-    patterns = 2 ** np.arange(len(committee.members)) @ ones[list(committee.members)]
-    best, size = committee, len(committee.members) + 2
-    for one, other in sorted(_promising_pairs(signs, intervals, committee.members)):
-        members = (*committee.members, one, other)
+    patterns = 2 ** np.arange(len(voters.members)) @ ones[list(voters.members)]
+    best, size = voters, len(voters.members) + 2
+    for one, other in sorted(_promising_pairs(signs, intervals, voters.members)):
+        members = (*voters.members, one, other)
         counts = np.bincount(patterns + 2 ** (size - 2) * (ones[one] + 2 * ones[other]))
         error = majority_error(counts, intervals.take(members))
         if error < best.error - _GAIN:
-            best = Committee(error, members)
-    return None if best is committee else best
+            best = MajoritySet(error, members)
+    return None if best is voters else best
 
 
 def majority_error(counts: NDArray[np.intp], intervals: Intervals) -> float:
@@ -103,7 +106,10 @@ def majority_error(counts: NDArray[np.intp], intervals: Intervals) -> float:
 def _promising_pairs(
     signs: Floats, intervals: Intervals, members: tuple[int, ...]
 ) -> list[tuple[int, int]]:
-    """The pairs that leave the fewest wrong votes beyond those that dissent must use up."""
+    """The pairs that leave the adversary the fewest errors to place freely.
+
+    Where the majority is right, a vote against it uses up one of its source's errors.
+    """
     margin = signs[:, list(members)].sum(axis=1)
     against = signs * np.sign(margin)[:, None] < 0
     close = against[np.abs(margin) == 1].astype(float)

@@ -1,10 +1,10 @@
 """Solving the programme exactly on many items by solving it on a few groups of them.
 
 An adversary who must treat a group's items alike is weaker than the real one, so the grouped
-programme bounds the value from below, while its prices, applied item by item, bound it from above.
-Each round splits off the items that most want another reply than their group's, and merges the
-groups whose reply is beyond doubt, until the two bounds meet. Some hundreds of groups do for any
-number of items.
+programme bounds the value from below, and its multipliers, applied item by item, bound it from
+above. Each round splits off the items on which the adversary gains most by another reply than their
+group's, and merges the groups whose reply is clear, until the two bounds meet. Some hundreds of
+groups do for any number of items.
 """
 
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.worst_case.games import is_zero_one, play
-from adjudge.aggregate.worst_case.interior import Prices, Programme, solve
+from adjudge.aggregate.worst_case.interior import Multipliers, Programme, solve
 from adjudge.losses.base import Floats, Ints
 
 MANY_ITEMS = 20_000
@@ -24,15 +24,13 @@ MANY_ITEMS = 20_000
 _GAP = 1e-7
 _ROUGH_GAP = 1e-3  # of the value, beyond MANY_ITEMS: the last digits would take half of the time
 _EXACT = 1e-10
-_FEW_CELLS, _CELLS_A_SOURCE = (
-    3000,
-    40,
-)  # groups × classes that are solved outright sooner than refined
+# Up to this many groups × classes, solving outright is quicker than refining.
+_FEW_CELLS, _CELLS_A_SOURCE = 3000, 40
 _MANY_SOURCES = 100  # beyond this, averaging sparse votes costs more than it saves
 _SPARSE = 0.03
 _MOST_ENTRIES = 10**7  # in all the groups' classes × classes blocks
 _SPLITS_A_ROUND = 150
-_DOUBT = 0.03
+_SETTLED = 0.03
 _MERGING_ROUNDS = 60  # after these the groups only split, which cannot cycle
 _MOST_ROUNDS = 200  # the bound is valid after any round
 _WORK = 3e7  # entries of blocks to invert, which only a minimax over many classes uses up
@@ -57,15 +55,21 @@ class Solution:
 
 
 def minimise(
-    votes: csr_array, weights: Floats, prices: Prices, fixed: Floats, costs: Floats | None = None
+    votes: csr_array,
+    weights: Floats,
+    multipliers: Multipliers,
+    fixed: Floats,
+    costs: Floats | None = None,
 ) -> Solution:
     """Solve `interior`'s programme for costs between 0 and 1."""
-    used, source = np.unique(prices.source, return_inverse=True)
+    used, source = np.unique(multipliers.source, return_inverse=True)
     n_sources = votes.shape[1]
     if len(used) < n_sources:
-        votes, prices = votes[:, used], replace(prices, source=source)
+        votes, multipliers = votes[:, used], replace(multipliers, source=source)
     cells = _aligned(votes, fixed.shape, costs)
-    whole = Programme(votes[cells.ravel()], weights, fixed.ravel()[cells], costs, prices, _CAPS[0])
+    whole = Programme(
+        votes[cells.ravel()], weights, fixed.ravel()[cells], costs, multipliers, _CAPS[0]
+    )
     try:
         found = _refine(whole)
     except UnboundedError as proof:
@@ -83,19 +87,24 @@ def _aligned(votes: csr_array, shape: tuple[int, ...], costs: Floats | None) -> 
     cells = np.arange(votes.shape[0]).reshape(shape)
     if costs is not None and not is_zero_one(costs):
         return cells
-    support = (votes @ (10 + _marks(votes.shape[1]))).reshape(shape)
+    support = (votes @ (10 + _hash_weights(votes.shape[1]))).reshape(shape)
     return cells[:, :1] + np.argsort(-support, axis=1, kind="stable")
 
 
 def _refine(whole: Programme) -> Solution:
-    weights, prices, costs, caps = whole.weights, whole.prices, whole.costs, iter(_CAPS[1:])
+    weights, multipliers, costs, caps = (
+        whole.weights,
+        whole.multipliers,
+        whole.costs,
+        iter(_CAPS[1:]),
+    )
     many = len(weights) > MANY_ITEMS
     block = 0 if costs is None else (sum(costs.shape) + 2) ** 2
     work = _WORK / 8 if many else _WORK
     groups, complete = _first_groups(whole)
     grouped = _means(whole, *_sums(whole, groups, np.arange(len(groups)), weights))
     tolerance, best, rounds = _EXACT if complete else 0.1, (np.inf, np.empty(0)), count()
-    x = np.zeros(len(prices.source))
+    x = np.zeros(len(multipliers.source))
     while True:
         x, labelling, unsolved = solve(grouped, tolerance, x)
         capped = x.max(initial=0) > 0.9 * whole.cap
@@ -103,22 +112,24 @@ def _refine(whole: Programme) -> Solution:
             raise UnboundedError(proof)
         scores, values, replies = _play(whole, x)
         _, group_values, group_replies = _play(grouped, x)
-        best = min(best, (prices.charge(x) + float(weights @ values), x), key=lambda pair: pair[0])
-        gap = best[0] - prices.charge(x) - float(grouped.weights @ group_values) + unsolved
-        wanted = max(_GAP, _ROUGH_GAP * abs(best[0]) * many)
+        best = min(
+            best, (multipliers.own_cost(x) + float(weights @ values), x), key=lambda pair: pair[0]
+        )
+        gap = best[0] - multipliers.own_cost(x) - float(grouped.weights @ group_values) + unsolved
+        wanted = max(_GAP, _ROUGH_GAP * abs(best[0])) if many else _GAP
         work -= block * len(labelling)
         if gap > wanted and not complete and work > 0 and (finished := next(rounds)) < _MOST_ROUNDS:
-            # Rough solutions are central ones, which keeps the prices from leaping about.
+            # A loose tolerance keeps the solution central, so the multipliers change smoothly.
             tolerance = 0.2 * gap
             given = labelling[groups]
             earned = np.einsum("tc,tc->t", scores, given)
             if costs is not None:
                 earned += (labelling @ costs).min(axis=1)[groups]
-            settled = np.abs(labelling - group_replies).max(axis=1) < _DOUBT
+            settled = np.abs(labelling - group_replies).max(axis=1) < _SETTLED
             settled &= finished < _MERGING_ROUNDS
             merged = np.where(settled, len(settled) + _kinds(group_replies), range(len(settled)))
-            leavers = _leavers(groups, weights * (values - earned), replies - given)
-            groups, grouped = _moved(whole, grouped, groups, merged, leavers)
+            to_split = _items_to_split(groups, weights * (values - earned), replies - given)
+            groups, grouped = _regrouped(whole, grouped, groups, merged, to_split)
         elif capped and _breaks_an_interval(grouped, labelling) and (cap := next(caps, None)):
             whole, grouped = replace(whole, cap=cap), replace(grouped, cap=cap)
         else:
@@ -126,7 +137,7 @@ def _refine(whole: Programme) -> Solution:
 
 
 def _play(programme: Programme, x: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each row's scores at these prices, its value, and the adversary's best reply."""
+    """Each row's scores at these multipliers, its value, and the adversary's best reply."""
     scores = programme.fixed + programme.scores(x)
     if programme.costs is not None:
         return scores, *play(scores, programme.costs)
@@ -135,13 +146,13 @@ def _play(programme: Programme, x: Floats) -> tuple[Floats, Floats, Floats]:
     return scores, scores[best], replies
 
 
-def _marks(size: int) -> Floats:
-    """Numbers whose weighted sums differ when the weights do. A clash loosens, never voids."""
+def _hash_weights(size: int) -> Floats:
+    """Random numbers for hashing rows. A collision can loosen the bound, but not void it."""
     return np.random.default_rng(size).random(size)
 
 
 def _kinds(replies: Floats) -> Ints:
-    return _numbered((replies @ _marks(replies.shape[1])).round(9))
+    return _numbered((replies @ _hash_weights(replies.shape[1])).round(9))
 
 
 def _numbered(keys: NDArray[Any]) -> Ints:
@@ -149,16 +160,19 @@ def _numbered(keys: NDArray[Any]) -> Ints:
 
 
 def _first_groups(whole: Programme) -> tuple[Ints, bool]:
-    """Items that are alike in every way (True) or, if that leaves many, in their favourites."""
+    """The group of each item, and whether the items in a group are identical.
+
+    Where that would take many groups, items share one if their leading classes are the same.
+    """
     (n_items, n_classes), n_sources = whole.fixed.shape, whole.votes.shape[1]
-    marks = _marks(n_sources + n_classes)
-    marked = (whole.votes @ marks[n_classes:]).reshape(n_items, n_classes)
-    alike = _numbered((marked + whole.fixed) @ marks[:n_classes])
+    hashing = _hash_weights(n_sources + n_classes)
+    hashed = (whole.votes @ hashing[n_classes:]).reshape(n_items, n_classes)
+    alike = _numbered((hashed + whole.fixed) @ hashing[:n_classes])
     cells = alike.max() * n_classes
     few = max(_FEW_CELLS, _CELLS_A_SOURCE * n_sources)
     if cells < few or (_is_sparse(whole.votes) and cells * n_classes < _MOST_ENTRIES):
         return alike, True
-    return _numbered(marked.argmax(axis=1) * n_classes + whole.fixed.argmin(axis=1)), False
+    return _numbered(hashed.argmax(axis=1) * n_classes + whole.fixed.argmin(axis=1)), False
 
 
 def _is_sparse(votes: Any) -> bool:
@@ -166,29 +180,29 @@ def _is_sparse(votes: Any) -> bool:
     return bool(votes.shape[1] > _MANY_SOURCES and votes.nnz < _SPARSE * np.prod(votes.shape))
 
 
-def _leavers(groups: Ints, regrets: Floats, wishes: Floats) -> tuple[Ints, Ints]:
-    """The items that move, and their new groups: by old group and the class they want more of."""
+def _items_to_split(groups: Ints, regrets: Floats, changes: Floats) -> tuple[Ints, Ints]:
+    """The items to split off, and their new groups, by old group and the class that gains most."""
     rows = np.flatnonzero(regrets > 1e-3 * _GAP / len(regrets))
-    pieces = groups[rows] * wishes.shape[1] + wishes[rows].argmax(axis=1)
-    # Where that would move a whole group and so part nothing, its members' exact wishes part it.
+    pieces = groups[rows] * changes.shape[1] + changes[rows].argmax(axis=1)
+    # Where that would move a whole group, split it by its members' exact changes of reply.
     whole = np.bincount(pieces)[pieces] == np.bincount(groups)[groups[rows]]
     if whole.any():
-        exact = _numbered(_kinds(wishes[rows[whole]]) * len(groups) + groups[rows[whole]])
+        exact = _numbered(_kinds(changes[rows[whole]]) * len(groups) + groups[rows[whole]])
         pieces[whole] = pieces.max() + 1 + exact
     worst = np.argsort(-np.bincount(pieces, regrets[rows]))[:_SPLITS_A_ROUND]
     leaving = np.isin(pieces, worst, kind="table")
     return rows[leaving], pieces[leaving]
 
 
-def _moved(
+def _regrouped(
     whole: Programme,
     grouped: Programme,
     groups: Ints,
     merged: Ints,
-    leavers: tuple[Ints, Ints],
+    to_split: tuple[Ints, Ints],
 ) -> tuple[Ints, Programme]:
     """The groups after a round, with means updated from only the items that left."""
-    rows, pieces = leavers
+    rows, pieces = to_split
     names = merged[groups]
     names[rows] = merged.max() + 1 + pieces
     alive = np.bincount(names, minlength=merged.max() + 1) > 0
@@ -228,14 +242,14 @@ def _means(whole: Programme, votes: Any, weights: Floats, fixed: Floats) -> Prog
 
 
 def _breaks_an_interval(grouped: Programme, labelling: Floats) -> bool:
-    """Whether a price above the cap would pay."""
-    spare = grouped.prices.linear + grouped.pull(labelling * grouped.weights[:, None])
-    return bool(spare[: grouped.prices.mixture.start].min(initial=0) < -_EXACT)
+    """Whether a multiplier above the cap would lower the objective."""
+    spare = grouped.multipliers.linear + grouped.gradient(labelling * grouped.weights[:, None])
+    return bool(spare[: grouped.multipliers.mixture.start].min(initial=0) < -_EXACT)
 
 
 def _proof_of_conflict(whole: Programme, x: Floats) -> Floats | None:
-    """The weights of these prices, if raising them all in proportion pays without limit."""
+    """The sources' weights, if the objective falls without limit along these multipliers."""
     ray = x / whole.cap
-    ray[whole.prices.mixture] = 0
-    slope = whole.prices.linear @ ray + whole.weights @ whole.scores(ray).max(axis=1)
-    return whole.prices.weights(ray, whole.votes.shape[1]) if slope < -1e-11 else None
+    ray[whole.multipliers.mixture] = 0
+    slope = whole.multipliers.linear @ ray + whole.weights @ whole.scores(ray).max(axis=1)
+    return whole.multipliers.weights(ray, whole.votes.shape[1]) if slope < -1e-11 else None

@@ -1,4 +1,4 @@
-"""The fitted rules. Each is plain arrays and numbers, and judges every item by itself."""
+"""The fitted rules. Each is plain arrays and numbers, and decides every item by itself."""
 
 from dataclasses import dataclass
 
@@ -27,32 +27,33 @@ def weighted_votes(table: Table, weights: Floats) -> Floats:
 class WeightedVote:
     """The rule of PGMV and minimax. Under 0-1 loss, the class with the most weight wins.
 
-    A worst-case rule has decisions but no probabilities. Its belief is therefore the vaguest
-    labelling that fits the intervals, moved just far enough for its decision to be the best one.
+    A worst-case rule has decisions but no probabilities. Its belief is therefore the
+    maximum-entropy labelling that fits the intervals, moved just far enough for its decision to be
+    the best one.
 
     Attributes:
         weights: What each source's vote counts towards the decision.
-        trust: What it adds to the log-odds of the vaguest labelling.
+        entropy_weights: What it adds to the log-odds of that labelling.
         costs: Classes × the decisions that the rule can take.
         anchors: For each of those decisions, a belief under which it is clearly the best.
     """
 
     weights: Floats
-    trust: Floats
+    entropy_weights: Floats
     costs: Floats
     anchors: Floats
 
     def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
-        vaguest = softmax(weighted_votes(table, self.trust), axis=1)
-        risks = vaguest @ self.costs
+        max_entropy = softmax(weighted_votes(table, self.entropy_weights), axis=1)
+        risks = max_entropy @ self.costs
         chosen = self._choose(table, risks)
         behind = np.take_along_axis(risks, chosen[:, None], axis=1) - risks
         at_anchor = self.anchors @ self.costs
         lead = (at_anchor - at_anchor.diagonal()[:, None])[chosen]
         behind += _MARGIN * lead
         way = np.divide(behind, behind + lead, out=np.zeros_like(lead), where=behind > 0)
-        return vaguest + way.max(axis=1, keepdims=True) * (self.anchors[chosen] - vaguest)
+        return max_entropy + way.max(axis=1, keepdims=True) * (self.anchors[chosen] - max_entropy)
 
     def _choose(self, table: Table, risks: Floats) -> Ints:
         """The safest decision; among equals the least risky, then that of the raw majority."""
@@ -65,8 +66,8 @@ class WeightedVote:
         return (values <= values.min(axis=1, keepdims=True) + tie).argmax(axis=1)
 
 
-def sound_decisions(costs: Floats) -> tuple[Floats, Floats]:
-    """The columns of the costs that are the one best under some belief, and those beliefs."""
+def admissible_decisions(costs: Floats) -> tuple[Floats, Floats]:
+    """The columns of the costs that are strictly best under some belief, and those beliefs."""
     if is_zero_one(costs):
         return costs, np.eye(len(costs))
     from scipy.optimize import linprog
@@ -99,10 +100,10 @@ class Mixture:
 
     def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
-        return filled(weighted_votes(table, self.weights))
+        return with_even_rest(weighted_votes(table, self.weights))
 
 
-def filled(votes: Floats) -> Floats:
+def with_even_rest(votes: Floats) -> Floats:
     return votes + (1 - votes.sum(axis=1, keepdims=True)).clip(min=0) / votes.shape[1]
 
 

@@ -21,12 +21,12 @@ from adjudge.votes import SparseTable, Table
 
 _FLOOR = 0.002
 _UNTAUGHT_ITEMS = 15  # how many gold items the model without gold is worth
-# Vote shares blur sources that miss labels with sources that add them; confusion tables do not.
+# Confusion tables can tell a source that misses labels from one that adds them; vote shares cannot.
 _CONFUSION_SHARE, _CONFUSION_ITEMS = 0.7, 30
 
 
 class Decider(Protocol):
-    """A fitted model of whole outputs, which judges every item by itself."""
+    """A fitted model of whole outputs, which decides every item by itself."""
 
     @property
     def loss(self) -> Any: ...
@@ -88,7 +88,7 @@ class Decomposition(ABC):
         return self.start(self.studied)
 
     def start(self, table: Table) -> Learner:
-        # Where there is nothing to study, such as rankings of one label, any belief will do.
+        # Where there is nothing to fit, such as rankings of one label, any belief will do.
         has_choices = table.hot.nnz and table.n_classes > 1
         return find_method(self.method if has_choices else "majority")(Evidence(table))
 
@@ -98,7 +98,7 @@ class Decomposition(ABC):
     def taught(
         self, learner: Learner, studied: Table, table: Table, answers: Ints, n_items: int
     ) -> FitResult:
-        """The parts of an item stand or fall together, so gold is weighed by its items."""
+        """The parts of an item are dependent, so gold counts by its items and not by its parts."""
         fit_result = learner.learn(Evidence(table), answers)
         if not self.is_default:
             return fit_result
