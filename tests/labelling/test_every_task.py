@@ -197,6 +197,7 @@ def test_a_saved_model_of_rankings_holds_no_ranked_thing(tmp_path):
 
 
 @pytest.mark.parametrize("ids", [("1.1", "1.10"), ("7", "007"), ("1000", "1e3"), ("3-4", "03/04")])
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 def test_ids_that_a_spreadsheet_would_merge_need_a_workbook(ids, tmp_path):
     votes = pd.DataFrame({"id": [*ids, "x"], "a": [*"xyx"], "b": [*"xyy"]})
     with pytest.raises(adjudge.InputError, match=r"would not keep the ids .*\.xlsx"):

@@ -27,14 +27,13 @@ def plot_pair_errors(errors: Floats, names: Sequence[str]) -> "Figure":
             np.ma.array(100 * errors, mask=np.eye(k, dtype=bool)), "OrRd", vmin=0, vmax=50
         )
         figure.colorbar(image, shrink=0.7, label="worst-case error between the two (%)")
-        shown = [name if len(name) <= 28 else f"{name[:27]}…" for name in names] * (
-            k <= _MOST_NAMES
-        )
+        shown = [name if len(name) <= 28 else f"{name[:27]}…" for name in names]
+        shown = shown if k <= _MOST_NAMES else []
         axes.set_xticks(range(len(shown)), shown, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(shown)), shown)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        for row, column in np.argwhere(~np.eye(k * (k <= _MOST_FIGURES), dtype=bool)):
+        for row, column in np.argwhere(~np.eye(k if k <= _MOST_FIGURES else 0, dtype=bool)):
             error = 100 * errors[row, column]
             colour = "white" if error > 33 else "black"
             axes.text(column, row, f"{error:.0f}", ha="center", va="center", color=colour)

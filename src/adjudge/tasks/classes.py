@@ -30,6 +30,7 @@ from adjudge.tasks.triples import VoteTriples, class_votes, without
 from adjudge.votes import Codebook, DenseTable, Gold, Table, Votes, align
 from adjudge.votes.align import require_all_sources
 from adjudge.votes.column import CodedColumn, Column, objects
+from adjudge.votes.frames import is_frame
 from adjudge.votes.partitioned import PartitionedVotes
 from adjudge.votes.wording import counted, listing
 
@@ -105,7 +106,7 @@ class ClassTask(Task[Evidence, Ints]):
         embeds = request.features is None and spec is not None and spec.text is not None
         request = replace(request, in_parts=not embeds)
         votes, parts = _load(request, model.classes, model.sources.tolist())
-        has_names = hasattr(request.votes, "columns") or isinstance(request.votes, Votes)
+        has_names = is_frame(request.votes) or isinstance(request.votes, Votes)
         if not has_names and votes.sources.tolist() == list(range(votes.n_sources)):
             require_all_sources(votes.n_sources, len(model.sources))
             votes = replace(votes, sources=model.sources)
@@ -180,11 +181,11 @@ class ClassTask(Task[Evidence, Ints]):
     def n_votes(self) -> int:
         return self._table.n_votes
 
-    @property
+    @cached_property
     def covered(self) -> NDArray[np.bool_]:
         table = self._table
         if isinstance(table, DenseTable):
-            return table.codes.max(axis=1, initial=-1) >= 0
+            return np.einsum("ij->i", table.codes >= 0)  # `any` is slow along short rows
         return np.diff(table.hot.indptr) > 0
 
     def trainer(self, sample: FitSample[Evidence], settings: Settings) -> "ClassTrainer":

@@ -161,7 +161,8 @@ def _ways_to_say_unknown(
         return False, False
     assert found.rows is not None
     has_blanks = bool((part.labels.codes < 0).any())
-    return has_blanks, not has_blanks and len(np.unique(found.rows)) == n_items
+    may_be_complete = not has_blanks and len(found.rows) >= n_items
+    return has_blanks, may_be_complete and bool(np.bincount(found.rows, minlength=n_items).all())
 
 
 def _minus_one_is_unknown(

@@ -66,7 +66,7 @@ class Rankings(Decomposition):
         return RankingDecider(self.loss, predictor)
 
     def _stacked(self, tables: list[Table]) -> Table:
-        """One table to learn from. Pairs are flipped at random, so their order carries no signal."""
+        """One table to learn from. Pairs are flipped at random, so their order has no signal."""
         hot = vstack([self._no_pairs, *(table.hot for table in tables)], format="csr")
         return _mirrored(SparseTable(hot, 2), _turned(hot.shape[0]))
 
@@ -119,7 +119,7 @@ def _pairs(panel: Panel) -> Iterator[Pairs]:
         offered = labels.take(panel.item[cast])
         leads = _leads(_places(panel.votes.take(cast), offered).reshape(len(cast), -1))
         item, voters = np.repeat(np.arange(len(items)), panel.sizes[items]), panel.voters[cast]
-        # A listed label's win over an unlisted one may be less reliable, so it is rated apart.
+        # A win over an unlisted label may be less reliable, so it counts as another source's.
         seats = voters[:, None] + m * np.isinf(leads)
         table = part_votes(
             (item[:, None] * n_pairs + np.arange(n_pairs)).ravel(),
