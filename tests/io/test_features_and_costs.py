@@ -130,3 +130,8 @@ def test_a_version_that_runs_a_folders_code_is_refused(library):
     with pytest.raises(InputError, match="Upgrade"):
         adjudge.label(TEXTS, features=adjudge.Text("text"))
     assert not library.loaded
+
+
+def test_rows_do_not_go_by_position_beside_a_column_that_may_be_the_ids():
+    with pytest.raises(InputError, match="'photo' of the table holds every item's id"):
+        open_features(pd.DataFrame({"size": [0.9, 0.7, 0.8], "photo": [9, 7, 8]}), VOTES)

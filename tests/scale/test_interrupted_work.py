@@ -107,3 +107,16 @@ def test_the_working_folder_goes_even_if_the_process_is_killed(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert str(tmp_path) in done.stdout.decode() and not list(tmp_path.iterdir())
+
+
+def test_no_room_to_regroup_the_rows(folder, monkeypatch):
+    rows = np.random.default_rng(0).permutation(4_000)
+    long = pd.DataFrame({"item": rows // 4, "worker": rows % 4, "label": rows % 3})
+    long.to_parquet(folder / "0.parquet")
+    before, regroup = contents(folder), dataset.regroup_files
+    monkeypatch.setattr(
+        dataset, "regroup_files", lambda *a: with_room_for(500, lambda: regroup(*a))
+    )
+    with pytest.raises(InputError, match="set TMPDIR"):
+        adjudge.label(folder)
+    assert contents(folder) == before

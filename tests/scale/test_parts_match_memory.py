@@ -351,3 +351,17 @@ def test_rows_in_order_are_not_regrouped(tmp_path, monkeypatch):
     monkeypatch.setattr("adjudge.votes.partitioned.grouping._KEYS_AT_ONCE", 400)
     frame, gold = long_votes("by item", text_ids=True)
     same_as_memory(saved(tmp_path, cut(frame, 7)), frame, gold, method="majority")
+
+
+@pytest.mark.parametrize(("prefix", "options"), [("", {}), ("judge", {"source": "file"})])
+def test_files_named_after_their_sources(tmp_path, prefix, options):
+    long, gold = long_votes("by worker")
+    if prefix:
+        long["worker"] = prefix + long["worker"].map(ord).astype(str).str.zfill(3)
+    for name, rows in long.groupby("worker"):
+        rows.drop(columns="worker").to_parquet(tmp_path / f"{name}.parquet", index=False)
+    theirs = adjudge.label(long, gold, method="majority")
+    for votes, given in (tmp_path, options), (adjudge.read(tmp_path, **options), {}):
+        ours = adjudge.label(votes, gold, method="majority", **given)
+        pd.testing.assert_frame_equal(ours.to_frame(), theirs.to_frame())
+        pd.testing.assert_frame_equal(ours.sources, theirs.sources)

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
+from adjudge.io.collection import source_names
 from adjudge.io.database import connect, cursor, literal_path, reading, sql_quoted
-from adjudge.io.folder import folder_keys, is_parquet, parquet_files
+from adjudge.io.folder import are_shards, folder_keys, is_parquet, parquet_files
 from adjudge.io.local_parts import LocalParts, working_folder
 from adjudge.io.parquet import (
     UNNAMED_INDEX,
@@ -29,6 +30,7 @@ from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, as_array, typed
 from adjudge.votes.ids import id_text
 from adjudge.votes.limits import MAX_FOLDER_CELLS
+from adjudge.votes.options import ReadOptions
 from adjudge.votes.partitioned import ItemKey, Parts
 from adjudge.votes.raw_table import RawTable, check_width
 from adjudge.votes.stack import stack_raw_tables
@@ -85,6 +87,7 @@ class Dataset:
     levels: tuple[str, ...]
     notes: tuple[str, ...]
     database: "DuckDBPyConnection"
+    file_column: str | None = None
     is_lazy = False
 
     @classmethod
@@ -109,6 +112,17 @@ class Dataset:
             return None  # reading it will say what is wrong
         dataset = cls.at(path)
         return dataset if sum(file.load for file in dataset.files) > _PARTS_AT_ONCE else None
+
+    def with_file_column(self, options: ReadOptions) -> "Dataset":
+        """The table with each row's file as a column, unless the files are shards of one table."""
+        is_declared = options.get("source") == "file" and "file" not in self.columns
+        stems = source_names([file.path.as_posix() for file in self.files])
+        if not is_declared and (self._partitioned_by or are_shards(stems)):
+            return self
+        name = "source file" if "file" in map(names.name_key, self.columns) else "file"
+        named = zip(self.files, stems, strict=True)
+        files = [replace(file, keys={**file.keys, name: stem}) for file, stem in named]
+        return replace(self, files=files, file_column=name)
 
     @property
     def origin(self) -> str:
@@ -242,6 +256,7 @@ class Dataset:
             self.origin,
             levels=self.levels,
             aside=self._partitioned_by,
+            file_column=self.file_column,
             files=[(start + 1, file.name) for file, start in self._starts.items()],
         )
 

@@ -18,7 +18,7 @@ from adjudge.errors import InputError
 from adjudge.io.embedding import Embedder, Text
 from adjudge.io.files import open_table
 from adjudge.votes import RawTable, Votes, find_ids, from_frame
-from adjudge.votes.column import Column, as_values
+from adjudge.votes.column import Column, as_values, is_unique
 from adjudge.votes.ids import id_texts, tidy_ids
 from adjudge.votes.names import ITEM, UNNAMED, is_id_name, name_key
 from adjudge.votes.spelling import as_number
@@ -287,12 +287,23 @@ def _find_ids(
         return name, table[name].cells
     unnamed = table.named(UNNAMED)
     index = table[unnamed[0]].cells if unnamed else table.index
-    if index is None:
-        return None, None
-    # A default index only counts the rows, but in a file the items may go by those numbers.
     positions = np.arange(len(table))
-    counts_rows = np.array_equal(find_ids(index, positions), positions)
-    return None, None if counts_rows and not any(map(holds_items, unnamed)) else index
+    if index is None or np.array_equal(find_ids(index, positions), positions):
+        # A default index only counts the rows, but in a file the items may go by those numbers.
+        index = index if any(map(holds_items, unnamed)) else None
+    for name in with_name if index is None else ():
+        may_be_ids = str(name) not in features and is_unique(table[name].take(slice(100)))
+        if (
+            may_be_ids
+            and holds_items(name)
+            and id_texts(table[name].cells) != id_texts(votes.items)
+        ):
+            raise InputError(
+                f"The column {quoted(name)} of {table.origin} holds every item's id, in another "
+                "order than the votes. If it identifies the items, name it 'item'. If it is a "
+                "feature, add a column 'item' with the ids."
+            )
+    return None, index
 
 
 def _refuse_thousands(table: RawTable, names: list[Any]) -> None:

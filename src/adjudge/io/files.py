@@ -95,7 +95,10 @@ def _members(
     with _readable(path):
         inside = [f for f in path.rglob("*") if f.is_file() and str(f.absolute()) not in others]
         if is_parquet(path) or any(map(is_parquet, inside)):
-            yield path.as_posix(), recognised(Dataset.at(path).whole(), options)
+            yield (
+                path.as_posix(),
+                recognised(Dataset.at(path).with_file_column(options).whole(), options),
+            )
             return
         if path.is_dir():
             own = (file.relative_to(path).as_posix() for file in inside)

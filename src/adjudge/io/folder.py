@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -61,6 +62,15 @@ def _natural(path: Path) -> list[list[Any]]:
         [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]+)", name))]
         for name in path.parts
     ]
+
+
+def are_shards(names: Sequence[str]) -> bool:
+    """Whether the names differ only in their numbers and random ids, as those of shards do.
+
+    >>> are_shards(["part-0", "part-1-9f86d081"]), are_shards(["gpt", "claude"])
+    (True, False)
+    """
+    return len({re.sub(r"[0-9a-f-]{8,}|[\W\d_]", "", name) for name in names}) == 1
 
 
 def folder_keys(file: Path, folder: Path) -> dict[str, Any]:

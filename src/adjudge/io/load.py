@@ -178,6 +178,7 @@ def load_parts(
     options: ReadOptions,
     *,
     with_gold: bool = True,
+    model_sources: Collection[Any] = (),
 ) -> PartitionedVotes:
     """As `load_votes`, for a table in partitions."""
     check_options(options)
@@ -187,7 +188,10 @@ def load_parts(
             "The Dask frame is the export of a labelling tool, which is read in memory. Call "
             ".compute() on it, or name its `item`, `source` and `label` columns."
         )
-    return read_partitions(table, _request(table, gold, classes, options), with_gold=with_gold)
+    if isinstance(table, Dataset):
+        table = table.with_file_column(options)
+    request = _request(table, gold, classes, options, sources=model_sources)
+    return read_partitions(table, request, with_gold=with_gold)
 
 
 @prints_remedies

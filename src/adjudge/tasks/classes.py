@@ -338,5 +338,12 @@ def _load(
         )
         return votes, None
     with_gold = not len(model_sources) or request.gold is not None
-    parts = load_parts(large, request.gold, classes, request.options, with_gold=with_gold)
+    parts = load_parts(
+        large,
+        request.gold,
+        classes,
+        request.options,
+        with_gold=with_gold,
+        model_sources=model_sources,
+    )
     return parts.outline, parts

@@ -115,16 +115,17 @@ def read_partitions(
     )
 
 
-def _own_details(schema: Schema) -> list[str]:
+def _own_details(schema: Schema, sample: RawTable) -> list[str]:
     joint = schema.item if len(schema.item) > 1 else ()
-    return list(dict.fromkeys(map(str, (*joint, *schema.details))))
+    wanted = dict.fromkeys((*joint, *schema.details))
+    return [str(name) for name in wanted if name != sample.file_column]
 
 
 def _reader(
     groups: Grouped, request: ReadRequest, with_gold: bool
 ) -> tuple[PartitionReader, PartitionTotals]:
     schema, options = groups.schema, groups.request.options
-    details, items = _own_details(schema), options.get("items")
+    details, items = _own_details(schema, groups.schema_sample), options.get("items")
     join = None if items is None else ItemJoin.of(items, schema.item, details)
     name = request.gold_column
     if name is not None and schema.gold is None and (join is None or name not in join.added):
@@ -147,7 +148,7 @@ def _whole(
 ) -> RawVotes:
     """What is known of the whole table: all but its votes, and the values of its details."""
     schema, names = reader.schema, totals.details
-    varying = [name for name in _own_details(schema) if name not in names]
+    varying = [name for name in _own_details(schema, sample) if name not in names]
     notes = [*sample.notes, *blank_rows_notes(totals.n_blank_rows), *schema.notes]
     notes += varying_notes(varying)
     if reader.items is not None:
