@@ -23,6 +23,9 @@ from .labelling.estimator import load as load
 from .labelling.job import label as label
 from .labelling.result import Result as Result
 from .labelling.review_queue import next_items as next_items
+from .labelling.router import Router as Router
+from .labelling.router import next_votes as next_votes
+from .labelling.router import route as route
 from .labelling.shares import prevalence as prevalence
 from .labelling.worst_case import worst_case as worst_case
 from .votes import Votes as Votes

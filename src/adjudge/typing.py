@@ -10,6 +10,7 @@ from adjudge.diagnostics.explanation import ExplainedVote, Explanation
 from adjudge.diagnostics.summary import MajorityComparison
 from adjudge.io import ReadOptions
 from adjudge.labelling.labels import Labels
+from adjudge.labelling.router import RoutedLabels
 from adjudge.labelling.shares import ClassShares
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "MajorityComparison",
     "ReadOptions",
     "Reply",
+    "RoutedLabels",
     "ScoreBound",
     "Trained",
     "Translation",

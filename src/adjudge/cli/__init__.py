@@ -23,6 +23,7 @@ from adjudge.cli import (
     label,
     next_items,
     prevalence,
+    route,
     sources,
     zeroshot,
 )
@@ -60,6 +61,7 @@ app.command("sources")(sources.command)
 # An id may start with a minus sign.
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.command)
 app.command("next")(next_items.command)
+app.command("route")(route.command)
 app.command("certify")(certify.command)
 app.command("evaluate")(evaluate.command)
 app.command("prevalence")(prevalence.command)

@@ -8,9 +8,10 @@ from typer import Option
 from adjudge.cli import options as flags
 from adjudge.cli import show
 from adjudge.cli.label import as_request
+from adjudge.errors import InputError
 
 
-@flags.shares("gold", "by", "paired", "loss", "classes", "features", "seed", "reading")
+@flags.shares("gold", "by", "paired", "prices", "loss", "classes", "features", "seed", "reading")
 def command(
     votes: flags.VotesPath,
     *,
@@ -20,11 +21,20 @@ def command(
     ] = None,
     purpose: Annotated[
         str | None,
-        Option(metavar="WHY", help="'learn' (the default) for better labels, 'audit' for bounds."),
+        Option(
+            metavar="WHY",
+            help="'learn' (the default) for better labels, 'audit' for bounds, or 'vote'.",
+        ),
     ] = None,
     chances: Annotated[
         str | None,
         Option(metavar="COLUMN", help="Audit in proportion to a column, or 'unsure' by the votes."),
+    ] = None,
+    budget: Annotated[
+        float | None, Option(help="For votes: their total price, or without --prices their number.")
+    ] = None,
+    per_source: Annotated[
+        int | None, Option(help="For votes: the most to ask of a source.")
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The new sheet: .csv or .xlsx.")] = Path(
         "todo.csv"
@@ -33,10 +43,10 @@ def command(
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Write a sheet of the items to check next.
+    """Write a sheet of the items to check next, or of the votes to ask for.
 
-    Fill it in, and give it to any command as one more --gold. With --by, an audit is drawn
-    equally from each group, and with --paired-on it is made of whole prompts.
+    Fill in a sheet to check, and give it to any command as one more --gold. With --by, an audit is
+    drawn equally from each group, and with --paired-on it is made of whole prompts.
     """
     from adjudge.evaluation.drawing import Plan
     from adjudge.io import check_table_destination
@@ -47,6 +57,15 @@ def command(
     from adjudge.votes.wording import counted
 
     check_table_destination(out, flags.files_read(votes, shared), overwrite=overwrite)
+    if purpose == "vote":
+        if chances or shared.keys() & {"by", "paired_on"}:
+            raise InputError("--by, --paired-on and --chances are for audits. Leave them out.")
+        _write_votes(
+            votes, shared, n if budget is None else budget, per_source, out, overwrite, as_json
+        )
+        return
+    if budget is not None or per_source is not None or "prices" in shared:
+        raise InputError("`budget`, `prices` and `per_source` are for votes. Add --purpose vote.")
     by, paired_on, seed = (
         shared.pop("by", None),
         shared.pop("paired_on", None),
@@ -75,3 +94,31 @@ def command(
     aim = "learn from" if purpose == "learn" else "audit"
     wrote = f"{out}, with {counted(len(todo.items), 'item')} to {aim}."
     show.sections([("Wrote", wrote), ("Read", read), ("Next", steps)])
+
+
+def _write_votes(
+    votes: Path,
+    shared: dict[str, Any],
+    budget: float | None,
+    per_source: int | None,
+    out: Path,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    from adjudge.labelling.router import plan_batch
+    from adjudge.votes.wording import counted
+
+    if budget is None:
+        raise InputError("Say how many votes to ask for, such as with --budget 500.")
+    seed, prices = shared.pop("seed", 0), shared.pop("prices", None)
+    todo = plan_batch(as_request(votes, shared), budget, prices, per_source, seed)
+    todo.write(out, overwrite=overwrite)
+    assert todo.sources is not None
+    items, read = todo.items.tolist(), todo.notes
+    if as_json:
+        asked = {"items": items, "sources": todo.sources.tolist()}
+        show.as_json(asked | {"purpose": "vote", "notes": read, "written": [out]})
+        return
+    wrote = f"{out}, with {counted(len(items), 'vote')} on {counted(len(set(items)), 'item')}."
+    step = "Ask each source about its items, and add the rows with their labels to the votes."
+    show.sections([("Read", read), ("Wrote", wrote), ("Next", step)])

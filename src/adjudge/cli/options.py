@@ -76,6 +76,9 @@ _GROUPS: dict[str, dict[str, Any]] = {
     "seed": {
         "seed": Annotated[int, Option(help="Fixes random choices. Keep it between commands.")]
     },
+    "prices": {
+        "prices": _text("What a vote from each source costs; by default 1.", "SOURCE=N,...")
+    },
     "loss": {
         "costs": _text(
             "What missing a class costs where other mistakes cost 1, such as harmful=10; or a "
@@ -145,6 +148,8 @@ _FLAGS |= {
     "margin",
     "no_worse",
     "fail_above",
+    "budget",
+    "per_source",
 }
 # All that can change the labels, which the commands that start from them take alike.
 LABELLING = (
@@ -197,12 +202,15 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     if flags.get("header") == ["none"]:
         flags["header"] = False
     if "points" in flags:
-        flags["points"] = _numbers_by_class(flags["points"], "points", "each class with its worth")
+        flags["points"] = _numbers_by_name(flags["points"], "points", "each class with its worth")
     if "swapped" in flags:
         pairs = (given.partition("=") for given in flags["swapped"])
         flags["swapped"] = {source: twin or None for source, _, twin in pairs}
     if "costs" in flags:
         flags["loss"] = _costs(flags.pop("costs"))
+    if "prices" in flags:
+        wanted = "each source with its price"
+        flags["prices"] = _numbers_by_name(flags["prices"], "prices", wanted, "small=1,large=12.5")
     if len(flags.get("gold", ())) == 1:  # the name of a column is taken only when it comes alone
         flags["gold"] = flags["gold"][0]
     if "text" in flags:
@@ -220,15 +228,17 @@ def _costs(given: str) -> Path | dict[str, float]:
     """
     if os.path.exists(given) or not re.search(r"=|^[\d.,: ]+$", given):  # noqa: PTH110
         return Path(given)
-    return _numbers_by_class(given, "costs", "a file, or each class with the cost of missing it")
+    return _numbers_by_name(given, "costs", "a file, or each class with the cost of missing it")
 
 
-def _numbers_by_class(given: str, option: str, wanted: str) -> dict[str, float]:
+def _numbers_by_name(
+    given: str, option: str, wanted: str, example: str = "harmful=10,rude=2.5"
+) -> dict[str, float]:
     pairs = [part.rpartition("=") for part in given.split(",")]
     with suppress(ValueError):
         if all(name for name, _, _ in pairs):
             return {name.strip(): float(cost) for name, _, cost in pairs}
-    raise InputError(f"`{option}` is {given!r}. Give {wanted}, such as harmful=10,rude=2.5.")
+    raise InputError(f"`{option}` is {given!r}. Give {wanted}, such as {example}.")
 
 
 def check_proba(proba: bool, out: Path | None) -> None:

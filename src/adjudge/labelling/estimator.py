@@ -13,8 +13,11 @@ from adjudge.io import ReadOptions
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import batches, pipeline, storage
 from adjudge.labelling.labels import Labels
+from adjudge.labelling.router import Router
 from adjudge.losses.base import Floats
+from adjudge.routing.policy import Policy
 from adjudge.tasks.base import Model, Request
+from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.registry import read_for
 from adjudge.tasks.settings import Settings
 
@@ -135,13 +138,16 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def load(path: PathLike) -> LabelModel:
-    """Open a model that `Result.save` or `LabelModel.save` wrote.
+def load(path: PathLike) -> LabelModel | Router:
+    """Open a model that `Result.save`, `LabelModel.save` or `Router.save` wrote.
 
     Args:
         path: The file. Nothing in it is run as code.
 
     Returns:
-        The fitted model.
+        The fitted model, or the router.
     """
-    return LabelModel.holding(storage.load(path))
+    model = storage.load(path)
+    if isinstance(model, ClassModel) and isinstance(model.predictor, Policy):
+        return Router(model)
+    return LabelModel.holding(model)

@@ -25,7 +25,7 @@ from adjudge.votes.wording import quoted
 _USUAL_N = {"learn": 25, "audit": 100}
 _POOL = 20_000  # items to choose from
 # A filled sheet is read back as gold, so no column in it may pass for one of these.
-_RESERVED = {*GOLD, *LABEL, *LABEL_OR_TEXT, *DESIGN, "item", "purpose"}
+_RESERVED = {*GOLD, *LABEL, *LABEL_OR_TEXT, *DESIGN, "item", "source", "purpose"}
 _NUMBER = re.compile(r"[+-]?(\d[\d,]*\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}([-/]\d{1,4}){1,2}")
 
@@ -41,6 +41,7 @@ class ReviewQueue:
         fixed: What the sheet says of every item: its purpose, and any design.
         instructions: What to write in the sheet.
         lengths: How many rows of the sheet each item takes, if not one.
+        sources: In a sheet of votes, who is to be asked about each item.
     """
 
     whole: Task | RawVotes
@@ -51,6 +52,7 @@ class ReviewQueue:
     lengths: Ints | None = None
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    sources: NDArray[Any] | None = None
 
     @classmethod
     def of(cls, whole: Task, task: Task, rows: Ints, purpose: str) -> "ReviewQueue":
@@ -77,7 +79,8 @@ class ReviewQueue:
         first = "\ufeffitem" if suffix == ".csv" and not text.isascii() else "item"
         same = {"label": None, **self.fixed}
         filled = {name: np.full(len(items), cell, dtype=object) for name, cell in same.items()}
-        write_table(path, {first: items, **shown, **filled}, overwrite=overwrite)
+        asked = {} if self.sources is None else {"source": self.sources}
+        write_table(path, {first: items, **asked, **shown, **filled}, overwrite=overwrite)
 
     def _refuse_fragile_ids(self) -> None:
         """A text file cannot stop a spreadsheet from rewriting an id into that of another item."""
@@ -180,7 +183,9 @@ def next_items(
 def plan(request: Request, n: int | None, purpose: str | None, design: Plan) -> ReviewQueue:
     purpose, seed = purpose or ("learn" if design.is_uniform else "audit"), design.seed
     if purpose not in _USUAL_N:
-        raise InputError(f"`purpose` is {purpose!r}. Use 'learn' or 'audit'.")
+        raise InputError(
+            f"`purpose` is {purpose!r}. Use 'learn' or 'audit'; for votes, call next_votes."
+        )
     n = _USUAL_N[purpose] if n is None else n
     if not isinstance(n, int | np.integer) or n < 1:
         raise InputError(f"`n` is {n!r}. Give the number of items to check, 1 or more.")

@@ -31,6 +31,8 @@ from adjudge.io.atomic import PathLike
 from adjudge.io.features import FeatureSpec, Text
 from adjudge.losses import ClassLoss, Costs
 from adjudge.losses.classes import MissCosts
+from adjudge.routing.mixture import VoteMixture
+from adjudge.routing.policy import Policy
 from adjudge.tasks.base import Model
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.outputs.context import TagHMM
@@ -104,6 +106,10 @@ _PARTS = {
     "weighted vote": _Part(WeightedVote, "weights trust costs anchors", trust="entropy_weights"),
     "mixture": _Part(Mixture, "weights"),
     "softmax": _Part(Softmax, "coefficients centre scale radius"),
+    "routing policy": _Part(
+        Policy, "mixture model model_share prices threshold curve full_price full_risk"
+    ),
+    "vote mixture": _Part(VoteMixture, "weights proba emissions"),
     # Sets, rankings and sequences
     "output model": _Part(
         StructuredModel, "sources classes decider witness method", witness="drift_reference"

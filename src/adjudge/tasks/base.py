@@ -38,6 +38,7 @@ EXTRAS = {
     "worst case": "worst-case `method`",
     "model": "model for new items",
     "proba": "`proba`",
+    "routing": "choice of which votes to ask for",
     "class bounds": "bounds by class",
     "source analysis": "analysis of confusions, fewer sources or suspect gold",
 }

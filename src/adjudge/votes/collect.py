@@ -71,13 +71,13 @@ def collect_votes(
         >>> collect_votes(["see http://example.org", "hello"], rules | {"all": lambda _: "ham"})
         Votes(2 items, 2 sources, 3 votes, 2 classes, 0 gold)
     """
-    named, listed = _named(sources), listed_classes(classes)
+    named, listed = named_sources(sources), listed_classes(classes)
     if isinstance(items, str | Mapping) or not (
         isinstance(items, Iterable) or frames.is_frame(items)
     ):
         raise InputError(f"The items are a {type(items).__name__}. Give a list, array or frame.")
     items = items if hasattr(items, "shape") else list(items)
-    blank, each = _described(items)
+    blank, each = described_items(items)
     rules = [name for name, source in named.items() if not _is_classifier(source)]
     inputs = each() if rules else []
     parts = [
@@ -120,7 +120,7 @@ def _is_classifier(source: Any) -> bool:
     return hasattr(source, "predict_proba") or hasattr(source, "predict")
 
 
-def _named(sources: Any) -> dict[Any, Any]:
+def named_sources(sources: Any) -> dict[Any, Any]:
     if not isinstance(sources, Mapping):
         several = isinstance(sources, Iterable) and not _is_classifier(sources)
         listed, sources = list(sources) if several else [sources], {}
@@ -141,7 +141,7 @@ def _named(sources: Any) -> dict[Any, Any]:
     return dict(sources)
 
 
-def _described(items: Any) -> tuple[RawVotes, Callable[[], Sequence[Any]]]:
+def described_items(items: Any) -> tuple[RawVotes, Callable[[], Sequence[Any]]]:
     """The items' ids and details, and a way to list them one by one."""
     count = items.shape[0] if hasattr(items, "shape") else len(items)
     if not count:

@@ -1,0 +1,1 @@
+"""Which vote to buy next: a joint model of the votes, the value of one more, and the calls."""
