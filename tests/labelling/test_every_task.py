@@ -1,6 +1,7 @@
 """What the pipeline promises holds alike for classes, sets, rankings and sequences."""
 
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -44,8 +45,9 @@ def test_gold_on_the_first_rows_needs_the_users_word(sim, loss):
     gold, labels = answers(truth, np.arange(80)), votes[["id", "x"]].rename(columns={"x": "label"})
     result = adjudge.label(votes, gold, loss=loss)
     assert result.certificate is None and "`shuffled`" in " ".join(result.notes)
-    with pytest.raises(adjudge.InputError, match=r"first 20% of the table.*`shuffled`"):
-        adjudge.certify(labels, gold, loss=loss)
+    empty = adjudge.certify(labels, gold, loss=loss)
+    assert empty.bound == 1
+    assert re.search(r"first 20% of the table.*`shuffled`", empty.assumption)
     assert adjudge.label(votes, gold, loss=loss, shuffled=True).certificate.n_covered == 320
     assert adjudge.certify(labels, gold, loss=loss, shuffled=True).n_audit == 80
 

@@ -59,7 +59,8 @@ def certify(
 
     Returns:
         The certificate, with `notes` on what was read. Gold that is plainly no random sample raises
-        `InputError` instead.
+        `InputError` instead. Gold that only crowds into one part of the table, such as its first
+        rows, gets the bound that promises nothing, and `assumption` says why.
 
     Examples:
         >>> labels, gold = np.zeros(1000, dtype=int), np.full(1000, -1)
@@ -90,15 +91,22 @@ def certify(
     draw = Draw(task, sample, settings, find_next)
     if anytime and (on_gap := draw.without_gaps(audit)[1]):
         raise InputError(f"{on_gap[0]} Answer it, or do without `anytime`.")
-    if failed := draw.test(audit, [left_out, np.setdiff1d(left_out, chosen)], _LEVEL):
-        refusal = (
+    failed = draw.test(audit, [left_out, np.setdiff1d(left_out, chosen)], _LEVEL)
+    refusal = (
+        ""
+        if failed is None
+        else (
             f"The gold is no random sample of the labelled items: {failed.difference}. "
             f"Check a random sample of them instead.{failed.hint}"
         )
+    )
+    if failed is not None and not failed.is_by_place:
         raise InputError("\n".join([refusal, *task.votes.notes]))  # which may show the cause
     audited = task.each_vote(task.evidence.take(audit.rows)).vote
     losses = task.losses(audited, task.answers(audit))
     found = certify_audit(task, losses, int(is_unchecked.sum()), len(chosen), settings)
+    if failed is not None:  # the order of the rows may be harmless, so the estimate still stands
+        found = replace(found, bound=float(task.loss.span[1]), assumption=refusal)
     return replace(found, notes=task.votes.notes)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Codes = NDArray[np.signedinteger]
 _CHUNK = 1 << 18
+_WORTH_PANDAS = 200_000
 GLIMPSE = 4_000  # cells that are enough to tell a column of ids from one whose values repeat
 NESTED = (Mapping, Set, list, tuple, range, np.ndarray)
 
@@ -260,7 +261,14 @@ def _without_unused(codes: Codes, distinct: NDArray[Any]) -> tuple[Codes, NDArra
 
 
 def _factorize_objects(cells: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
-    """A dictionary numbers plain arrays, since importing pandas would take longer than the work."""
+    """A dictionary numbers small arrays, for which importing pandas would take longer."""
+    if cells.dtype == object and cells.size > _WORTH_PANDAS:
+        import pandas as pd
+
+        if pd.api.types.infer_dtype(flat := cells.ravel()) == "string":
+            codes, texts = pd.factorize(flat)
+            codes = codes.astype(code_type(len(texts))).reshape(cells.shape)
+            return without(codes, texts, texts == "")
     try:
         codes, values = _first_seen(cells, iter)
     except TypeError:
