@@ -12,6 +12,7 @@ from adjudge.cli import app
 
 # Each peer, and the module to import before anything is timed.
 PEERS = {
+    "krippendorff": "krippendorff",
     "Snorkel": "snorkel.labeling.model",
     "crowd-kit": "crowdkit.aggregation",
     "cleanlab": "cleanlab.multiannotator",

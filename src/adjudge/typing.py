@@ -5,10 +5,13 @@ from adjudge.aggregate.worst_case.amcl import ScoreBound
 from adjudge.aggregate.worst_case.fit import WorstCaseFit
 from adjudge.aggregate.worst_case.maps import Translation
 from adjudge.audit import Acceptance
+from adjudge.audit.agreement import Coefficient
+from adjudge.diagnostics.agreement import RaterAgreement
 from adjudge.diagnostics.dropping import FewestSources
 from adjudge.diagnostics.explanation import ExplainedVote, Explanation
 from adjudge.diagnostics.summary import MajorityComparison
 from adjudge.io import ReadOptions
+from adjudge.labelling.issues import LabelIssues
 from adjudge.labelling.labels import Labels
 from adjudge.labelling.router import RoutedLabels
 from adjudge.labelling.shares import ClassShares
@@ -18,11 +21,14 @@ __all__ = [
     "Adversary",
     "Bracket",
     "ClassShares",
+    "Coefficient",
     "ExplainedVote",
     "Explanation",
     "FewestSources",
+    "LabelIssues",
     "Labels",
     "MajorityComparison",
+    "RaterAgreement",
     "ReadOptions",
     "Reply",
     "RoutedLabels",

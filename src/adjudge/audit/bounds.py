@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -88,8 +89,9 @@ def labels_needed(
     if most < 1 or not target > (seen.mean() if len(seen) else 0):
         return None
     # Two significant digits are all that such an estimate has. Small sizes are tried first.
-    for unit in (1, 10, 100, 1000):
-        sizes = range(10 * unit if unit > 1 else 1, min(100 * unit, most) + 1, unit)
+    # The bound widens again as the unaudited items run out, so half of them are tried first.
+    for limit, unit in product((min(most, n_unaudited // 2), most), (1, 10, 100, 1000)):
+        sizes = range(10 * unit if unit > 1 else 1, min(100 * unit, limit) + 1, unit)
         if sizes and enough(sizes[-1]):
             return sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=enough)]
     return None

@@ -26,6 +26,7 @@ class Certificate:
         counts_errors: Whether the loss is 1 for a wrong label and 0 for a right one.
         assumption: What has to be true for it to hold, as a sentence.
         subject: The word for the labels that it speaks of.
+        measure: The words for the mean loss, where that is no share of wrong labels.
         notes: From `certify`, plain sentences on what was read and what was left out.
 
     Examples:
@@ -42,6 +43,7 @@ class Certificate:
     counts_errors: bool = True
     assumption: str = RANDOM_AUDIT
     subject: str = "unchecked"
+    measure: str = "mean cost"
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -57,7 +59,7 @@ class Certificate:
         if self.counts_errors:
             verb = "is" if self.n_covered == 1 else "are"
             return f"{odds}, at most {self.bound_text} of {labels} {verb} wrong."
-        return f"{odds}, the mean cost of {labels} is at most {self.bound_text}."
+        return f"{odds}, the {self.measure} of {labels} is at most {self.bound_text}."
 
     def to_dict(self) -> dict[str, Any]:
         """The sentence and the fields but `notes`, as values that JSON can hold."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import betaincinv
 
 from adjudge.audit.exact import hypergeom_lower_bound, hypergeom_upper_bound
 from adjudge.audit.inputs import alpha_of, class_codes, unaudited_count
@@ -57,3 +58,19 @@ def class_bounds(
         recall_low[c] = found / max(found + missed, 1)
     precision, recall = (right / np.where(n > 0, n, np.nan) for n in (given, actual))
     return ClassBounds(precision, precision_low, recall, recall_low, float(confidence))
+
+
+def clustered_lower_limit(hits: Floats, trials: Floats, confidence: float) -> tuple[float, float]:
+    """A share of hits, and an estimated lower limit, where each sampled item has several trials.
+
+    It is Clopper and Pearson's limit at the effective sample size (Korn and Graubard, 1998).
+    """
+    if not (n := trials.sum()):
+        return math.nan, 0.0
+    share, scatter = hits.sum() / n, np.sum((hits - trials * hits.sum() / n) ** 2)
+    # Without a miss, nothing shows that an item's trials are more than one.
+    size = (
+        min(n, n**2 * share * (1 - share) / scatter) if scatter > 1e-9 else n**2 / (trials @ trials)
+    )
+    low = betaincinv(size * share, size * (1 - share) + 1, alpha_of(confidence)) if share else 0
+    return float(share), float(low)

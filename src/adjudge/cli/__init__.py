@@ -20,6 +20,7 @@ from adjudge.cli import (
     demo,
     evaluate,
     explain,
+    issues,
     label,
     next_items,
     prevalence,
@@ -60,6 +61,7 @@ app.command("demo")(demo.command)
 app.command("sources")(sources.command)
 # An id may start with a minus sign.
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.command)
+app.command("issues")(issues.command)
 app.command("next")(next_items.command)
 app.command("route")(route.command)
 app.command("certify")(certify.command)

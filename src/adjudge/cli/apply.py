@@ -21,6 +21,7 @@ def command(
     votes: flags.VotesPath,
     *,
     out: flags.Out = None,
+    format: flags.Format = None,
     proba: flags.Proba = False,
     fail_on_drift: Annotated[
         bool, Option("--fail-on-drift", help="Exit with 3 if the votes have drifted.")
@@ -46,7 +47,7 @@ def command(
     finding = "The votes have drifted." if drift else "No drift was found."
     gate = gates.Gate(not drift, finding) if fail_on_drift else None
     if out:
-        labels.write(out, proba=proba, overwrite=overwrite)
+        labels.write(out, proba=proba, overwrite=overwrite, format=format)
     n_items, n_votes = labels.n_items, labels.n_votes
     if as_json:
         data = {"n_items": n_items, "n_votes": n_votes, "certificate": None, "notes": notes}

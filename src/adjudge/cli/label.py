@@ -18,6 +18,7 @@ def command(
     votes: flags.VotesPath,
     *,
     out: flags.Out = None,
+    format: flags.Format = None,
     proba: flags.Proba = False,
     report: flags.Report = None,
     save: Annotated[
@@ -50,7 +51,7 @@ def command(
     result = labelled(votes, shared | {"max_error": max_error})
     gate = gates.on_bound(result.certificate, fail_above)
     if out:
-        result.write(out, proba=proba, overwrite=overwrite)
+        result.write(out, proba=proba, overwrite=overwrite, format=format)
     if save:
         result.save(save, overwrite=overwrite)
     if report:

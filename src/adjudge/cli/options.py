@@ -33,6 +33,10 @@ Overwrite = Annotated[
 FailAbove = Annotated[
     float | None, Option(metavar="LIMIT", help="Exit with 3 unless the bound is at most this.")
 ]
+Format = Annotated[
+    str | None,
+    Option(metavar="NAME", help="For spans: label-studio, prodigy, doccano or conll."),
+]
 Proba = Annotated[bool, Option("--proba", help="Give --out a column for each class's probability.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one .html page.")]
 
@@ -87,7 +91,8 @@ _GROUPS: dict[str, dict[str, Any]] = {
         ),
         "loss": _text(
             "'absolute' for ratings, 'f1' or 'hamming' for sets, 'kendall' or 'spearman' for "
-            "rankings, 'chain' for token tags. By default all mistakes cost the same.",
+            "rankings, 'chain' for token tags, 'span-f1' for entities. By default all "
+            "mistakes cost the same.",
             "NAME",
         ),
     },
@@ -150,6 +155,8 @@ _FLAGS |= {
     "fail_above",
     "budget",
     "per_source",
+    "format",
+    "level",
 }
 # All that can change the labels, which the commands that start from them take alike.
 LABELLING = (

@@ -15,7 +15,7 @@ from adjudge.report.shares import percent
 from adjudge.tasks.base import Columns
 from adjudge.votes.wording import counted, joined, listing, quoted
 
-_SOURCES_AT_EACH_END, _LABELS = 3, 5
+_SOURCES_AT_EACH_END, _LABELS, _TYPES = 3, 5, 20
 
 
 def as_data(result: Result, written: list[Path]) -> dict[str, Any]:
@@ -29,6 +29,7 @@ def as_data(result: Result, written: list[Path]) -> dict[str, Any]:
         "certificate": result.certificate and result.certificate.to_dict(),
         "accepted": accepted and accepted.to_dict(),
         "majority": result.comparison and asdict(result.comparison),
+        **({"entities": show.records(result.class_columns)} if _has_entities(result) else {}),
         "sources": show.records(result.diagnostics.sources),
         "notes": result.notes,
         "written": written,
@@ -46,6 +47,7 @@ def as_sections(result: Result, written: list[Path]) -> list[tuple[str, Any]]:
         ("Read", [read, *result.task.votes.notes]),
         ("Labels", _shares(result.diagnostics.label_shares)),
         ("Certificate", promise(result.certificate)),
+        ("Entities", _entities(result)),
         ("Accepted", accepted(result.acceptance, result.n_items - result.n_gold)),
         ("Majority", _majority(result)),
         ("Sources", source_table(result.diagnostics.sources, _SOURCES_AT_EACH_END, {})),
@@ -63,6 +65,20 @@ def _shares(shares: dict[Any, float]) -> list[str]:
     if len(shares) > _LABELS and math.isclose(sum(shares.values()), 1):
         parts.append(f"others ({percent(sum(islice(shares.values(), _LABELS, None)))})")
     return [f"{joined(parts)}."] if parts else []
+
+
+def _has_entities(result: Result) -> bool:
+    return result.task.kind == "spans" and result.fit.audit is not None
+
+
+def _entities(result: Result) -> list[Any]:
+    if not _has_entities(result):
+        return []
+    rows = [
+        [name, *map(percent, shares)]
+        for name, *shares in islice(zip(*result.class_columns.values(), strict=True), _TYPES)
+    ]
+    return [show.table(["type", "precision", "likely over", "recall", "likely over"], rows)]
 
 
 def promise(certificate: Certificate | None) -> list[Any]:
@@ -91,7 +107,8 @@ def _majority(result: Result) -> str | list[str]:
         ours, theirs = f"{found.model_loss:.1%}", f"{found.majority_loss:.1%}"
         return f"{changed} {audited} it gets {theirs} wrong, and these labels {ours}."
     ours, theirs = f"{found.model_loss:.3g}", f"{found.majority_loss:.3g}"
-    return f"{changed} {audited} its mean cost is {theirs}, and that of these labels {ours}."
+    measure = result.certificate.measure
+    return f"{changed} {audited} its {measure} is {theirs}, and that of these labels {ours}."
 
 
 def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str]]) -> list[Any]:

@@ -37,6 +37,7 @@ class AuditedFit(Generic[TaskT, ModelT, EvidenceT]):
         random_gold: All the gold that the certificate takes for a random sample, whether the model
             learned from it or not.
         trainer: What fitted the model. It can be given other gold.
+        decisions: Those on all the items, if the certificate needed them.
     """
 
     task: TaskT
@@ -49,6 +50,7 @@ class AuditedFit(Generic[TaskT, ModelT, EvidenceT]):
     notes: tuple[str, ...] = ()
     random_gold: Gold = field(default_factory=Gold)
     trainer: Trainer | None = None
+    decisions: Decisions | None = None
 
     @property
     def n_unchecked(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.audit import Acceptance, labels_needed
+from adjudge.audit import Acceptance, certify_losses, labels_needed
 from adjudge.diagnostics.ablation import SourceAblation
 from adjudge.diagnostics.accuracy import accuracy_columns, inverted_notes
 from adjudge.diagnostics.fit import AuditedFit
@@ -70,8 +70,9 @@ class Diagnostics:
         if audit is None:
             return MajorityComparison(0, None, None, changed)
         theirs = majority.decide(evidence.take(audit.gold.rows)).codes
-        their_loss = float(task.losses(theirs, task.answers(audit.gold)).mean())
-        return MajorityComparison(len(audit.gold), float(audit.losses.mean()), their_loss, changed)
+        their_loss = task.mean_loss(theirs, task.losses(theirs, task.answers(audit.gold)))
+        our_loss = task.mean_loss(audit.decisions.codes, audit.losses)
+        return MajorityComparison(len(audit.gold), our_loss, their_loss, changed)
 
     @cached_property
     def sources(self) -> Columns:
@@ -98,6 +99,12 @@ class Diagnostics:
         fit = self.fit
         if fit.task.why_unbounded:
             raise InputError(fit.task.why_unbounded)
+        if fit.decisions is not None and (made := fit.certificate) and made.estimate is not None:
+            # Where only some items count, the margin shrinks about as it does over all of them.
+            level, anytime = made.confidence, fit.settings.anytime
+            plain = certify_losses(fit.losses, fit.n_unchecked, confidence=level, anytime=anytime)
+            margin = (bound - made.estimate) / (made.bound - made.estimate or 1e-9)
+            bound = fit.losses.mean() + margin * (plain.bound - fit.losses.mean())
         return labels_needed(
             fit.losses,
             fit.n_unchecked,
@@ -159,12 +166,13 @@ class Diagnostics:
                 f"The sources cannot be scored under {task.loss!r}, whose decisions are of another "
                 f"kind than its truths. {error}"
             ) from error
+        weights, gold_weights = task.weights(seen.vote, losses), task.weights(known.vote, on_gold)
         columns = {
             "source": task.votes.sources,
             "coverage": task.each_vote(evidence).by_source() / len(evidence),
-            "loss": ratio(seen.by_source(losses), seen.by_source()),
+            "loss": ratio(seen.by_source(losses), seen.by_source(weights)),
             "gold_votes": known.by_source(),
-            "gold_loss": ratio(known.by_source(on_gold), known.by_source()),
+            "gold_loss": ratio(known.by_source(on_gold), known.by_source(gold_weights)),
         }
         further = task.source_ratios(seen.vote, labels)
         return columns | {name: ratio(*map(seen.by_source, pair)) for name, pair in further.items()}

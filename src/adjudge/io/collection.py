@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from adjudge.errors import InputError
+from adjudge.io import conll
 from adjudge.votes import names
 from adjudge.votes.column import CodedColumn, Column, as_values, objects
 from adjudge.votes.gold import is_own_output
@@ -15,7 +16,18 @@ from adjudge.votes.raw_table import RawTable
 from adjudge.votes.stack import stack_raw_tables
 from adjudge.votes.wording import counted, listing
 
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".qrels", ".eval")
+_TABLES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".ods",
+    ".qrels",
+    ".eval",
+    *conll.SUFFIXES,
+)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (*_TABLES, *JSON_SUFFIXES, ".parquet", ".npy", ".npz", ".gz", ".zip")
 

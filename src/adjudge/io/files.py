@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import load_npz
 
 from adjudge.errors import InputError
-from adjudge.io import exports
+from adjudge.io import conll, exports
 from adjudge.io.collection import JSON_SUFFIXES, refuse_answers, stack_files, table_files
 from adjudge.io.dataset import Dataset
 from adjudge.io.delimited import read_delimited
@@ -74,6 +74,12 @@ def open_table(path: Path, options: ReadOptions, content: Content = "labels") ->
         table = _parsed(path.read_bytes(), path.name, options, content) if table is None else table
     if isinstance(table, zipfile.ZipFile):
         raise InputError(f"{path.name} is an archive. Unpack it, and name the table in it.")
+    if (
+        options.get("spans")
+        and isinstance(table, Document | RawTable)
+        and (export := exports.recognise(table, options))
+    ):
+        return exports.as_answers(*export)
     table = table.as_labels() if isinstance(table, Document) else table
     return spread(table) if isinstance(table, RawTable) else table
 
@@ -153,6 +159,13 @@ def _parsed(data: bytes, origin: str, options: ReadOptions, content: Content = "
     del data
     if name.endswith(JSON_SUFFIXES) or _JSON_START.match(text):
         return Document.parse(text, origin)
+    if options.get("tags") and options.get("header") is None and conll.is_conll(text, name):
+        return conll.read_conll(text, origin)
+    if name.endswith(conll.SUFFIXES) and options.get("header") is None:
+        raise InputError(
+            f"{origin} has a tag for each token. Give a `loss` that is about those.",
+            {"For entities": {"loss": "span-f1"}, "For single tags": {"loss": "chain"}},
+        )
     return read_delimited(text, origin, content, options.get("header"))
 
 

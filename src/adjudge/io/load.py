@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -236,7 +236,8 @@ def open_input(
             "This needs all the votes in memory, and they are a Dask frame. Call .compute() on "
             "it, or on a random sample of its items."
         )
-    schema = None
+    schema, opening = None, more.get("form", CLASSES).opening
+    options = cast(ReadOptions, {**options, **opening}) if any(opening.values()) else options
     with _no_collecting():
         if more.get("is_labels"):
             votes = open_table(Path(votes), options) if _is_path(votes) else votes
@@ -298,7 +299,8 @@ def _open_gold(gold: Any, votes: Any, options: ReadOptions) -> list[Any]:
 
 def _open_beside(path: PathLike, options: ReadOptions) -> Any:
     """A file of gold or items. It shares the votes' `header` only if it has none of its own."""
-    own: ReadOptions = {"encoding": options.get("encoding")}
+    shared = ("encoding", "tags", "spans", *(("item", "question") if options.get("spans") else ()))
+    own: Any = {"by_people": True, **{name: options.get(name) for name in shared}}
     if options.get("header") is None:
         try:
             return open_table(Path(path), own)

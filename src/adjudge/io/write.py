@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike, atomic_write, check_destination
 from adjudge.io.database import connect, interruptible, literal_path, sql_quoted
+from adjudge.io.span_files import SPAN_SUFFIXES
 from adjudge.io.text import guarded
 from adjudge.votes.column import CodedColumn, as_values, objects
 from adjudge.votes.frames import one_type
@@ -76,7 +77,8 @@ def check_table_destination(
     overwrite: bool = False,
 ) -> None:
     """As `check_destination`, and refuse a format that is unknown or too small for the rows."""
-    if _suffix(path) == ".xlsx":
+    may_be_spans = kind == "labels" and Path(path).suffix.lower() in SPAN_SUFFIXES and not n_rows
+    if not may_be_spans and _suffix(path) == ".xlsx":
         _check_xlsx_rows(n_rows)
     check_destination(path, inputs, kind=kind, overwrite=overwrite)
 

@@ -96,7 +96,7 @@ def chosen_later(gold: Gold, audit: Gold) -> Ints:
 
 
 def certify_audit(
-    task: Task, losses: Floats, n_unchecked: int, n_chosen: int, settings: Settings
+    task: Task, losses: NDArray[Any], n_unchecked: int, n_chosen: int, settings: Settings
 ) -> Certificate:
     """Bound the mean loss of the unchecked items, allowing for `n_chosen` items chosen later.
 
@@ -117,6 +117,37 @@ def certify_audit(
     return replace(found, bound=bound, n_covered=n_unchecked)
 
 
+def certify_weighted(
+    task: Task, audited: Any, losses: Floats, unchecked: Any, chosen: Any, settings: Settings
+) -> Certificate:
+    """The same for a task with `weights`, given the labels of each group of items.
+
+    Some labels count whatever the truth, and the others only if they are wrong. The mean loss
+    rises with the total loss of either kind, so a bound on each total limits it.
+    """
+    is_sure, *others = (
+        np.asarray(task.weights(codes, np.zeros(len(codes)))) > 0
+        for codes in (audited, unchecked, chosen)
+    )
+    each = replace(settings, confidence=(1 + settings.confidence) / 2)
+    sure, rest = (
+        certify_audit(
+            task, some, int(np.sum(others[0] == kind)), int(np.sum(others[1] == kind)), each
+        )
+        for kind, some in ((True, losses[is_sure]), (False, losses[~is_sure] > 0))
+    )
+    missed = rest.bound * rest.n_covered
+    return replace(
+        sure,
+        bound=(sure.bound * sure.n_covered + missed) / (sure.n_covered + missed or 1),
+        estimate=task.mean_loss(audited, losses),
+        confidence=settings.confidence,
+        n_audit=len(losses),
+        n_covered=len(unchecked),
+        measure=task.measure,
+    )
+
+
 def accept_unchecked(fit: AuditedFit, risk: Floats, keys: NDArray[np.uint64]) -> Acceptance:
     """Which labels can go out under `max_error`, given every item's expected loss and sample key.
 
@@ -130,14 +161,20 @@ def accept_unchecked(fit: AuditedFit, risk: Floats, keys: NDArray[np.uint64]) ->
     learned, audited = sample.in_table(fit.learning.rows), sample.in_table(fit.audit.gold.rows)
     chosen = sample.in_table(chosen_later(sample.gold, fit.audit.gold))
     in_population, target, (low, high) = np.ones(len(risk), dtype=bool), wanted, fit.task.loss.span
-    in_population[learned] = False
+    in_population[learned], losses = False, fit.losses
+    if fit.decisions is not None:
+        # Charging the target for an item that does not count leaves the claim the same.
+        risk, losses = (
+            each + wanted * (1 - np.asarray(fit.task.weights(made.codes, each)))
+            for made, each in ((fit.decisions, risk), (fit.audit.decisions, losses))
+        )
     if len(chosen) and fit.n_unchecked and wanted < high:
         risk, target = risk.copy(), low + (wanted - low) / (1 + len(chosen) / fit.n_unchecked)
         risk[chosen], in_population[chosen] = high, True
     found = accept(
         risk[in_population],
         audited - np.flatnonzero(~in_population).searchsorted(audited),
-        fit.losses,
+        losses,
         target,
         (low, high),
         fit.settings.confidence,
@@ -146,6 +183,9 @@ def accept_unchecked(fit: AuditedFit, risk: Floats, keys: NDArray[np.uint64]) ->
     )
     accepted[in_population], accepted[learned] = found.accepted, False
     certificate = found.certificate and replace(
-        found.certificate, bound=float(wanted), n_covered=int(accepted.sum())
+        found.certificate,
+        bound=float(wanted),
+        n_covered=int(accepted.sum()),
+        measure=fit.task.measure,
     )
     return replace(found, accepted=accepted, certificate=certificate)

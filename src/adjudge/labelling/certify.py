@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from adjudge.audit import Certificate
 from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, to_frame
-from adjudge.labelling.auditing import Draw, certify_audit, chosen_later
+from adjudge.labelling.auditing import Draw, certify_audit, certify_weighted, chosen_later
 from adjudge.labelling.labels import Labels
 from adjudge.losses.batches import starts_of
 from adjudge.tasks.base import Request, Task
@@ -102,9 +102,17 @@ def certify(
     )
     if failed is not None and not failed.is_by_place:
         raise InputError("\n".join([refusal, *task.votes.notes]))  # which may show the cause
-    audited = task.each_vote(task.evidence.take(audit.rows)).vote
+
+    def labels_of(rows: NDArray[np.intp]) -> Any:
+        return task.each_vote(task.evidence.take(rows)).vote
+
+    audited = labels_of(audit.rows)
     losses = task.losses(audited, task.answers(audit))
-    found = certify_audit(task, losses, int(is_unchecked.sum()), len(chosen), settings)
+    if task.weights(audited, losses) is None:
+        found = certify_audit(task, losses, int(is_unchecked.sum()), len(chosen), settings)
+    else:
+        others = labels_of(np.flatnonzero(is_unchecked)), labels_of(chosen)
+        found = certify_weighted(task, audited, losses, *others, settings)
     if failed is not None:  # the order of the rows may be harmless, so the estimate still stands
         found = replace(found, bound=float(task.loss.span[1]), assumption=refusal)
     return replace(found, notes=task.votes.notes)

@@ -39,7 +39,8 @@ def label(
         loss: What mistakes cost; by default 1 each. A mapping such as `{"harmful": 10}` gives the
             cost of missing a class. Also a matrix indexed [true, decided], a file of costs,
             "absolute" for ratings, or a `Loss`. With a loss on sets, rankings or sequences, such
-            as "f1" or "chain", each vote and label is one of those.
+            as "f1" or "chain", each vote and label is one of those. With "span-f1" it is the
+            entities in a text.
         classes: The classes, in the order of `proba` and of a cost matrix. By default, sorted.
         features: Numbers that describe each item, such as embeddings: an array, frame or path,
             or `adjudge.Text` to embed a column of text.

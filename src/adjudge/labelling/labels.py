@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from adjudge.audit.sampling import MOST_ROWS
 from adjudge.io import check_table_destination, to_frame, write_batches
-from adjudge.io.atomic import PathLike
+from adjudge.io.atomic import PathLike, atomic_write
 from adjudge.labelling import batches
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import owners
@@ -31,10 +31,11 @@ class Batch:
 
     task: Task
     model: Model
+    decided: Decisions | None = None
 
     @cached_property
     def decisions(self) -> Decisions:
-        return self.model.decide(self.task.evidence)
+        return self.decided or self.model.decide(self.task.evidence)
 
     @cached_property
     def is_gold(self) -> NDArray[np.bool_]:
@@ -128,9 +129,9 @@ class Labels:
     few parts at a time.
     """
 
-    def __init__(self, task: Task, fitted: Model) -> None:
+    def __init__(self, task: Task, fitted: Model, decided: Decisions | None = None) -> None:
         self.task, self.fitted = task, fitted
-        self._batch = None if task.partitions else Batch(task, fitted)
+        self._batch = None if task.partitions else Batch(task, fitted, decided)
 
     @cached_property
     def votes(self) -> VoteSet:
@@ -213,15 +214,31 @@ class Labels:
             return self._lazy_frame(self._layout(proba, for_file=False))
         return to_frame(self.columns(proba), self.task.votes.library)
 
-    def write(self, path: PathLike, *, proba: bool = False, overwrite: bool = False) -> None:
+    def write(
+        self,
+        path: PathLike,
+        *,
+        proba: bool = False,
+        overwrite: bool = False,
+        format: str | None = None,
+    ) -> None:
         """Write that table whole or not at all, and never over what it was made from.
 
         Args:
             path: A name that ends in .csv, .tsv, .parquet, .jsonl or .xlsx.
             proba: Add each class's probability.
             overwrite: Replace a file that is not an earlier, unchanged table of labels.
+            format: For spans, "label-studio" (.json), "prodigy" or "doccano" (.jsonl), or "conll".
+                By default the name and the form of the votes decide.
         """
         inputs = self.task.votes.paths
+        if (lines := self.task.writer(path, format)) is not None and self._batch is not None:
+            with (
+                atomic_write(path, inputs=inputs, kind="labels", overwrite=overwrite) as draft,
+                draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file,
+            ):
+                file.writelines(lines(self._batch.codes, self.columns(proba)))
+            return
         check_table_destination(path, inputs, self.n_items, kind="labels", overwrite=overwrite)
         tables = self.each_batch("Labelling and writing", self._layout(proba, for_file=True))
         filled = (table for table in tables if len(table["item"]) or not self.n_items)

@@ -11,7 +11,7 @@ from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.audit import Randomness
 from adjudge.audit.sampling import LEVEL
 from adjudge.diagnostics.fit import Audit, AuditedFit
-from adjudge.labelling.auditing import Draw, certify_audit, chosen_later
+from adjudge.labelling.auditing import Draw, certify_audit, certify_weighted, chosen_later
 from adjudge.labelling.batches import draw_sample, next_in_draw
 from adjudge.labelling.split import Pools, joined, learn_while_it_pays
 from adjudge.tasks.base import Request, Task
@@ -73,8 +73,15 @@ def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
 
     decisions = model.decide(sample.evidence.take(audit.rows))
     losses = task.losses(decisions.codes, task.answers(audit))
-    n_chosen = len(chosen_later(sample.gold, audit))
-    certificate = certify_audit(task, losses, fit.n_unchecked, n_chosen, settings)
+    chosen = chosen_later(sample.gold, audit)
+    if task.weights(decisions.codes, losses) is None:
+        certificate = certify_audit(task, losses, fit.n_unchecked, len(chosen), settings)
+    else:
+        made = model.decide(sample.evidence)
+        unchecked = np.delete(np.arange(sample.n_items), sample.gold.rows)
+        labels = made.codes.take(unchecked), made.codes.take(chosen)
+        certificate = certify_weighted(task, decisions.codes, losses, *labels, settings)
+        fit = replace(fit, decisions=made)
     found = Audit(audit, decisions, losses)
     return replace(fit, audit=found, certificate=certificate, random_gold=random_gold)
 

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.audit import Acceptance, Certificate
+from adjudge.audit.agreement import Level
 from adjudge.diagnostics import dropping, mistakes
+from adjudge.diagnostics.agreement import RaterAgreement
 from adjudge.diagnostics.explanation import Explanation, explain
 from adjudge.diagnostics.fit import AuditedFit
 from adjudge.diagnostics.summary import Diagnostics, MajorityComparison
@@ -18,6 +20,7 @@ from adjudge.io import to_frame
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import batches
 from adjudge.labelling.auditing import accept_unchecked
+from adjudge.labelling.issues import LabelIssues, find_issues
 from adjudge.labelling.labels import Batch, Labels
 from adjudge.losses.base import Ints
 from adjudge.tasks.base import Columns, Task
@@ -37,7 +40,7 @@ class Result(Labels):
     """
 
     def __init__(self, task: Task, fit: AuditedFit) -> None:
-        super().__init__(task, fit.model)
+        super().__init__(task, fit.model, fit.decisions)
         self.fit, self.diagnostics = fit, Diagnostics(fit)
         # A table in memory is decided at once, so that the user's own method cannot fail later.
         self._decisions = None if self._batch is None else self._batch.decisions
@@ -137,11 +140,18 @@ class Result(Labels):
         return explain(self.diagnostics, task, rows)
 
     def class_bounds(self) -> Any:
-        """A frame of each class's precision and recall, with lower limits from the audit."""
+        """A frame of each class's precision and recall, with lower limits from the audit.
+
+        For spans they count entities, and the limits are estimates.
+        """
+        return self._frame(self.class_columns)
+
+    @cached_property
+    def class_columns(self) -> Columns:
         self.task.require("class bounds")
         assert self._label_counts is not None
         bounds = self.diagnostics.class_bounds(self._label_counts, np.arange(len(self.classes)))
-        return self._frame({"class": self.classes} | bounds)
+        return {"class": self.classes} | bounds
 
     def labels_needed(self, bound: float) -> int | None:
         """About how many more audited items would bring the certificate down to `bound`.
@@ -188,6 +198,24 @@ class Result(Labels):
                 hundredth of the span of the costs, or a tenth of what the votes gain if less.
         """
         return dropping.fewest(self.diagnostics.ablation, tolerance)
+
+    def agreement(self, level: Level | None = None) -> RaterAgreement:
+        """How far the sources agree beyond chance: overall, by class, by pair and by item.
+
+        Args:
+            level: "nominal", "ordinal" or "interval". By default nominal, unless the loss takes
+                the votes for a scale.
+        """
+        return RaterAgreement(self.fit, level)
+
+    def label_issues(self, source: Any = None) -> LabelIssues:
+        """The given labels, ranked by their chance of being wrong, each with a suggestion.
+
+        Args:
+            source: The source whose votes are the given labels. By default every vote is one.
+        """
+        self.task.require("source analysis")
+        return find_issues(self.task, self.fit, source)
 
     def suspect_gold(self) -> Any:
         """A frame of the learning gold that looks wrong to models that have not seen it.

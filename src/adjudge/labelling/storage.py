@@ -43,6 +43,7 @@ from adjudge.tasks.outputs.sequences import SequenceDecider
 from adjudge.tasks.outputs.sets import SetDecider
 from adjudge.tasks.outputs.sizes import Sizes
 from adjudge.tasks.outputs.space import Pooled
+from adjudge.tasks.outputs.spans import SpanDecider
 from adjudge.tasks.structured_model import StructuredModel
 from adjudge.votes import DenseTable, SparseTable
 from adjudge.votes.column import objects
@@ -130,6 +131,7 @@ _PARTS = {
         "loss believer reach gold_share context context_share",
         believer="predictor",
     ),
+    "span decider": _Part(SpanDecider, "loss tagger threshold"),
     "reach": _Part(Reach, "outside kinds weights by_type"),
     "context": _Part(TagHMM, "kinds evidence first links"),
     # Losses
@@ -137,6 +139,7 @@ _PARTS = {
     "absolute": _Part(losses.Absolute, "classes"),
     "miss costs": _Part(MissCosts, "classes costs"),
     "f1": _Part(losses.F1, "labels beta sizes"),
+    "span f1": _Part(losses.SpanF1, "labels beta sizes"),
     "hamming": _Part(losses.Hamming, "labels"),
     "precision at k": _Part(losses.PrecisionAtK, "labels k"),
     "kendall": _Part(losses.Kendall, ""),

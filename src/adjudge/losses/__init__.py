@@ -6,7 +6,7 @@ from adjudge.losses.chains import Chain, ChainPairs
 from adjudge.losses.classes import Absolute, ClassLoss, Costs, ZeroOne, as_loss
 from adjudge.losses.custom import Custom
 from adjudge.losses.rankings import NDCG, Kendall, Matching, Spearman
-from adjudge.losses.sets import F1, Hamming, PrecisionAtK, SetLoss
+from adjudge.losses.sets import F1, Hamming, PrecisionAtK, SetLoss, SpanF1
 from adjudge.losses.sharing import transfer
 from adjudge.losses.trees import SpanningTree
 
@@ -27,6 +27,7 @@ __all__ = [
     "Matching",
     "PrecisionAtK",
     "SetLoss",
+    "SpanF1",
     "SpanningTree",
     "Spearman",
     "ZeroOne",

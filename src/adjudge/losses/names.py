@@ -8,7 +8,7 @@ from adjudge.losses.base import Loss
 from adjudge.losses.chains import Chain
 from adjudge.losses.classes import ClassLoss, as_loss
 from adjudge.losses.rankings import Kendall, Spearman
-from adjudge.losses.sets import F1, Hamming
+from adjudge.losses.sets import F1, Hamming, SpanF1
 
 _NAMED: dict[str, Callable[[], Loss]] = {
     "f1": F1,
@@ -16,6 +16,7 @@ _NAMED: dict[str, Callable[[], Loss]] = {
     "kendall": Kendall,
     "spearman": Spearman,
     "chain": Chain,
+    "span-f1": SpanF1,
 }
 
 

@@ -297,3 +297,12 @@ def _holds_names(sets: Batch) -> bool:
     if any(isinstance(item, Set) or not len(item) for item in sets):
         return True
     return any(isinstance(next(iter(item)), str) for item in sets)
+
+
+class SpanF1(F1):
+    """1 − F1 over an item's entities, each a (start, end, type) that must match exactly.
+
+    Examples:
+        >>> SpanF1()([{(0, 3, "PER"), (9, 13, "LOC")}], [{(0, 3, "PER")}]).round(2)
+        array([0.33])
+    """

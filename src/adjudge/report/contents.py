@@ -135,3 +135,5 @@ class Contents:
     calibration: Sequence[CalibrationBin] = ()
     suspects: Sequence[ReviewItem] = ()
     recheck: str = ""
+    has_exact_limits: bool = True
+    measure: str = "mean cost"

@@ -6,7 +6,7 @@ or a vote. For plain classes they are an `Evidence` and an array of class codes.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -18,6 +18,7 @@ from adjudge.aggregate.worst_case.options import WorstCase
 from adjudge.audit import ClassBounds, Randomness
 from adjudge.errors import InputError
 from adjudge.io import ReadOptions
+from adjudge.io.atomic import PathLike
 from adjudge.losses import ClassLoss, Loss, ZeroOne
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import rows_of
@@ -166,8 +167,15 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
     loss: Loss
     partitions: PartitionedVotes | None = field(default=None, kw_only=True)
     model_type: ClassVar[type[Model]]
+    measure: ClassVar[str] = "mean cost"  # what a certificate calls the mean loss
+    has_exact_class_bounds: ClassVar[bool] = True
 
     # Reading
+
+    @classmethod
+    def takes(cls, loss: Loss) -> bool:
+        """Among tasks with one `model_type`, whether this is the one for the loss."""
+        return True
 
     @classmethod
     @abstractmethod
@@ -225,6 +233,13 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
     def compare(self, first: EvidenceT, second: EvidenceT) -> Randomness:
         """Test whether the votes on two groups of items differ. `second` is in random order."""
 
+    def ratings(self) -> tuple[Ints, Ints, Ints, NDArray[Any]]:
+        """For `agreement`: each rating's unit, source and code, and the value of each code."""
+        votes = self.each_vote(self.evidence)
+        said = Column(self.texts(votes.vote))
+        kept = said.codes >= 0
+        return votes.row[kept], votes.source[kept], said.codes[kept].astype(np.intp), said.distinct
+
     @property
     def n_votes(self) -> int:
         return self.votes.n_votes
@@ -266,6 +281,18 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
     @abstractmethod
     def losses(self, codes: CodesT, answers: CodesT) -> Floats:
         """What each decision or vote costs."""
+
+    def weights(self, codes: CodesT, losses: Floats) -> Floats | None:
+        """Where some items do not count in the mean loss, how far each does, given its loss.
+
+        An item counts whatever its loss, or else only at a loss of 1, which is then its only other
+        value than 0. The loss runs from 0 to 1.
+        """
+        return None
+
+    def mean_loss(self, codes: CodesT, losses: Floats) -> float:
+        weights = self.weights(codes, losses)
+        return float(losses.mean() if weights is None else losses.sum() / (weights.sum() or 1))
 
     def scores(self, codes: CodesT, answers: CodesT) -> Floats:
         """What `LabelModel.score` averages."""
@@ -326,6 +353,14 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
     def label_columns(self, codes: CodesT, *, for_file: bool) -> dict[str, NDArray[Any] | Column]:
         """The columns that stand between `item` and `confidence` in the table of labels."""
         return {"label": self.texts(codes)}
+
+    def writer(
+        self, path: PathLike, wanted: str | None
+    ) -> Callable[[CodesT, Columns], Iterator[str]] | None:
+        """For a format that is no table, what makes its lines from the labels and their table."""
+        if wanted is not None:
+            raise InputError("`format` is for spans. Leave it out; the file's name says enough.")
+        return None
 
     def proba(self, model: Any, codes: CodesT) -> Any:
         """For the extra "proba": the probabilities of the items, whose labels are the `codes`."""

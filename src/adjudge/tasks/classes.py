@@ -267,6 +267,10 @@ class ClassTask(Task[Evidence, Ints]):
         merged = np.bincount(place, counts, len(which) + 1).astype(np.intp)
         return class_bounds(place[codes], place[answers], merged, confidence)
 
+    def ratings(self) -> tuple[Ints, Ints, Ints, NDArray[Any]]:
+        votes = class_votes(self._table)
+        return votes.row, votes.source, votes.vote, self.votes.classes
+
     def texts(self, codes: Ints) -> NDArray[Any]:
         return self.label_names.take(codes)
 

@@ -3,10 +3,11 @@
 from adjudge.errors import InputError
 from adjudge.tasks.base import Model, Request, Task
 from adjudge.tasks.classes import ClassTask
+from adjudge.tasks.spans import SpanTask
 from adjudge.tasks.structured import StructuredTask
 
 # They are asked in this order. Plain classes take whatever is left.
-TASKS: tuple[type[Task], ...] = (StructuredTask, ClassTask)
+TASKS: tuple[type[Task], ...] = (SpanTask, StructuredTask, ClassTask)
 
 
 def read_task(request: Request) -> Task:
@@ -28,5 +29,7 @@ def read_for(model: Model, request: Request) -> tuple[Task, Model]:
     """Read new votes for a fitted model. Their gold is left out unless the request gives some."""
     if request.features is not None and not model.n_features:
         raise InputError("The model was fitted without `features`. Leave them out.")
-    kind = next(kind for kind in TASKS if isinstance(model, kind.model_type))
+    kind = next(
+        kind for kind in TASKS if isinstance(model, kind.model_type) and kind.takes(model.loss)
+    )
     return kind.read_for(model, request)

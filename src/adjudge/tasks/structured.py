@@ -14,6 +14,7 @@ from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import split, starts_of
 from adjudge.losses.names import structured_loss
 from adjudge.tasks.base import Columns, Model, Request, Task
+from adjudge.tasks.outputs.context import Tokens
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.rankings import candidates
 from adjudge.tasks.outputs.sets import n_common
@@ -36,6 +37,7 @@ _EXTRAS = {
     Kind.SET: {"model", "proba", "class bounds"},
     Kind.RANKING: {"model"},
     Kind.SEQUENCE: {"model", "proba"},
+    Kind.SPANS: {"model", "class bounds"},
     Kind.OTHER: set(),
 }
 _COSTS: dict[type, str] = {
@@ -58,6 +60,7 @@ class StructuredTask(Task[Panel, Outputs]):
     votes: OutputVotes
     shares_codes: bool = True
     model_type = StructuredModel
+    load = staticmethod(load_outputs)
 
     def __post_init__(self) -> None:
         if self._kind is Kind.RANKING and isinstance(self.loss, Matching):
@@ -70,16 +73,16 @@ class StructuredTask(Task[Panel, Outputs]):
 
     @classmethod
     def read(cls, request: Request) -> Self | None:
-        if (loss := structured_loss(request.loss)) is None:
+        if (loss := structured_loss(request.loss)) is None or not cls.takes(loss):
             return None
-        votes = load_outputs(request.votes, request.gold, loss, request.classes, request.options)
+        votes = cls.load(request.votes, request.gold, loss, request.classes, request.options)
         return cls(votes, loss)
 
     @classmethod
     def read_labels(cls, request: Request) -> Self | None:
-        if (loss := structured_loss(request.loss)) is None:
+        if (loss := structured_loss(request.loss)) is None or not cls.takes(loss):
             return None
-        votes = load_outputs(
+        votes = cls.load(
             request.votes, request.gold, loss, request.classes, request.options, single=True
         )
         labels, items = votes.panel.votes, votes.items[votes.panel.item]
@@ -97,7 +100,7 @@ class StructuredTask(Task[Panel, Outputs]):
     def read_for(cls, model: StructuredModel, request: Request) -> tuple[Self, Model]:
         if kind_of(model.loss) is Kind.OTHER:
             raise InputError(f"A model under {type(model.loss).__name__} cannot label new items.")
-        votes = load_outputs(
+        votes = cls.load(
             request.votes,
             request.gold,
             model.loss,
@@ -191,6 +194,12 @@ class StructuredTask(Task[Panel, Outputs]):
 
         precision, precision_low, recall, recall_low = np.array([*map(bounds, which)]).T
         return ClassBounds(precision, precision_low, recall, recall_low, confidence)
+
+    def ratings(self) -> tuple[Ints, Ints, Ints, NDArray[Any]]:
+        if self._kind is not Kind.SEQUENCE:
+            return super().ratings()
+        tokens = Tokens.of(self.evidence)
+        return tokens.token, tokens.voters, tokens.tags, self.votes.classes
 
     def texts(self, codes: Outputs) -> NDArray[Any]:
         return self._form.texts(self._cast(codes))

@@ -17,6 +17,7 @@ from adjudge.tasks.outputs.rankings import Rankings
 from adjudge.tasks.outputs.sequences import SequenceDecider, Sequences
 from adjudge.tasks.outputs.sets import SetDecider, Sets
 from adjudge.tasks.outputs.space import Decider, Decomposition
+from adjudge.tasks.outputs.spans import Spans
 from adjudge.tasks.outputs.whole import WholeOutputs
 from adjudge.tasks.parsing.inputs import OutputVotes
 from adjudge.tasks.parsing.kinds import Kind, kind_of
@@ -28,6 +29,7 @@ DECOMPOSITIONS: dict[Kind, type[Decomposition]] = {
     Kind.SET: Sets,
     Kind.RANKING: Rankings,
     Kind.SEQUENCE: Sequences,
+    Kind.SPANS: Spans,
     Kind.OTHER: WholeOutputs,
 }
 # These count the votes on the parts of outputs.

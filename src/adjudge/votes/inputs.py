@@ -171,7 +171,7 @@ def raw_gold(part: RawTable | RawGold, votes: Schema, request: ReadRequest) -> R
     label, form = request.options.get("gold_label"), request.form
     table = flatten(part, {"item": votes.item, "sources": as_list(label)})[0]
     item = answers.item_columns(table, votes.item, form)
-    if len(item) == 1 and item[0] in votes.details and item[0] not in table.named(["item"]):
+    if len(item) == 1 and item[0] in {*votes.details} - {*votes.item, *table.named(["item"])}:
         raise InputError(
             f"{table.origin} has its ids in {quoted(item[0])}, but the items of the votes go by "
             f"{listing(votes.item) or 'their rows'}. Use the same column of ids for both.",

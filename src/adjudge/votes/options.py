@@ -59,6 +59,20 @@ class ReadOptions(TypedDict, total=False):
     encoding: str | None
 
 
+class OpenOptions(ReadOptions, total=False):
+    """With what the kind of answer adds for the opening of files.
+
+    Attributes:
+        tags: A CoNLL file is a table of tokens.
+        spans: An export's answers are its spans.
+        by_people: Its predictions are left out, since it is given as gold.
+    """
+
+    tags: bool
+    spans: bool
+    by_people: bool
+
+
 _CHOICES = {"unlisted": ("refuse", "abstain"), "repeats": ("refuse", "average")}
 
 

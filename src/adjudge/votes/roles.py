@@ -107,7 +107,8 @@ def label_columns(table: RawTable, free: Iterable[Any], labels: TableLabels) -> 
     form, free = labels.form, list(free)
     plain = (*names.GOLD, *form.gold_names, *names.LABEL, *form.label_names)
     usable = [name for name in free if last_key(name) in plain or not names.is_metadata(name)]
-    paths = label_paths(table, usable, (*plain, "score"))
+    # The labels inside a list of spans are parts of one answer.
+    paths = [] if form.opening.get("spans") else label_paths(table, usable, (*plain, "score"))
     usable = [name for name in usable if not any(path.startswith(f"{name}[") for path in paths)]
     named = [name for name in usable if last_key(name) in plain]
     may_vary = form.spans_rows or labels.parse  # sets and replies seldom repeat

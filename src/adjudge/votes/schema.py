@@ -2,13 +2,24 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from adjudge.errors import InputError
+from adjudge.votes.options import OpenOptions
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.replies import ReplyParser
 from adjudge.votes.several import choices
 from adjudge.votes.spelling import class_key, is_prose
+
+
+@dataclass(frozen=True)
+class Tool:
+    """What exported some spans, and Label Studio's names for them, their text and its field."""
+
+    name: str = ""
+    question: str = "label"
+    target: str = "text"
+    field: str = "text"
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,7 @@ class Schema:
     item_is_inferred: bool = False
     spans_rows: bool = False
     notes: tuple[str, ...] = ()
+    tool: Tool = Tool()
 
     @property
     def is_long(self) -> bool:
@@ -74,6 +86,7 @@ class AnswerFormat:
         item_names, label_names, gold_names: Names for those roles that only this kind has.
         spans_rows: Whether one answer may take several rows.
         has_votes: Whether a wide table must have columns of votes.
+        opening: What it adds to the options by which files are opened.
     """
 
     item_names: tuple[str, ...] = ()
@@ -81,6 +94,7 @@ class AnswerFormat:
     gold_names: tuple[str, ...] = ()
     spans_rows = False
     has_votes = True
+    opening: ClassVar[OpenOptions] = {}
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
         """The keys of the labels that a cell names. Columns of votes have these in common."""

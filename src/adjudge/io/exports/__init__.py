@@ -27,9 +27,10 @@ from adjudge.io.exports import (
 )
 from adjudge.io.exports.common import Export, Record
 from adjudge.io.records import Document
-from adjudge.votes.column import as_values
+from adjudge.votes.column import Column, as_values
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw_table import RawTable
+from adjudge.votes.schema import Schema
 
 _TABLES = (
     mturk.read,
@@ -80,6 +81,17 @@ def recognise_archive(archive: zipfile.ZipFile, origin: str, options: ReadOption
     with _refusing_other_shapes(origin):
         found = inspect_ai.read_archive(archive, origin, options)
     return found and _with_item(found, options)
+
+
+def as_answers(table: RawTable, schema: Schema) -> RawTable:
+    """An export of spans as a table of gold or labels. Its known answers overrule its votes."""
+    cells = table[schema.label].cells
+    if schema.gold is not None:
+        ids, known = table[schema.item[0]].codes, table[schema.gold].codes >= 0
+        cells = np.where(np.isin(ids, ids[known]), table[schema.gold].cells, cells)
+    columns = {name: table[name] for name in (*schema.item, *table.named(["text", "origin"]))}
+    purposes = {} if schema.purpose is None else {"purpose": table[schema.purpose]}
+    return replace(table, columns={**columns, "label": Column(cells), **purposes})
 
 
 def is_export(head: RawTable) -> bool:

@@ -24,6 +24,14 @@ FAILED = "$ERROR$"  # which the reader counts as a failed answer
 SOURCE, VOTE, GOLD, PURPOSE = "vote.source", "vote.label", "gold.label", "gold.purpose"
 
 
+def only_spans(origin: str) -> InputError:
+    return InputError(
+        f"The answers in {origin} mark spans or regions, and choose no class for a whole item. For "
+        "spans of a text, give 'span-f1' as `loss`.",
+        {"If they are spans of a text": {"loss": "span-f1"}},
+    )
+
+
 def choose_question(
     questions: Iterable[Any],
     options: ReadOptions,

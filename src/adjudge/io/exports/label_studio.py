@@ -1,9 +1,12 @@
 """Label Studio's JSON export, and its flat ones: CSV, TSV and JSON-MIN."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,51 +15,98 @@ from adjudge.errors import InputError
 from adjudge.io.exports.common import (
     Export,
     Gathered,
+    Record,
     choose_question,
     closed_questions,
+    only_spans,
     read_note,
 )
+from adjudge.io.exports.offsets import is_span, spans_in, text_field
 from adjudge.io.records import Document
-from adjudge.votes.column import Column, objects
+from adjudge.votes.column import Column, as_values, objects
+from adjudge.votes.nested import decoded
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.schema import Schema
+from adjudge.votes.schema import Schema, Tool
+from adjudge.votes.wording import counted
 
 _IDS, _TIMES = ("id", "annotator", "annotationid"), ("createdat", "updatedat", "leadtime")
 _KINDS = ("choices", "rating", "taxonomy", "number", "selected")
 _REGION = {"start", "x", "points", "rle", "sequence"}  # the answer is about a part of the item
 _NO_CLASS = "$NO CLASS$"  # stands for a cell of spans, regions or other structure
+_WORK = ("annotations", "completions", "predictions")
+_Answers = Iterator[tuple[str, Any]]  # each question, with its answer
 _AFTER_REVIEW = ("updated", "accepted", "fixed_and_accepted")
 
 
 def read_json(document: Document, options: ReadOptions) -> Export:
     found = Gathered("a Label Studio export", document.origin)
+    tool, moved = _span_names(document, options) if options.get("spans") else None, Counter[str]()
     for place, task in enumerate(document):
-        row = found.item(task.get("id", place), fields=task.get("data") or {})
+        data = task.get("data") or {}
+        answers: Callable[[Record], _Answers] = _answers
+        if tool is not None:
+            data = {**data, "text": data.get(tool.field)}
+            answers = partial(_spans, question=tool.question, text=data["text"], moved=moved)
+        row = found.item(task.get("id", place), fields=data)
         for annotation in task.get("annotations") or task.get("completions") or ():
-            _annotate(found, row, annotation)
+            _annotate(found, row, annotation, answers)
         found.left_out.update("draft" for _ in task.get("drafts") or ())
-        for prediction in task.get("predictions") or ():
+        for prediction in () if options.get("by_people") else task.get("predictions") or ():
             if not isinstance(prediction, dict):  # only its number was exported
                 found.left_out["unexported prediction"] += 1
                 continue
             model = str(prediction.get("model_version") or "model")
-            for question, label in _answers(prediction):  # annotators go by numbers too
+            for question, label in answers(prediction):  # annotators go by numbers too
                 found.vote(question, row, f"model {model}" if model.isdigit() else model, label)
-    return found.export(options)
+    if tool is None and not found.answers() and any(_marks(document)):
+        raise only_spans(document.origin)
+    table, schema = found.export(options, *_on_moved(moved))
+    return table, replace(schema, tool=tool or Tool())
 
 
-def _annotate(found: Gathered, row: int, annotation: dict[str, Any]) -> None:
+def _marks(document: Document) -> Iterator[tuple[Record, Record]]:
+    """Each result that marks a span, with its task's data."""
+    for task in document:
+        for work in chain(*(task.get(key) or () for key in _WORK)):
+            results = work.get("result") or () if isinstance(work, dict) else ()
+            yield from ((task.get("data") or {}, r) for r in results if is_span(r.get("value")))
+
+
+def _span_names(document: Document, options: ReadOptions) -> Tool:
+    marks = list(_marks(document))
+    if not marks:
+        raise InputError(f"Nobody marks a span of a text in {document.origin}. Leave out `loss`.")
+    question = choose_question((mark["from_name"] for _, mark in marks), options, document.origin)
+    marks = [(data, mark) for data, mark in marks if mark["from_name"] == question][:200]
+    target = marks[0][1].get("to_name", "text")
+    usual = target if isinstance(marks[0][0].get(target), str) else "text"
+    field = text_field(((data, mark["value"]) for data, mark in marks), usual)
+    return Tool("label-studio", question, target, field)
+
+
+def _spans(work: Record, question: str, text: Any, moved: Counter[str]) -> _Answers:
+    values = (r.get("value") for r in work.get("result") or () if r.get("from_name") == question)
+    yield question, spans_in(text, filter(is_span, values), moved)
+
+
+def _on_moved(moved: Counter[str]) -> list[str]:
+    return [f"Moved {counted(n, 'span')} onto the words quoted." for n in moved.values() if n]
+
+
+def _annotate(
+    found: Gathered, row: int, annotation: Record, answers: Callable[[Record], _Answers]
+) -> None:
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         found.left_out["cancelled annotation"] += 1
     elif _is_rejected(annotation):
         found.left_out["rejected annotation"] += 1
-    elif not annotation.get("result"):
+    elif not annotation.get("result") and answers is _answers:  # to mark no span is an answer
         found.left_out["empty annotation"] += 1
     else:
         who = annotation.get("completed_by", "annotator")
         who = who.get("email") or who.get("id") if isinstance(who, dict) else who
-        for question, label in _answers(annotation):
+        for question, label in answers(annotation):
             if annotation.get("ground_truth"):
                 found.gold(question, row, label)
             else:
@@ -71,7 +121,7 @@ def _is_rejected(annotation: dict[str, Any]) -> bool:
     return action == "rejected" or (latest.get("accepted") is False and action not in _AFTER_REVIEW)
 
 
-def _answers(annotation: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _answers(annotation: Record) -> _Answers:
     for entry in annotation.get("result") or ():
         if (label := _label(entry.get("value") or {})) is not None:
             yield entry["from_name"], label
@@ -91,6 +141,8 @@ def read_table(table: RawTable, options: ReadOptions) -> Export | None:
     if len(ids := table.named(_IDS)) != len(_IDS) or not table.named(_TIMES):
         return None
     own = table.named((*_IDS, *_TIMES, "agreement", "history", "reviews"))
+    if options.get("spans"):
+        return _span_table(table, ids, [n for n in table.columns if n not in own], options)
     rest = {name: _unpacked(column) for name, column in table.columns.items() if name not in own}
     tasks = table[ids[0]]
     # The data columns stand beside the questions; only answers differ between annotators.
@@ -103,16 +155,28 @@ def read_table(table: RawTable, options: ReadOptions) -> Export | None:
     asked = {name: rest[name] for name in rest if _NO_CLASS not in rest[name].distinct.tolist()}
     likely = closed_questions({name: asked[name] for name in varying or rest if name in asked})
     if not likely and len(asked) < len(rest) and not options.get("question"):
-        raise InputError(
-            f"The answers in {table.origin} mark spans or regions, and choose no class for a whole "
-            "task. Give a table with a row per token and a column of tags per source."
-        )
+        raise only_spans(table.origin)
     label = choose_question(asked, options, table.origin, likely)
     details = tuple(name for name in asked if name != label)
     note = "This export drops predictions and ground truth; the JSON export keeps them."
     notes = (read_note("a Label Studio table", label), note)
     table = replace(table, columns={**table.columns, **rest})
     return table, Schema((ids[0],), source=ids[1], label=label, details=details, notes=notes)
+
+
+def _span_table(table: RawTable, ids: list[Any], rest: list[Any], options: ReadOptions) -> Export:
+    """Through the form of the JSON export. A blank is an annotation without a span."""
+    tasks = []
+    for item, who, *cells in zip(
+        *(as_values(table[n].cells) for n in (*ids[:2], *rest)), strict=True
+    ):
+        data = dict(zip(rest, cells, strict=True))
+        lists = {name: one for name, cell in data.items() if isinstance(one := decoded(cell), list)}
+        result = [{"from_name": name, "value": one} for name in lists for one in lists[name]]
+        work = [] if who in (None, "") or who != who else [{"completed_by": who, "result": result}]
+        data = {name: cell for name, cell in data.items() if name not in lists}
+        tasks.append({"id": item, "data": data, "annotations": work})
+    return read_json(Document(tasks, table.origin), options)
 
 
 def _unpacked(column: Column) -> Column:

@@ -2,42 +2,51 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.io.exports.common import (
     Export,
     Gathered,
+    only_spans,
 )
 from adjudge.io.records import Document
 from adjudge.votes.options import ReadOptions
+from adjudge.votes.schema import Tool
 
-_DRAWN = ("ner_manual", "spans_manual", "pos_manual", "image_manual", "audio_manual", "relations")
+_DRAWN = ("ner_manual", "spans_manual", "pos_manual", "relations", "image_manual", "audio_manual")
 
 
 def read(document: Document, options: ReadOptions) -> Export:
     found = Gathered("a Prodigy export", document.origin)
-    for line, name in zip(document, _ids(document), strict=True):
-        if "options" not in line and line.get("view_id", line.get("_view_id")) in _DRAWN:
+    spans, answer = options.get("spans"), _spans if options.get("spans") else _label
+    ids = (line["_input_hash"] for line in document) if spans else _ids(document)
+    for line, name in zip(document, ids, strict=True):
+        view = line.get("view_id", line.get("_view_id"))
+        if not spans and "options" not in line and view in _DRAWN:
+            raise only_spans(document.origin)
+        if spans and view not in (None, "blocks", "review", *_DRAWN[:4]):
             raise InputError(
-                f"{document.origin} holds spans that the annotators marked, and no choice of a "
-                "class. Give a table with a row per token and a column of tags per source."
+                f"{document.origin} comes from the interface {view!r}, in which nobody marks all "
+                "the spans of a text. Leave out `loss`, or export a set made with ner.manual."
             )
         data = {key: line[key] for key in ("id", "text", "image", "html") if key in line}
         meta = line["meta"] if isinstance(line.get("meta"), dict) else {}
         row = found.item(name, fields=meta | data)
-        question = line.get("label", "")
+        question = "" if spans else line.get("label", "")
         for version in line.get("versions") or [line]:
             label, own = (
-                _label(version, found),
+                answer(version, found),
                 version.get("_annotator_id") or version.get("_session_id"),
             )
             sessions = version.get("sessions") if version is not line else None
             for who in (sessions or [own or "annotator"]) if label is not None else ():
                 found.vote(question, row, who, label)
         if line.get("versions"):  # a review, which mostly settles disputes: no random sample
-            found.gold(question, row, _label(line, found), "learn")
-    return found.export(options)
+            found.gold(question, row, answer(line, found), "learn")
+    table, schema = found.export(options)
+    return table, replace(schema, tool=Tool("prodigy"))
 
 
 def _ids(document: Document) -> list[Any]:
@@ -69,3 +78,10 @@ def _label(line: dict[str, Any], found: Gathered) -> Any:
         found.left_out["ignored line" if answer == "ignore" else "rejected line"] += 1
         return None
     return line.get("accept", []) if "options" in line else answer
+
+
+def _spans(line: dict[str, Any], found: Gathered) -> Any:
+    if (answer := line["answer"].strip().lower()) != "accept":
+        found.left_out[{"ignore": "ignored line", "reject": "rejected line"}[answer]] += 1
+        return None
+    return tuple((span["start"], span["end"], span["label"]) for span in line.get("spans") or ())

@@ -1,5 +1,6 @@
 """Outputs put in order, and refused where they cannot be what they are said to be."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,11 @@ from adjudge.tasks.outputs.rankings import candidates
 from adjudge.tasks.parsing.cells import ParsedCells
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.shown import Form
+from adjudge.votes.column import as_values
+from adjudge.votes.ids import find_ids
+from adjudge.votes.inputs import RawInput
 from adjudge.votes.raw import RawVotes
+from adjudge.votes.raw_table import RawTable
 from adjudge.votes.wording import counted, quoted
 
 MAX_RANKED, MAX_NAMED, MAX_TAGS = 500, 500, 1_000  # the first two for one item
@@ -21,7 +26,7 @@ MAX_RANKED, MAX_NAMED, MAX_TAGS = 500, 500, 1_000  # the first two for one item
 
 def says_something(outputs: Outputs, kind: Kind) -> NDArray[np.bool_]:
     """Which outputs are answers, and last False, for the cells that have none."""
-    if kind in (Kind.SET, Kind.OTHER):
+    if kind in (Kind.SET, Kind.SPANS, Kind.OTHER):
         return np.append(np.ones(len(outputs), bool), False)
     filled = (outputs.codes >= 0) & ~np.isnan(outputs.values)
     return np.append(np.bincount(outputs.owner, filled, len(outputs)) > 0, False)
@@ -70,7 +75,7 @@ def as_panel(
     panel = Panel(votes, voters, np.bincount(rows, minlength=n), m)
     if kind is Kind.SEQUENCE:
         _check_sequences(panel, raw, names)
-    elif kind is not Kind.OTHER:
+    elif kind in (Kind.SET, Kind.RANKING):
         _check_sizes(panel, raw, kind)
     is_full = len(votes) >= 20 and len(names) > 1 and (votes.lengths == len(names)).all()
     if kind is Kind.SET and is_full and (votes.values == 1).all() and not parsed.by_column:
@@ -176,3 +181,23 @@ def check_truth(known: Panel, truth: Outputs, items: NDArray[Any], form: Form) -
                 f"{quoted(form.names[ranked.codes[at]])}, which is ranked there. Rank all of an "
                 "item's labels."
             )
+
+
+def check_texts(found: RawInput, given: Sequence[Any]) -> None:
+    """Tools number their items afresh in each project, so gold's ids may stand for other texts."""
+    if not (given := [part for part in given if not isinstance(part, str)]):
+        return
+    texts = found.votes.details.get("text")
+    for table, gold in zip(given, found.gold[-len(given) :], strict=True):
+        has_texts = isinstance(table, RawTable) and "text" in table.columns and texts is not None
+        if not has_texts or texts is None or gold.ids is None:
+            continue
+        rows = find_ids(gold.ids.cells, found.votes.items)
+        for row, text in zip(rows.tolist(), as_values(table["text"].cells), strict=True):
+            # A spreadsheet may rewrite blanks, and cuts long cells short.
+            if row >= 0 and text and str(text).split()[:100] != str(texts[row]).split()[:100]:
+                raise InputError(
+                    f"The item {quoted(found.votes.items[row])} has another text in {table.origin} "
+                    "than among the votes. Use the same ids, or match the items by their text.",
+                    {"To match them by their text": {"item": "text"}},
+                )

@@ -14,6 +14,7 @@ from adjudge.tasks.parsing.text import Scores
 from adjudge.tasks.parsing.tokens import POSITION, SENTENCE, fold_tokens, numbers_in
 from adjudge.votes import names
 from adjudge.votes.column import Column, as_array, as_values, objects
+from adjudge.votes.options import OpenOptions
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import AnswerFormat, Schema
 from adjudge.votes.spelling import as_number, class_key, class_keys
@@ -21,8 +22,9 @@ from adjudge.votes.spelling import as_number, class_key, class_keys
 _LABEL = (
     *("labels", "tag", "tags", "nertag", "nertags", "ner", "ranking", "order", "classes"),
     *("topics", "predictions", "pred", "predicted", "candidate"),
+    *("spans", "entities"),
 )
-_GOLD = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabels")
+_GOLD = ("goldtags", "goldtag", "goldranking", "truetags", "truetag", "truelabels", "goldspans")
 _RANK = ("rank", "place", "position")
 _VALUE = ("value", "present", "ispresent", "applies", "selected", "checked", "probability", "prob")
 _VALUED = (*names.LABEL, *_LABEL, "topic", "aspect", "attribute", "labelname", "tagname")
@@ -41,6 +43,11 @@ class OutputFormat(AnswerFormat):
     @property
     def item_names(self) -> tuple[str, ...]:  # type: ignore[override]
         return SENTENCE if self.reader.kind is Kind.SEQUENCE else ()
+
+    @property
+    def opening(self) -> OpenOptions:  # type: ignore[override]
+        kind = self.reader.kind
+        return {"tags": kind in (Kind.SEQUENCE, Kind.SPANS), "spans": kind is Kind.SPANS}
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
         reader = self.reader
@@ -84,6 +91,8 @@ class OutputFormat(AnswerFormat):
         for name in (*schema.voting, *([] if schema.gold is None else [schema.gold])):
             columns[name] = self.reader.frozen(columns[name])
         table = replace(table, columns=columns)
+        if self.reader.kind is Kind.SPANS and "text" in schema.item:
+            schema = replace(schema, details=(*schema.details, "text"))
         if self.reader.kind is Kind.SEQUENCE:
             is_tokens = len(table) and all(self._is_single(table[name]) for name in schema.voting)
             # Without a column of ids, each row is an item of its own, unless it has a position.

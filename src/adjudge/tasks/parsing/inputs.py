@@ -19,6 +19,7 @@ from adjudge.tasks.parsing.cells import CellParser, ParsedCells, Thing
 from adjudge.tasks.parsing.forms import OutputFormat, stacked_matrices
 from adjudge.tasks.parsing.kinds import Kind, kind_of
 from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.span_cells import SpanParser, holds_spans
 from adjudge.tasks.parsing.tokens import PER_TOKEN
 from adjudge.tasks.parsing.vocabulary import Vocabulary
 from adjudge.votes import Codebook, Gold, RawTable, RawVotes, Votes
@@ -30,6 +31,7 @@ from adjudge.votes.inputs import RawInput, ReadRequest, from_input
 from adjudge.votes.items import shown_columns
 from adjudge.votes.matching import encode_gold, gold_parts, locate
 from adjudge.votes.options import ReadOptions, as_list
+from adjudge.votes.schema import Schema, Tool
 from adjudge.votes.spelling import class_key, class_keys
 from adjudge.votes.wording import counted, listing
 
@@ -57,7 +59,9 @@ class OutputVotes:
     notes: tuple[str, ...]
     library: str
     paths: tuple[str, ...]
-    shown: tuple[str, ...] = ()
+    shown: tuple[str, ...]
+    parser: CellParser
+    tool: Tool
 
     @property
     def n_items(self) -> int:
@@ -93,14 +97,23 @@ def load_outputs(
     others than the `classes`.
     """
     parser, paths = _parser(loss, classes, options), paths_in(votes, gold, options.get("items"))
-    found, parsed = _read(votes, gold, parser, options, single)
+    votes, sources = stacked_matrices(votes)
+    content, request = open_input(
+        votes, gold, parser.listed, options, form=OutputFormat(parser), is_labels=single
+    )
+    if parser.kind is Kind.SPANS and not holds_spans(content, options):
+        parser = CellParser(Kind.SEQUENCE, parser.silent)
+        request = replace(request, form=OutputFormat(parser))
+    found, parsed = _read(content, request, parser, sources)
+    if parser.kind is Kind.SPANS:
+        checks.check_texts(found, request.gold)
     raw = found.votes if own_gold else replace(found.votes, answers=())
     drop = options.get("unlisted") == "abstain"
     vocabulary = Vocabulary(
         parser, parsed, textual=raw.textual, drop_unlisted=drop, is_open=new_labels
     )
     said = vocabulary.encode(parsed, "the labels" if single else "the votes")
-    if not vocabulary.n_voted and not single:
+    if not vocabulary.n_voted and not single and parser.kind is not Kind.SPANS:
         raise InputError(f"No source names any label. Give votes, as {parser.kind.value}s.")
     if parser.kind is Kind.SET and not parser.listed:
         _refuse_twins(raw, parsed, vocabulary.names)
@@ -140,6 +153,8 @@ def load_outputs(
         raw.library,
         paths,
         shown,
+        parser,
+        (request.schema or Schema()).tool,
     )
 
 
@@ -155,17 +170,15 @@ def _parser(loss: Loss, classes: Iterable[Any] | None, options: ReadOptions) -> 
     # Among outputs of an unknown kind, -1 is a number like any other.
     minus_one = [-1] if kind is not Kind.OTHER or declared else []
     silent = class_keys(["", *minus_one, *as_list(options.get("abstain"))]) - class_keys(declared)
+    if kind is Kind.SPANS:
+        return SpanParser(kind, silent)
     return CellParser(kind, silent, None if kind is Kind.OTHER else listed)
 
 
 def _read(
-    votes: Any, gold: Any, parser: CellParser, options: ReadOptions, single: bool
+    content: Any, request: ReadRequest, parser: CellParser, sources: list[Any] | None
 ) -> tuple[RawInput, ParsedCells]:
     """The votes in the long shape, and what their cells say."""
-    votes, sources = stacked_matrices(votes)
-    content, request = open_input(
-        votes, gold, parser.listed, options, form=OutputFormat(parser), is_labels=single
-    )
     if isinstance(content, Votes):
         raise InputError(
             f"A Votes cannot hold {parser.kind.value}s. Give the path of the file, a frame in "

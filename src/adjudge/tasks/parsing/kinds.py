@@ -11,6 +11,7 @@ from adjudge.losses import (
     Loss,
     Matching,
     PrecisionAtK,
+    SpanF1,
     Spearman,
 )
 
@@ -19,6 +20,7 @@ class Kind(Enum):
     SET = "set"
     RANKING = "ranking"
     SEQUENCE = "sequence"
+    SPANS = "span list"
     OTHER = "output"
 
 
@@ -27,6 +29,7 @@ _KINDS: dict[type, Kind] = {
     **dict.fromkeys([F1, Hamming, PrecisionAtK], Kind.SET),
     **dict.fromkeys([Kendall, Spearman, Matching], Kind.RANKING),
     **dict.fromkeys([Chain, ChainPairs], Kind.SEQUENCE),
+    SpanF1: Kind.SPANS,
 }
 
 

@@ -1,5 +1,6 @@
 """Outputs in the form that the user gave them."""
 
+import json
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from adjudge.losses.batches import starts_of
 from adjudge.tasks.outputs.panel import Outputs
+from adjudge.tasks.outputs.spans import unpacked
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.text import as_text
 from adjudge.votes.column import objects
@@ -47,6 +49,8 @@ class Form:
         if self.kind is Kind.OTHER:
             return [outputs.values[start] if stop > start else None for start, stop in ends]
         words = objects(self.names)[self._ordered(outputs).codes].tolist()
+        if self.kind is Kind.SPANS:
+            words = list(zip(*(ends.tolist() for ends in unpacked(outputs)), words, strict=True))
         return [words[start:stop] for start, stop in ends]
 
     def texts(self, outputs: Outputs) -> NDArray[Any]:
@@ -55,6 +59,8 @@ class Form:
             return objects(
                 one.tolist() if hasattr(one, "tolist") else one for one in self.lists(outputs)
             )
+        if self.kind is Kind.SPANS:
+            return objects(json.dumps(one, ensure_ascii=False) for one in self.lists(outputs))
         keys = list(map(tuple, self.lists(outputs)))
         texts = {
             key: as_text(key, self.kind) if key or self.kind is Kind.SET else None
