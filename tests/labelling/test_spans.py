@@ -326,7 +326,7 @@ def test_the_whole_pipeline():
     assert "entity error" in str(result.certificate)
     accepted = result.accepted & rest
     assert accepted.sum() > 300 and error(result.labels[accepted], truths[accepted]) < 0.15
-    assert result.labels_needed(result.certificate.bound - 0.01) > 0
+    assert result.labels_needed(result.certificate.bound - 0.005) > 0
 
     audited = result.fit.audit.gold.rows
     made = result.model.predict(votes)
