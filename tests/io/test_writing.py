@@ -8,6 +8,7 @@ import sys
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -21,6 +22,7 @@ from adjudge.io import (
     write_batches,
     write_table,
 )
+from adjudge.votes.column import CodedColumn
 
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"]
 AWKWARD = ["007", "=1+1", "'=x", "-3", "@a", "+b", "a,b", 'q"q', "l\nm", "é;=2", "<r>x</r>", "NA"]
@@ -187,3 +189,32 @@ def test_standard_output_that_fails_gives_no_traceback():
         os.close(output)
         assert done.returncode == 1 and said in done.stderr
         assert len(done.stderr.splitlines()) == len(said.splitlines())
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+def test_blanks_and_times_in_every_kind_of_column(tmp_path, suffix):
+    columns = {
+        "word": CodedColumn(np.array([1, -1], np.int8), np.array(["a", "it's"], object)),
+        "number": np.array([0.5, np.nan]),
+        "nothing": np.array([None, None]),
+        "late": np.array([None, "x"]),
+        "day": np.array(["2020-01-02", "2021-03-04"], "M8[D]"),
+    }
+    write_table(path := tmp_path / f"t{suffix}", columns)
+    read = {".csv": pd.read_csv, ".parquet": pd.read_parquet}
+    back = read[suffix](path) if suffix in read else pd.read_json(path, lines=True)
+    assert back.isna().to_numpy().tolist() == [[0, 0, 1, 1, 0], [1, 1, 1, 0, 0]]
+    assert (back["word"][0], back["number"][0], str(back["day"][1])[:10]) == (
+        "it's",
+        0.5,
+        "2021-03-04",
+    )
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_metadata_of_any_type_can_be_written(tmp_path, suffix):
+    odd = [np.ones(2), pd.Timestamp(0), pd.Timedelta(1), b"\xff", {1}, "\ud800", 1j, object()]
+    columns = {f"odd {at}": [value, None] for at, value in enumerate(odd)}
+    columns |= {kind: np.ones(2, kind) for kind in ("f2", "u8", "m8[s]", "S1")}
+    write_table(path := tmp_path / f"t{suffix}", {"item": [1, 2], "label": ["a", "b"], **columns})
+    assert list(load_labels(path, label="label").details) == list(columns)

@@ -14,12 +14,14 @@ _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 def is_parquet(path: Path) -> bool:
-    """Whether it is a file that starts as Parquet does, and not with a CSV header."""
+    """Whether it is a file that starts and ends as Parquet does, or a cut one that is no CSV."""
     if not path.is_file():  # a pipe can be read only once
         return False
     with path.open("rb") as file:
-        start = file.read(8)
-    return start.startswith(b"PAR1") and b"," not in start
+        if not (start := file.read(8)).startswith(b"PAR1"):
+            return False
+        file.seek(-4, os.SEEK_END)
+        return file.read() == b"PAR1" or b"," not in start
 
 
 def parquet_files(folder: Path) -> tuple[list[Path], list[str]]:

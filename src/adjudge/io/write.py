@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -163,23 +164,25 @@ def _register(
     convert: Callable[[NDArray[Any]], NDArray[Any]],
 ) -> list[NDArray[Any]]:
     """Make the converted columns the view `batch`, as c0, c1, ...; returns each one's values."""
-    import pandas as pd
-
-    columns, converted = {}, []
+    arrays, picks, converted = {}, [], []
     for at, cells in enumerate(batch.values()):
         values = cells.distinct if isinstance(cells, CodedColumn) else cells
-        values = convert(values.astype(object) if values.dtype.kind in "UT" else values)
+        values = values.astype(np.float32) if values.dtype == np.float16 else values
+        values = convert(values.astype(object) if values.dtype.kind in "SUT" else values)
         converted.append(values)
-        if not isinstance(cells, CodedColumn):
-            columns[f"c{at}"] = pd.Series(values, dtype=values.dtype, copy=False)
-        elif _are_texts(values) and len(set(values)) == len(values):
-            columns[f"c{at}"] = pd.Categorical.from_codes(cells.codes, pd.Index(values, object))
-        else:
+        pick = f"c{at}"
+        if isinstance(cells, CodedColumn) and _are_few_words(values):
+            # DuckDB looks up a code much faster than it reads a Python string.
+            pick = f"[{', '.join(map(sql_quoted, values))}][c{at}::BIGINT + 1]"
+            values = cells.codes
+        elif isinstance(cells, CodedColumn):
             values = CodedColumn(cells.codes, values).cells
-            columns[f"c{at}"] = pd.Series(values, dtype=values.dtype, copy=False)
+        arrays[f"c{at}"] = np.ascontiguousarray(values)
+        picks.append(f"{pick} AS c{at}")
     # By default, DuckDB would guess the type of objects from a sample of them.
     database.execute(f"SET pandas_analyze_sample = {2**62}")
-    database.register("batch", pd.DataFrame(columns, copy=False))
+    database.register("arrays", arrays)  # a frame would cost the import of pandas
+    database.execute(f"CREATE OR REPLACE TEMP VIEW batch AS SELECT {', '.join(picks)} FROM arrays")
     return converted
 
 
@@ -187,10 +190,18 @@ def _are_texts(values: NDArray[Any]) -> bool:
     return values.dtype == object and set(map(type, values)) == {str}
 
 
+def _are_encodable_texts(values: NDArray[Any]) -> bool:
+    return _are_texts(values) and _encodable(whole := "".join(values)) == whole
+
+
+def _are_few_words(values: NDArray[Any]) -> bool:
+    return len(values) <= 1_000 and _are_texts(values) and "\0" not in "".join(values)
+
+
 def _copy(database: "DuckDBPyConnection", picks: Iterable[str], path: Path, options: str) -> None:
     query = f"SELECT {', '.join(picks)} FROM batch"
     database.execute(f"COPY ({query}) TO {sql_quoted(str(path))} ({options})")
-    database.unregister("batch")
+    database.unregister("arrays")
 
 
 def _write_header(path: Path, names: list[str], suffix: str) -> None:
@@ -248,12 +259,8 @@ def _copy_jsonl(database: "DuckDBPyConnection", batch: Mapping[str, _Cells], pat
     is_json = []
 
     def convert(values: NDArray[Any]) -> NDArray[Any]:
-        if _are_texts(values):
-            is_plain = _encodable(whole := "".join(values)) == whole
-        else:
-            is_plain = values.dtype.kind in "biu" or (
-                values.dtype == float and not np.isinf(values).any()
-            )
+        is_finite = values.dtype == float and not np.isinf(values).any()
+        is_plain = values.dtype.kind in "biu" or is_finite or _are_encodable_texts(values)
         is_json.append(not is_plain)  # each cell of a mixed column keeps its own type
         return values if is_plain else objects(json.dumps(_plain(value)) for value in values)
 
@@ -269,10 +276,15 @@ def _copy_jsonl(database: "DuckDBPyConnection", batch: Mapping[str, _Cells], pat
 
 def _copy_parquet(database: "DuckDBPyConnection", batch: Mapping[str, _Cells], path: Path) -> None:
     def convert(values: NDArray[Any]) -> NDArray[Any]:
+        if values.dtype.kind in "mM":
+            return (
+                values if "[ns]" in values.dtype.str else values.astype(f"{values.dtype.kind}8[us]")
+            )
         values = one_type(values)
-        if _are_texts(values) and _encodable(whole := "".join(values)) != whole:
-            return objects(map(_encodable, values))
-        return values
+        if values.dtype != object or _are_encodable_texts(values):
+            return values
+        is_known = set(map(type, values)) <= {bool, int, float, date, datetime, type(None)}
+        return values if is_known else objects(map(_plain, values))
 
     first_spellings: dict[str, str] = {}
     for name in batch:
