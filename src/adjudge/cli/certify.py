@@ -9,7 +9,9 @@ from adjudge.cli import gates, show
 from adjudge.cli import options as flags
 
 
-@flags.shares("gold", "loss", "classes", "confidence", "anytime", "shuffled", "seed", "reading")
+@flags.shares(
+    "gold", "loss", "classes", "values", "confidence", "anytime", "shuffled", "seed", "reading"
+)
 def command(
     labels: Annotated[Path, Argument(metavar="LABELS", help="A table of items and their labels.")],
     *,

@@ -69,7 +69,8 @@ def as_request(votes: Path, shared: dict[str, Any]) -> "Request":
     from adjudge.tasks.base import Request
 
     options = dict(shared)
-    given = {name: options.pop(name, None) for name in ("gold", "loss", "classes", "features")}
+    names = "gold", "loss", "classes", "features", "scale", "equivalent"
+    given = {name: options.pop(name, None) for name in names}
     return Request(votes, **given, options=cast(ReadOptions, options))
 
 

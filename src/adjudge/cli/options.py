@@ -90,9 +90,9 @@ _GROUPS: dict[str, dict[str, Any]] = {
             "CLASS=N|FILE",
         ),
         "loss": _text(
-            "'absolute' for ratings, 'f1' or 'hamming' for sets, 'kendall' or 'spearman' for "
-            "rankings, 'chain' for token tags, 'span-f1' for entities. By default all "
-            "mistakes cost the same.",
+            "'absolute' or 'squared' for numbers, 'f1' or 'hamming' for sets, 'kendall' or "
+            "'spearman' for rankings, 'chain' for token tags, 'span-f1' for entities. By default "
+            "all mistakes cost the same.",
             "NAME",
         ),
     },
@@ -101,7 +101,11 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "text": _text("Embed this column of text and use that as features.", "COLUMN"),
         "text_model": _text("The sentence-transformers model, or folder, for --text.", "NAME"),
     },
-    "classes": {"classes": _texts("The classes in order, separated by commas.", "A,B")},
+    "classes": {"classes": _texts("The classes in order, separated by commas; or 'open'.", "A,B")},
+    "values": {
+        "scale": _two(float, "For numbers, the lowest and the highest answer.", "LOW HIGH"),
+        "equivalent": _text("For open answers, 'exact' keeps all spellings apart.", "HOW"),
+    },
     "by": {"by": _texts("The column of each item's system or group; repeat for more.", "COLUMN")},
     "paired": {"paired_on": _text("The column that names each item's prompt.", "COLUMN")},
     "evaluation": {
@@ -163,6 +167,7 @@ LABELLING = (
     "gold",
     "loss",
     "classes",
+    "values",
     "features",
     "method",
     "confidence",
@@ -206,6 +211,8 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     for name in _LISTS & flags.keys():
         rows = csv.reader(flags[name], skipinitialspace=True)
         flags[name] = [part.strip() for row in rows for part in row]
+    if flags.get("classes") == ["open"]:
+        flags["classes"] = "open"
     if flags.get("header") == ["none"]:
         flags["header"] = False
     if "points" in flags:

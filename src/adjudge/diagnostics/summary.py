@@ -153,7 +153,11 @@ class Diagnostics:
     def _loss_columns(self) -> Columns:
         """Each source's share of the items, and its mean loss against the labels and the gold."""
         task, evidence, gold = self.fit.task, self.fit.sample.evidence, self.fit.sample.gold
-        seen, known = (task.each_vote(evidence.take(rows)) for rows in (self._rows, gold.rows))
+        panels = (self.fit.model.on_one_scale(evidence.take(r)) for r in (self._rows, gold.rows))
+        seen, known = map(task.each_vote, panels)
+        cast = task.each_vote(evidence)
+        # A source's samples on one item cover it once.
+        is_first = np.diff(cast.row * cast.n_sources + cast.source, prepend=-1) != 0
         labels, answers = self._labels.take(seen.row), task.answers(gold).take(known.row)
 
         def ratio(above: Floats, below: NDArray[Any]) -> Floats:
@@ -169,7 +173,7 @@ class Diagnostics:
         weights, gold_weights = task.weights(seen.vote, losses), task.weights(known.vote, on_gold)
         columns = {
             "source": task.votes.sources,
-            "coverage": task.each_vote(evidence).by_source() / len(evidence),
+            "coverage": cast.by_source(is_first) / len(evidence),
             "loss": ratio(seen.by_source(losses), seen.by_source(weights)),
             "gold_votes": known.by_source(),
             "gold_loss": ratio(known.by_source(on_gold), known.by_source(gold_weights)),

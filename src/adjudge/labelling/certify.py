@@ -13,7 +13,7 @@ from adjudge.io import ReadOptions, to_frame
 from adjudge.labelling.auditing import Draw, certify_audit, certify_weighted, chosen_later
 from adjudge.labelling.labels import Labels
 from adjudge.losses.batches import starts_of
-from adjudge.tasks.base import Request, Task
+from adjudge.tasks.base import Equivalence, Request, Task
 from adjudge.tasks.registry import read_labels
 from adjudge.tasks.sample import FitSample, sample_keys
 from adjudge.tasks.settings import Settings
@@ -33,6 +33,8 @@ def certify(
     *,
     loss: Any = None,
     classes: Iterable[Any] | None = None,
+    scale: tuple[float, float] | None = None,
+    equivalent: Equivalence = None,
     confidence: float = 0.95,
     anytime: bool = False,
     shuffled: bool = False,
@@ -50,7 +52,9 @@ def certify(
         gold: The known answers, in any form that `label` takes.
         loss: What mistakes cost, as for `label`. With a loss on sets, rankings or sequences, the
             labels are those.
-        classes: The classes, in the order of a cost matrix or a scale.
+        classes: The classes, in the order of a cost matrix or a scale, or "open".
+        scale: For numbers, the lowest and the highest possible answer.
+        equivalent: For open answers, which of them are the same, as for `label`.
         confidence: The chance with which the certificate must hold.
         anytime: Keep the certificate valid however often the audit is enlarged and looked at.
         shuffled: State that the rows are in random order, so that gold may be the first of them.
@@ -71,7 +75,7 @@ def certify(
     settings = Settings(confidence=confidence, anytime=anytime, seed=seed, shuffled=shuffled)
     if isinstance(labels, Labels):
         labels = to_frame(labels.columns(standard_only=True))
-    task = read_labels(Request(labels, gold, loss, classes, options=options))
+    task = read_labels(Request(labels, gold, loss, classes, None, options, scale, equivalent))
     if task.why_unbounded:
         raise InputError(task.why_unbounded)
     items, known, is_copied = task.votes.items, task.votes.gold, _is_copied_gold(task)

@@ -16,7 +16,7 @@ from adjudge.labelling.labels import Labels
 from adjudge.labelling.router import Router
 from adjudge.losses.base import Floats
 from adjudge.routing.policy import Policy
-from adjudge.tasks.base import Model, Request
+from adjudge.tasks.base import Equivalence, Model, Request
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.registry import read_for
 from adjudge.tasks.settings import Settings
@@ -32,7 +32,9 @@ class LabelModel(ClassifierMixin, BaseEstimator):
     Args:
         method: As for `adjudge.label`.
         loss: What mistakes cost, which `predict` minimises.
-        classes: The classes, in the order of `predict_proba`. By default, sorted.
+        classes: The classes, in the order of `predict_proba`, or "open". By default, sorted.
+        scale: For numbers, the lowest and the highest possible answer.
+        equivalent: For open answers, which of them are the same, as for `label`.
         seed: Fixes which items the model is fitted on.
 
     Attributes:
@@ -51,11 +53,15 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         method: Any = "auto",
         loss: Any = None,
         classes: Iterable[Any] | None = None,
+        scale: tuple[float, float] | None = None,
+        equivalent: Equivalence = None,
         seed: int = 0,
     ) -> None:
         self.method = method
         self.loss = loss
         self.classes = classes
+        self.scale = scale
+        self.equivalent = equivalent
         self.seed = seed
 
     @classmethod
@@ -74,7 +80,9 @@ class LabelModel(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Fit to the votes X and any gold y."""
         settings = Settings(self.method, certify=False, seed=self.seed)
-        task = pipeline.read(Request(X, y, self.loss, self.classes, features, options), settings)
+        declared = self.scale, self.equivalent
+        request = Request(X, y, self.loss, self.classes, features, options, *declared)
+        task = pipeline.read(request, settings)
         return self._hold(pipeline.fit_and_audit(task, settings).model, task.votes.paths)
 
     @prints_remedies
@@ -85,7 +93,8 @@ class LabelModel(ClassifierMixin, BaseEstimator):
             The labels with their ids and confidences, and notes on new and missing sources.
         """
         check_is_fitted(self)
-        return Labels(*read_for(self.fitted_, Request(X, features=features, options=options)))
+        request = Request(X, features=features, options=options, equivalent=self.equivalent)
+        return Labels(*read_for(self.fitted_, request))
 
     @prints_remedies
     def predict(
@@ -103,9 +112,13 @@ class LabelModel(ClassifierMixin, BaseEstimator):
 
     @prints_remedies
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
-        """The accuracy on the items whose answer y gives; for sets and the like, 1 − the loss."""
+        """The accuracy on the items whose answer y gives.
+
+        For sets and the like it is 1 − the mean loss, and for numbers, minus the mean loss.
+        """
         check_is_fitted(self)
-        whole, model = read_for(self.fitted_, Request(X, y, features=features))
+        request = Request(X, y, features=features, equivalent=self.equivalent)
+        whole, model = read_for(self.fitted_, request)
         task, sample = batches.draw_sample(whole, self.seed)
         if not len(gold := sample.gold):
             raise InputError("y holds no known answer, so there is nothing to score. Give some.")

@@ -7,7 +7,7 @@ from adjudge.errors import prints_remedies
 from adjudge.io import ReadOptions
 from adjudge.labelling import pipeline
 from adjudge.labelling.result import Result
-from adjudge.tasks.base import Request
+from adjudge.tasks.base import Equivalence, Request
 from adjudge.tasks.settings import Settings
 
 
@@ -18,6 +18,8 @@ def label(
     *,
     loss: Any = None,
     classes: Iterable[Any] | None = None,
+    scale: tuple[float, float] | None = None,
+    equivalent: Equivalence = None,
     features: Any = None,
     method: Any = "auto",
     certify: bool = True,
@@ -38,10 +40,14 @@ def label(
             a mapping or Series by item, a frame, a path, or the name of a column.
         loss: What mistakes cost; by default 1 each. A mapping such as `{"harmful": 10}` gives the
             cost of missing a class. Also a matrix indexed [true, decided], a file of costs,
-            "absolute" for ratings, or a `Loss`. With a loss on sets, rankings or sequences, such
-            as "f1" or "chain", each vote and label is one of those. With "span-f1" it is the
-            entities in a text.
+            "absolute" or "squared" for ratings and other numbers, or a `Loss`. With a loss on sets,
+            rankings or sequences, such as "f1" or "chain", each vote and label is one of those.
+            With "span-f1" it is the entities in a text.
         classes: The classes, in the order of `proba` and of a cost matrix. By default, sorted.
+            "open" says that each item has its own answers.
+        scale: For numbers, the lowest and the highest possible answer, which a certificate needs.
+        equivalent: For open answers, a function that gives equivalent texts the same normal form,
+            or "exact". By default case, spacing and the format of a number do not count.
         features: Numbers that describe each item, such as embeddings: an array, frame or path,
             or `adjudge.Text` to embed a column of text.
         method: "auto", "majority", "dawid-skene", the worst-case methods "pgmv", "minimax" and
@@ -67,7 +73,9 @@ def label(
 
         if isinstance(method, LabelModel):
             loss = method.loss if loss is None else loss
+            scale, equivalent = scale or method.scale, equivalent or method.equivalent
             classes, method = method.classes if classes is None else classes, method.method
     settings = Settings(method, certify, confidence, max_error, anytime, seed, shuffled=shuffled)
-    task = pipeline.read(Request(votes, gold, loss, classes, features, options), settings)
+    request = Request(votes, gold, loss, classes, features, options, scale, equivalent)
+    task = pipeline.read(request, settings)
     return Result(task, pipeline.fit_and_audit(task, settings))

@@ -14,7 +14,7 @@ from adjudge.diagnostics.fit import Audit, AuditedFit
 from adjudge.labelling.auditing import Draw, certify_audit, certify_weighted, chosen_later
 from adjudge.labelling.batches import draw_sample, next_in_draw
 from adjudge.labelling.split import Pools, joined, learn_while_it_pays
-from adjudge.tasks.base import Request, Task
+from adjudge.tasks.base import Request, Task, Trainer
 from adjudge.tasks.classes import ClassTask
 from adjudge.tasks.registry import read_task
 from adjudge.tasks.sample import FitSample
@@ -51,7 +51,7 @@ def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
 
     trainer, audit = task.trainer(sample, settings), random_gold
     draw = Draw(task, sample, settings, partial(_next_id, whole, settings.seed))
-    notes = _why_no_audit(draw, audit) if settings.certify else []
+    notes = _why_no_audit(draw, audit, trainer) if settings.certify else []
     if notes or not settings.certify:
         learning, audit = joined(learning, audit), Gold()
         fit_result = trainer.learn(learning)
@@ -66,7 +66,9 @@ def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
     if settings.anytime and len(audit):
         audit, on_gap = draw.without_gaps(audit)
         notes += on_gap
-    model = trainer.model(fit_result, learning)
+    model = trainer.calibrated(trainer.model(fit_result, learning), audit)
+    if task.why_unbounded and len(audit):
+        notes, audit = [*notes, f"There is no certificate. {task.why_unbounded}"], Gold()
     fit = AuditedFit(task, sample, settings, model, learning, notes=tuple(notes), trainer=trainer)
     if not len(audit):
         return fit
@@ -121,7 +123,7 @@ def _next_id(task: Task, seed: int) -> NDArray[Any]:
     return holder.votes.items[rows]
 
 
-def _why_no_audit(draw: Draw, audit: Gold) -> list[str]:
+def _why_no_audit(draw: Draw, audit: Gold, trainer: Trainer) -> list[str]:
     """A note on why there can be no certificate, or none."""
     if not len(draw.sample.gold):
         return [f"Without gold, all figures are estimates. For a certificate, {_REMEDY}."]
@@ -132,7 +134,9 @@ def _why_no_audit(draw: Draw, audit: Gold) -> list[str]:
             else "All the gold is for learning"
         )
         return [f"{why}, so there is no certificate. For one, {_REMEDY}."]
-    if draw.task.why_unbounded and not draw.settings.steering:  # the scale may be given later
+    # While items are being chosen, the scale may yet be given. Intervals need none.
+    is_of_use = draw.settings.steering or len(audit) >= 2 * trainer.fewest_to_calibrate
+    if draw.task.why_unbounded and not is_of_use:
         return [f"There is no certificate. {draw.task.why_unbounded}"]
     if (failed := _failed_test(draw, audit)) is None:
         return []

@@ -15,7 +15,7 @@ from adjudge.io import ReadOptions, check_table_destination, paths_in, write_tab
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import batches, pipeline
 from adjudge.losses.base import Ints
-from adjudge.tasks.base import Request, Task
+from adjudge.tasks.base import Equivalence, Request, Task
 from adjudge.tasks.settings import Settings
 from adjudge.votes import RawVotes
 from adjudge.votes.ids import id_texts
@@ -136,6 +136,8 @@ def next_items(
     chances: Any = None,
     loss: Any = None,
     classes: Iterable[Any] | None = None,
+    scale: tuple[float, float] | None = None,
+    equivalent: Equivalence = None,
     features: Any = None,
     seed: int = 0,
     out: PathLike | None = None,
@@ -156,7 +158,9 @@ def next_items(
         chances: For `evaluate` or `prevalence`, draw in proportion to this column, or "unsure"
             for more of the items on which the sources are unsure.
         loss: What mistakes cost, as for `label`.
-        classes: The classes, in order.
+        classes: The classes in order, or "open".
+        scale: For numbers, the lowest and the highest possible answer.
+        equivalent: For open answers, which of them are the same, as for `label`.
         features: Numbers that describe each item, as for `label`.
         seed: Fixes the draw. Give `label` the same one.
         out: Where to write a to-do sheet, which is read back as gold and carries the purpose
@@ -173,7 +177,7 @@ def next_items(
         >>> next_items(votes, n=1).tolist()
         [100]
     """
-    request = Request(votes, gold, loss, classes, features, options)
+    request = Request(votes, gold, loss, classes, features, options, scale, equivalent)
     queue = plan(request, n, purpose, Plan.of(by, paired_on, chances, seed))
     if out is not None:
         queue.write(out, overwrite=overwrite)

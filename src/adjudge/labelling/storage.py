@@ -31,6 +31,7 @@ from adjudge.io.atomic import PathLike
 from adjudge.io.features import FeatureSpec, Text
 from adjudge.losses import ClassLoss, Costs
 from adjudge.losses.classes import MissCosts
+from adjudge.losses.values import Distance, Mismatch
 from adjudge.routing.mixture import VoteMixture
 from adjudge.routing.policy import Policy
 from adjudge.tasks.base import Model
@@ -45,6 +46,13 @@ from adjudge.tasks.outputs.sizes import Sizes
 from adjudge.tasks.outputs.space import Pooled
 from adjudge.tasks.outputs.spans import SpanDecider
 from adjudge.tasks.structured_model import StructuredModel
+from adjudge.tasks.values.consensus import Consensus
+from adjudge.tasks.values.correction import NumberCorrection
+from adjudge.tasks.values.number_model import ErrorSizes, NumberModel
+from adjudge.tasks.values.open_answers import OpenModel
+from adjudge.tasks.values.panel import ValuePanel
+from adjudge.tasks.values.scales import Equating
+from adjudge.tasks.values.weighing import Weighing
 from adjudge.votes import DenseTable, SparseTable
 from adjudge.votes.column import objects
 
@@ -134,7 +142,25 @@ _PARTS = {
     "span decider": _Part(SpanDecider, "loss tagger threshold"),
     "reach": _Part(Reach, "outside kinds weights by_type"),
     "context": _Part(TagHMM, "kinds evidence first links"),
+    # Numbers and open answers
+    "value panel": _Part(ValuePanel, "values voters sizes n_sources"),
+    "number model": _Part(
+        NumberModel,
+        "sources loss consensus correction errors limits is_whole drift_reference method silent "
+        "width",
+    ),
+    "consensus": _Part(
+        Consensus,
+        "equating unbiasing variances levels spreads common_values shared tail prior_votes crowd",
+    ),
+    "equating": _Part(Equating, "offsets gains"),
+    "number correction": _Part(NumberCorrection, "coefficients middle knots curve pulls"),
+    "error sizes": _Part(ErrorSizes, "factor floor exponent mean_cost margin n_audit"),
+    "open model": _Part(OpenModel, "sources loss weighing drift_reference method"),
+    "weighing": _Part(Weighing, "weights families discount sharpness even"),
     # Losses
+    "distance": _Part(Distance, "power scale"),
+    "mismatch": _Part(Mismatch, "rule"),
     "zero-one": _Part(losses.ZeroOne, "classes"),
     "absolute": _Part(losses.Absolute, "classes"),
     "miss costs": _Part(MissCosts, "classes costs"),

@@ -6,7 +6,7 @@ or a vote. For plain classes they are an `Evidence` and an array of class codes.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -32,6 +32,7 @@ from adjudge.votes.wording import counted
 
 CodesT = TypeVar("CodesT", bound=ItemRows)
 Columns = dict[str, NDArray[Any]]
+Equivalence = str | Callable[[str], Hashable] | None
 
 # What only some tasks offer, with the words for each in a refusal.
 EXTRAS = {
@@ -79,6 +80,7 @@ class Request:
     """The arguments that the public functions share, as the user gave them.
 
     Attributes:
+        scale, equivalent: For numbers, and for open answers.
         in_parts: Whether a table too large for memory may be left in parts.
     """
 
@@ -88,6 +90,8 @@ class Request:
     classes: Iterable[Any] | None = None
     features: Any = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    scale: tuple[float, float] | None = None
+    equivalent: Equivalence = None
     in_parts: bool = True
 
 
@@ -128,6 +132,10 @@ class Model(ABC, Generic[EvidenceT, CodesT]):
     def seen(self) -> EvidenceT:
         """The votes on a sample of the items that it was fitted on, for the test of drift."""
 
+    def on_one_scale(self, evidence: EvidenceT) -> EvidenceT:
+        """The votes in the terms of the labels, where sources may use scales of their own."""
+        return evidence
+
     def validate(self) -> None:
         """Raise now, and not on the user's votes, if the parts of a loaded model do not fit."""
         self.decide(self.seen.take(np.arange(min(len(self.seen), 20))))
@@ -139,10 +147,12 @@ class Trainer(ABC):
     Attributes:
         uses_gold: Whether gold improves it. If not, all the gold can audit.
         planning_loss: What `FitResult.estimate_risk` is asked about, to see if more gold would pay.
+        fewest_to_calibrate: The smallest audit that `calibrated` has a use for, if it has any.
     """
 
     uses_gold: bool = True
     planning_loss: ClassLoss = ZeroOne()
+    fewest_to_calibrate: float = np.inf
 
     @abstractmethod
     def learn(self, gold: Gold) -> FitResult:
@@ -151,6 +161,10 @@ class Trainer(ABC):
     @abstractmethod
     def model(self, fit_result: FitResult, gold: Gold) -> Model:
         """The finished model, from the fit that was chosen and the gold that it learned from."""
+
+    def calibrated(self, model: Model, audit: Gold) -> Model:
+        """The model with intervals that the audit sets. No label or expected loss may change."""
+        return model
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,12 +193,12 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
 
     @classmethod
     @abstractmethod
-    def read(cls, request: Request) -> Self | None:
+    def read(cls, request: Request) -> "Task | None":
         """The task, or None if the request is for another kind of answer."""
 
     @classmethod
     @abstractmethod
-    def read_labels(cls, request: Request) -> Self | None:
+    def read_labels(cls, request: Request) -> "Task | None":
         """The same for finished labels, which become the votes of a single source."""
 
     @classmethod
@@ -210,7 +224,7 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
         """The one place that refuses what a task does not offer."""
         if extra not in self.extras:
             raise NotOffered(
-                f"Under this `loss` the labels are {self.kind}, which have no {EXTRAS[extra]}. "
+                f"The labels are {self.kind}, which have no {EXTRAS[extra]}. "
                 "Leave that out, or label plain classes."
             )
 

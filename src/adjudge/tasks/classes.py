@@ -32,9 +32,9 @@ from adjudge.votes.align import require_all_sources
 from adjudge.votes.column import CodedColumn, Column, objects
 from adjudge.votes.frames import is_frame
 from adjudge.votes.partitioned import PartitionedVotes
-from adjudge.votes.wording import counted, listing
+from adjudge.votes.wording import NO_CLASSES, counted, listing
 
-_DRIFT_ROWS = 1_000
+_DRIFT_ROWS, _MANY_CLASSES = 1_000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +68,8 @@ class ClassTask(Task[Evidence, Ints]):
         votes, loss = costs.with_loss(votes, request.loss, request.options)
         if classes is None:
             costs.require_order(loss)
+            if parts is None and not isinstance(request.votes, Votes):
+                _refuse_own_answers(votes)
         paths = paths_in(request.gold, request.loss, features)
         votes = replace(votes, paths=(*votes.paths, *paths))
         classes_given = classes is not None or isinstance(loss, Costs)
@@ -323,6 +325,22 @@ class ClassTrainer(Trainer):
 
     def model(self, fit_result: FitResult, gold: Gold) -> ClassModel:
         return self.task.model(fit_result.predictor, self.method, self.sample, gold)
+
+
+def _refuse_own_answers(votes: Votes) -> None:
+    """A model learns nothing of a class that a single item has, and is far too sure of it."""
+    n_classes = len(votes.classes)
+    if n_classes <= max(votes.n_items, _MANY_CLASSES):
+        return
+    cast = class_votes(votes.table)
+    n_items = np.bincount(np.unique(cast.row * n_classes + cast.vote) % n_classes)
+    if 2 * np.count_nonzero(n_items == 1) > n_classes:
+        raise InputError(
+            f"The votes on {counted(votes.n_items, 'item')} hold {n_classes:,} different answers, "
+            "and most are given for one item only. Give 'open' as `classes`, or for amounts give "
+            "'absolute' as the `loss`. If they are classes after all, list them.",
+            NO_CLASSES,
+        )
 
 
 def _load(

@@ -5,9 +5,11 @@ from adjudge.tasks.base import Model, Request, Task
 from adjudge.tasks.classes import ClassTask
 from adjudge.tasks.spans import SpanTask
 from adjudge.tasks.structured import StructuredTask
+from adjudge.tasks.values.numbers import NumberTask
+from adjudge.tasks.values.open_answers import OpenTask
 
 # They are asked in this order. Plain classes take whatever is left.
-TASKS: tuple[type[Task], ...] = (SpanTask, StructuredTask, ClassTask)
+TASKS: tuple[type[Task], ...] = (OpenTask, NumberTask, SpanTask, StructuredTask, ClassTask)
 
 
 def read_task(request: Request) -> Task:

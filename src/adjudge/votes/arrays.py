@@ -25,14 +25,18 @@ _PAIRS = [0, 1], [1, 0]
 _ROUNDING = 0.02  # probabilities that were printed to two places still pass
 
 
-def from_array(votes: Any, classes: Sequence[Any] | None) -> RawVotes:
+def from_array(
+    votes: Any, classes: Sequence[Any] | None, may_be_negative: bool = False
+) -> RawVotes:
     """A matrix of items × sources: dense, sparse, or as nested lists."""
     if issparse(votes):
         return _from_sparse(votes, classes)
     cells = as_cells(votes)
     if cells.ndim != 2:
         raise InputError(f"The votes have the shape {cells.shape}. {_SHAPES}")
-    column, snorkel = snorkel_column(cells, classes)
+    column, snorkel = snorkel_column(cells, () if may_be_negative and not classes else classes)
+    if may_be_negative and snorkel and _has_negative(column):
+        column, snorkel = Column(cells), False
     if cells.shape[1] == 3 and cells.dtype.kind != "f":
         _refuse_triples(column)
     items, sources = map(np.arange, cells.shape)
@@ -91,8 +95,7 @@ def snorkel_column(cells: NDArray[Any], classes: Sequence[Any] | None) -> tuple[
         column = Column(cells)
         marks = np.array([type(v) is int and v == -1 for v in column.distinct.tolist()], bool)
         column = CodedColumn(*without(column.codes, column.distinct, marks))
-    negative = any(type(value) is int and value < 0 for value in column.distinct[:100].tolist())
-    if negative and classes is None and (cells == -1).any():
+    if _has_negative(column) and classes is None and (cells == -1).any():
         raise InputError(
             "The votes hold -1 beside other negative numbers, so it could be a class or could "
             "mean no vote. List the `classes`, with or without it.",
@@ -102,6 +105,11 @@ def snorkel_column(cells: NDArray[Any], classes: Sequence[Any] | None) -> tuple[
             },
         )
     return column, True
+
+
+def _has_negative(column: Column) -> bool:
+    values = column.distinct if column.distinct.dtype == object else column.distinct[:1]  # sorted
+    return any(type(value) in (int, float) and value < 0 for value in values.tolist())
 
 
 def _nested(rows: Sequence[Any]) -> NDArray[Any]:

@@ -26,7 +26,7 @@ from adjudge.votes.spelling import (
     scales,
     spelling_of,
 )
-from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
+from adjudge.votes.wording import NO_CLASSES, SETS_HINT, counted, listing, quoted
 
 Spellings = dict[Hashable, Counter[Any]]  # for each class key, how often each value has it
 # A source uses a spelling often if it does so this many times, and for this share of the class.
@@ -285,8 +285,9 @@ def _refuse_non_labels(found: Spellings, confirmed: set[Hashable]) -> None:
     if fractions > 100 or (fractions > 2 and any(_is_fine(key) for key in found)):
         raise InputError(
             f"The votes hold {counted(fractions, 'different fraction')}, so they are scores, not "
-            "classes. Round them, list the `classes`, or give probabilities as an array of "
-            "items × sources × classes."
+            "classes. Give 'absolute' as the `loss`, list the `classes`, or give probabilities as "
+            "an array of items × sources × classes.",
+            NO_CLASSES,
         )
 
 

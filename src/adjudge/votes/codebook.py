@@ -14,7 +14,7 @@ from adjudge.votes.limits import MAX_CLASSES
 from adjudge.votes.options import as_list
 from adjudge.votes.several import choices
 from adjudge.votes.spelling import SPECIAL, class_key, class_keys
-from adjudge.votes.wording import listing, quoted
+from adjudge.votes.wording import NO_CLASSES, listing, quoted
 
 ABSTAINS, UNLISTED = -1, -2
 
@@ -74,11 +74,22 @@ class Codebook:
         )
 
 
+class Numbered(Codebook):
+    """Answers that are their own codes."""
+
+    def __init__(self, classes: NDArray[Any]) -> None:
+        self.classes, self.abstain = classes, []
+
+    def lookup(self, values: Iterable[Any]) -> NDArray[np.intp]:
+        return np.fromiter(values, np.intp)
+
+
 def check_class_count(count: int) -> None:
     if count > MAX_CLASSES:
         raise InputError(
             f"There are {count:,} different labels, and the limit is {MAX_CLASSES:,} classes. If "
-            "they are text, ids or scores, name the columns of votes with `sources` or `label`."
+            "they are text or ids, name the columns of votes with `sources` or `label`.",
+            NO_CLASSES,
         )
 
 

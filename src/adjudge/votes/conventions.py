@@ -21,7 +21,7 @@ from adjudge.votes.roles import declared
 from adjudge.votes.schema import CLASSES, AnswerFormat, Schema
 from adjudge.votes.sharing import TableLabels, is_free_text
 from adjudge.votes.spelling import class_key, class_keys
-from adjudge.votes.wording import SETS_HINT, counted, listing, quoted
+from adjudge.votes.wording import NO_CLASSES, SETS_HINT, counted, listing, quoted
 
 NAME_THEM = (
     "With a column per source, name those columns in `sources`. With a row per vote, name the "
@@ -351,7 +351,8 @@ class _Resolver:
             raise InputError(
                 f"No column of {table.origin} holds votes: {listing(table.columns, 10)} look like "
                 f"ids, text or measurements. {NAME_THEM} For whole replies, give `parse`."
-                + (f" {SETS_HINT}" if has_sets and context.form is CLASSES else "")
+                + (f" {SETS_HINT}" if has_sets and context.form is CLASSES else ""),
+                NO_CLASSES if context.form is CLASSES and not has_sets else None,
             )
         keys = [name for name in plain if names.may_be_gold(name)]
         are_raters = len(keys) > 1 and all(names.name_key(n).startswith("human") for n in keys)

@@ -112,7 +112,9 @@ def from_input(votes: Any, request: ReadRequest) -> RawInput:
     """Read a table or an array of votes."""
     if isinstance(votes, RawTable):
         return _from_table(votes, request)
-    raw = votes if isinstance(votes, RawVotes) else arrays.from_array(votes, request.classes)
+    raw = votes
+    if not isinstance(raw, RawVotes):
+        raw = arrays.from_array(votes, request.classes, request.form.may_be_negative)
     if (parse := request.options.get("parse")) is not None:
         (parser := ReplyParser.of(parse)).check(list(raw.columns), "the votes")
         raw = replace(raw, columns=tuple(map(parser.column, raw.columns)), textual=True)

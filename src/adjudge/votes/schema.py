@@ -87,6 +87,7 @@ class AnswerFormat:
         spans_rows: Whether one answer may take several rows.
         has_votes: Whether a wide table must have columns of votes.
         opening: What it adds to the options by which files are opened.
+        may_be_negative: Whether, beside other negative numbers in an array, -1 is a value too.
     """
 
     item_names: tuple[str, ...] = ()
@@ -95,6 +96,7 @@ class AnswerFormat:
     spans_rows = False
     has_votes = True
     opening: ClassVar[OpenOptions] = {}
+    may_be_negative = False
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
         """The keys of the labels that a cell names. Columns of votes have these in common."""
@@ -127,6 +129,8 @@ class AnswerFormat:
 
 class ScoreFormat(AnswerFormat):
     """Classes, or numbers on any scale. All columns of numbers then have something in common."""
+
+    may_be_negative = True
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
         keys = super().labels_in(cell)

@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 
+# The remedies where the votes come from no list of classes.
+NO_CLASSES = {
+    "If each item has its own answers": {"classes": "open"},
+    "If they are amounts or scores": {"loss": "absolute"},
+}
 SETS_HINT = "For sets of labels, give 'f1' as the `loss`."
 
 

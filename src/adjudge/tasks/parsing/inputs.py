@@ -22,9 +22,9 @@ from adjudge.tasks.parsing.shown import Form
 from adjudge.tasks.parsing.span_cells import SpanParser, holds_spans
 from adjudge.tasks.parsing.tokens import PER_TOKEN
 from adjudge.tasks.parsing.vocabulary import Vocabulary
-from adjudge.votes import Codebook, Gold, RawTable, RawVotes, Votes
+from adjudge.votes import Gold, RawTable, RawVotes, Votes
 from adjudge.votes.classes import refuse_kept_apart
-from adjudge.votes.codebook import listed_classes
+from adjudge.votes.codebook import Numbered, listed_classes
 from adjudge.votes.column import CodedColumn, Column, as_array, first_rows, objects, typed
 from adjudge.votes.gold import RawGold
 from adjudge.votes.inputs import RawInput, ReadRequest, from_input
@@ -287,16 +287,6 @@ def _located(
     return found.take(kept), outputs
 
 
-class _Numbered(Codebook):
-    """Answers that are their own codes."""
-
-    def __init__(self, classes: NDArray[Any]) -> None:
-        self.classes, self.abstain = classes, []
-
-    def lookup(self, values: Iterable[Any]) -> NDArray[np.intp]:
-        return np.fromiter(values, np.intp)
-
-
 def _merged(
     parts: Sequence[tuple[RawGold, Outputs]], items: NDArray[Any], form: Form
 ) -> tuple[Gold, Outputs]:
@@ -314,4 +304,4 @@ def _merged(
     ]
     truth = truth.take(first_rows(alike.codes, len(alike.distinct)))
     shown = truth.values if form.kind is Kind.OTHER else alike.distinct
-    return encode_gold(numbered, _Numbered(shown), items), truth
+    return encode_gold(numbered, Numbered(shown), items), truth

@@ -1,0 +1,1 @@
+"""Answers that are one value from no list: numbers, and open answers."""
