@@ -11,7 +11,9 @@ from adjudge.cli.label import as_request
 from adjudge.errors import InputError
 
 
-@flags.shares("gold", "by", "paired", "prices", "loss", "classes", "values", "features", "seed", "reading")
+@flags.shares(
+    "gold", "by", "paired", "prices", "loss", "classes", "values", "features", "seed", "reading"
+)
 def command(
     votes: flags.VotesPath,
     *,
