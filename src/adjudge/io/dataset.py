@@ -19,7 +19,7 @@ from adjudge.io.folder import are_shards, folder_keys, is_parquet, parquet_files
 from adjudge.io.local_parts import LocalParts, working_folder
 from adjudge.io.parquet import (
     UNNAMED_INDEX,
-    Field,
+    ParquetField,
     fetch_columns,
     nested_field,
     pandas_index,
@@ -55,7 +55,7 @@ class _File:
     path: Path
     name: str
     n_rows: int
-    columns: dict[str, Field]
+    columns: dict[str, ParquetField]
     schema: str
     keys: dict[str, Any]
     index: dict[str, range | None]
@@ -269,16 +269,16 @@ class Dataset:
         def by_file(values: Iterable[object]) -> str:
             return f"[{', '.join(map(str, values))}][{'file_index::BIGINT + 1' if is_plain else 1}]"
 
-        def field(name: str) -> Field:
+        def field(name: str) -> ParquetField:
             if name in fields:
                 return fields[name]
             if any(name in file.ranges for file in run):
                 ranges = [file.ranges.get(name, range(0)) for file in run]
                 start, step = by_file(r.start for r in ranges), by_file(r.step for r in ranges)
-                return Field(f"({start}::BIGINT + {step} * {in_file})", "bigint")
+                return ParquetField(f"({start}::BIGINT + {step} * {in_file})", "bigint")
             if name in self.columns:
                 texts = (sql_quoted(str(file.keys.get(name, ""))) for file in run)
-                return Field(by_file(texts), "varchar")
+                return ParquetField(by_file(texts), "varchar")
             return nested_field(name, fields)
 
         def is_integer(name: str) -> bool:
@@ -341,7 +341,7 @@ def _without_positions(files: list[_File]) -> list[_File]:
 
 def _described(database: "DuckDBPyConnection", paths: list[Path], root: Path) -> Iterator[_File]:
     """A name is spelt as in the first file that has it, unless some file tells the cases apart."""
-    fields: dict[str, dict[str, Field]] = {}
+    fields: dict[str, dict[str, ParquetField]] = {}
     footers = {}
     for path in paths:
         name = str(Path(root.name, path.relative_to(root)))

@@ -27,7 +27,7 @@ UNNAMED_INDEX = "__index_level_0__"
 
 
 @dataclass(frozen=True)
-class Field:
+class ParquetField:
     """A column of a file, or a member of a struct: its SQL, and DuckDB's name for its type."""
 
     sql: str
@@ -49,7 +49,7 @@ class Field:
         return f"coalesce({trimmed}, '')"
 
 
-def read_fields(database: "DuckDBPyConnection", path: Path, origin: str) -> dict[str, Field]:
+def read_fields(database: "DuckDBPyConnection", path: Path, origin: str) -> dict[str, ParquetField]:
     """A file's columns by name. The members of a struct are columns named "outer.inner"."""
     table = database.read_parquet(literal_path(path), hive_partitioning=False)
     # DuckDB renames columns that differ only in case, so the names come from the file's own tree.
@@ -62,7 +62,7 @@ def read_fields(database: "DuckDBPyConnection", path: Path, origin: str) -> dict
 
     def walk(
         members: Iterable[tuple[str, Any]], outer: str, depth: int
-    ) -> Iterator[tuple[str, Field]]:
+    ) -> Iterator[tuple[str, ParquetField]]:
         for own, kind in members:
             name, n_children = next(nodes)
             sql = outer + sql_quoted(own, '"')
@@ -73,17 +73,19 @@ def read_fields(database: "DuckDBPyConnection", path: Path, origin: str) -> dict
             skip(n_children)
             yield (
                 name,
-                Field(_decoded(sql), "varchar") if kind.id == "blob" else Field(sql, kind.id),
+                ParquetField(_decoded(sql), "varchar")
+                if kind.id == "blob"
+                else ParquetField(sql, kind.id),
             )
 
-    fields: dict[str, Field] = {}
+    fields: dict[str, ParquetField] = {}
     for name, field in walk(zip(table.columns, table.types, strict=True), "", 0):
         if fields.setdefault(name, field) is not field:
             raise InputError(f"Two columns of {origin} are named {quoted(name)}. Rename one.")
     return fields
 
 
-def nested_field(path: str, fields: Mapping[str, Field]) -> Field:
+def nested_field(path: str, fields: Mapping[str, ParquetField]) -> ParquetField:
     """The value at a path into a column of lists, maps or JSON text."""
     start = max(
         (name for name in fields if re.match(rf"{re.escape(name)}[.[]", path)),
@@ -91,7 +93,7 @@ def nested_field(path: str, fields: Mapping[str, Field]) -> Field:
         default=None,
     )
     if start is None:
-        return Field("NULL", "varchar")
+        return ParquetField("NULL", "varchar")
     outer = (
         fields[start].sql if fields[start].type == "varchar" else f"to_json({fields[start].sql})"
     )
@@ -100,7 +102,7 @@ def nested_field(path: str, fields: Mapping[str, Field]) -> Field:
         lambda key: f".{json.dumps(key[1], ensure_ascii=False)}",
         path[len(start) :],
     )
-    return Field(f"json_extract_string({outer}, {sql_quoted('$' + steps)})", "varchar")
+    return ParquetField(f"json_extract_string({outer}, {sql_quoted('$' + steps)})", "varchar")
 
 
 def _decoded(sql: str) -> str:

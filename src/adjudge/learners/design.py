@@ -29,7 +29,7 @@ def precision(n_values: int) -> type[np.floating]:
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignMatrix:
     """(X - centre) / scale, then ones. Leading axes of a dense matrix hold separate problems."""
 
     matrix: Any

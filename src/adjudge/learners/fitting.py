@@ -6,7 +6,7 @@ from itertools import count, repeat
 
 import numpy as np
 
-from adjudge.learners.design import Design
+from adjudge.learners.design import DesignMatrix
 from adjudge.learners.lbfgs import Free, InverseHessian, OptimizeResult, minimize_lbfgs
 from adjudge.learners.surrogates import Smooth, SurrogateValues
 from adjudge.losses.base import Floats
@@ -15,7 +15,7 @@ _PRECONDITIONER_STEPS = 5
 
 
 def fit_weights(
-    design: Design,
+    design: DesignMatrix,
     surrogate: Callable[[Floats], SurrogateValues],
     n_scores: int,
     ridge: Floats,

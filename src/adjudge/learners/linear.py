@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from adjudge.errors import InputError
 from adjudge.learners.base import LinearEstimator
-from adjudge.learners.design import Design, precision
+from adjudge.learners.design import DesignMatrix, precision
 from adjudge.learners.fitting import fit_weights
 from adjudge.learners.programme import fit_hinge
 from adjudge.learners.simplex import softmax
@@ -192,7 +192,7 @@ class LinearClassifier(LinearEstimator):
         # Once a few heavy rows are fitted, the objective is on the scale of what is left.
         unit = min(max(alpha, weight.min()), 1.0)
         dtype = precision(X.size) if self.tol >= 1e-6 and unit > 1e-3 else np.float64
-        design, own = Design.of(X, dtype, alpha, weight), self.regulariser
+        design, own = DesignMatrix.of(X, dtype, alpha, weight), self.regulariser
         l1_share = 0.0 if callable(own) else _L1_SHARES[own]
 
         def penalty(weights: Floats) -> tuple[Floats, Floats]:

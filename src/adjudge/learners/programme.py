@@ -6,7 +6,7 @@ With few rows it has next to no curvature, so a descent can crawl. With many, Hi
 import numpy as np
 from scipy import sparse
 
-from adjudge.learners.design import Design
+from adjudge.learners.design import DesignMatrix
 from adjudge.learners.lbfgs import OptimizeResult
 from adjudge.learners.surrogates import PairwiseMargin
 from adjudge.losses.base import Floats
@@ -15,7 +15,7 @@ _MOST_MARGINS, _MOST_ENTRIES = 1000, 100_000
 
 
 def fit_hinge(
-    design: Design, ranking: PairwiseMargin, n_scores: int, l1: Floats
+    design: DesignMatrix, ranking: PairwiseMargin, n_scores: int, l1: Floats
 ) -> OptimizeResult | None:
     """The weights that `fit_weights` seeks, or None if the programme is too large or fails.
 

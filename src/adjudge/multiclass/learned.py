@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from adjudge.errors import InputError
-from adjudge.learners.design import Design, precision
+from adjudge.learners.design import DesignMatrix, precision
 from adjudge.learners.fitting import fit_weights
 from adjudge.learners.lbfgs import Free, InverseHessian, OptimizeResult, minimize_lbfgs
 from adjudge.learners.simplex import softmax
@@ -178,7 +178,7 @@ def _fit_corrections(
 ) -> tuple[Floats, Floats]:
     """Ridge multinomial regression on top of fixed classes × rows scores."""
     design, truth = (
-        Design.of(logs, logs.dtype, shrinkage),
+        DesignMatrix.of(logs, logs.dtype, shrinkage),
         np.eye(len(offsets), dtype=logs.dtype).take(y, axis=1),
     )
     ridge = design.per_weight(shrinkage, 2)

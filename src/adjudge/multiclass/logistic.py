@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from adjudge.learners.design import Design
+from adjudge.learners.design import DesignMatrix
 from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
 from adjudge.learners.surrogates import SurrogateValues, binary_entropy
 from adjudge.losses.base import Floats, Ints
@@ -71,20 +71,20 @@ def fit_logistic(
 
 def _batches(
     X: Any, y: Ints, code: Floats, alpha: float
-) -> Iterator[tuple[Ints, Ints, Any, Design, Any]]:
+) -> Iterator[tuple[Ints, Ints, Any, DesignMatrix, Any]]:
     """Some columns, each one's rows and their signs, their features, and those features' basis."""
     if sparse.issparse(X):
         for column, sides in enumerate(code.T):
             rows = np.flatnonzero(sides[y])
             seen = np.flatnonzero(np.bincount((part := X[rows]).indices, minlength=1))
             basis = sparse.eye_array(X.shape[1], format="csc")[:, seen]
-            design = Design.of(part[:, seen], np.float32, alpha)
+            design = DesignMatrix.of(part[:, seen], np.float32, alpha)
             yield np.array([column]), rows[None], sides[y[rows]][None], design, basis
         return
     axes = None
     if X.shape[1] <= min(_MOST_ROTATED, len(X)):  # the penalty is the same along any axes
         axes = np.linalg.eigh(np.atleast_2d(np.cov(X[:: -(-len(X) // 10_000)].T)))[1]
-    whole = Design.of(X if axes is None else X @ axes, np.float32, alpha)
+    whole = DesignMatrix.of(X if axes is None else X @ axes, np.float32, alpha)
     sizes = (np.bincount(y) @ np.abs(code)).astype(int)
     waiting = np.argsort(-sizes, kind="stable")
     while len(waiting):
@@ -95,7 +95,7 @@ def _batches(
         yield columns, rows, np.take_along_axis(signs, rows, axis=1), whole.take(rows), axes
 
 
-def _solve(design: Design, plus: Any, weight: Floats, alpha: float) -> tuple[Floats, Floats]:
+def _solve(design: DesignMatrix, plus: Any, weight: Floats, alpha: float) -> tuple[Floats, Floats]:
     """Coefficients and intercepts, for columns × folds × rows weights."""
     n_plus, n_rows = np.vecdot(weight, plus[:, None]), weight.sum(axis=-1)
     one_sided = (n_plus == 0) | (n_plus == n_rows)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from adjudge.learners.design import Design
+from adjudge.learners.design import DesignMatrix
 from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
 from adjudge.learners.simplex import sigmoid
 from adjudge.learners.surrogates import SurrogateValues, binary_entropy
@@ -62,14 +62,14 @@ def _cross_fit(
     features: Any, exceeds: Floats, rows: Ints, order: Ints
 ) -> tuple[ProportionalOdds, Floats]:
     """The model of all rows, and beliefs about some from models of the others."""
-    design, held_out = Design.of(features, float, 0.0), np.empty_like(exceeds[rows])
+    design, held_out = DesignMatrix.of(features, float, 0.0), np.empty_like(exceeds[rows])
     for fold in np.array_split(order, _FOLDS):
         kept = np.delete(np.arange(len(exceeds)), rows[fold])
         held_out[fold] = _fit(design.take(kept), exceeds[kept])(features[rows[fold]])
     return _fit(design, exceeds), held_out
 
 
-def _fit(design: Design, exceeds: Floats) -> ProportionalOdds:
+def _fit(design: DesignMatrix, exceeds: Floats) -> ProportionalOdds:
     """With a standard normal prior on each standardised feature's weight."""
     width, belief = design.matrix.shape[1], np.ascontiguousarray(exceeds.T)
     penalty = np.repeat([1, _THRESHOLD_PENALTY], [width - 1, len(belief) + 1])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from adjudge.learners.design import Design
+from adjudge.learners.design import DesignMatrix
 from adjudge.learners.lbfgs import InverseHessian, OptimizeResult, minimize_lbfgs
 from adjudge.losses.base import Floats, Ints
 from adjudge.structured.layout import Point, Truth
@@ -40,7 +40,7 @@ def fit_smooth(
 
     Without `alpha`, lower it step by step for as long as the surrogate of held-out items falls.
     """
-    design = Design.of(features, np.float32, alpha or 1.0)
+    design = DesignMatrix.of(features, np.float32, alpha or 1.0)
     whole = _Problem(design, truth, surrogate)
     start = np.zeros(design.matrix.shape[1] * truth.table.shape[1] + surrogate.n_links, np.float32)
     if alpha is None:
@@ -56,7 +56,7 @@ def fit_smooth(
 class _Problem:
     """The objective, in single precision: far finer than the noise in any training set."""
 
-    def __init__(self, design: Design, truth: Truth, surrogate: Surrogate) -> None:
+    def __init__(self, design: DesignMatrix, truth: Truth, surrogate: Surrogate) -> None:
         self.design, self.surrogate = design, surrogate
         self.truth = Truth(truth.table.astype(np.float32), truth.pairs, truth.layout)
         self._true_pairs = truth.pairs.sum(axis=0)
