@@ -16,6 +16,7 @@ nav:
       - files.md
       - exports.md
       - checking.md
+      - evaluation.md
       - routing.md
       - sources.md
       - model.md

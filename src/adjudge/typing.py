@@ -10,6 +10,7 @@ from adjudge.diagnostics.agreement import RaterAgreement
 from adjudge.diagnostics.dropping import FewestSources
 from adjudge.diagnostics.explanation import ExplainedVote, Explanation
 from adjudge.diagnostics.summary import MajorityComparison
+from adjudge.evaluation.leaderboard import Difference, Verdict
 from adjudge.io import ReadOptions
 from adjudge.labelling.issues import LabelIssues
 from adjudge.labelling.labels import Labels
@@ -22,6 +23,7 @@ __all__ = [
     "Bracket",
     "ClassShares",
     "Coefficient",
+    "Difference",
     "ExplainedVote",
     "Explanation",
     "FewestSources",
@@ -35,5 +37,6 @@ __all__ = [
     "ScoreBound",
     "Trained",
     "Translation",
+    "Verdict",
     "WorstCaseFit",
 ]

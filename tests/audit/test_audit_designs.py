@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, hypergeom
 
-from adjudge.audit.design import Control, Design, Sample
+from adjudge.audit.design import AuditDesign, AuditSample, Control
 
 N_PROMPTS, N_SYSTEMS = 200, 3
 N = N_PROMPTS * N_SYSTEMS
@@ -26,18 +26,18 @@ def population(kind):
 def design(name, guess, seed):
     lots = np.random.default_rng(seed).random(N)
     return {
-        "uniform": Design(lots, seed=seed),
-        "by system": Design(lots, strata=SYSTEM, seed=seed),
-        "by difficulty": Design(lots, strata=np.digitize(guess, [0.1, 0.8]), seed=seed),
-        "paired": Design(lots[:N_PROMPTS], units=PROMPT, seed=seed),
-        "unequal": Design(lots, weights=0.3 + guess, seed=seed),
+        "uniform": AuditDesign(lots, seed=seed),
+        "by system": AuditDesign(lots, strata=SYSTEM, seed=seed),
+        "by difficulty": AuditDesign(lots, strata=np.digitize(guess, [0.1, 0.8]), seed=seed),
+        "paired": AuditDesign(lots[:N_PROMPTS], units=PROMPT, seed=seed),
+        "unequal": AuditDesign(lots, weights=0.3 + guess, seed=seed),
     }[name]
 
 
 def audited(truth, drawn_by, n, **options):
     answers, rows = np.full(N, np.nan), drawn_by.upcoming(n, NONE)
     answers[rows] = truth[rows]
-    return Sample(drawn_by, answers, NONE, **options)
+    return AuditSample(drawn_by, answers, NONE, **options)
 
 
 def difference(guess):
@@ -100,7 +100,7 @@ def test_a_later_look_continues_the_bets_of_an_earlier_one(name, monkeypatch):
 
 def test_classes_from_a_uniform_sample_get_the_hypergeometric_interval():
     answers = np.where(np.arange(N) < 40, np.arange(N) < 9, np.nan)
-    sample = Sample(design("uniform", np.zeros(N), 0), answers, NONE, two_valued=True)
+    sample = AuditSample(design("uniform", np.zeros(N), 0), answers, NONE, two_valued=True)
     totals = np.arange(N + 1)
     kept = totals[
         (hypergeom.cdf(9, N, totals, 40) > 0.025) & (hypergeom.sf(8, N, totals, 40) > 0.025)
@@ -118,7 +118,7 @@ def test_a_guarded_interval_is_never_much_wider_than_the_exact_one(rate, quality
     for n_audit in 10, 130, 400:
         lots = rng.random(n)
         answers = np.where(lots <= np.sort(lots)[n_audit - 1], truth, np.nan)
-        sample = Sample(Design(lots), answers, np.zeros(n, dtype=bool), two_valued=True)
+        sample = AuditSample(AuditDesign(lots), answers, np.zeros(n, dtype=bool), two_valued=True)
         ours = np.ptp(sample.guarded_interval(rows, np.ones(n), 0.05, control))
         exact = np.ptp(sample.interval(rows, np.ones(n), 0.05))
         assert ours <= 1.05 * exact
@@ -128,7 +128,7 @@ def test_a_guarded_interval_is_never_much_wider_than_the_exact_one(rate, quality
 def test_a_stratum_without_answers_counts_at_its_worst():
     truth, guess = population("fooled")
     answers = np.where(SYSTEM == 0, np.nan, truth)
-    sample = Sample(design("by system", guess, 0), answers, NONE)
+    sample = AuditSample(design("by system", guess, 0), answers, NONE)
     known = np.nansum(answers)
     found = sample.interval(np.arange(N), np.ones(N), 0.05)
     assert found == pytest.approx((known, known + N_PROMPTS))

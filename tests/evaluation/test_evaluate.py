@@ -197,3 +197,29 @@ def test_classes_without_a_known_worth_are_refused(graded):
         adjudge.evaluate(votes, truth, by="system")
     table = adjudge.evaluate(votes, truth, points={"safe": 3, "rude": -1}).to_frame()
     assert table["low"][0] == pytest.approx(4 * (truth == "safe").mean() - 1)
+
+
+def test_what_may_mean_no_answer_is_never_scored_as_one(graded):
+    votes, truth = graded(k=2, n_prompts=100)
+    votes, gold = votes.drop(columns="topic"), truth.sample(60, random_state=0)
+    expected = adjudge.evaluate(votes, gold, **ROLES).to_frame()
+    aligned = np.where(truth.index.isin(gold.index), truth == "pass", -1)
+    pd.testing.assert_frame_equal(adjudge.evaluate(votes, aligned, **ROLES).to_frame(), expected)
+    assert len(adjudge.next_items(votes, aligned, n=500, by="system")) == 140
+    assert adjudge.evaluate(votes, aligned, scale=(-1, 1), **ROLES).n_gold == 200
+    with pytest.raises(InputError, match="'n/a'"):
+        adjudge.evaluate(votes, gold.replace("fail", "n/a"), positive="pass", **ROLES)
+
+
+def test_a_judges_ratings_stay_ratings_beside_a_positive_class(graded):
+    votes, truth = graded(k=2)
+    votes = votes[["system"]].assign(stars=np.where(truth == "pass", 5, 2))
+    gold = truth.sample(60, random_state=0)
+    board = adjudge.evaluate(votes, gold, by="system", positive="pass", sources=["stars"])
+    assert board.judges()["correlation"][0] == pytest.approx(1)
+
+
+def test_answers_that_are_all_alike_leave_room_for_doubt(graded):
+    votes, truth = graded(k=2)
+    board = adjudge.evaluate(votes, pd.Series(1, truth.sample(40, random_state=0).index), **ROLES)
+    assert (board.to_frame()["likely_low"] < 0.98).all() and not board.partings

@@ -29,7 +29,7 @@ LEAST_FOR_CONTROL = 120
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class AuditDesign:
     """A way to draw rows at random. A unit is a row, or a set of rows that are drawn together.
 
     Attributes:
@@ -89,7 +89,7 @@ class Control:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class AuditSample:
     """The answers that are known, and how they were drawn.
 
     Attributes:
@@ -103,7 +103,7 @@ class Sample:
             without answers. Such a design has no units.
     """
 
-    design: Design
+    design: AuditDesign
     answers: Floats
     chosen: Mask
     maybe_later: bool = False
@@ -263,12 +263,12 @@ class Sample:
             p_values[place] = 2 * ndtr(-excess / max(spread, 1e-9))
         return p_values
 
-    def as_if_drawn_first(self) -> "Sample":
+    def as_if_drawn_first(self) -> "AuditSample":
         """The audit alone, as a sample of all the rows."""
         answers = np.where(self.chosen, np.nan, self.answers)
         return replace(self, answers=answers, chosen=np.zeros_like(self.chosen))
 
-    def without_audit(self) -> "Sample":
+    def without_audit(self) -> "AuditSample":
         """The same answers, where none can be taken for a random draw."""
         return replace(self, chosen=~np.isnan(self.answers))
 
@@ -298,18 +298,18 @@ class _Draws:
 
     @classmethod
     def of(
-        cls, design: Design, units: Codes, copies: Codes, answered: Mask, anytime: bool
+        cls, design: AuditDesign, units: Codes, copies: Codes, answered: Mask, anytime: bool
     ) -> "_Draws":
-        keys, strata = design.keys(units), np.zeros_like(units)
+        strata = np.zeros_like(units)
         if design.strata is not None:
             strata = _renumbered(design.strata[units])
         if anytime or design.weights is not None:
             # These hold only for the design's own order, so a stratum ends at its first gap.
-            gaps = np.full(strata.max() + 1, np.inf)
+            keys, gaps = design.keys(units), np.full(strata.max() + 1, np.inf)
             np.minimum.at(gaps, strata[~answered], keys[~answered])
             answered = answered & (keys < gaps[strata])
         order = np.flatnonzero(answered)
-        order = order[np.lexsort((keys[order], strata[order]))]
+        order = order[np.lexsort((design.keys(units[order]), strata[order]))]
         sizes = np.bincount(strata, copies).astype(np.intp)
         counts = np.bincount(strata[order], minlength=len(sizes))
         rng = np.random.default_rng([design.seed % 2**32, 1])
@@ -342,33 +342,31 @@ class _Draws:
     ) -> Estimates:
         """Each estimate is what is predicted of all that was left, plus the error ÷ its chance."""
         order, strata, weights, n = self.order, self.strata, self.weights, len(self.order)
+        copies = self.in_reach.astype(float)
         own = np.arange(self.turns.shape[1])[:, None] == strata[order]
-        weight_left = (
-            np.bincount(strata, weights * self.in_reach) - before_each(own * weights[order]).T
-        )
+        weight_left = np.bincount(strata, weights * copies) - before_each(own * weights[order]).T
         # Draws × strata: a unit's weight divided by its chance.
         inverse = np.divide(
             weight_left, self.turns, np.zeros_like(self.turns), where=self.turns > 0
         )
         chances = weights[order] / inverse[np.arange(n), strata[order]]
-        slopes = CONTROL_SLOPES if controlled else [0]
-        values, worst = np.zeros((2, len(slopes), n))
+        # The first row is for a constant prediction, which helps where the chances are unequal.
+        values, worst = np.zeros((2, 2, n))
         start = 0
         while start < n:
             # The refits must not depend on the length of the sample, which may grow.
             stop = math.ceil(REFIT_GROWTH * start + 6)
             draws, predicted = np.s_[start:stop], predict(start)
-            # With unequal chances, even a constant prediction lowers the variance.
-            level = ranges * (predicted @ self.in_reach) / (ranges @ self.in_reach)
-            for row, slope in enumerate(slopes):
-                guess, room = level + slope * (predicted - level), np.zeros(len(own))
-                rest = guess @ self.in_reach - before_each(guess[order])[draws]
+            level = ranges * ((predicted @ copies) / (ranges @ copies))
+            for row, guess in enumerate((level, predicted)):
+                rest, room = guess @ copies - before_each(guess[order])[draws], np.zeros(len(own))
                 values[row, draws] = rest + (losses[draws] - guess[order[draws]]) / chances[draws]
                 np.maximum.at(room, strata, (ranges - guess) / weights)
                 worst[row, draws] = rest + (room * inverse[draws]).max(axis=1)
             start = stop
-        left = self.in_reach.sum() - np.arange(n)
-        return Estimates(values / left, worst / left, self.horizon)
+        slopes = CONTROL_SLOPES if controlled else np.zeros(1)
+        mix, left = np.c_[1 - slopes, slopes], copies.sum() - np.arange(n)
+        return Estimates(mix @ values / left, mix @ worst / left, self.horizon)
 
 
 def _strata_worth_taking(sizes: Codes, counts: Codes) -> tuple[Mask, int]:

@@ -6,12 +6,13 @@ from typing import Any, Unpack
 
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import prints_remedies
-from adjudge.evaluation.drawing import as_drawn, checked, columns_of
+from adjudge.evaluation.drawing import as_drawn, checked, columns_of, without_placeholders
 from adjudge.evaluation.leaderboard import Leaderboard
 from adjudge.evaluation.table import Graded
 from adjudge.io import ReadOptions, load_raw
 from adjudge.votes.options import as_list
 from adjudge.votes.schema import ITEMS, SCORES
+from adjudge.votes.spelling import as_number
 
 
 @prints_remedies
@@ -45,6 +46,7 @@ def evaluate(
         votes: The judges' votes, in any form that `label` takes: classes, ratings, or scores on
             any scale. With `sources=[]` there are no judges, and only the gold counts.
         gold: Human answers for a random sample of the items. Several for one item are averaged.
+            In an array of whole numbers, -1 is no answer, unless the `scale` reaches below 0.
         by: The column that names each output's system, or several columns. Without it or
             `versus`, all the items are one group.
         versus: For pairs, the two columns that name the systems. Answers are "a", "b" or "tie".
@@ -81,6 +83,8 @@ def evaluate(
     alpha_of(confidence)
     roles = [name for role in (by, versus, paired_on, slices) for name in as_list(role)]
     of_item = [*roles, *columns_of(strata, chances)]
+    if -1 not in (*as_list(points), *as_list(positive)) and not _reaches_below_zero(scale):
+        gold = without_placeholders(gold)
     sources = options.get("sources")
     form = ITEMS if sources is not None and not len(sources) else SCORES
     raw = load_raw(votes, gold, options, form=form, of_item=of_item)
@@ -110,3 +114,7 @@ def evaluate(
     drawn = replace(drawn, sample=replace(drawn.sample, two_valued=two_valued))
     drawn = checked(drawn, raw, graded.traits, shuffled)
     return Leaderboard(graded, humans, drawn, found_scale, confidence, lower_is_better, new_prompts)
+
+
+def _reaches_below_zero(scale: Any) -> bool:
+    return any((as_number(end) or 0) < 0 for end in as_list(scale))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.audit.design import Codes, Design, Mask, Sample
+from adjudge.audit.design import AuditDesign, AuditSample, Codes, Mask
 from adjudge.errors import InputError
-from adjudge.evaluation.scores import Panel, Scoring, check_group_count, detail, joint_codes
+from adjudge.evaluation.scores import JudgeVotes, Scoring, check_group_count, detail, joint_codes
 from adjudge.io import ReadOptions, load_raw
 from adjudge.losses.base import Floats
 from adjudge.votes import Purpose, RawVotes, hash_ids
-from adjudge.votes.column import Column, as_values
+from adjudge.votes.column import Column, as_values, typed
 from adjudge.votes.gold import RawGold
 from adjudge.votes.names import name_key
 from adjudge.votes.options import as_list
@@ -77,21 +77,21 @@ class Plan:
     @property
     def phrase(self) -> str:
         if self.paired_on is not None:
-            return f"a random sample of the values of {quoted(self.paired_on)}, with their items"
+            return f"those of randomly drawn values of {quoted(self.paired_on)}"
         if self.chances == UNSURE:
             return "drawn at random, with larger chances where the judges are unsure"
         if self.chances is not None:
             return f"drawn at random, with the chances in {quoted(self.chances)}"
         return f"a random sample within each {listing(self.by)}" if self.by else "a random sample"
 
-    def design(self, raw: RawVotes) -> Design:
+    def design(self, raw: RawVotes) -> AuditDesign:
         items, details = raw.items, raw.details
         if self.paired_on is not None:
             prompts = detail(details, items, self.paired_on, "paired_on")
             # A prompt may have the same id as an item, and must not share its lot.
             lots = lots_of(prompts.distinct, self.seed + 2**33)
-            return Design(lots, units=prompts.codes.astype(np.intp), seed=self.seed)
-        design = Design(lots_of(items, self.seed), seed=self.seed)
+            return AuditDesign(lots, units=prompts.codes.astype(np.intp), seed=self.seed)
+        design = AuditDesign(lots_of(items, self.seed), seed=self.seed)
         if self.chances == UNSURE:
             return replace(design, weights=_unsure(raw))
         if self.chances is not None:
@@ -107,16 +107,25 @@ class Plan:
 class Drawn:
     """The answers as a sample, the plan that drew them, and notes on any that do not fit it."""
 
-    sample: Sample
+    sample: AuditSample
     plan: Plan
     notes: tuple[str, ...] = ()
+
+
+def without_placeholders(gold: Any) -> Any:
+    """In whole numbers that are aligned with the items, -1 is an unknown answer, as in `label`."""
+    if not isinstance(gold, np.ndarray | list | tuple) or not len(gold):
+        return gold
+    cells = gold if isinstance(gold, np.ndarray) else typed(gold)
+    is_coded = cells.dtype.kind == "i" and cells.min() == -1
+    return np.where(cells == -1, np.nan, cells) if is_coded else gold
 
 
 def draw(votes: Any, gold: Any, plan: Plan, n: int, options: ReadOptions) -> tuple[RawVotes, Codes]:
     """The items, and the rows of the next `n` without gold that a plan draws."""
     form = SCORES if plan.chances == UNSURE else ITEMS
     of_item = columns_of(plan.by, plan.paired_on, plan.chances)
-    raw = load_raw(votes, gold, options, form=form, of_item=of_item)
+    raw = load_raw(votes, without_placeholders(gold), options, form=form, of_item=of_item)
     answered = np.zeros(len(raw.items), dtype=bool)
     for part in map(_answered, raw.answers):
         answered[part.rows] = True
@@ -183,13 +192,19 @@ def as_drawn(
         # How many items such a draw takes is not fixed beforehand.
         learns, anytime = learns | (certain & known), True
     maybe_later = bool(learns.any() and (unmarked & ~learns).any())
-    sample = Sample(design, answers, learns, maybe_later, anytime=anytime)
+    sample = AuditSample(design, answers, learns, maybe_later, anytime=anytime)
     return Drawn(sample, plan)
 
 
 def checked(drawn: Drawn, raw: RawVotes, traits: Mapping[str, Floats], shuffled: bool) -> Drawn:
     """Without an audit, if the gold differs from the other items in its `traits` or its places."""
     sample, n = drawn.sample, len(raw.items)
+    if sample.chosen.any() and (np.isnan(sample.answers) | sample.chosen).all():
+        note = (
+            "Nothing is certified, because all the gold is for learning. Draw an audit with "
+            "`adjudge next --purpose audit`."
+        )
+        return replace(drawn, notes=(note,))
     if (gap := sample.gap()) is None:
         return drawn
     if sample.anytime or sample.design.weights is not None:
@@ -243,7 +258,7 @@ def _undeclared(
     return Plan.of(None, paired_on, None, seed) if is_paired else plan
 
 
-def _check_design_columns(audit: RawGold, design: Design) -> None:
+def _check_design_columns(audit: RawGold, design: AuditDesign) -> None:
     """Strata, weights or chances in the gold must say no more than the design does."""
     assert audit.rows is not None
     strata = np.zeros_like(audit.rows) if design.strata is None else design.strata[audit.rows]
@@ -257,7 +272,7 @@ def _check_design_columns(audit: RawGold, design: Design) -> None:
             )
 
 
-def _independent_draws(design: Design, audited: Mask, plan: Plan) -> tuple[Design, Mask]:
+def _independent_draws(design: AuditDesign, audited: Mask, plan: Plan) -> tuple[AuditDesign, Mask]:
     """A sample that took each item with its own chance, as the first draws of a weighted design.
 
     An item is taken if its lot falls below its chance, so lots are made up that agree with that.
@@ -281,12 +296,14 @@ def _unsure(raw: RawVotes) -> Floats:
     keys = {class_key(value) for column in raw.columns for value in as_values(column.distinct)}
     if words := sorted(str(key) for key in keys - SPECIAL if not isinstance(key, int | float)):
         # With classes, the variance is the chance that two votes differ.
-        panel = Panel.of(raw, Scoring({word: code - 1e6 for code, word in enumerate(words)}), None)
+        panel = JudgeVotes.of(
+            raw, Scoring({word: code - 1e6 for code, word in enumerate(words)}), None
+        )
         same = joint_codes([Column(panel.rows), Column(panel.values)], len(panel.rows))
         share = np.bincount(same)[same] / np.bincount(panel.rows)[panel.rows]
         variance = 1 - panel.row_means(share)
     else:
-        panel = Panel.of(raw, Scoring({}), None)
+        panel = JudgeVotes.of(raw, Scoring({}), None)
         mean = panel.row_means(panel.rescaled())
         variance = mean * (1 - mean)
     spread = np.sqrt(np.maximum(np.nan_to_num(variance, nan=0.25), 0))

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from adjudge.audit.design import Control, Sample
+from adjudge.audit.design import AuditSample, Control
 from adjudge.evaluation import model
 from adjudge.evaluation.scores import Codes, Groups
 from adjudge.losses.base import Floats
@@ -29,7 +29,7 @@ class Engine:
 
     predictors: model.Predictors
     judged: Floats
-    sample: Sample
+    sample: AuditSample
     new_prompts: bool = False
     prompts: Codes | None = None
     seed: int = 0
@@ -39,7 +39,7 @@ class Engine:
         return np.flatnonzero(~np.isnan(self.sample.answers))
 
     @cached_property
-    def fits(self) -> list[model.Fit]:
+    def fits(self) -> list[model.Posterior]:
         rows = self.answered
         return model.fit(self.predictors, rows, self.sample.answers[rows], self._rng(0))
 
@@ -54,13 +54,13 @@ class Engine:
             return np.full((2, len(groups)), np.nan)
         answers, rng = self.sample.answers, self._rng(1)
         known = groups.weights @ np.nan_to_num(answers) + groups.base
-        unknown = sparse.csr_array(groups.weights * np.isnan(answers))
+        unknown = model.weighted(groups.weights, np.isnan(answers))
         draws = known + np.vstack([fit.totals(unknown, rng) for fit in self.fits])
         if self.new_prompts:
             covariance = self._between_prompts(groups, draws.mean(axis=0), unknown)
             return np.clip(draws + model.gaussian(covariance, len(draws), rng), 0, 1)
-        least = known + unknown.minimum(0).sum(axis=1)
-        return np.clip(draws, least, least + abs(unknown).sum(axis=1))
+        middle, reach = known + unknown.sum(axis=1) / 2, abs(unknown).sum(axis=1) / 2
+        return np.clip(draws, middle - reach, middle + reach)
 
     def _between_prompts(self, groups: Groups, means: Floats, unknown: sparse.csr_array) -> Floats:
         """The cluster-robust covariance of the groups' means, expected over the unknown values."""
@@ -70,7 +70,7 @@ class Engine:
         if self.prompts is not None:
             influence = influence @ model.one_hot(self.prompts)
         n = max(influence.shape[1], 2)
-        return (influence @ influence.T).toarray() * n / (n - 1) + fit.covariance(unknown)
+        return (influence @ influence.T).toarray() * n / (n - 1) + model.gram(unknown, fit.noise)
 
     def interval(
         self, groups: Groups, group: int, alpha: float, *, gold_only: bool = False

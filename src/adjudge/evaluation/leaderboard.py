@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ from adjudge.votes.gold import RawGold
 from adjudge.votes.wording import counted, joined, listing, quoted
 
 Columns = dict[str, NDArray[Any]]
+
+LEAST_TO_PART = 5  # answers of a group's own, before they can be said to contradict its votes
+ANYTIME_PRICE = 1.5  # about how much wider a bound is if it must hold at every look
 
 
 @dataclass(frozen=True)
@@ -197,6 +201,8 @@ class Leaderboard:
         A paired design may add a few to complete a prompt. With `groups`, such as a verdict's
         contenders, only their items are drawn. This fits nothing, so it is quick.
         """
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise InputError(f"`n` is {n!r}. Give the number of items to check, 1 or more.")
         sample, everyone, among = self.drawn.sample, self.graded.groups, None
         if groups is not None:
             among = abs(everyone.members[[everyone.find(key) for key in groups]]).sum(axis=0) > 0
@@ -277,7 +283,7 @@ class Leaderboard:
         return (
             f"{likely} Each certified one holds on its own, for the rows of this table, with "
             f"{100 * self.confidence:g}% confidence{ever}, if the audited items are "
-            f"{self.drawn.plan.phrase} and every item's answer {values.format(*ends)}."
+            f"{self.drawn.plan.phrase}, and every item's answer {values.format(*ends)}."
         )
 
     @cached_property
@@ -311,9 +317,15 @@ class Leaderboard:
             return []
         members, errors = groups.members[:, engine.answered], self._errors
         counts = np.maximum(abs(members).sum(axis=1), 1)
+        if not (has_enough := counts >= LEAST_TO_PART).any():
+            return []
         excess = members @ errors / counts
-        variance = np.maximum(abs(members) @ errors**2 / counts - excess**2, errors.var() + 1e-9)
-        is_clear = abs(excess) > -ndtri(0.025 / len(groups)) * np.sqrt(variance / counts)
+        variance = np.maximum(abs(members) @ errors**2 / counts - excess**2, self._noise)
+        # One group that fools the judges shifts the fit for all, so the typical group is the norm.
+        excess -= np.median(excess[has_enough]) if has_enough.sum() > 2 else errors.mean()
+        is_clear = has_enough & (
+            abs(excess) > -ndtri(0.025 / len(groups)) * np.sqrt(variance / counts)
+        )
         # Noisy judges understate every difference, which is no bias against one group.
         raw_gap = self.scale.value(self._draws.mean(axis=0)) - self._judges_figures
         is_clear &= excess * (raw_gap - np.nanmedian(raw_gap)) > 0
@@ -439,6 +451,11 @@ class Leaderboard:
         return (self._engine.sample.answers - self._engine.from_judges)[self._engine.answered]
 
     @property
+    def _noise(self) -> float:
+        """The mean square of those errors, with room for a large one that has not been seen."""
+        return float(self._errors @ self._errors + 0.5) / (self.n_gold + 1)
+
+    @property
     def _alpha(self) -> float:
         return alpha_of(self.confidence)
 
@@ -501,12 +518,14 @@ class Leaderboard:
         leads = (self._draws[:, [leader]] - self._draws[:, rivals]) * self._sign
         leads += margin / self.scale.span
         duels = [(rival, leader) if self.lower_is_better else (leader, rival) for rival in rivals]
-        is_open = np.array([not self._least_lead(a, b, alpha) > -margin for a, b in duels])
-        if not is_open.any():
+        passed = takewhile(lambda duel: self._least_lead(duel[0], duel[1], alpha) > -margin, duels)
+        if (first_open := len(list(passed))) == len(rivals):
             sure = f"With {100 * self.confidence:g}% confidence"
-            return Verdict(f"{sure}, {name} is {claim}.", keys[leader], settled=True)
-        contenders = [leader, *rivals[is_open]]
-        more = self._more_answers(contenders, leads.mean(axis=0)[is_open], alpha)
+            where = " on these prompts" if self.new_prompts else ""
+            return Verdict(f"{sure}, {name} is {claim}{where}.", keys[leader], settled=True)
+        contenders, more = self._shortfall(
+            np.append(leader, rivals[first_open:]), leads.mean(axis=0)[first_open:], alpha
+        )
         chance = percent(float((leads > 0).all(axis=1).mean()), way="").replace("100%", ">99%")
         start = f"It is not certified that {name} is {claim} (estimated chance {chance})"
         if not self.scale.is_known:
@@ -520,30 +539,30 @@ class Leaderboard:
         open_keys = tuple(keys[group] for group in contenders)
         return Verdict(f"{start}; {end}.", keys[leader], False, more, open_keys)
 
-    def _more_answers(self, contenders: list[int], leads: Floats, alpha: float) -> int | None:
-        """The answers that would certify these leads of the first group, if they are as estimated.
+    def _shortfall(self, groups: Codes, leads: Floats, alpha: float) -> tuple[Codes, int | None]:
+        """The groups that need more answers to certify these leads of the first, and how many.
 
-        A betting bound's margin is about the normal one, plus a term for the answers' range.
+        The second is known to need some. A betting bound's margin is taken to be the normal one,
+        plus a term for the answers' range.
         """
-        groups, sample = self.graded.groups, self.drawn.sample
-        members, sizes = abs(groups.members[contenders]), groups.sizes[contenders]
+        everyone, sample = self.graded.groups, self.drawn.sample
+        members, sizes = abs(everyone.members[groups]), everyone.sizes[groups]
         have = members @ (~np.isnan(sample.answers) & ~sample.chosen)
         left = members @ np.isnan(sample.answers)
         if (leads <= 0).any() or not left.any():
-            return None
+            return groups, None
         n = np.unique(np.rint(np.geomspace(1, sizes.max(), 200)))[:, None]
         unseen = np.maximum(1 - n / sizes, 0)
-        unseen = (unseen[:, :1] + unseen[:, 1:]) / 2
-        variance = (self._errors @ self._errors + 0.5) / (self.n_gold + 1)
+        per_answer = (unseen[:, :1] + unseen[:, 1:]) / 2 / n
         margin = (
-            -ndtri(alpha) * np.sqrt(2 * variance * unseen / n) - math.log(alpha) * unseen / n / 2
+            -ndtri(alpha) * np.sqrt(2 * self._noise * per_answer) - math.log(alpha) * per_answer / 2
         )
-        needed = n[((1.5 if sample.anytime else 1) * margin < leads).argmax(axis=0), 0]
-        # The rivals are not settled, whatever the approximation says.
-        needed = np.maximum(needed, 1.2 * np.minimum(have[0], have[1:]) + 1)
-        more = np.clip(np.append(needed.max(), needed) - have, 0, left).sum()
-        total = np.sum((members.sum(axis=0) > 0) & np.isnan(sample.answers))
-        return int(min(max(float(f"{more:.2g}"), 1), total))
+        needed = n[((ANYTIME_PRICE if sample.anytime else 1) * margin < leads).argmax(axis=0), 0]
+        needed[0] = max(needed[0], 1.2 * have[:2].min() + 1)
+        is_open = np.append(True, needed > np.minimum(have[0], have[1:]))
+        more = np.clip(np.append(needed.max(), needed) - have, 0, left)[is_open].sum()
+        unanswered = np.sum((members[is_open].sum(axis=0) > 0) & np.isnan(sample.answers))
+        return groups[is_open], int(min(max(float(f"{more:.2g}"), 1), unanswered))
 
     def _position_bias(self, judge: int, votes: Floats) -> tuple[float, float]:
         """A judge's lean to the output that it saw first, and how often its two orders agree.

@@ -13,6 +13,7 @@ effects and noise fade near the ends of the scale, as they do under a logistic l
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,48 +53,119 @@ class Predictors:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """One form of the model. A row's value is `offset + design @ β + prompts @ effects + noise`.
+class Terms:
+    """The columns that both forms of the model share.
 
     Attributes:
-        dense: Rows × covariates, the first columns of the design.
-        levels: Rows × levels, the others.
+        covariates: Rows × covariates.
+        levels: Rows × the levels of all the factors.
+        prompts: Rows × prompts.
+        offset: The prior mean of their sum on each row.
+        term_of: The term of the intercept, the main slope, each covariate and each level.
+        medians: The median prior scale of each term, and last, that of the prompts.
+    """
+
+    covariates: Floats
+    levels: sparse.csr_array
+    prompts: sparse.csr_array
+    offset: Floats
+    term_of: NDArray[np.intp]
+    medians: Floats
+
+    @classmethod
+    def of(cls, predictors: Predictors, steeper: float) -> "Terms":
+        index, factors = predictors.index, predictors.factors
+        apart = predictors.judges - index[:, None]
+        # The mean of a few rows is mostly their own noise, so it is shrunk.
+        shares = [sparse.diags_array(1 / (abs(factor).sum(axis=0) + 10)) for factor in factors]
+        means = [f @ (share @ (f.T @ index)) for f, share in zip(factors, shares, strict=True)]
+        blocks = [(apart, JUDGE), *((mean[:, None], LEVEL_MEAN) for mean in means)]
+        blocks.append((factors[0] @ (shares[0] @ (factors[0].T @ apart)), JUDGE_LEVEL_MEAN))
+        prompts = sparse.csr_array((len(index), 0))
+        if (codes := predictors.prompts) is not None:
+            others = (np.bincount(codes, index)[codes] - index) / np.bincount(codes)[codes]
+            prompts = one_hot(codes)
+            blocks.append((others[:, None], PROMPT_MEAN))
+        columns, medians = zip(*blocks, strict=True)
+        sizes = [2, *(block.shape[1] for block in (*columns, *factors))]
+        return cls(
+            np.hstack(columns),
+            sparse.hstack(factors, format="csr"),
+            prompts,
+            steeper * means[0],
+            np.repeat(np.arange(len(sizes)), sizes),
+            np.array([FLAT, *medians, *[LEVEL] * len(factors), PROMPT]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """One form of the model: value = mean + β₀ + β₁·main + gain·(the shared terms) + noise."""
+
+    terms: Terms
+    mean: float
+    main: Floats
+    gain: Floats
+
+    def design(self, weights: sparse.csr_array) -> tuple[Floats, Floats, sparse.csr_array]:
+        """For some weighted sums of rows: their prior mean, and their weights on β and prompts."""
+        terms, total, gained = self.terms, weights.sum(axis=1), weighted(weights, self.gain)
+        on_terms = gained @ terms.covariates, (gained @ terms.levels).toarray()
+        prior = self.mean * total + gained @ terms.offset
+        return (
+            prior,
+            np.column_stack([total, weights @ self.main, *on_terms]),
+            gained @ terms.prompts,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The posterior of one form of the model.
+
+    Attributes:
         noise: The variance of each row's noise, at the posterior mean.
         coefficients: β, as draws × columns.
-        prompts: Rows × prompts.
         prompt_effects: Prompts × (1 + columns); the mean of the effects is this times (1, -β).
         prompt_variance: The posterior variance of each prompt's effect, given β.
     """
 
-    offset: Floats
-    dense: Floats
-    levels: sparse.csr_array
+    form: Form
     noise: Floats
     coefficients: Floats
-    prompts: sparse.csr_array
     prompt_effects: sparse.csr_array
     prompt_variance: Floats
 
     def totals(self, weights: sparse.csr_array, rng: np.random.Generator) -> Floats:
         """Draws × sums of `weights @ values`, for weights on rows without an answer."""
-        on_prompts = weights @ self.prompts
+        prior, design, on_prompts = self.form.design(weights)
         through_prompts = (on_prompts @ self.prompt_effects).toarray()
-        design = np.hstack([weights @ self.dense, (weights @ self.levels).toarray()])
         means = self.coefficients @ (design - through_prompts[:, 1:]).T
-        means += weights @ self.offset + through_prompts[:, 0]
-        return means + gaussian(self.covariance(weights), len(means), rng)
-
-    def covariance(self, weights: sparse.csr_array) -> Floats:
-        """The covariance of such sums, given β."""
-        on_prompts = weights @ self.prompts
-        from_prompts = (on_prompts * self.prompt_variance) @ on_prompts.T
-        return ((weights * self.noise) @ weights.T + from_prompts).toarray()
+        covariance = gram(weights, self.noise) + gram(on_prompts, self.prompt_variance)
+        return means + prior + through_prompts[:, 0] + gaussian(covariance, len(means), rng)
 
     def predict(self) -> Floats:
         """Each row's expected value, were it without an answer."""
-        mean, n_dense = self.coefficients.mean(axis=0), self.dense.shape[1]
-        fixed = self.offset + self.dense @ mean[:n_dense] + self.levels @ mean[n_dense:]
-        return fixed + self.prompts @ (self.prompt_effects @ np.append(1, -mean))
+        form, terms, beta = self.form, self.form.terms, self.coefficients.mean(axis=0)
+        slopes, effects = np.split(beta[2:], [terms.covariates.shape[1]])
+        shared = terms.offset + terms.covariates @ slopes + terms.levels @ effects
+        shared += terms.prompts @ (self.prompt_effects @ np.append(1, -beta))
+        return form.mean + beta[0] + beta[1] * form.main + form.gain * shared
+
+
+def weighted(matrix: sparse.csr_array, factors: NDArray[Any]) -> sparse.csr_array:
+    """The matrix with each column multiplied by its factor."""
+    cells = matrix.data * factors[matrix.indices], matrix.indices, matrix.indptr
+    return sparse.csr_array(cells, shape=matrix.shape)
+
+
+def gram(matrix: sparse.csr_array, variances: Floats) -> Floats:
+    """The covariance of `matrix @ x`, where the entries of x are independent."""
+    scaled = weighted(matrix, np.sqrt(variances))
+    if 10 * scaled.nnz < np.prod(scaled.shape):
+        return (scaled @ scaled.T).toarray()
+    dense = scaled.toarray()
+    return dense @ dense.T
 
 
 def gaussian(covariance: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
@@ -106,64 +178,31 @@ def gaussian(covariance: Floats, n_draws: int, rng: np.random.Generator) -> Floa
 
 def fit(
     predictors: Predictors, rows: NDArray[np.intp], values: Floats, rng: np.random.Generator
-) -> list[Fit]:
+) -> list[Posterior]:
     """Both forms of the model, given the `values` in [0, 1] of some `rows`."""
-    index, n_rows = predictors.index, len(predictors.index)
-    spread = np.sqrt((values.var() * len(rows) + _unseen_squares(values)) / len(rows))
-    expected = from_judges(predictors, rows, values)
-
-    columns, terms = [predictors.judges - index[:, None]], [JUDGE]
-    offset = np.zeros(n_rows)
+    index, prior_squares = predictors.index, _unseen_squares(values)
+    spread = np.sqrt(values.var() + prior_squares / len(rows))
     # Noise in the judges flattens the slope between rows, but not the slope between groups.
-    correlation = np.mean(index[rows] * (values - values.mean())) / spread
-    steeper = STEEPER * spread * (1 - abs(correlation)) * correlation / (abs(correlation) + 0.15)
-    for place, factor in enumerate(predictors.factors):
-        sizes = np.maximum(abs(factor).sum(axis=0), 1)
-        # The mean of a few rows is mostly their own noise.
-        means = factor @ ((factor.T @ np.c_[index, columns[0]]) / (sizes[:, None] + 10))
-        columns.append(means[:, :1])
-        terms.append(LEVEL_MEAN)
-        if place == 0:
-            offset = steeper * means[:, 0]
-            columns.append(means[:, 1:])
-            terms.append(JUDGE_LEVEL_MEAN)
-    prompts = sparse.csr_array((n_rows, 0))
-    if predictors.prompts is not None:
-        prompts = one_hot(predictors.prompts)
-        others = np.bincount(predictors.prompts, index)[predictors.prompts] - index
-        columns.append((others / np.bincount(predictors.prompts)[predictors.prompts])[:, None])
-        terms.append(PROMPT_MEAN)
-
-    covariates = np.hstack(columns)
-    levels = sparse.hstack(predictors.factors, format="csr")
-    sizes = [2, *(block.shape[1] for block in (*columns, *predictors.factors))]
-    medians = np.array([FLAT, *terms, *[LEVEL] * len(predictors.factors), PROMPT])
-    term_of = np.repeat(np.arange(len(sizes)), sizes)
+    r = np.mean(index[rows] * (values - values.mean())) / spread
+    terms = Terms.of(predictors, STEEPER * spread * max(1 - abs(r), 0) * r / (abs(r) + 0.15))
+    expected = from_judges(predictors, rows, values)
+    variance = expected * (1 - expected)
+    linear = Form(terms, values.mean(), index, np.ones(len(index)))
+    fading = Form(
+        terms,
+        values.mean(),
+        (expected - expected.mean()) / max(expected.std(), 0.1 * spread),
+        LEAST_GAIN + (1 - LEAST_GAIN) * variance / variance.mean(),
+    )
     fits = []
-    for fading in (False, True):
-        gain, main = np.ones(n_rows), index
-        if fading:
-            variance = expected * (1 - expected)
-            gain = LEAST_GAIN + (1 - LEAST_GAIN) * variance / variance.mean()
-            main = (expected - expected.mean()) / max(expected.std(), 0.1 * spread)
-        dense = np.c_[np.ones(n_rows), main, covariates * gain[:, None]]
-        scaled, on_prompts = (sparse.csr_array(m * gain[:, None]) for m in (levels, prompts))
-        design = np.c_[dense[rows], scaled[rows].toarray()]
-        centre = values.mean() + offset * gain
-        squares = (values - expected[rows]) ** 2 / gain[rows]
-        noise = gain * _group_noise(predictors.factors[0], rows, squares)
-        chain = _Chain(
-            np.c_[values - centre[rows], design],
-            noise[rows],
-            on_prompts[rows],
-            term_of,
-            medians,
-            _unseen_squares(values),
-        )
+    for form in linear, fading:
+        squares = (values - expected[rows]) ** 2 / form.gain[rows]
+        noise = form.gain * _group_noise(predictors.factors[0], rows, squares)
+        prior, design, prompts = form.design(one_hot(rows, len(index)))
+        data = np.c_[values - prior, design]
+        chain = _Chain(data, noise[rows], prompts, terms.term_of, terms.medians, prior_squares)
         draws, level, effects, effect_variance = chain.run(rng)
-        fits.append(
-            Fit(centre, dense, scaled, level * noise, draws, on_prompts, effects, effect_variance)
-        )
+        fits.append(Posterior(form, level * noise, draws, effects, effect_variance))
     return fits
 
 
@@ -224,10 +263,10 @@ class _Chain:
     ) -> None:
         """`data` is answers × (1 + columns): the values, then the design."""
         self.term_of, self.medians, self.n = term_of, medians, len(data)
-        weighted = data / noise[:, None]
-        self.gram = data.T @ weighted
+        precise = data / noise[:, None]
+        self.gram = data.T @ precise
         self.gram[0, 0] += prior_squares
-        self.by_prompt = sparse.csr_array(prompts.T @ sparse.csr_array(weighted))
+        self.by_prompt = sparse.csr_array(prompts.T @ sparse.csr_array(precise))
         self.prompt_precision = (prompts**2).T @ (1 / noise)
         # Prompts of about the same precision share one Gram matrix, to keep each step cheap.
         seen = np.flatnonzero(self.prompt_precision)
@@ -243,10 +282,10 @@ class _Chain:
         """The log evidence, the precision's factor, the whitened mean and the sum of squares."""
         scales = (self.medians * np.exp(SCALE_SPREAD * logs)) ** 2
         prior, ratio = scales[self.term_of] * local, scales[-1] * self.band_precision
-        gram = self.gram - ((ratio / (1 + ratio)) @ self.band_grams).reshape(self.gram.shape)
-        factor = cholesky(gram[1:, 1:] + np.diag(1 / prior), lower=True, check_finite=False)
-        mean = solve_triangular(factor, gram[1:, 0], lower=True, check_finite=False)
-        squares = gram[0, 0] - mean @ mean
+        moments = self.gram - ((ratio / (1 + ratio)) @ self.band_grams).reshape(self.gram.shape)
+        factor = cholesky(moments[1:, 1:] + np.diag(1 / prior), lower=True, check_finite=False)
+        mean = solve_triangular(factor, moments[1:, 0], lower=True, check_finite=False)
+        squares = moments[0, 0] - mean @ mean
         volume = 2 * np.log(factor.diagonal()).sum() + np.log(prior).sum()
         volume += self.band_sizes @ np.log1p(ratio)
         return -(volume + (self.n + 2) * np.log(squares)) / 2, factor, mean, squares

@@ -193,9 +193,9 @@ class Scoring:
         """The worth of each cell, which is NaN where it is blank or says that a judge failed."""
         if column.is_coded or column.cells.dtype.kind not in "fiub" or self._maps_numbers(blanks):
             keys = [class_key(value) for value in as_values(column.distinct)]
-            # A score, such as the chance of the positive class, is no other class.
-            has_scores = any(isinstance(key, float) for key in keys)
-            worth = [math.nan if key in blanks else self._worth(key, has_scores) for key in keys]
+            # Scores, such as the chance of the positive class, are no other classes.
+            are_scores = not self._maps_numbers(set()) or any(isinstance(k, float) for k in keys)
+            worth = [math.nan if key in blanks else self._worth(key, are_scores) for key in keys]
             return self._spread(column, worth, rows, who)
         values = column.cells.astype(float)
         return np.where(np.isfinite(values), values, np.nan)
@@ -211,15 +211,15 @@ class Scoring:
 
     def _maps_numbers(self, blanks: set[Hashable]) -> bool:
         keys = (*self.points, *blanks)
-        return self.otherwise is not None or any(isinstance(key, int | float) for key in keys)
+        return any(isinstance(key, int | float) for key in keys)
 
-    def _worth(self, key: Hashable, has_scores: bool) -> float:
+    def _worth(self, key: Hashable, are_scores: bool) -> float:
         """Infinite for an answer that has no worth."""
-        if isinstance(key, int | float) and has_scores and self.otherwise is not None:
+        if isinstance(key, int | float) and are_scores and self.otherwise is not None:
             return key
-        if key in self.points or self.otherwise is not None:
+        if key in self.points or (self.otherwise is not None and key not in SPECIAL):
             return self.points.get(key, 0.0)
-        return key if isinstance(key, int | float) else math.inf
+        return key if isinstance(key, int | float) and self.otherwise is None else math.inf
 
     def _spread(self, column: Column, worth: list[float], rows: Codes, who: str) -> Floats:
         values = np.array([*worth, math.nan])[column.codes]
@@ -249,7 +249,7 @@ class Scoring:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class JudgeVotes:
     """The judges' votes as numbers: a row, a judge and a value for each."""
 
     names: NDArray[Any]
@@ -262,9 +262,10 @@ class Panel:
     @classmethod
     def of(
         cls, raw: RawVotes, scoring: Scoring, abstain: Any, flipped: Sequence[int] = ()
-    ) -> "Panel":
+    ) -> "JudgeVotes":
         blanks = (set(SPECIAL) - {-1} - set(scoring.points)) | set(map(class_key, as_list(abstain)))
-        blanks |= {-1} if raw.minus_one_abstains else set()
+        is_class_code = raw.minus_one_abstains or scoring.otherwise is not None
+        blanks |= {-1} - set(scoring.points) if is_class_code else set()
         n, parts, n_dropped = len(raw.items), [(np.zeros(0, np.intp),) * 2 + (np.zeros(0),)], 0
         flips = np.zeros(len(raw.sources), dtype=bool)
         flips[list(flipped)] = True
@@ -318,7 +319,8 @@ class Panel:
         """
         k, judges = len(self.names), self.judges
         counts = np.maximum(np.bincount(judges, minlength=k), 1)
-        z = self.values - (np.bincount(judges, self.values, k) / counts)[judges]
+        z = self.rescaled()
+        z -= (np.bincount(judges, z, k) / counts)[judges]
         spread = np.sqrt(np.bincount(judges, z**2, k) / counts)
         z /= np.where(self.ranges[1] > self.ranges[0], spread, np.inf)[judges]
         apart, loadings = np.zeros((self.n_rows, 0)), np.ones(k)

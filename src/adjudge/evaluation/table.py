@@ -15,7 +15,7 @@ from adjudge.evaluation.model import Predictors, one_hot
 from adjudge.evaluation.scores import (
     Codes,
     Groups,
-    Panel,
+    JudgeVotes,
     Scoring,
     check_group_count,
     detail,
@@ -27,6 +27,8 @@ from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.options import as_list
 from adjudge.votes.spelling import class_key
 from adjudge.votes.wording import listing, quoted
+
+_FIGURES = {"estimate", "low", "high", "judges", "humans", "n_items", "n_gold"}
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ class Graded:
 
     raw: RawVotes
     scoring: Scoring
-    panel: Panel
+    panel: JudgeVotes
     groups: Groups
     cells: tuple[Groups, Codes] | None
     prompts: Codes | None
@@ -169,7 +171,7 @@ class Graded:
         scoring = Scoring.of(points, positive, sides)
         _check_positive(raw, positive)
         flipped, twins = _swapped(raw.sources.tolist(), swapped)
-        panel = Panel.of(raw, scoring, abstain, flipped)
+        panel = JudgeVotes.of(raw, scoring, abstain, flipped)
         prompts = (
             None if paired_on is None else column(paired_on, "paired_on").codes.astype(np.intp)
         )
@@ -178,6 +180,8 @@ class Graded:
             *panel.standardised(), list(map(sparse.csr_array, levels)), None if sides else prompts
         )
         roles = tuple(str(name) for role in (by, versus, slices) for name in as_list(role))
+        if taken := _FIGURES.intersection(roles):
+            raise InputError(f"The leaderboard has a column {listing(taken)} too. Rename yours.")
         return cls(raw, scoring, panel, groups, cells, prompts, predictors, twins, roles)
 
     @property

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from adjudge.audit.design import Control, Design, Sample
+from adjudge.audit.design import AuditDesign, AuditSample, Control
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError, prints_remedies
-from adjudge.evaluation.drawing import as_drawn, checked, columns_of, lots_of
+from adjudge.evaluation.drawing import as_drawn, checked, columns_of, lots_of, without_placeholders
 from adjudge.evaluation.engine import Engine
 from adjudge.evaluation.model import Predictors
 from adjudge.evaluation.scores import Groups, check_group_count, detail, group_text
@@ -40,7 +40,7 @@ _STEPS = 200  # probabilities are rounded to so many steps, so that a histogram 
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals:
+class ShareIntervals:
     """An estimate and its limits for each class."""
 
     estimate: Floats
@@ -73,7 +73,7 @@ class ClassShares:
     estimate: Floats
     low: Floats
     high: Floats
-    gold_only: Intervals
+    gold_only: ShareIntervals
     confidence: float
     n_audit: int
     library: str = "pandas"
@@ -171,8 +171,8 @@ def _from_histograms(task: Task, settings: Settings) -> ClassShares:
         # The gold comes first, and then a row for each step that some other item is on.
         present = np.flatnonzero(unchecked[code])
         rows, guess = np.arange(n + len(present)), np.append(steps[:, code], present) / _STEPS
-        sample = Sample(
-            Design(np.append(lots, np.ones(len(present)))),
+        sample = AuditSample(
+            AuditDesign(np.append(lots, np.ones(len(present)))),
             np.append(gold.answers == code, np.full(len(present), np.nan)),
             np.append(~np.isin(gold.rows, checks.rows), np.zeros(len(present), dtype=bool)),
             maybe_later=len(chosen_later(gold, checks)) > 0,
@@ -198,7 +198,8 @@ def _from_rows(
     """For groups, and for an audit of any design."""
     options, classes = request.options, listed_classes(request.classes)
     of_item = [*by, *columns_of(strata, chances)]
-    raw = load_raw(request.votes, request.gold, options, classes=classes, of_item=of_item)
+    gold = request.gold if -1 in (classes or ()) else without_placeholders(request.gold)
+    raw = load_raw(request.votes, gold, options, classes=classes, of_item=of_item)
     plain_gold = tuple(replace(part, design={}) for part in raw.answers)
     votes = finish(replace(raw, answers=plain_gold), [], classes, options)
     codes, seed = np.full(votes.n_items, np.nan), settings.seed
@@ -238,13 +239,13 @@ def _asked(n_classes: int) -> range:
     return range(1 if n_classes == 2 else n_classes)
 
 
-def _completed(figures: Floats, n_classes: int) -> tuple[Floats, Floats, Floats, Intervals]:
+def _completed(figures: Floats, n_classes: int) -> tuple[Floats, Floats, Floats, ShareIntervals]:
     """From classes asked × (with votes, without) × (estimate, low, high) × any groups."""
     if n_classes == 2:
         figures = np.concatenate([figures, 1 - figures[:, :, [0, 2, 1]]])
     (estimate, low, high), plain = np.moveaxis(np.clip(figures, 0, 1).round(12), 0, -1)
     estimate = estimate / np.maximum(estimate.sum(axis=-1, keepdims=True), 1e-12)
-    return np.clip(estimate, low, high), low, high, Intervals(*plain)
+    return np.clip(estimate, low, high), low, high, ShareIntervals(*plain)
 
 
 def _as_steps(proba: Floats) -> Ints:
