@@ -15,8 +15,9 @@ import numpy as np
 from panels import geometric_mean, print_table, read_panels
 
 import adjudge
+from adjudge.routing.batch import plan_votes
 from adjudge.routing.mixture import fit_mixture
-from adjudge.routing.value import VoteValue, plan_votes
+from adjudge.routing.value import VoteValue
 
 GOLD = (0, 30, 100, 300)
 MOST_ITEMS = 3_000

@@ -101,11 +101,12 @@ def test_calls_overlap_and_may_be_asynchronous(router):
 def test_failures_are_counted_and_others_are_asked(router):
     new = Judges(200)
     broken = {"a": lambda row: 1 / 0, "copy": lambda row: ["eggs"], "poor": lambda row: None}
-    result = router.label(range(200), new.sources | broken)
-    assert result.sources["failures"].tolist() == [*result.sources["calls"][:2], 0, 0, 0]
-    assert result.n_failures >= 200
+    flaky = {"b": lambda row: new.sources["b"](row) if row % 2 else "eggs"}
+    result = router.label(range(200), new.sources | broken | flaky, workers=1)
+    assert result.sources["failures"].tolist() == [50, 50, 100, 0, 0]
+    assert result.sources["calls"].tolist()[:3] == [50, 50, 200]
     assert result.covered.all()
-    assert "ZeroDivisionError" in result.notes[0]
+    assert "asked no more. On the item '0': ZeroDivisionError" in result.notes[0]
     assert "eggs" in result.notes[1]
     with pytest.raises(adjudge.InputError, match=r"No source gave a vote.*ZeroDivisionError"):
         router.label(range(5), broken)

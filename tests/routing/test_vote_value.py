@@ -8,8 +8,9 @@ import pytest
 
 import adjudge
 from adjudge.losses import Costs, ZeroOne
+from adjudge.routing.batch import _outcomes
 from adjudge.routing.mixture import VoteMixture, fit_mixture
-from adjudge.routing.value import VoteValue, _outcomes
+from adjudge.routing.value import VoteValue
 from adjudge.votes import DenseTable
 
 
@@ -87,6 +88,14 @@ def test_chosen_votes_beat_twice_as_many_spread_evenly(crowd, sim):
     shown[rows, sources] = votes[rows, sources]
     errors = [np.mean(adjudge.label(table).labels != truth) for table in (shown, even)]
     assert errors[0] < errors[1]
+
+
+def test_workers_that_nothing_has_checked_share_the_work(crowd, sim):
+    votes = crowd[0]
+    single = np.where(sim.rng.integers(12, size=(len(votes), 1)) == np.arange(12), votes, -1)
+    shares = adjudge.next_votes(single, budget=600)["source"].value_counts(normalize=True)
+    assert len(shares) == 12
+    assert shares.max() < 0.25
 
 
 def test_a_batch_keeps_to_its_budget_and_its_limits(crowd):

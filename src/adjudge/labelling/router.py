@@ -19,10 +19,11 @@ from adjudge.labelling.labels import Labels
 from adjudge.labelling.review_queue import ReviewQueue
 from adjudge.losses import ZeroOne
 from adjudge.losses.base import Floats, Ints
+from adjudge.routing.batch import plan_votes
 from adjudge.routing.calls import Caller, Replies
 from adjudge.routing.mixture import fit_mixture
 from adjudge.routing.policy import Policy, fit_policy
-from adjudge.routing.value import Mask, VoteValue, checked_prices, has_voted, plan_votes
+from adjudge.routing.value import Mask, VoteValue, checked_prices, has_voted
 from adjudge.tasks.base import Request, Task
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.classes import ClassTask
@@ -152,14 +153,10 @@ class Router:
         batches = np.split(np.arange(len(inputs)), range(size, len(inputs), size))
         with nullcontext() if log is None else self._replies.logged(log):
             table = SparseTable(vstack(list(map(route_batch, batches)), "csr"), len(classes))
-        for source, example in sorted(caller.first_failures.items()):
-            failed = f"failed in {caller.failures[source]:,} of {caller.calls[source]:,} calls"
-            notes.append(f"The source {quoted(model.sources[source])} {failed}: {example}.")
+        notes += caller.notes()
         self._replies = Replies()
         if not table.n_votes:
             raise InputError(" ".join(["No source gave a vote. Check the `sources`.", *notes]))
-        if caller.reused:
-            notes.append(f"Reused the replies to {counted(caller.reused, 'earlier call')}.")
         if n_silent := int(np.count_nonzero(np.diff(table.hot.indptr) == 0)):
             notes.append(f"{counted(n_silent, 'item')} got no vote, and so no real label.")
         votes = Votes(
@@ -326,7 +323,10 @@ def plan_batch(
         fit_mixture(evidence.table.take(rows), proba[rows], seed)[0], model.loss, each
     )
     pool = np.delete(np.arange(len(evidence)), sample.gold.rows)
-    chosen, asked = plan_votes(value, evidence.table.take(pool), proba[pool], budget, per_source)
+    if not len(pool):
+        raise InputError("Every item has a known answer already, so none needs a vote.")
+    table, proba = evidence.table.take(pool), proba[pool]
+    chosen, asked = plan_votes(value, table, proba, budget, per_source=per_source, seed=seed)
     if not len(chosen):
         raise InputError(
             "No vote is left to ask for: every source that the `budget` can pay has voted on every "

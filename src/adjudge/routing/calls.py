@@ -6,7 +6,7 @@ import inspect
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -25,11 +25,12 @@ from adjudge.votes import Codebook
 from adjudge.votes.codebook import ABSTAINS, UNLISTED
 from adjudge.votes.column import as_values
 from adjudge.votes.ids import id_texts
-from adjudge.votes.wording import quoted
+from adjudge.votes.wording import counted, listing, quoted
 
 Key = tuple[str, str, str]
 _KEY_FIELDS = ("item", "source", "fingerprint")
 _LINE_START = b'{"item": '
+_PATIENCE = 50
 _STARTING_LOOP = threading.Lock()
 
 
@@ -83,9 +84,8 @@ class Caller:
     """Asks sources about items, and counts what comes of it.
 
     Attributes:
+        calls: For each source, how often it was asked.
         failures: For each source, how often it raised an error or gave no class.
-        first_failures: For each source that failed, a description of its first failure.
-        reused: How many of the replies were known already.
     """
 
     def __init__(
@@ -102,54 +102,70 @@ class Caller:
         self.fingerprints = list(map(_fingerprint, items))
         self.codebook, self.classes = codebook, as_values(codebook.classes)
         self.calls, self.failures = np.zeros((2, len(names)), np.intp)
-        self.first_failures: dict[int, str] = {}
-        self.reused = 0
+        self._first_failures: dict[int, str] = {}
+        self._n_reused, self._lock = 0, threading.Lock()
 
     def ask(self, rows: Ints, sources: Ints, workers: int) -> Ints:
         """The class code of each reply, or -1. If it is interrupted, running calls finish first."""
-        pairs = list(zip(rows.tolist(), sources.tolist(), strict=True))
-        keys = [(self.ids[row], self.names[s], self.fingerprints[row]) for row, s in pairs]
-        new = [at for at, key in enumerate(keys) if key not in self.replies.known]
-        errors: dict[int, str] = {}
-
-        def call(at: int) -> None:
-            row, source = pairs[at]
-            try:
-                reply = self.functions[source](self.items[row])
-                if inspect.iscoroutine(reply):
-                    with _STARTING_LOOP:
-                        loop = _event_loop()
-                    reply = asyncio.run_coroutine_threadsafe(reply, loop).result()
-            except Exception as error:
-                errors[at] = f"raised {type(error).__name__}: {str(error)[:200]}"
-            else:
-                self.replies.add(keys[at], self._plain(reply))
-
         pool = ThreadPoolExecutor(workers)
         try:
-            for _ in tracked((map if workers == 1 else pool.map)(call, new), len(new), "Asking"):
-                pass
+            replies = (map if workers == 1 else pool.map)(
+                self._reply, rows.tolist(), sources.tolist()
+            )
+            return self.codebook.lookup(tracked(replies, len(rows), "Asking")).clip(ABSTAINS)
         finally:
             pool.shutdown(cancel_futures=True)
 
-        replies = [self.replies.known.get(key) for key in keys]
-        codes = self.codebook.lookup(replies)
-        for at in np.flatnonzero(codes == UNLISTED).tolist():
-            errors[at] = f"returned {quoted(replies[at])}, which is no class"
-        for at, error in sorted(errors.items()):
-            self.failures[sources[at]] += 1
-            self.first_failures.setdefault(pairs[at][1], f"on {quoted(keys[at][0])} it {error}")
-        self.calls += np.bincount(sources, minlength=len(self.calls))
-        self.reused += len(keys) - len(new)
-        return codes.clip(ABSTAINS)
+    def notes(self) -> list[str]:
+        """Plain sentences on the failures, and on the replies that were known already."""
+        notes = [
+            f"The source {quoted(self.names[source])} failed in {self.failures[source]:,} of "
+            f"{counted(self.calls[source], 'call')}"
+            f"{', and was asked no more' if self._is_broken(source) else ''}. {example}."
+            for source, example in sorted(self._first_failures.items())
+        ]
+        if self._n_reused:
+            notes.append(f"Reused the replies to {counted(self._n_reused, 'earlier call')}.")
+        return notes
 
-    def _plain(self, reply: Any) -> Any:
-        """A class in the model's spelling, None to abstain, or else the reply as text."""
-        try:
-            code = self.codebook.lookup([reply])[0]
-        except TypeError:  # a list or another value that cannot be hashed
-            code = UNLISTED
-        return self.classes[code] if code >= 0 else None if code == ABSTAINS else str(reply)
+    def _reply(self, row: int, source: int) -> Any:
+        """A class in the model's spelling, or None."""
+        key = self.ids[row], self.names[source], self.fingerprints[row]
+        is_known, failure = key in self.replies.known, None
+        if not is_known:
+            with self._lock:
+                if self._is_broken(source):
+                    return None
+            try:
+                reply = self._call(row, source)
+            except Exception as error:
+                failure = (
+                    f"On the item {quoted(key[0])}: {type(error).__name__}: {str(error)[:200]}"
+                )
+            else:
+                self.replies.add(key, reply)
+        with self._lock:
+            self.calls[source] += 1
+            self._n_reused += is_known
+            if failure is not None:
+                self.failures[source] += 1
+                self._first_failures.setdefault(source, failure)
+        return self.replies.known.get(key)
+
+    def _call(self, row: int, source: int) -> Any:
+        reply = self.functions[source](self.items[row])
+        if inspect.iscoroutine(reply):
+            with _STARTING_LOOP:
+                loop = _event_loop()
+            reply = asyncio.run_coroutine_threadsafe(reply, loop).result()
+        code = self.codebook.lookup([reply])[0] if isinstance(reply, Hashable) else UNLISTED
+        if code == UNLISTED:
+            raise ValueError(f"the reply {quoted(reply)} is none of {listing(self.classes)}")
+        return None if code == ABSTAINS else self.classes[code]
+
+    def _is_broken(self, source: int) -> bool:
+        """Replies in a wrong form cost money, so a source that has only ever failed is given up."""
+        return bool(self.failures[source] == self.calls[source] >= _PATIENCE)
 
 
 def _fingerprint(item: Any) -> str:

@@ -23,7 +23,7 @@ from adjudge.votes import Table
 
 _COMPONENTS = 256
 _MAX_CELLS = 100_000_000
-_PRIOR_VOTES = 8  # how many votes' worth of the usual behaviour each source starts with
+PRIOR_VOTES = 8  # how many votes' worth of the usual behaviour each source starts with
 _PROBE_ITEMS, _PROBE_VOTES = 400, 6  # the smoothing is tuned on as few votes as a router sees
 _CONCENTRATIONS = (1000, 16, 4, 1, 0.25)
 _OWN_SHARES = (0, 0.2, 0.4, 0.6, 0.75, 0.9, 0.98)
@@ -119,7 +119,7 @@ def _confusions(table: Table, proba: Floats) -> Floats:
     k = table.n_classes
     counts = (table.hot.T @ proba).reshape(-1, k, k)
     pooled = normalised(counts.sum(axis=0) + 0.5 + np.eye(k))
-    return normalised(counts + _PRIOR_VOTES * pooled, axis=1)
+    return normalised(counts + PRIOR_VOTES * pooled, axis=1)
 
 
 def _probe(table: Table, seed: int) -> tuple[Ints, csr_array]:

@@ -1,4 +1,4 @@
-"""The value of a vote for its price, and the batch of votes that is worth most."""
+"""The value of a vote for its price."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,10 +22,7 @@ from adjudge.votes.wording import listing, quoted
 Mask = NDArray[np.bool_]
 CHUNK = 2_048  # items at a time
 _RIVALS = 4  # the decisions that are weighed against the best one
-_SHORTLIST = 32  # the sources that are weighed for an item
-_BRANCHES = 8  # the outcomes of an item's pending votes that a batch keeps track of
-_WAVES = 8  # a batch is chosen in at least this many steps
-_LEAST_POOL = 5_000  # the items that a batch is chosen from
+SHORTLIST = 32  # the sources that are weighed for an item
 _TINY = 1e-30
 
 
@@ -43,14 +40,14 @@ class VoteValue:
     loss: ClassLoss
     prices: Floats  # sources; infinite for one that cannot be asked
 
-    def per_price(self, weights: Floats, askable: Mask, shortlist: int = _SHORTLIST) -> Floats:
+    def per_price(self, weights: Floats, askable: Mask, shortlist: int = SHORTLIST) -> Floats:
         """Items × sources, with -1 where a source is not to be asked.
 
         The `weights` are items × components, or items × outcomes × components with a total of 1.
         """
         askable = askable & np.isfinite(self.prices)
         if len(self.prices) > shortlist:
-            askable[:, self._ranking] &= askable[:, self._ranking].cumsum(axis=1) <= shortlist
+            askable[:, self.ranking] &= askable[:, self.ranking].cumsum(axis=1) <= shortlist
         ratios = np.full(askable.shape, -1, np.float32)
         weights = weights.reshape(len(weights), -1, weights.shape[-1])
         step = max(CHUNK // weights.shape[1], 1)
@@ -93,7 +90,8 @@ class VoteValue:
         return self.prices.clip(1e-6 * paid.min(initial=1))
 
     @cached_property
-    def _ranking(self) -> Ints:
+    def ranking(self) -> Ints:
+        """The sources, by their value for the price as the first to vote."""
         everyone = np.ones((1, len(self.prices)), dtype=bool)
         first = self.per_price(self.mixture.weights[None], everyone, len(self.prices))
         return np.argsort(-first[0], kind="stable")
@@ -132,75 +130,3 @@ def checked_prices(prices: Any, sources: NDArray[Any]) -> Floats:
     if np.isinf(found).all():
         raise InputError("All the `prices` are infinite, so no source can be asked. Lower some.")
     return found
-
-
-def plan_votes(
-    value: VoteValue,
-    table: Table,
-    proba: Floats,
-    budget: float,
-    per_source: int | None = None,
-    askable: Mask | None = None,
-) -> tuple[Ints, Ints]:
-    """The row and the source of each vote in a batch, the most valuable first.
-
-    The choice is greedy. A further vote on an item is valued over the likeliest outcomes of those
-    that are pending, so a source that would only repeat one of them is worth little.
-    """
-    mixture, prices = value.mixture, value.prices
-
-    def posterior(rows: Ints) -> Floats:
-        return mixture.reweighted(mixture.posterior(table.take(rows)), proba[rows])
-
-    def open_sources(rows: Ints) -> Mask:
-        return ~has_voted(table.take(rows)) & (True if askable is None else askable[rows])
-
-    chunks = np.array_split(np.arange(len(table)), len(table) // CHUNK + 1)
-    ceilings = np.concatenate(
-        [value.ceiling(posterior(rows)) * open_sources(rows).any(axis=1) for rows in chunks]
-    )
-    n_votes = int(min(budget / max(prices.min(), _TINY) + 1, len(table) * len(prices)))
-    pool = np.argsort(-ceilings, kind="stable")[: max(3 * n_votes, _LEAST_POOL)]
-    shortlist = _SHORTLIST + (0 if per_source is None else n_votes // per_source)
-    is_open, start = open_sources(pool), posterior(pool)
-    ratios = value.per_price(start, is_open, shortlist)
-    room = np.full(len(prices), per_source or len(pool))
-    pending: dict[int, list[int]] = {}
-    chosen: list[tuple[int, int]] = []
-    left = budget * (1 + 1e-9)  # rounding must not cost the last vote
-
-    while True:
-        ratios[:, (room == 0) | (prices > left)] = -1
-        best, wave, stop_at = ratios.max(axis=1), [], left - budget / _WAVES
-        for row in np.argsort(-best, kind="stable")[: np.count_nonzero(best > 0)].tolist():
-            offers = ratios[row] * ((room > 0) & (prices <= left))
-            if left < stop_at or offers[source := int(offers.argmax())] < best[row]:
-                break
-            left, room[source], is_open[row, source] = (
-                left - prices[source],
-                room[source] - 1,
-                False,
-            )
-            pending.setdefault(row, []).append(source)
-            chosen.append((row, source))
-            wave.append(row)
-        if not wave:
-            rows, sources = np.array(chosen, np.intp).reshape(-1, 2).T
-            return pool[rows], sources
-        for some in np.array_split(wave, len(wave) // CHUNK + 1):
-            outcomes = _outcomes(mixture, start[some], [pending[row] for row in some])
-            ratios[some] = value.per_price(outcomes, is_open[some] & (room > 0), shortlist)
-
-
-def _outcomes(mixture: VoteMixture, weights: Floats, pending: list[list[int]]) -> Floats:
-    """Items × outcomes × components: the joint weights of the likeliest results of some votes."""
-    branches, each = weights[:, None], np.arange(len(weights))[:, None]
-    k = mixture.emissions.shape[1]
-    for turn in range(max(map(len, pending))):
-        sources = np.array([some[turn] if turn < len(some) else -1 for some in pending])
-        emissions = mixture.emissions[sources]
-        emissions[sources < 0] = np.eye(k, 1)  # with no vote left, there is one certain outcome
-        chances = (branches @ emissions.swapaxes(1, 2)).reshape(len(weights), -1)
-        branch, vote = np.divmod(np.argsort(-chances, axis=1)[:, :_BRANCHES], k)
-        branches = branches[each, branch] * emissions[each, vote]
-    return branches / branches.sum(axis=(1, 2), keepdims=True)
