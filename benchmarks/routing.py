@@ -1,7 +1,8 @@
 """How many errors routing makes for the votes that it saves, on real panels.
 
     python benchmarks/routing.py FOLDER judges    # adjudge.route, on items that it has not seen
-    python benchmarks/routing.py FOLDER crowds    # adjudge.next_votes; needs cleanlab
+    python benchmarks/routing.py FOLDER workers   # the same for crowds
+    python benchmarks/routing.py FOLDER batches   # adjudge.next_votes for crowds; needs cleanlab
 
 Each vote that is asked for is looked up in the panel, so only those who really voted on an item
 can be asked about it.
@@ -10,6 +11,7 @@ can be asked about it.
 import argparse
 import warnings
 from contextlib import redirect_stdout
+from functools import partial
 
 import numpy as np
 from panels import geometric_mean, print_table, read_panels
@@ -19,8 +21,7 @@ from adjudge.routing.batch import plan_votes
 from adjudge.routing.mixture import fit_mixture
 from adjudge.routing.value import VoteValue
 
-GOLD = (0, 30, 100, 300)
-MOST_ITEMS = 3_000
+MOST_ITEMS = 2_000
 SHARE, ROUNDS = 0.6, 4
 
 
@@ -61,27 +62,34 @@ def fixed_order(model, pilot, votes, calls):
     return proba[np.arange(len(votes)), (surest < threshold).sum(axis=1)].argmax(axis=1)
 
 
-def judge_run(panel, n_gold, seed):
+def router_run(panel, n_gold, seed, share, baseline):
+    """Learn from half of the items, and route the others."""
     votes, truth = shuffled(panel, seed)
     (pilot, new), (answers, truth) = np.array_split(votes, 2), np.array_split(truth, 2)
     gold = np.where((answers >= 0).cumsum() <= n_gold, answers, -1)
     full = (new >= 0).sum(axis=1).mean()
     model = adjudge.LabelModel(classes=panel.classes).fit(pilot, gold)
-    default, calls = routed(adjudge.route(pilot, gold, classes=panel.classes), new)
-    third, spent = routed(adjudge.route(pilot, gold, classes=panel.classes, budget=full / 3), new)
-    labels = model.predict(new), default, third, fixed_order(model, pilot, new, spent)
+    route = partial(adjudge.route, pilot, gold, classes=panel.classes)
+    default, calls = routed(route(), new)
+    limited, spent = routed(route(budget=max(share * full, 1)), new)
+    labels = model.predict(new), default, limited, baseline(model, pilot, new, spent)
     return *(error(some, truth) for some in labels), calls / full, spent / full
 
 
-def judges(panels, draws):
+def routers(panels, draws, golds, share, baseline):
     rows = {}
     for panel in panels:
-        if panel.name.startswith("llm") and panel.votes.shape[1] >= 6:
-            golds = [n for n in GOLD if 2 * n <= panel.n_known]
-            runs = [judge_run(panel, n, 10 * n + draw) for n in golds for draw in range(draws)]
-            rows[panel.name] = np.mean(runs, axis=0)
-    header = "all votes", "default", "a third", "fixed order", "calls, default", "calls, a third"
-    report(header, rows, n_errors=4)
+        runs = [
+            (n, 10 * n + draw) for n in golds if 2 * n <= panel.n_known for draw in range(draws)
+        ]
+        rows[panel.name] = np.mean([router_run(panel, *run, share, baseline) for run in runs], 0)
+    errors = "all votes", "default", "budget", baseline.__name__.replace("_", " ")
+    report((*errors, "calls, default", "calls, budget"), rows, n_errors=4)
+
+
+def even_spread(model, pilot, votes, calls):
+    turns = spread(votes, np.random.default_rng(0))
+    return model.predict(earliest(votes, turns, round(calls * len(votes))))
 
 
 def spread(votes, rng):
@@ -99,7 +107,7 @@ def by_value(votes, shown, turns, classes, n, *, choose_source):
     result = adjudge.label(shown, classes=classes)
     table, left = result.votes.table, (votes >= 0) & (shown < 0)
     rows = np.flatnonzero(result.covered)
-    mixture = fit_mixture(table.take(rows), result.proba[rows], seed=0)[0]
+    mixture = fit_mixture(table.take(rows), result.proba[rows], seed=0)
     value = VoteValue(mixture, result.fitted.loss, np.ones(votes.shape[1]))
     rows, sources = plan_votes(value, table, result.proba, n, askable=left)
     if choose_source:
@@ -126,7 +134,7 @@ def by_activelab(votes, shown, turns, classes, n):
     add_in_turn(votes, shown, turns, order[((votes >= 0) & (shown < 0)).any(axis=1)[order]][:n])
 
 
-def crowd_run(panel, depth, seed):
+def batch_run(panel, depth, seed):
     """Start from a vote on each item, and buy the rest of 60% of the even votes in rounds."""
     votes, truth = shuffled(panel, seed)
     votes = votes[:, (votes >= 0).any(axis=0)]
@@ -135,8 +143,8 @@ def crowd_run(panel, depth, seed):
     n_votes = max(round(SHARE * n_even), n_first)
     tables = [earliest(votes, turns, n_even), earliest(votes, turns, n_votes)]
     for choose in (
-        lambda *given: by_value(*given, choose_source=True),
-        lambda *given: by_value(*given, choose_source=False),
+        partial(by_value, choose_source=True),
+        partial(by_value, choose_source=False),
         by_activelab,
     ):
         tables.append(shown := earliest(votes, turns, n_first))
@@ -145,11 +153,10 @@ def crowd_run(panel, depth, seed):
     return [error(adjudge.label(some, classes=panel.classes).labels, truth) for some in tables]
 
 
-def crowds(panels, draws, depth):
+def batches(panels, draws, depth):
     rows = {
-        panel.name: np.mean([crowd_run(panel, depth, seed) for seed in range(draws)], axis=0)
+        panel.name: np.mean([batch_run(panel, depth, seed) for seed in range(draws)], axis=0)
         for panel in panels
-        if panel.name.startswith("crowd")
     }
     report(("even", "even, 60%", "ours, 60%", "ours, any worker", "ActiveLab"), rows, n_errors=5)
 
@@ -165,11 +172,16 @@ def report(header, rows, n_errors):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder")
-    parser.add_argument("sources", choices=["judges", "crowds"])
-    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("job", choices=["judges", "workers", "batches"])
+    parser.add_argument("--draws", type=int, default=1)
     parser.add_argument("--depth", type=int, default=5, help="even votes on an item, at most")
-    arguments = parser.parse_args()
-    if arguments.sources == "judges":
-        judges(read_panels(arguments.folder), arguments.draws)
+    given = parser.parse_args()
+    family = "llm" if given.job == "judges" else "crowd"
+    chosen = (panel for panel in read_panels(given.folder) if panel.name.startswith(family))
+    if given.job == "judges":
+        several = (panel for panel in chosen if panel.votes.shape[1] >= 6)
+        routers(several, given.draws, (0, 30, 100, 300), 1 / 3, fixed_order)
+    elif given.job == "workers":
+        routers(chosen, given.draws, (0,), SHARE, even_spread)
     else:
-        crowds(read_panels(arguments.folder), arguments.draws, arguments.depth)
+        batches(chosen, given.draws, given.depth)

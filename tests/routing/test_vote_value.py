@@ -63,7 +63,7 @@ def test_a_vote_is_worth_the_fall_in_impurity(mixture, loss):
 def test_the_mixture_keeps_the_agreement_of_sources_that_err_together(sim):
     truth = sim.truth(2000)
     votes = sim.votes(truth, [0.75, 0.75, 0.75])[:, [0, 0, 1, 2]]
-    mixture = fit_mixture(DenseTable(votes, 2), np.eye(2)[truth], seed=0)[0]
+    mixture = fit_mixture(DenseTable(votes, 2), np.eye(2)[truth], seed=0)
     for a, b in combinations(range(4), 2):
         agreement = sum(joint(mixture, {a: vote, b: vote}).sum() for vote in range(2))
         assert agreement == pytest.approx(np.mean(votes[:, a] == votes[:, b]), abs=0.08)

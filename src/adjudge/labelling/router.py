@@ -319,9 +319,7 @@ def plan_batch(
     task, model, sample, rows = _fit(task, seed)
     evidence, each = sample.evidence, checked_prices(prices, model.sources)
     proba = model.predict_proba(evidence)
-    value = VoteValue(
-        fit_mixture(evidence.table.take(rows), proba[rows], seed)[0], model.loss, each
-    )
+    value = VoteValue(fit_mixture(evidence.table.take(rows), proba[rows], seed), model.loss, each)
     pool = np.delete(np.arange(len(evidence)), sample.gold.rows)
     if not len(pool):
         raise InputError("Every item has a known answer already, so none needs a vote.")

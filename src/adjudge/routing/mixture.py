@@ -36,11 +36,9 @@ class VoteMixture:
     proba: Floats  # components × classes
     emissions: Floats  # sources × votes × components
 
-    def posterior(self, table: Table, excluded: Floats | None = None) -> Floats:
-        """Items × components weights, given each item's votes; `excluded` has the same shape."""
+    def posterior(self, table: Table) -> Floats:
+        """Items × components weights, given each item's votes."""
         logits = table.hot.astype(np.float32) @ self._log_emissions + np.log(self.weights)
-        if excluded is not None:
-            logits[excluded] = -np.inf
         logits -= logits.max(axis=1, keepdims=True)
         return normalised(np.exp(logits.clip(_LEAST_LOG_WEIGHT)), axis=1)
 
@@ -54,8 +52,8 @@ class VoteMixture:
         return np.log(self.emissions.reshape(-1, len(self.weights)))
 
 
-def fit_mixture(table: Table, proba: Floats, seed: int) -> tuple[VoteMixture, Ints]:
-    """The mixture for items with these votes and probabilities, and each component's row, or -1.
+def fit_mixture(table: Table, proba: Floats, seed: int) -> VoteMixture:
+    """The mixture for items with these votes and probabilities.
 
     A component's emissions are the sources' confusion tables, tilted towards the classes that its
     item's votes favour, and mixed with each source's own vote on it. The strength of both is chosen
@@ -85,10 +83,9 @@ def fit_mixture(table: Table, proba: Floats, seed: int) -> tuple[VoteMixture, In
 
     concentration = max(_CONCENTRATIONS, key=lambda value: likelihood(0.3 * voted.mean(), value))
     own_share = max(_OWN_SHARES, key=lambda value: likelihood(value, concentration))
-    mixture = VoteMixture(
+    return VoteMixture(
         weights.astype(np.float32), classes.astype(np.float32), emissions(own_share, concentration)
     )
-    return mixture, rows
 
 
 def _components(table: Table, proba: Floats) -> tuple[Ints, Floats, Floats]:

@@ -15,8 +15,7 @@ from adjudge.routing.value import Mask, VoteValue, has_voted
 from adjudge.votes import DenseTable, Table
 
 Ask = Callable[[Ints, Ints], Ints]  # from rows and sources to class codes, with -1 for no vote
-_REPLAYED_VOTES = 12_000
-_LEAST_SHARE = 0.05
+_REPLAYED_VOTES, _FOLDS = 12_000, 4
 _LEAST_VALUE = 1e-4  # of the first vote's: the replay goes no further
 
 
@@ -25,8 +24,9 @@ class Policy:
     """Which votes to buy, and what they mean.
 
     Attributes:
-        model: The label model, which has `model_share` of the say beside the mixture. It reads a
-            few votes well only as far as it was fitted on items that lack the others.
+        model: The label model, whose probabilities are averaged with the mixture's.
+        model_share: Its weight: a half, and more as far as the items that it was fitted on lacked
+            votes, as routed items do.
         threshold: The least value for its price at which a vote is bought.
         curve: Points × 3, estimated on the table that it was fitted on: a threshold, the mean price
             of an item, and the mean loss beyond that with all the votes.
@@ -35,7 +35,7 @@ class Policy:
     """
 
     mixture: VoteMixture
-    model: Predictor | None
+    model: Predictor
     model_share: float
     prices: Floats
     threshold: float
@@ -43,16 +43,18 @@ class Policy:
     full_price: float
     full_risk: float
 
+    @property
+    def n_classes(self) -> int:
+        return self.mixture.proba.shape[1]
+
     def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
         return self.posterior(table)[1]
 
-    def posterior(self, table: Table, excluded: Mask | None = None) -> tuple[Floats, Floats]:
+    def posterior(self, table: Table) -> tuple[Floats, Floats]:
         """The weights of the components, and the probabilities of the classes."""
-        weights = self.mixture.posterior(table, excluded)
+        weights = self.mixture.posterior(table)
         proba = normalised(weights.astype(float) @ self.mixture.proba, axis=1)
-        if self.model is None:
-            return weights, proba
         proba += self.model_share * (self.model.predict_proba(table) - proba)
         return self.mixture.reweighted(weights, proba), proba
 
@@ -61,21 +63,20 @@ class Policy:
         codes = np.full(askable.shape, -1)
         for _ in self.rounds(loss, codes, askable, ask):
             pass
-        return DenseTable(codes, self.mixture.proba.shape[1])
+        return DenseTable(codes, self.n_classes)
 
     def rounds(
-        self, loss: ClassLoss, codes: Ints, askable: Mask, ask: Ask, excluded: Mask | None = None
+        self, loss: ClassLoss, codes: Ints, askable: Mask, ask: Ask
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Add votes to `codes`, and give each round's rows, sources and values for the price."""
-        value, k = VoteValue(self.mixture, loss, self.prices), self.mixture.proba.shape[1]
+        value, k = VoteValue(self.mixture, loss, self.prices), self.n_classes
         rows, askable = np.arange(len(codes)), askable.copy()
-        # Items with the same history share their next step, unless each has its own exclusions.
-        states = DenseTable(askable - np.int8(1), 1).distinct()[1] if excluded is None else rows
+        # Items with the same history share their next step.
+        states = DenseTable(askable - np.int8(1), 1).distinct()[1]
         while len(rows):
             first, states = np.unique(states, return_index=True, return_inverse=True)[1:]
             some = rows[first]
-            table = DenseTable(codes[some], k)
-            weights = self.posterior(table, None if excluded is None else excluded[some])[0]
+            weights = self.posterior(DenseTable(codes[some], k))[0]
             ratios = value.per_price(weights, askable[some])
             best = ratios.max(axis=1)
             best[(best >= 0) & (codes[some].max(axis=1) < 0)] = np.inf  # no label without a vote
@@ -99,30 +100,27 @@ def fit_policy(
 ) -> tuple[Policy, DenseTable]:
     """The policy for items like these, which are in random order, and its votes on some of them."""
     proba, usable = model.predict_proba(table), np.isfinite(prices)
-    mixture, origins = fit_mixture(table, proba, seed)
-    share = 1 - table.n_votes / (len(table) * table.n_sources)
+    mixture = fit_mixture(table, proba, seed)
     rows = np.arange(min(len(table), max(_REPLAYED_VOTES * len(table) // table.n_votes, 300)))
-    some = table.take(rows)
-    cast = has_voted(some)
-    soft = some.hot.toarray().reshape(*cast.shape, -1)
-    votes, risks = soft.argmax(axis=2), loss.risks(proba[rows])
+    cast, risks = has_voted(table.take(rows)), loss.risks(proba[rows])
+    votes = table.take(rows).hot.toarray().reshape(*cast.shape, -1).argmax(axis=2)
     first = VoteValue(mixture, loss, prices).per_price(mixture.weights[None], usable[None])[0]
     policy = Policy(
         mixture,
-        model if share > _LEAST_SHARE else None,
-        share,
-        prices,
+        model,
+        model_share=1 - table.n_votes / (len(table) * table.n_sources) / 2,
+        prices=prices,
         threshold=_LEAST_VALUE * float(first[prices == prices[usable].max()].max(initial=0)),
         curve=np.empty((0, 3)),
         full_price=float(cast[:, usable].mean(axis=0) @ prices[usable]),
         full_risk=float(risks.min(axis=1).mean()),
     )
-
-    def ask(rows: Ints, sources: Ints) -> Ints:
-        return votes[rows, sources]
-
-    regrets = risks - risks.min(axis=1, keepdims=True)
-    curve = _curve(policy, loss, cast, ask, regrets, excluded=rows[:, None] == origins)
+    steps = []
+    for fold in np.array_split(rows, _FOLDS):
+        others = np.delete(np.arange(len(table)), fold)
+        unseen = replace(policy, mixture=fit_mixture(table.take(others), proba[others], seed))
+        steps += _replay(unseen, loss, cast[fold], votes[fold], risks[fold])
+    curve = _curve(np.concatenate(steps), len(rows))
     thresholds, spent, extra = curve.T
     if budget is None:
         point = np.argmax(extra <= extra.min() + tolerance * abs(policy.full_risk))
@@ -132,27 +130,29 @@ def fit_policy(
             "the mean price of one item: raise it."
         )
     policy = replace(policy, threshold=float(thresholds[point]), curve=curve)
-    return policy, policy.collect(loss, cast, ask)
+    return policy, policy.collect(loss, cast, lambda rows, sources: votes[rows, sources])
 
 
-def _curve(
-    policy: Policy, loss: ClassLoss, askable: Mask, ask: Ask, regrets: Floats, excluded: Mask
-) -> Floats:
-    """Replay items, each without its own components, and total what every threshold would do."""
-    n, k = len(askable), policy.mixture.proba.shape[1]
-    codes, lowest, regret = np.full(askable.shape, -1), np.full(n, np.inf), np.zeros(n)
-    steps = [np.array([[np.inf, 0, 0]])]
-    for rows, sources, ratios in policy.rounds(loss, codes, askable, ask, excluded):
+def _replay(
+    policy: Policy, loss: ClassLoss, cast: Mask, votes: Ints, risks: Floats
+) -> Iterator[Floats]:
+    """Votes × 3: the highest threshold that buys each, its price, and the change in the loss."""
+    codes, lowest, risk = np.full(cast.shape, -1), np.full(len(cast), np.inf), risks.min(axis=1)
+    rounds = policy.rounds(loss, codes, cast, lambda rows, sources: votes[rows, sources])
+    yield np.array([[np.inf, 0, 0]])
+    for rows, sources, ratios in rounds:
         # An item stops at its first vote below the threshold, whatever later ones would be worth.
         lowest[rows] = np.minimum(lowest[rows], ratios)
-        proba = policy.posterior(DenseTable(codes[rows], k), excluded[rows])[1]
-        now = regrets[rows, loss.decide(proba)]
-        steps.append(np.column_stack([lowest[rows], policy.prices[sources], now - regret[rows]]))
-        regret[rows] = now
-    ratios, prices, changes = np.concatenate(steps).T
-    # Levels on a log scale keep together the items whose values differ only by their exclusions.
-    levels, level = np.unique(
-        -np.exp2(np.floor(8 * np.log2(ratios + 1e-300)) / 8), return_inverse=True
-    )
-    totals = (np.bincount(level, column).cumsum() / n for column in (prices, changes))
-    return np.column_stack([-levels, *totals])
+        now = risks[
+            rows, loss.decide(policy.predict_proba(DenseTable(codes[rows], policy.n_classes)))
+        ]
+        yield np.column_stack([lowest[rows], policy.prices[sources], now - risk[rows]])
+        risk[rows] = now
+
+
+def _curve(steps: Floats, n_items: int) -> Floats:
+    """What the steps of a replay add up to at falling thresholds, eight to each halving."""
+    ratios, prices, changes = steps.T
+    levels, level = np.unique(-np.floor(8 * np.log2(ratios + 1e-300)), return_inverse=True)
+    totals = (np.bincount(level, column).cumsum() / n_items for column in (prices, changes))
+    return np.column_stack([np.exp2(-levels / 8), *totals])
