@@ -15,6 +15,7 @@ nav:
       - certificate.md
       - files.md
       - exports.md
+      - review.md
       - checking.md
       - evaluation.md
       - routing.md

@@ -100,3 +100,32 @@ def test_bad_input_is_refused(change):
     good = {"scores": [0, 0, 0], "audited": [0, 1], "losses": [0, 0], "max_error": 0.1}
     with pytest.raises(InputError):
         accept(**{**good, **change})
+
+
+@pytest.mark.parametrize("scale", [True, 0.9])
+def test_a_growing_audit_may_stop_at_any_look(scale):
+    """One look's test fails far more often when it is repeated, which shows that this can tell."""
+    losses = (np.diff(np.floor(np.arange(601) * 0.21 / scale)) > 0) * scale
+    scores, rng, failures = np.linspace(0, 0.3, 600), np.random.default_rng(3), [0, 0]
+    for _ in range(24):
+        order = rng.permutation(600)
+        for anytime in (False, True):
+            for rows in (order[:n] for n in (10, 20, 40, 80, 160, 320)):
+                found = accept(scores, rows, losses[rows], 0.2, confidence=0.5, anytime=anytime)
+                if losses[found.accepted].sum() > 0.2 * found.accepted.sum():
+                    failures[anytime] += 1
+                    break
+    assert failures[True] <= 0.5 * 24 and 2 * failures[True] < failures[False]
+
+
+def test_a_growing_audit_accepts_more_as_it_grows():
+    rng = np.random.default_rng(4)
+    chance = rng.random(20_000) ** 3 * 0.8  # 79% could be accepted
+    wrong, order = rng.random(20_000) < chance, rng.permutation(20_000)
+    shares = []
+    for rows in (order[:20], order[:300], order[:3_000]):
+        found = accept(chance, rows, wrong[rows], 0.1, anytime=True, excluded=order[-50:])
+        assert not found.accepted[rows].any() and not found.accepted[order[-50:]].any()
+        assert wrong[found.accepted].sum() <= 0.1 * found.accepted.sum()
+        shares.append(found.accepted.sum() / (20_000 - len(rows)))
+    assert shares[0] == 0 and 0.45 < shares[1] < shares[2] and shares[2] > 0.7

@@ -123,7 +123,6 @@ def test_worst_case_methods_certify_the_labels_as_written(sim, method, tmp_path)
         ([["low", "medium", "high"]], {"loss": "absolute"}, "lowest to highest"),
         ([[0, 1]], {"max_error": 5}, "fraction"),
         ([[0, 1]], {"max_error": 0.1, "certify": False}, "needs a certificate"),
-        ([[0, 1]], {"max_error": 0.1, "anytime": True}, "one look"),
         ([[0, 1]], {"method": LogisticRegression()}, "more gold"),
     ],
 )

@@ -1,3 +1,6 @@
+import re
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,3 +81,17 @@ def test_the_sheet_shows_text_hides_guesses_and_reads_back(sim, tmp_path, suffix
         assert set(labels["item"]) == set(items[:5]) and set(labels["label"]) == {"yes"}
     with pytest.raises(adjudge.InputError, match="may hold answers"):
         adjudge.next_items(table, n=8, out=path)
+
+
+def test_a_workbook_wraps_its_text_and_lists_the_classes(sim, tmp_path):
+    names = np.array(["=bad, very", "good"])
+    votes = pd.DataFrame(names[sim.votes(sim.truth(50), [0.9] * 3)]).add_prefix("judge")
+    votes = votes.assign(item=range(50), text="word " * 600)
+    adjudge.next_items(votes, n=9, purpose="audit", out=(path := tmp_path / "sheet.xlsx"))
+    with ZipFile(path) as book:
+        parts = ("worksheets/sheet1", "worksheets/sheet2", "styles")
+        sheet, listed, styles = (book.read(f"xl/{part}.xml").decode() for part in parts)
+    assert 'wrapText="1"' in styles and '<col min="2" max="2" width="80.' in sheet
+    assert 'sqref="C2:C10"><formula1>choices!$A$1:$A$3<' in sheet
+    assert re.findall("<t>(.*?)</t>", listed) == [*names, "&lt;cannot tell&gt;"]
+    assert "There are no known answers in sheet.xlsx." in adjudge.label(votes, path).notes

@@ -6,6 +6,9 @@ Checkpoints, claims and the start depend on the scores and the audit's size alon
 depend on where the audit fell, the first false claim would be a random one, and the argument for
 fixed-sequence testing would fail. The approach is that of Learn then Test (Angelopoulos and others,
 2021), here for a finite population.
+
+For a growing audit, the first false claim would change with the audit's size. There each checkpoint
+has a confidence sequence of its own, and Bonferroni's inequality joins them.
 """
 
 import math
@@ -18,7 +21,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import bdtr, gammainc
 
-from adjudge.audit.betting import refuted
+from adjudge.audit.betting import anytime_upper_bound, refuted
 from adjudge.audit.bounds import bound_share, labels_needed
 from adjudge.audit.certificate import Certificate, limit_text
 from adjudge.audit.exact import Counts, hypergeom_upper_bound
@@ -29,6 +32,10 @@ from adjudge.losses.base import Floats
 MOST_CHECKPOINTS = 48
 # Equally likely factors by which true losses may differ from expected ones, for planning.
 MISCALIBRATION = np.array([0.5, 0.8, 1, 1.25, 2])
+# For a growing audit: the checkpoints short of all the items, as shares of them. They divide
+# evenly the part of alpha that the claim about all the items leaves.
+ANYTIME_CHECKPOINTS = np.array([0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.87, 0.93])
+ALL_ITEMS_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +72,8 @@ def accept(
     *,
     two_valued: bool = False,
     tiebreak: NDArray[np.integer] | None = None,
+    anytime: bool = False,
+    excluded: Counts | None = None,
 ) -> Acceptance:
     """Choose unaudited items whose mean loss is at most `max_error`, with the given confidence.
 
@@ -79,6 +88,8 @@ def accept(
         span, confidence, two_valued: As for `certify_losses`.
         tiebreak: A hash of each item that orders equal scores. It must have had no part in
             choosing the audit. By default the order is a fixed random one.
+        anytime: Hold at every size of a growing audit, and for every `max_error`, at once.
+        excluded: With `anytime`, further items to leave out of those accepted, however chosen.
     """
     alpha, sample = alpha_of(confidence), ScaledLosses.of(losses, span, two_valued)
     if not math.isfinite(max_error):
@@ -87,12 +98,19 @@ def accept(
     rows = _audit_rows(audited, len(sample.losses), len(keys))
     unaudited = np.ones(len(keys), bool)
     unaudited[rows] = False
+    if excluded is not None:
+        unaudited[excluded] = False
     target = sample.to_share(max_error)
 
     if not unaudited.any():
         last_key, reason = None, "No label is left unchecked."
     elif target >= 1:
         last_key, reason = keys.max(), ""
+    elif target <= 0:
+        last_key = None
+        reason = "No audit can show that labels are flawless; allow a larger `max_error`."
+    elif anytime:
+        last_key, reason = _last_accepted_anytime(keys, rows, unaudited, sample, target, alpha)
     else:
         last_key, reason = _last_accepted(keys, rows, sample, target, alpha)
     if last_key is None:
@@ -104,7 +122,7 @@ def accept(
         estimate=sample.to_cost(inside.mean()) if len(inside) else None,
         confidence=float(confidence),
         n_audit=len(rows),
-        method="fixed sequence",
+        method="confidence sequences" if anytime else "fixed sequence",
         n_covered=int(accepted.sum()),
         counts_errors=sample.counts_errors,
         subject="accepted",
@@ -117,8 +135,6 @@ def _last_accepted(
 ) -> tuple[np.uint64 | None, str]:
     """Test the checkpoints in order. Gives the highest accepted key, or why there is none."""
     n, population, unseen = len(rows), len(keys), len(keys) - len(rows)
-    if target <= 0:
-        return None, "No audit can show that labels are flawless; allow a larger `max_error`."
     if not n or hypergeom_upper_bound(0, n, unseen, alpha) > target * unseen:
         more = labels_needed(np.zeros(n, bool), unseen, target, confidence=1 - alpha)
         remedy = f"at least {more:,} more random items" if more else "the labels one by one"
@@ -166,6 +182,33 @@ def _last_accepted(
             "`max_error`, though, so you can rely on that alone and keep them all."
         )
     return None, _shortfall(sample, ranks < sizes[start], sizes[start] / population, target)
+
+
+def _last_accepted_anytime(
+    keys: NDArray[np.uint64],
+    rows: Counts,
+    is_candidate: NDArray[np.bool_],
+    sample: ScaledLosses,
+    target: float,
+    alpha: float,
+) -> tuple[np.uint64 | None, str]:
+    """The same for a growing audit, whose draws below a checkpoint are a uniform sample there."""
+    ranked, candidates = np.sort(keys), np.sort(keys[is_candidate])
+    ends = ranked[(np.append(ANYTIME_CHECKPOINTS, 1) * (len(keys) - 1)).astype(int)]
+    each = (1 - ALL_ITEMS_SHARE) / len(ANYTIME_CHECKPOINTS)
+    reach = 0
+    for end, share in zip(ends, [*[each] * len(ANYTIME_CHECKPOINTS), ALL_ITEMS_SHARE], strict=True):
+        losses, size = sample.losses[keys[rows] <= end], int(candidates.searchsorted(end, "right"))
+        unseen = int(ranked.searchsorted(end, "right")) - len(losses)
+        hidden = anytime_upper_bound(losses, unseen, share * alpha, whole=sample.two_valued)
+        if (room := target * size - hidden) >= 0:
+            reach = max(reach, size + int(room / (1 - target)))
+    if reach < len(candidates):  # equal keys go in or out together
+        reach = int(candidates.searchsorted(candidates[reach]))
+    if reach:
+        return candidates[:reach][-1], ""
+    end = ranked[len(keys) // 2]
+    return None, _shortfall(sample, keys[rows] <= end, 0.5, target)
 
 
 def _plan(n: int, population: int, target: float, alpha: float) -> _Plan:

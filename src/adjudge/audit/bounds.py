@@ -66,12 +66,13 @@ def labels_needed(
     *,
     two_valued: bool = False,
     anytime: bool = False,
+    most: int = LARGEST_PLAN,
 ) -> int | None:
     """Estimate how many more audited labels would bring the bound down to `wanted`.
 
     It supposes that they turn out like those so far (without any, that all are right), so it is a
     plan and no promise. None means that more auditing will not do: the losses so far are too
-    high, or it would take nearly every item, or more than 100,000.
+    high, or it would take nearly every item, or more than `most`.
 
     >>> labels_needed(np.arange(100) < 3, n_unaudited=10_000, wanted=0.05)
     240
@@ -85,7 +86,7 @@ def labels_needed(
 
     if bound_share(sample, unaudited_count(n_unaudited), alpha, anytime) <= target:
         return 0
-    most = min(n_unaudited - 1, LARGEST_PLAN)
+    most = min(n_unaudited - 1, most)
     if most < 1 or not target > (seen.mean() if len(seen) else 0):
         return None
     # Two significant digits are all that such an estimate has. Small sizes are tried first.

@@ -7,7 +7,7 @@ Raj, 1956), on which `betting` bets. Nothing is assumed of the answers but that 
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,6 +101,8 @@ class AuditSample:
         anytime: Whether bounds must hold at every size of a growing audit at once.
         copies: How many rows each one stands for, where a histogram takes the place of the rows
             without answers. Such a design has no units.
+        unanswerable: The rows that were drawn, and that nobody could answer. Each bound takes the
+            answer that is worst for it.
     """
 
     design: AuditDesign
@@ -110,6 +112,14 @@ class AuditSample:
     two_valued: bool = False
     anytime: bool = False
     copies: Codes | None = None
+    unanswerable: Codes = field(default_factory=lambda: np.empty(0, np.intp))
+
+    @property
+    def is_drawn(self) -> Mask:
+        """Which rows a person has seen, with an answer or without."""
+        is_drawn = ~np.isnan(self.answers)
+        is_drawn[self.unanswerable] = True
+        return is_drawn
 
     def estimate(self, weights: Floats, control: Control | None = None) -> float:
         """The regression estimate of `weights @ answers`, for a uniform audit of all the rows."""
@@ -160,6 +170,9 @@ class AuditSample:
     ) -> float:
         """The most that `weights @ answers[rows]` can be, but for a chance of `alpha`."""
         answers, chosen = self.answers[rows], self.chosen[rows]
+        if len(self.unanswerable):
+            is_open = np.isin(rows, self.unanswerable) & np.isnan(answers)
+            answers = np.where(is_open, weights > 0, answers)
         least, most = (
             float((weights * self._copies(rows)) @ np.where(np.isnan(answers), end, answers))
             for end in (weights < 0, weights > 0)
@@ -231,7 +244,7 @@ class AuditSample:
         """The first row that the design draws but has no answer, if it drew answered ones later."""
         design, rows = self.design, np.flatnonzero(~self.chosen)
         units = rows if design.units is None else design.units[rows]
-        keys, missing = design.keys(units), np.isnan(self.answers[rows])
+        keys, missing = design.keys(units), ~self.is_drawn[rows]
         strata = np.zeros_like(units) if design.strata is None else design.strata[units]
         last = np.full(strata.max(initial=0) + 1, -np.inf)
         np.maximum.at(last, strata[~missing], keys[~missing])
@@ -248,7 +261,7 @@ class AuditSample:
         units = rows if design.units is None else design.units[rows]
         n_rows = np.bincount(units, minlength=len(design.lots))
         present = np.flatnonzero(n_rows)
-        audited = np.bincount(units, np.isnan(self.answers[rows]))[present] == 0
+        audited = np.bincount(units, ~self.is_drawn[rows])[present] == 0
         strata = np.zeros_like(present) if design.strata is None else design.strata[present]
         sizes = np.maximum(np.bincount(strata), 1)
         share = np.bincount(strata, audited) / sizes
@@ -270,7 +283,7 @@ class AuditSample:
 
     def without_audit(self) -> "AuditSample":
         """The same answers, where none can be taken for a random draw."""
-        return replace(self, chosen=~np.isnan(self.answers))
+        return replace(self, chosen=~np.isnan(self.answers), unanswerable=self.unanswerable[:0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ from adjudge.cli import (
     label,
     next_items,
     prevalence,
+    review,
     route,
     sources,
     zeroshot,
@@ -64,6 +65,7 @@ app.command("explain", context_settings={"ignore_unknown_options": True})(explai
 app.command("issues")(issues.command)
 app.command("next")(next_items.command)
 app.command("route")(route.command)
+app.command("review")(review.command)
 app.command("certify")(certify.command)
 app.command("evaluate")(evaluate.command)
 app.command("prevalence")(prevalence.command)

@@ -87,7 +87,10 @@ def command(
         f"it to adjudge {job} as one more --gold {out}."
     ]
     if purpose == "audit":
-        steps.append("Work from the top and skip nothing: leaving out hard items voids the bound.")
+        steps.append(
+            "Work from the top and skip nothing: leaving out hard items voids the bound. Where you "
+            "cannot tell, write <cannot tell>, which counts as wrong."
+        )
     elif isinstance(todo.whole, Task) and (all_gold(todo.whole).purposes == Purpose.AUDIT).any():
         steps.append(
             "An audit must come after all the items to learn from. Change the purpose of the "

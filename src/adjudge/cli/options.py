@@ -148,6 +148,9 @@ _LISTS = {"classes", "sources", "show", "header"}  # with commas between, and qu
 _DEFAULTS = {"certify": True, "confidence": 0.95, "anytime": False, "shuffled": False, "seed": 0}
 _FLAGS = {name for group in _GROUPS.values() for name in group} - {"certify"}
 _FLAGS |= {
+    "overwrite",
+    "port",
+    "learn",
     "out",
     "max_error",
     "purpose",

@@ -78,7 +78,7 @@ def report_contents(
         n_votes=sample.n_votes,
         n_sources=len(model.sources),
         n_gold=len(sample.gold),
-        n_audit=len(fit.losses),
+        n_audit=len(fit.drawn_losses),
         method=model.method,
         confidence=fit.settings.confidence,
         counts_errors=certificate.counts_errors if certificate else isinstance(model.loss, ZeroOne),
@@ -153,7 +153,8 @@ def _classes(diagnostics: Diagnostics, counts: Ints) -> list[parts.ClassRow]:
     fit, shown = diagnostics.fit, np.arange(len(counts))
     if len(shown) > _CLASSES or not diagnostics.has_classes:
         shown = np.argsort(-counts, kind="stable")[:_CLASSES]
-    bounds = diagnostics.class_bounds(counts, shown) if fit.audit else {}
+    is_complete = fit.audit is not None and not len(fit.audit.unanswerable)
+    bounds = diagnostics.class_bounds(counts, shown) if is_complete else {}
 
     def row(place: int, code: int) -> parts.ClassRow:
         precision, recall = (

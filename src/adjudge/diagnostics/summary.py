@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.audit import Acceptance, certify_losses, labels_needed
+from adjudge.audit.bounds import LARGEST_PLAN
 from adjudge.diagnostics.ablation import SourceAblation
 from adjudge.diagnostics.accuracy import accuracy_columns, inverted_notes
 from adjudge.diagnostics.fit import AuditedFit
@@ -17,6 +18,7 @@ from adjudge.losses.base import Floats, Ints
 from adjudge.tasks.base import Columns
 from adjudge.tasks.classes import ClassTask
 from adjudge.tasks.sample import gold_among
+from adjudge.votes.wording import listing
 
 _ROWS = 20_000  # enough for any share that is shown in whole percent
 _COMPARED_OUTPUTS = 3_000  # each takes far longer to decide than a class does
@@ -86,6 +88,11 @@ class Diagnostics:
             raise InputError(
                 "Bounds for each class need an audit. See `notes` for why there is none."
             )
+        if len(fit.audit.unanswerable):
+            raise InputError(
+                "Bounds for each class need the class of every audited item. Answer "
+                f"{listing(fit.audit.unanswerable, 3)}, which nobody could tell."
+            )
         codes, answers = fit.audit.decisions.codes, task.answers(fit.audit.gold)
         found = task.class_bounds(
             codes, answers, counts, fit.n_unchecked, which, fit.settings.confidence
@@ -93,7 +100,7 @@ class Diagnostics:
         names = ("precision", "precision_low", "recall", "recall_low")
         return {name: getattr(found, name)[: len(which)] for name in names}
 
-    def labels_needed(self, bound: float) -> int | None:
+    def labels_needed(self, bound: float, most: int = LARGEST_PLAN) -> int | None:
         if not isinstance(bound, Real):
             raise InputError(f"`bound` is {bound!r}. Give a number, such as 0.05.")
         fit = self.fit
@@ -106,13 +113,14 @@ class Diagnostics:
             margin = (bound - made.estimate) / (made.bound - made.estimate or 1e-9)
             bound = fit.losses.mean() + margin * (plain.bound - fit.losses.mean())
         return labels_needed(
-            fit.losses,
+            fit.drawn_losses,
             fit.n_unchecked,
             bound,
             fit.task.loss.span,
-            fit.settings.confidence,
+            fit.settings.bound_confidence,
             two_valued=fit.task.is_two_valued,
             anytime=fit.settings.anytime,
+            most=most,
         )
 
     def notes(self, acceptance: Acceptance | None) -> tuple[str, ...]:
@@ -121,6 +129,8 @@ class Diagnostics:
             return self._notes
         if acceptance.certificate is None:
             return (*self._notes, f"No label without gold is accepted. {acceptance.reason}")
+        if self.fit.settings.anytime:  # the two bounds hold together
+            return self._notes
         each = 100 * self.fit.settings.confidence
         return (
             *self._notes,

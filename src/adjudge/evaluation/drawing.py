@@ -128,7 +128,7 @@ def draw(votes: Any, gold: Any, plan: Plan, n: int, options: ReadOptions) -> tup
     raw = load_raw(votes, without_placeholders(gold), options, form=form, of_item=of_item)
     answered = np.zeros(len(raw.items), dtype=bool)
     for part in map(_answered, raw.answers):
-        answered[part.rows] = True
+        answered[part.rows] = answered[part.unanswerable] = True
     return raw, plan.design(raw).upcoming(n, answered)
 
 
@@ -192,7 +192,8 @@ def as_drawn(
         # How many items such a draw takes is not fixed beforehand.
         learns, anytime = learns | (certain & known), True
     maybe_later = bool(learns.any() and (unmarked & ~learns).any())
-    sample = AuditSample(design, answers, learns, maybe_later, anytime=anytime)
+    stuck = np.concatenate([np.empty(0, np.intp), *(part.unanswerable for part in raw.answers)])
+    sample = AuditSample(design, answers, learns, maybe_later, anytime=anytime, unanswerable=stuck)
     return Drawn(sample, plan)
 
 

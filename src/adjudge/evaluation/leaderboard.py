@@ -28,6 +28,7 @@ from adjudge.report.shares import percent
 from adjudge.votes import find_ids
 from adjudge.votes.column import Column, as_values, objects, typed
 from adjudge.votes.gold import RawGold
+from adjudge.votes.matching import locate
 from adjudge.votes.wording import counted, joined, listing, quoted
 
 Columns = dict[str, NDArray[Any]]
@@ -203,10 +204,13 @@ class Leaderboard:
         """
         if not isinstance(n, int | np.integer) or n < 1:
             raise InputError(f"`n` is {n!r}. Give the number of items to check, 1 or more.")
+        return self.graded.raw.items[self.next_rows(n, groups)]
+
+    def next_rows(self, n: int, groups: Iterable[Any] | None = None) -> Codes:
         sample, everyone, among = self.drawn.sample, self.graded.groups, None
         if groups is not None:
             among = abs(everyone.members[[everyone.find(key) for key in groups]]).sum(axis=0) > 0
-        return self.graded.raw.items[sample.design.upcoming(n, ~np.isnan(sample.answers), among)]
+        return sample.design.upcoming(n, sample.is_drawn, among)
 
     def with_answers(self, answers: Mapping[Any, Any]) -> "Leaderboard":
         """The leaderboard with more answers to the items of `next_items`, without reading again.
@@ -216,7 +220,13 @@ class Leaderboard:
         raw, ids = self.graded.raw, typed(list(answers))
         if ((rows := find_ids(ids, raw.items)) < 0).any():
             raise InputError(f"The votes have no item {listing(ids[rows < 0], 3, 'or')}.")
-        more = RawGold(Column(objects(answers.values())), "the new answers", rows=rows)
+        return self.with_gold(
+            RawGold(Column(objects(answers.values())), "the new answers", rows=rows)
+        )
+
+    def with_gold(self, more: RawGold) -> "Leaderboard":
+        raw = self.graded.raw
+        more = locate(more.without_cannot_tell(), raw.items)[0]
         graded = replace(self.graded, raw=replace(raw, answers=(*raw.answers, more)))
         known = (self.scale.low, self.scale.high) if self.scale.is_known else None
         humans, scale = graded.humans(known)
@@ -224,6 +234,7 @@ class Leaderboard:
             self.drawn.sample,
             answers=humans.row_means(len(raw.items)),
             two_valued=humans.two_valued and scale.is_share,
+            unanswerable=np.append(self.drawn.sample.unanswerable, more.unanswerable),
         )
         drawn = replace(self.drawn, sample=sample)
         return replace(self, graded=graded, humans=humans, drawn=drawn, scale=scale)
@@ -291,6 +302,11 @@ class Leaderboard:
         """What was left out, why anything is not certified, and where judges and humans part."""
         graded = self.graded
         notes = [*graded.raw.notes, *graded.panel.notes, *self._judged[1], *self.drawn.notes]
+        if n_stuck := len(self.drawn.sample.unanswerable):
+            notes.append(
+                f"Nobody could tell the answer to {counted(n_stuck, 'audited item')}. Each "
+                "certified figure takes the answers that are worst for it."
+            )
         if not self.scale.is_known:
             notes.append(
                 "Nothing is certified without the ends of the humans' scale. Give them as `scale`."

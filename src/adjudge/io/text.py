@@ -1,7 +1,10 @@
 """Bytes to text, and the guard that keeps text from becoming a formula in a spreadsheet."""
 
 import codecs
+import csv
+import io
 import re
+from collections.abc import Sequence
 
 from adjudge.errors import InputError
 
@@ -57,6 +60,22 @@ def guarded(text: str) -> str:
     ("'=1+1", '-1', "'@home")
     """
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def needs_quotes(texts: str) -> bool:
+    """A spreadsheet may split on another separator than ours, and find a formula behind it."""
+    return any(sign in texts for sign in (",", ";", "|", "\t", "\r", "\0 "))
+
+
+def csv_line(cells: Sequence[str], separator: str = ",") -> str:
+    line, is_risky = io.StringIO(), needs_quotes("\0".join(cells))
+    csv.writer(
+        line,
+        delimiter=separator,
+        lineterminator="\n",
+        quoting=csv.QUOTE_ALL if is_risky else csv.QUOTE_MINIMAL,
+    ).writerow(cells)
+    return line.getvalue()
 
 
 def unguarded(text: str) -> str:

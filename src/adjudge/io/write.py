@@ -1,11 +1,10 @@
 """Tables out: CSV, TSV, JSON Lines and Parquet through DuckDB, and xlsx through XlsxWriter."""
 
-import csv
 import json
 import math
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +17,7 @@ from adjudge.errors import InputError
 from adjudge.io.atomic import PathLike, atomic_write, check_destination
 from adjudge.io.database import connect, interruptible, literal_path, sql_quoted
 from adjudge.io.span_files import SPAN_SUFFIXES
-from adjudge.io.text import guarded
+from adjudge.io.text import csv_line, guarded, needs_quotes
 from adjudge.votes.column import CodedColumn, as_values, objects
 from adjudge.votes.frames import one_type
 from adjudge.votes.ids import id_text
@@ -26,6 +25,7 @@ from adjudge.votes.wording import listing, quoted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+    from xlsxwriter import Workbook
     from xlsxwriter.format import Format
     from xlsxwriter.worksheet import Worksheet
 
@@ -33,6 +33,7 @@ Batch = Mapping[str, Any]  # columns of equal length: arrays, lists or `CodedCol
 _Cells = NDArray[Any] | CodedColumn
 _Plain = str | int | float | None
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+_WIDEST = 80  # characters, in a column that people read
 _XLSX_ROWS, _XLSX_CELL = 1_048_575, 32_767
 _MAY_BE_FORMULA = re.compile(r"\0[\s'=+@-]")  # in texts that each follow a NUL
 
@@ -44,9 +45,14 @@ def write_table(
     inputs: Iterable[object] = (),
     kind: str | None = None,
     overwrite: bool = False,
+    choices: Sequence[str] | None = None,
 ) -> None:
-    """Write columns in the format that the suffix names. The options are `check_destination`'s."""
-    write_batches(path, [columns], inputs=inputs, kind=kind, overwrite=overwrite)
+    """Write columns in the format that the suffix names.
+
+    With `choices`, a workbook is laid out for a person to fill in, and offers any that there are in
+    its column 'label'. The other options are `check_destination`'s.
+    """
+    write_batches(path, [columns], inputs=inputs, kind=kind, overwrite=overwrite, choices=choices)
 
 
 def write_batches(
@@ -56,6 +62,7 @@ def write_batches(
     inputs: Iterable[object] = (),
     kind: str | None = None,
     overwrite: bool = False,
+    choices: Sequence[str] | None = None,
 ) -> None:
     """As `write_table`, for a table that comes in batches with the same columns."""
     suffix = _suffix(path)
@@ -64,7 +71,7 @@ def write_batches(
         TemporaryDirectory(dir=draft.parent, prefix=".adjudge-") as folder,
     ):
         if suffix == ".xlsx":
-            _write_xlsx(draft, _checked(batches), Path(folder))
+            _write_xlsx(draft, _checked(batches), Path(folder), choices)
         else:
             _write_by_duckdb(draft, _checked(batches), Path(folder), suffix)
 
@@ -206,22 +213,10 @@ def _copy(database: "DuckDBPyConnection", picks: Iterable[str], path: Path, opti
 
 def _write_header(path: Path, names: list[str], suffix: str) -> None:
     """DuckDB would rename columns whose names differ only in case."""
-    names = [guarded(name) for name in names]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        if names[0].startswith("\ufeff"):  # a byte order mark must stand before any quote
-            file.write(names[0][0])
-            names[0] = names[0][1:]
-        csv.writer(
-            file,
-            delimiter="\t" if suffix == ".tsv" else ",",
-            lineterminator="\n",
-            quoting=csv.QUOTE_ALL if _needs_quotes("\0".join(names)) else csv.QUOTE_MINIMAL,
-        ).writerow(names)
-
-
-def _needs_quotes(texts: str) -> bool:
-    """A spreadsheet may split on another separator than ours, and find a formula behind it."""
-    return any(sign in texts for sign in (",", ";", "|", "\t", "\r", "\0 "))
+    mark = "\ufeff" if names[0].startswith("\ufeff") else ""  # it must stand before any quote
+    names = [guarded(name) for name in (names[0].removeprefix(mark), *names[1:])]
+    line = csv_line(names, "\t" if suffix == ".tsv" else ",")
+    path.write_text(mark + line, encoding="utf-8", newline="")
 
 
 def _copy_delimited(
@@ -249,7 +244,7 @@ def _copy_delimited(
     risky = [
         f"c{at}"
         for at, values in enumerate(_register(database, batch, convert))
-        if values.dtype == object and _needs_quotes("\0".join(["", *filter(None, values)]))
+        if values.dtype == object and needs_quotes("\0".join(["", *filter(None, values)]))
     ]
     forced = f", FORCE_QUOTE ({', '.join(risky)})" if risky else ""
     _copy(database, ["*"], path, f"FORMAT csv, HEADER false, DELIMITER '{separator}'{forced}")
@@ -309,7 +304,9 @@ def _check_xlsx_rows(n_rows: int) -> None:
         raise InputError(f"A worksheet holds at most {_XLSX_ROWS:,} rows. Write CSV or Parquet.")
 
 
-def _write_xlsx(path: Path, batches: Iterator[dict[str, _Cells]], folder: Path) -> None:
+def _write_xlsx(
+    path: Path, batches: Iterator[dict[str, _Cells]], folder: Path, choices: Sequence[str] | None
+) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -320,6 +317,8 @@ def _write_xlsx(path: Path, batches: Iterator[dict[str, _Cells]], folder: Path) 
             # Cells formatted as text stay text when someone edits them.
             as_text, bold = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
             for number, batch in enumerate(batches):
+                if choices is not None and number == 0:
+                    _lay_out(book, sheet, batch, choices, as_text)
                 for place, name in enumerate(batch if number == 0 else ()):
                     _write_cell(sheet, 0, place, name, bold)
                 _check_xlsx_rows(n_rows + len(next(iter(batch.values()))))
@@ -330,6 +329,24 @@ def _write_xlsx(path: Path, batches: Iterator[dict[str, _Cells]], folder: Path) 
                         _write_cell(sheet, n_rows, place, _plain(value), as_text)
     except FileCreateError as error:
         raise error.args[0] from error
+
+
+def _lay_out(
+    book: "Workbook", sheet: "Worksheet", batch: Batch, choices: Sequence[str], style: "Format"
+) -> None:
+    style.set_text_wrap()
+    style.set_align("top")
+    for place, (name, cells) in enumerate(batch.items()):
+        longest = max(len(str(cell)) for cell in (name, *(choices if name == "label" else cells)))
+        sheet.set_column(place, place, min(max(longest + 3, 12), _WIDEST), style)
+    if choices:
+        # A list in the rule itself could hold only 255 characters, and no comma.
+        (listed := book.add_worksheet("choices")).hide()
+        for row, choice in enumerate(choices):
+            _write_cell(listed, row, 0, choice, style)
+        place, source = list(batch).index("label"), f"=choices!$A$1:$A${len(choices)}"
+        rule = {"validate": "list", "source": source, "error_type": "warning"}
+        sheet.data_validation(1, place, len(batch["label"]), place, rule)
 
 
 def _write_cell(sheet: "Worksheet", row: int, place: int, value: _Plain, style: "Format") -> None:

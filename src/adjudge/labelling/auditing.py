@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from adjudge.audit import Acceptance, Certificate, Randomness, accept, certify_losses
 from adjudge.audit.sampling import joint_test, random_places
-from adjudge.diagnostics.fit import AuditedFit
+from adjudge.diagnostics.fit import Audit, AuditedFit
+from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Ints
 from adjudge.tasks.base import Task
-from adjudge.tasks.sample import FitSample
+from adjudge.tasks.sample import FitSample, sample_keys
 from adjudge.tasks.settings import Settings
 from adjudge.votes import Gold, Purpose, hash_ids
-from adjudge.votes.wording import quoted
+from adjudge.votes.wording import counted, listing, quoted
 
 _PLACES_SHARE = 0.2  # of the level of the randomness test; the rest is for the votes
 
@@ -47,21 +48,30 @@ class Draw:
             if tests[-1].p_value > level:
                 return None
         # The start of the seeded order is a random sample, however unusual it looks.
-        return None if self._come_before_next(audit).all() else tests[0]
+        return None if self._come_before_next(self.task.votes.items[audit.rows]).all() else tests[0]
 
     def without_gaps(self, audit: Gold) -> tuple[Gold, list[str]]:
         """The audit up to the first item without an answer, and a note if that cuts it short.
 
         A bound that may be looked at repeatedly needs each look to continue the last, in one order.
         """
-        kept = audit.take(self._come_before_next(audit))
+        kept = audit.take(self._come_before_next(self.task.votes.items[audit.rows]))
+        stuck = audit.unanswerable[self._come_before_next(audit.unanswerable)]
+        kept = replace(kept, unanswerable=stuck)
         if len(kept) == len(audit):
-            return audit, []
+            return kept, []
         return kept, [
             "With `anytime`, the audit must follow the order of `adjudge next --purpose audit`. "
             f"Item {quoted(self._next[0])} comes next and has no answer, so only {len(kept):,} of "
             f"the {len(audit):,} audited answers count."
         ]
+
+    def order(self, audit: Gold) -> Ints:
+        """The order of the draw, of the audit's gold followed by its unanswerable items."""
+        if not len(audit.unanswerable):
+            return np.arange(len(audit))
+        ids = self.task.votes.items[audit.rows], audit.unanswerable
+        return np.argsort(np.concatenate([hash_ids(some, self.settings.seed) for some in ids]))
 
     def _test(self, audit: Gold, left_out: Ints) -> Randomness:
         sample, n = self.sample, len(audit)
@@ -76,8 +86,8 @@ class Draw:
         by_places = random_places(ranks, sample.n_items - len(left_out))
         return joint_test([(by_votes, 1 - _PLACES_SHARE), (by_places, _PLACES_SHARE)])
 
-    def _come_before_next(self, audit: Gold) -> NDArray[np.bool_]:
-        hashes = hash_ids(self.task.votes.items[audit.rows], self.settings.seed)
+    def _come_before_next(self, ids: NDArray[Any]) -> NDArray[np.bool_]:
+        hashes = hash_ids(ids, self.settings.seed)
         return hashes < hash_ids(self._next, self.settings.seed).min(initial=2**64 - 1)
 
     @cached_property
@@ -96,25 +106,72 @@ def chosen_later(gold: Gold, audit: Gold) -> Ints:
 
 
 def certify_audit(
-    task: Task, losses: NDArray[Any], n_unchecked: int, n_chosen: int, settings: Settings
+    task: Task,
+    losses: NDArray[Any],
+    n_unchecked: int,
+    n_later: int,
+    n_unanswerable: int,
+    settings: Settings,
 ) -> Certificate:
-    """Bound the mean loss of the unchecked items, allowing for `n_chosen` items chosen later.
+    """Bound the mean loss of the items without gold, from the losses of all that were drawn.
 
-    The total loss of those and the unchecked together limits that of the unchecked.
+    The total loss of the items that were not drawn limits that of the unchecked among them, though
+    `n_later` were taken out since. The unanswerable ones are in both `losses` and `n_unchecked`.
     """
-    n_chosen, (low, high) = n_chosen if n_unchecked else 0, task.loss.span
+    n_undrawn = n_unchecked - n_unanswerable + n_later if n_unchecked else 0
+    low, high = task.loss.span
     found = certify_losses(
         losses,
-        n_unchecked + n_chosen,
+        n_undrawn,
         (low, high),
-        settings.confidence,
+        settings.bound_confidence,
         two_valued=task.is_two_valued,
         anytime=settings.anytime,
     )
-    if not n_chosen:
-        return found
-    bound = min(low + (found.bound - low) * (1 + n_chosen / n_unchecked), high)
-    return replace(found, bound=bound, n_covered=n_unchecked)
+    if n_unchecked and (n_later or n_unanswerable):
+        excess = (found.bound - low) * n_undrawn + (high - low) * n_unanswerable
+        found = replace(found, bound=min(low + excess / n_unchecked, high), n_covered=n_unchecked)
+    return replace(found, confidence=float(settings.confidence))
+
+
+def require_answers(audit: Gold, what: str) -> None:
+    """Refuse unanswerable items, for what cannot count them at their worst."""
+    if len(audit.unanswerable):
+        raise InputError(
+            f"{what} needs an answer to every audited item, and nobody could tell "
+            f"{listing(audit.unanswerable, 3)}. Answer those: a random audit skips none."
+        )
+
+
+def unanswerable_notes(audit: Gold) -> list[str]:
+    if not len(audit.unanswerable):
+        return []
+    items = counted(len(audit.unanswerable), "audited item")
+    return [f"Nobody could tell the answer to {items}. The bound counts such labels as wrong."]
+
+
+def audited(fit: AuditedFit, audit: Gold, draw: Draw) -> AuditedFit:
+    """The fit with the certificate that this gold, which it never saw, gives it."""
+    task, sample, settings, notes = fit.task, fit.sample, fit.settings, list[str]()
+    later = chosen_later(sample.gold, audit)
+    if settings.anytime:  # answers beyond a gap are still among the items that were not drawn
+        given, (audit, notes) = audit, draw.without_gaps(audit)
+        later = np.setdiff1d(given.rows, audit.rows)
+    if not len(audit):
+        return replace(fit, notes=(*fit.notes, *notes))
+    decisions = fit.model.decide(sample.evidence.take(audit.rows))
+    losses = task.losses(decisions.codes, task.answers(audit))
+    found = Audit(audit, decisions, losses, audit.unanswerable, draw.order(audit), later)
+    fit = replace(fit, audit=found, notes=(*fit.notes, *notes, *unanswerable_notes(audit)))
+    if task.weights(decisions.codes, losses) is None:
+        counts = fit.n_unchecked, len(later), len(audit.unanswerable)
+        return replace(fit, certificate=certify_audit(task, fit.drawn_losses, *counts, settings))
+    require_answers(audit, f"A bound on {task.kind}")
+    made = fit.model.decide(sample.evidence)
+    unchecked = np.delete(np.arange(sample.n_items), sample.gold.rows)
+    labels = made.codes.take(unchecked), made.codes.take(later)
+    certificate = certify_weighted(task, decisions.codes, losses, *labels, settings)
+    return replace(fit, certificate=certificate, decisions=made)
 
 
 def certify_weighted(
@@ -132,7 +189,7 @@ def certify_weighted(
     each = replace(settings, confidence=(1 + settings.confidence) / 2)
     sure, rest = (
         certify_audit(
-            task, some, int(np.sum(others[0] == kind)), int(np.sum(others[1] == kind)), each
+            task, some, int(np.sum(others[0] == kind)), int(np.sum(others[1] == kind)), 0, each
         )
         for kind, some in ((True, losses[is_sure]), (False, losses[~is_sure] > 0))
     )
@@ -152,34 +209,40 @@ def accept_unchecked(fit: AuditedFit, risk: Floats, keys: NDArray[np.uint64]) ->
     """Which labels can go out under `max_error`, given every item's expected loss and sample key.
 
     The learned items that were chosen later stay in the population that the audit samples. They
-    rank last, and the target is lowered so that it holds whatever they cost.
+    rank last, and the target is lowered so that it holds whatever they cost. A growing audit needs
+    one ranking at every look, so there they keep their places and are only left out.
     """
     accepted, wanted, sample = np.zeros(len(risk), dtype=bool), fit.settings.max_error, fit.sample
     assert wanted is not None
     if fit.audit is None:
         return Acceptance(accepted, None, "That takes an audit, and there is none.")
-    learned, audited = sample.in_table(fit.learning.rows), sample.in_table(fit.audit.gold.rows)
-    chosen = sample.in_table(chosen_later(sample.gold, fit.audit.gold))
+    audit, anytime = fit.audit, fit.settings.anytime
+    learned, chosen = sample.in_table(fit.learning.rows), sample.in_table(audit.later)
+    stuck = [(keys == key).argmax() for key in sample_keys(audit.unanswerable, fit.settings.seed)]
+    drawn = np.append(sample.in_table(audit.gold.rows), np.array(stuck, np.intp))[audit.order]
     in_population, target, (low, high) = np.ones(len(risk), dtype=bool), wanted, fit.task.loss.span
-    in_population[learned], losses = False, fit.losses
+    in_population[learned], losses = False, fit.drawn_losses
     if fit.decisions is not None:
         # Charging the target for an item that does not count leaves the claim the same.
         risk, losses = (
             each + wanted * (1 - np.asarray(fit.task.weights(made.codes, each)))
             for made, each in ((fit.decisions, risk), (fit.audit.decisions, losses))
         )
-    if len(chosen) and fit.n_unchecked and wanted < high:
+    if len(chosen) and fit.n_unchecked and wanted < high and not anytime:
         risk, target = risk.copy(), low + (wanted - low) / (1 + len(chosen) / fit.n_unchecked)
         risk[chosen], in_population[chosen] = high, True
+    outside = np.flatnonzero(~in_population)
     found = accept(
         risk[in_population],
-        audited - np.flatnonzero(~in_population).searchsorted(audited),
+        drawn - outside.searchsorted(drawn),
         losses,
         target,
         (low, high),
         fit.settings.confidence,
         two_valued=fit.task.is_two_valued,
         tiebreak=keys[in_population],
+        anytime=anytime,
+        excluded=chosen - outside.searchsorted(chosen) if anytime else None,
     )
     accepted[in_population], accepted[learned] = found.accepted, False
     certificate = found.certificate and replace(

@@ -130,10 +130,11 @@ def _sampled_or_gold(task: Task, seed: int, last_key: np.uint64) -> Ints:
 
 
 def _lowest_hashes(task: Task, n: int, seed: int) -> Ints:
-    rows = np.delete(np.arange(len(task.votes.items)), task.votes.gold.rows)
-    if len(rows) <= n:
-        return rows
-    return np.sort(rows[np.argpartition(hash_ids(task.votes.items[rows], seed), n)[:n]])
+    hashes, gold = hash_ids(task.votes.items, seed), task.votes.gold
+    is_open = ~np.isin(hashes, hash_ids(gold.unanswerable, seed))
+    is_open[gold.rows] = False
+    rows = np.flatnonzero(is_open)
+    return rows if len(rows) <= n else np.sort(rows[np.argpartition(hashes[rows], n)[:n]])
 
 
 def _holding(task: Task, item: NDArray[Any]) -> Ints:

@@ -10,14 +10,21 @@ from numpy.typing import NDArray
 from adjudge.audit import Certificate
 from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, to_frame
-from adjudge.labelling.auditing import Draw, certify_audit, certify_weighted, chosen_later
+from adjudge.labelling.auditing import (
+    Draw,
+    certify_audit,
+    certify_weighted,
+    chosen_later,
+    require_answers,
+    unanswerable_notes,
+)
 from adjudge.labelling.labels import Labels
 from adjudge.losses.batches import starts_of
 from adjudge.tasks.base import Equivalence, Request, Task
 from adjudge.tasks.registry import read_labels
 from adjudge.tasks.sample import FitSample, sample_keys
 from adjudge.tasks.settings import Settings
-from adjudge.votes import Gold, Purpose, hash_ids
+from adjudge.votes import Gold, Purpose, find_ids, hash_ids
 from adjudge.votes.column import Column
 from adjudge.votes.names import name_key
 from adjudge.votes.wording import listing
@@ -82,6 +89,10 @@ def certify(
     audit = _audit(task, is_copied, seed)
     is_unchecked = task.covered & ~is_copied
     is_unchecked[known.rows] = False
+    stuck = find_ids(known.unanswerable, items) if len(known.unanswerable) else known.rows[:0]
+    stuck = stuck[is_unchecked[stuck]]
+    audit, n_unchecked = replace(audit, unanswerable=items[stuck]), int(is_unchecked.sum())
+    is_unchecked[stuck] = False
     chosen = chosen_later(known, audit)
     chosen = chosen[task.covered[chosen]]
 
@@ -93,7 +104,8 @@ def certify(
     keys = sample_keys(items, seed)
     sample = FitSample(task.evidence, known, np.arange(n_items), keys, n_items, task.n_votes)
     draw = Draw(task, sample, settings, find_next)
-    if anytime and (on_gap := draw.without_gaps(audit)[1]):
+    audit, on_gap = draw.without_gaps(audit) if anytime else (audit, [])
+    if on_gap:
         raise InputError(f"{on_gap[0]} Answer it, or do without `anytime`.")
     failed = draw.test(audit, [left_out, np.setdiff1d(left_out, chosen)], _LEVEL)
     refusal = (
@@ -113,13 +125,16 @@ def certify(
     audited = labels_of(audit.rows)
     losses = task.losses(audited, task.answers(audit))
     if task.weights(audited, losses) is None:
-        found = certify_audit(task, losses, int(is_unchecked.sum()), len(chosen), settings)
+        worst = np.full(len(audit.unanswerable), task.loss.span[1])
+        losses = np.append(losses, worst)[draw.order(audit)]
+        found = certify_audit(task, losses, n_unchecked, len(chosen), len(worst), settings)
     else:
+        require_answers(audit, f"A bound on {task.kind}")
         others = labels_of(np.flatnonzero(is_unchecked)), labels_of(chosen)
         found = certify_weighted(task, audited, losses, *others, settings)
     if failed is not None:  # the order of the rows may be harmless, so the estimate still stands
         found = replace(found, bound=float(task.loss.span[1]), assumption=refusal)
-    return replace(found, notes=task.votes.notes)
+    return replace(found, notes=(*task.votes.notes, *unanswerable_notes(audit)))
 
 
 def _audit(task: Task, is_copied: NDArray[np.bool_], seed: int) -> Gold:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.audit import Randomness
 from adjudge.audit.sampling import LEVEL
-from adjudge.diagnostics.fit import Audit, AuditedFit
-from adjudge.labelling.auditing import Draw, certify_audit, certify_weighted, chosen_later
+from adjudge.diagnostics.fit import AuditedFit
+from adjudge.labelling.auditing import Draw, audited, require_answers
 from adjudge.labelling.batches import draw_sample, next_in_draw
 from adjudge.labelling.split import Pools, joined, learn_while_it_pays
 from adjudge.tasks.base import Request, Task, Trainer
@@ -63,35 +63,20 @@ def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
         )
     if fit_result.lift is not None:
         notes.append(_BY_CLASS)
-    if settings.anytime and len(audit):
-        audit, on_gap = draw.without_gaps(audit)
-        notes += on_gap
     model = trainer.calibrated(trainer.model(fit_result, learning), audit)
     if task.why_unbounded and len(audit):
         notes, audit = [*notes, f"There is no certificate. {task.why_unbounded}"], Gold()
     fit = AuditedFit(task, sample, settings, model, learning, notes=tuple(notes), trainer=trainer)
-    if not len(audit):
-        return fit
-
-    decisions = model.decide(sample.evidence.take(audit.rows))
-    losses = task.losses(decisions.codes, task.answers(audit))
-    chosen = chosen_later(sample.gold, audit)
-    if task.weights(decisions.codes, losses) is None:
-        certificate = certify_audit(task, losses, fit.n_unchecked, len(chosen), settings)
-    else:
-        made = model.decide(sample.evidence)
-        unchecked = np.delete(np.arange(sample.n_items), sample.gold.rows)
-        labels = made.codes.take(unchecked), made.codes.take(chosen)
-        certificate = certify_weighted(task, decisions.codes, losses, *labels, settings)
-        fit = replace(fit, decisions=made)
-    found = Audit(audit, decisions, losses)
-    return replace(fit, audit=found, certificate=certificate, random_gold=random_gold)
+    if len(audit):
+        fit = audited(fit, replace(audit, unanswerable=sample.gold.unanswerable), draw)
+    return fit if fit.audit is None else replace(fit, random_gold=random_gold)
 
 
 def solve_worst_case(task: ClassTask, sample: FitSample, settings: Settings) -> "WorstCaseFit":
     """These methods bound the loss with the gold that they learn from, so it is not split."""
     from adjudge.aggregate.worst_case.fit import fit_worst_case  # its solvers load slowly
 
+    require_answers(sample.gold, "A worst-case `method`")
     draw = Draw(task, sample, settings, partial(_next_id, task, settings.seed))
     audit = sample.gold.take(sample.gold.purposes != Purpose.LEARN)
     return fit_worst_case(
@@ -138,7 +123,8 @@ def _why_no_audit(draw: Draw, audit: Gold, trainer: Trainer) -> list[str]:
     is_of_use = draw.settings.steering or len(audit) >= 2 * trainer.fewest_to_calibrate
     if draw.task.why_unbounded and not is_of_use:
         return [f"There is no certificate. {draw.task.why_unbounded}"]
-    if (failed := _failed_test(draw, audit)) is None:
+    # With `anytime`, only the start of the seeded order counts, and that is a random sample.
+    if draw.settings.anytime or (failed := _failed_test(draw, audit)) is None:
         return []
     return [
         f"There is no certificate, because the gold is no random sample: {failed.difference}. The "

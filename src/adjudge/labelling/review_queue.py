@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from adjudge.diagnostics.fit import AuditedFit
 from adjudge.errors import InputError, prints_remedies
 from adjudge.evaluation.drawing import Plan, draw
 from adjudge.io import ReadOptions, check_table_destination, paths_in, write_table
@@ -18,6 +19,7 @@ from adjudge.losses.base import Ints
 from adjudge.tasks.base import Equivalence, Request, Task
 from adjudge.tasks.settings import Settings
 from adjudge.votes import RawVotes
+from adjudge.votes.gold import CANNOT_TELL
 from adjudge.votes.ids import id_texts
 from adjudge.votes.names import DESIGN, GOLD, LABEL, LABEL_OR_TEXT, name_key
 from adjudge.votes.wording import quoted
@@ -42,6 +44,7 @@ class ReviewQueue:
         instructions: What to write in the sheet.
         lengths: How many rows of the sheet each item takes, if not one.
         sources: In a sheet of votes, who is to be asked about each item.
+        choices: The answers that a workbook offers in a list.
     """
 
     whole: Task | RawVotes
@@ -53,13 +56,17 @@ class ReviewQueue:
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     sources: NDArray[Any] | None = None
+    choices: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, whole: Task, task: Task, rows: Ints, purpose: str) -> "ReviewQueue":
         """Some rows of a task in memory, which holds part of the `whole`."""
         lengths = None if task.rows_per_item is None else task.rows_per_item[rows]
         sheet = task.votes.items[rows], task.shown_cells(rows), {"purpose": purpose}
-        return cls(whole, *sheet, task.instructions, lengths, task.votes.paths, whole.votes.notes)
+        names = () if task.choices.several else task.choices.names
+        choices = (*names, CANNOT_TELL) if names and purpose == "audit" else names
+        read = task.votes.paths, whole.votes.notes
+        return cls(whole, *sheet, task.instructions, lengths, *read, choices=choices)
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
         """A sheet with each item's id, the columns that may be shown, and a blank for its label."""
@@ -80,7 +87,8 @@ class ReviewQueue:
         same = {"label": None, **self.fixed}
         filled = {name: np.full(len(items), cell, dtype=object) for name, cell in same.items()}
         asked = {} if self.sources is None else {"source": self.sources}
-        write_table(path, {first: items, **asked, **shown, **filled}, overwrite=overwrite)
+        columns = {first: items, **asked, **shown, **filled}
+        write_table(path, columns, overwrite=overwrite, choices=self.choices)
 
     def _refuse_fragile_ids(self) -> None:
         """A text file cannot stop a spreadsheet from rewriting an id into that of another item."""
@@ -214,12 +222,16 @@ def plan(request: Request, n: int | None, purpose: str | None, design: Plan) -> 
         return ReviewQueue.of(whole, *batches.next_in_draw(whole, n, seed), purpose)
     whole = pipeline.read(request, settings)
     fit = pipeline.fit_and_audit(whole, settings)
+    return ReviewQueue.of(whole, fit.task, instructive_rows(fit, n), purpose)
+
+
+def instructive_rows(fit: AuditedFit, n: int) -> Ints:
+    """The `n` rows without gold whose answers would teach the model most, the best first."""
     task, sample = fit.task, fit.sample
     pool = sample.random_rows(max(_POOL, 2 * n), without=sample.gold.rows)
     if len(pool) < min(n, fit.n_unchecked):
         pool = np.delete(np.arange(len(sample.evidence)), sample.gold.rows)
-    rows = task.most_instructive(fit.model, sample, fit.learning, pool, n) if len(pool) else pool
-    return ReviewQueue.of(whole, task, rows, purpose)
+    return task.most_instructive(fit.model, sample, fit.learning, pool, n) if len(pool) else pool
 
 
 def _has_classes(request: Request) -> bool:

@@ -24,7 +24,7 @@ from adjudge.evaluation.scores import Groups, check_group_count, detail, group_t
 from adjudge.io import ReadOptions, load_raw, to_frame
 from adjudge.labelling import pipeline
 from adjudge.labelling.auditing import chosen_later
-from adjudge.labelling.batches import each_batch
+from adjudge.labelling.batches import all_gold, each_batch
 from adjudge.losses.base import Floats, Ints
 from adjudge.report.shares import percent
 from adjudge.tasks.base import Request, Task
@@ -152,7 +152,8 @@ def prevalence(
     request = Request(votes, gold, None, listed_classes(classes), features, options)
     if by is None and strata is None and chances is None:
         with suppress(UnequalChances):
-            return _from_histograms(pipeline.read(request, settings), settings)
+            if not len(all_gold(task := pipeline.read(request, settings)).unanswerable):
+                return _from_histograms(task, settings)
     return _from_rows(request, settings, as_list(by), strata, chances)
 
 

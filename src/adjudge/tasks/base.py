@@ -27,6 +27,7 @@ from adjudge.tasks.settings import Settings
 from adjudge.tasks.triples import VoteTriples
 from adjudge.votes import Gold, Votes
 from adjudge.votes.column import Column
+from adjudge.votes.gold import RawGold
 from adjudge.votes.partitioned import PartitionedVotes
 from adjudge.votes.wording import counted
 
@@ -42,6 +43,7 @@ EXTRAS = {
     "proba": "`proba`",
     "routing": "choice of which votes to ask for",
     "class bounds": "bounds by class",
+    "review": "page for `adjudge review`",
     "source analysis": "analysis of confusions, fewer sources or suspect gold",
 }
 
@@ -105,6 +107,14 @@ class Decisions(Generic[CodesT]):
 
     def take(self, rows: Ints) -> "Decisions[CodesT]":
         return Decisions(self.codes.take(rows), self.confidence.take(rows), self.risk.take(rows))
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The answers to pick one of, or `several`. With none, the answer is typed."""
+
+    names: tuple[str, ...] = ()
+    several: bool = False
 
 
 class Model(ABC, Generic[EvidenceT, CodesT]):
@@ -209,6 +219,10 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
     def on(self, votes: Votes, places: Ints) -> Self:
         """The task for some of the items of `partitions`, which stand at these places."""
         return replace(self, votes=votes, partitions=None)
+
+    def with_answers(self, more: RawGold) -> Self:
+        """For the extra "review": the task with gold for further rows, as cells of a file."""
+        raise NotImplementedError
 
     @property
     @abstractmethod
@@ -349,6 +363,11 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
     @abstractmethod
     def instructions(self) -> str:
         """What a person writes in a sheet, to follow "Fill in its column 'label' with"."""
+
+    @property
+    def choices(self) -> Choices:
+        """What a person may pick from, instead of writing."""
+        return Choices()
 
     def labels(self, codes: CodesT) -> NDArray[Any]:
         """Each answer as a Python user gets it."""

@@ -21,7 +21,7 @@ from adjudge.io.features import Features, FeatureSpec, Matrix, Text, open_featur
 from adjudge.losses import Absolute, ClassLoss, Costs, ZeroOne
 from adjudge.losses.base import Floats, Ints
 from adjudge.tasks import costs
-from adjudge.tasks.base import EXTRAS, Request, Task, Trainer, method_name
+from adjudge.tasks.base import EXTRAS, Choices, Request, Task, Trainer, method_name
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.parsing.hints import forgotten_loss
 from adjudge.tasks.sample import FitSample
@@ -31,6 +31,8 @@ from adjudge.votes import Codebook, DenseTable, Gold, Table, Votes, align
 from adjudge.votes.align import require_all_sources
 from adjudge.votes.column import CodedColumn, Column, objects
 from adjudge.votes.frames import is_frame
+from adjudge.votes.gold import RawGold
+from adjudge.votes.matching import encode_gold, locate
 from adjudge.votes.partitioned import PartitionedVotes
 from adjudge.votes.wording import NO_CLASSES, counted, listing
 
@@ -147,6 +149,12 @@ class ClassTask(Task[Evidence, Ints]):
     def on(self, votes: Votes, places: Ints) -> Self:
         votes = replace(votes, notes=self.votes.notes)
         return replace(self, votes=votes, partitions=None, places=places)
+
+    def with_answers(self, more: RawGold) -> Self:
+        votes = self.votes
+        found = locate(more.without_cannot_tell(), votes.items)[0]
+        gold = votes.gold.plus(encode_gold([found], Codebook(votes.classes), votes.items))
+        return replace(self, votes=replace(votes, gold=gold))
 
     @property
     def kind(self) -> str:
@@ -279,6 +287,10 @@ class ClassTask(Task[Evidence, Ints]):
     @property
     def instructions(self) -> str:
         return listing(self.votes.classes, 10, last="or")
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(tuple(map(str, self.votes.classes.tolist())))
 
     def label_columns(self, codes: Ints, *, for_file: bool) -> dict[str, NDArray[Any] | Column]:
         return {"label": CodedColumn(codes, self.label_names)}

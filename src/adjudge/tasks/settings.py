@@ -9,6 +9,7 @@ import numpy as np
 
 from adjudge.aggregate.methods import find_method
 from adjudge.aggregate.worst_case.options import as_worst_case
+from adjudge.audit.acceptance import ALL_ITEMS_SHARE
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import Loss
@@ -50,11 +51,13 @@ class Settings:
             raise InputError(f"`max_error` is {self.max_error!r}. Give a number, such as 0.05.")
         if not self.certify:
             raise InputError("`max_error` needs a certificate. Do not turn that off.")
-        if self.anytime:
-            raise InputError(
-                "`max_error` is certified for one look only, so it cannot go with `anytime`. "
-                "Leave one of them out."
-            )
+
+    @property
+    def bound_confidence(self) -> float:
+        """The level of the bound on all the labels, which a growing acceptance has a part in."""
+        if self.anytime and self.max_error is not None:
+            return 1 - ALL_ITEMS_SHARE * alpha_of(self.confidence)
+        return self.confidence
 
     def check_against(self, loss: Loss) -> None:
         """Refuse a percentage as `max_error` where the loss runs from 0 to 1."""

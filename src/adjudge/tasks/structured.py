@@ -13,7 +13,7 @@ from adjudge.losses import F1, Chain, Hamming, Kendall, Matching, PrecisionAtK
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import split, starts_of
 from adjudge.losses.names import structured_loss
-from adjudge.tasks.base import Columns, Model, Request, Task
+from adjudge.tasks.base import Choices, Columns, Model, Request, Task
 from adjudge.tasks.outputs.context import Tokens
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.rankings import candidates
@@ -31,12 +31,13 @@ from adjudge.tasks.triples import VoteTriples
 from adjudge.votes import Gold
 from adjudge.votes.align import match_sources, require_all_sources
 from adjudge.votes.column import CodedColumn, Column, objects
+from adjudge.votes.gold import RawGold
 from adjudge.votes.wording import listing, quoted
 
 _EXTRAS = {
-    Kind.SET: {"model", "proba", "class bounds"},
-    Kind.RANKING: {"model"},
-    Kind.SEQUENCE: {"model", "proba"},
+    Kind.SET: {"model", "review", "proba", "class bounds"},
+    Kind.RANKING: {"model", "review"},
+    Kind.SEQUENCE: {"model", "review", "proba"},
     Kind.SPANS: {"model", "class bounds"},
     Kind.OTHER: set(),
 }
@@ -123,6 +124,12 @@ class StructuredTask(Task[Panel, Outputs]):
             votes = replace(votes, panel=panel, notes=(*votes.notes, *notes))
         votes = replace(votes, sources=model.sources)
         return cls(votes, model.loss, shares_codes=len(model.classes) > 0), model
+
+    def with_answers(self, more: RawGold) -> Self:
+        votes, (gold, truth) = self.votes, self.votes.read_gold(more)
+        gold = votes.gold.plus(replace(gold, answers=gold.answers + len(votes.truth)))
+        truth = Outputs.joined([votes.truth, truth])
+        return replace(self, votes=replace(votes, gold=gold, truth=truth))
 
     @property
     def kind(self) -> str:
@@ -213,6 +220,11 @@ class StructuredTask(Task[Panel, Outputs]):
             Kind.SEQUENCE: f"a tag for each token, out of {names}",
             Kind.OTHER: "the answers",
         }[self._kind]
+
+    @property
+    def choices(self) -> Choices:
+        names = tuple(map(str, self.votes.form.names))
+        return Choices(names, several=True) if self._kind is Kind.SET else Choices()
 
     def labels(self, codes: Outputs) -> NDArray[Any]:
         return self.votes.form.labels(codes)

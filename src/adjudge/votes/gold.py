@@ -28,7 +28,10 @@ from adjudge.votes.sharing import TableLabels
 from adjudge.votes.spelling import DOUBTFUL, class_key, class_keys
 from adjudge.votes.wording import listing, quoted
 
-_PURPOSES: dict[Hashable, Purpose] = {purpose.name.lower(): purpose for purpose in Purpose}
+CANNOT_TELL = "<cannot tell>"  # the answer of a person who looked at the item and has none
+_PURPOSES: dict[Hashable, Purpose] = {
+    purpose.name.lower(): purpose for purpose in (Purpose.EITHER, Purpose.LEARN, Purpose.AUDIT)
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,7 @@ class RawGold:
         heading: What stands above the ids. If that is an id itself, the file has no header.
         name: The name of a series, which may be a column of the votes' own frame.
         by_index: The ids are a pandas index with no name, so they may number the frame's rows.
+        unanswerable: Once the answers are located, the rows of the audit that say `CANNOT_TELL`.
     """
 
     labels: Column
@@ -53,6 +57,7 @@ class RawGold:
     heading: Any = None
     name: Any = None
     by_index: bool = False
+    unanswerable: Codes = field(default_factory=lambda: np.empty(0, np.intp))
 
     @property
     def is_aligned(self) -> bool:
@@ -67,7 +72,29 @@ class RawGold:
             None if self.purposes is None else self.purposes[which],
             None if self.annotators is None else self.annotators.take(which),
             {name: column.take(which) for name, column in self.design.items()},
+            unanswerable=self.unanswerable,
         )
+
+    def without_cannot_tell(self) -> "RawGold":
+        """The same with `CANNOT_TELL` as a blank, which in an audit its purpose records."""
+        labels = self.labels
+        if not labels.is_coded and labels.cells.dtype.kind not in "OU":
+            return self
+        values = labels.cells if labels.is_nested else labels.distinct
+        found = list(map(_cannot_tell, values))
+        said = np.array(found, bool) if labels.is_nested else labels.where(found)
+        if not said.any():
+            return self
+        given = np.zeros(len(said), np.int8) if self.purposes is None else self.purposes
+        purposes = np.where(said & (given != Purpose.LEARN), np.int8(Purpose.UNANSWERABLE), given)
+        return replace(
+            self, labels=Column(np.where(said, objects([None]), labels.cells)), purposes=purposes
+        )
+
+    @property
+    def is_unanswerable(self) -> NDArray[np.bool_]:
+        marks = np.zeros(len(self.labels)) if self.purposes is None else self.purposes
+        return np.asarray(marks == Purpose.UNANSWERABLE)
 
     def blanked(self, keys: Iterable[Hashable]) -> "RawGold":
         """These answers, where some values mean "unknown"."""
@@ -81,6 +108,12 @@ class RawGold:
 
     def answer_keys(self) -> set[Hashable]:
         return class_keys(as_values(self.labels.distinct))
+
+
+def _cannot_tell(value: Any) -> bool:
+    """An answer that was gathered from several rows, such as tokens, may say so in any of them."""
+    parts = value if isinstance(value, list | tuple) else [value]
+    return any(isinstance(part, str) and part.strip() == CANNOT_TELL for part in parts)
 
 
 def from_values(gold: Any, origin: str = "the gold") -> RawGold:

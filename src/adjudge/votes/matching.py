@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from adjudge.errors import InputError
 from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import CodedColumn, Codes, as_values, objects
-from adjudge.votes.gold import RawGold
+from adjudge.votes.gold import CANNOT_TELL, RawGold
 from adjudge.votes.ids import find_ids, id_texts
 from adjudge.votes.model import Gold, Purpose
 from adjudge.votes.raw import RawVotes
@@ -28,10 +28,11 @@ class UnequalChances(InputError):
 
 def gold_parts(raw: RawVotes, given: Sequence[RawGold]) -> tuple[list[RawGold], list[str]]:
     """All the gold, and the notes so far. An aligned array takes the place of the votes' own."""
-    if raw.answers and any(part.is_aligned for part in given):
-        note = f"The given gold takes the place of {raw.answers[0].origin}."
-        return list(given), [*raw.notes, note]
-    return [*raw.answers, *given], list(raw.notes)
+    own, notes = raw.answers, list(raw.notes)
+    if own and any(part.is_aligned for part in given):
+        notes.append(f"The given gold takes the place of {own[0].origin}.")
+        own = ()
+    return [part.without_cannot_tell() for part in (*own, *given)], notes
 
 
 def locate(answers: RawGold, items: NDArray[Any]) -> tuple[RawGold, list[str]]:
@@ -53,8 +54,15 @@ def locate(answers: RawGold, items: NDArray[Any]) -> tuple[RawGold, list[str]]:
     ):
         notes.append(
             f"No label was given for {counted(int(skipped), 'audit row')} of {answers.origin}. "
-            "The audit stays a random sample only if they were not skipped for being hard."
+            "The audit stays a random sample only if they were not skipped for being hard. If "
+            f"they were, write {CANNOT_TELL} as their label."
         )
+    if len(stuck := np.flatnonzero(answers.is_unanswerable)):
+        if answers.ids is not None:
+            stuck = find_ids(answers.ids.take(stuck).cells, items)
+        elif answers.rows is not None:
+            stuck = answers.rows[stuck]
+        answers = replace(answers, unanswerable=stuck[stuck >= 0])
     given = np.flatnonzero(filled)
     if answers.ids is not None and not len(given):
         notes.append(f"There are no known answers in {answers.origin}.")
@@ -153,7 +161,9 @@ def encode_gold(parts: Sequence[RawGold], codebook: Codebook, items: NDArray[Any
             f"{listing(codebook.classes[gold.answers[at - 1 : at + 1]])}. Keep one. If they are "
             "classes from different people, say who gave each in a column 'annotator'."
         )
-    return gold.take(~again)
+    stuck = np.setdiff1d(np.concatenate([part.unanswerable for part in parts]), gold.rows)
+    ids = objects(as_values(items.take(stuck)) if len(stuck) else [])
+    return replace(gold.take(~again), unanswerable=ids)
 
 
 def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:

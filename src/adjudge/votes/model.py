@@ -17,22 +17,34 @@ class Purpose(IntEnum):
     EITHER = 0
     LEARN = 1
     AUDIT = 2
+    UNANSWERABLE = 3  # of an audit's row that says `CANNOT_TELL`, while it is being read
 
 
 @dataclass(frozen=True, eq=False)
 class Gold:
-    """Known answers, in order of row: where each item stands, its class code and its purpose."""
+    """Known answers, in order of row: where each item stands, its class code and its purpose.
+
+    Attributes:
+        unanswerable: The ids of the items that were drawn for an audit, and that nobody could
+            answer. They have no gold, and a bound counts them at their worst.
+    """
 
     rows: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     answers: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     purposes: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
+    unanswerable: NDArray[Any] = field(default_factory=lambda: np.empty(0, object))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, which: NDArray[np.intp] | NDArray[np.bool_] | slice) -> "Gold":
         """Some of the answers."""
-        return Gold(self.rows[which], self.answers[which], self.purposes[which])
+        return Gold(self.rows[which], self.answers[which], self.purposes[which], self.unanswerable)
+
+    def plus(self, more: "Gold") -> "Gold":
+        """These answers and those for some other items, in order of row."""
+        both = Gold(*map(np.append, vars(self).values(), vars(more).values()))
+        return both.take(np.argsort(both.rows))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from adjudge.votes.codebook import Codebook, check_class_count
 from adjudge.votes.column import CodedColumn, as_values
 from adjudge.votes.encode import LeftOut, encode, encode_again
 from adjudge.votes.gold import RawGold
+from adjudge.votes.ids import find_ids
 from adjudge.votes.matching import encode_gold, gold_parts, locate
 from adjudge.votes.model import Gold, Votes
 from adjudge.votes.options import ReadOptions, as_list
@@ -78,11 +79,13 @@ def finish_again(
     own, known = votes.gold, tuple(as_values(votes.classes))
     labels = CodedColumn(own.answers, votes.classes).take(slice(None))
     answers = RawGold(labels, "the votes' own gold", rows=own.rows, purposes=own.purposes)
+    if len(own.unanswerable):
+        answers = replace(answers, unanswerable=find_ids(own.unanswerable, votes.items))
     outline = RawVotes(
         votes.items,
         votes.sources,
         (),
-        answers=(answers,) if len(own) else (),
+        answers=(answers,) if len(own) + len(own.unanswerable) else (),
         known=known,
         minus_one_abstains=True,
         notes=votes.notes,

@@ -1,8 +1,9 @@
 """From the reader's raw votes and gold to sets, rankings or sequences in codes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -45,6 +46,7 @@ class OutputVotes:
         n_voted: How many of the labels the votes name, or the user lists. They come first.
         lengths: Where the votes came with a row per token, how many each item has.
         details: Other columns, with a value for each of those tokens, or else for each item.
+        read_gold: Codes further answers, by row, which may hold no new label.
     """
 
     items: NDArray[Any]
@@ -59,6 +61,7 @@ class OutputVotes:
     notes: tuple[str, ...]
     library: str
     paths: tuple[str, ...]
+    read_gold: Callable[[RawGold], tuple[Gold, Outputs]]
     shown: tuple[str, ...]
     parser: CellParser
     tool: Tool
@@ -134,10 +137,8 @@ def load_outputs(
     names = [name.value if isinstance(name, Thing) else name for name in vocabulary.names]
     first_rank = int(parser.kind is Kind.RANKING and np.fmin.reduce(said.values, initial=2) == 1)
     form = Form(parser.kind, names, vocabulary.n_voted if parsed.by_column else None, first_rank)
-    known, truth = _merged(located, raw.items, form)
-    checks.check_truth(
-        panel.take(known.rows), truth.take(known.answers), raw.items[known.rows], form
-    )
+    known, truth = _merged(located, raw.items, panel, form)
+    outline, vocabulary.is_final = RawVotes(raw.items, raw.sources, (), textual=True), True
     lengths, details, shown = _unfolded(raw, options)
     return OutputVotes(
         raw.items,
@@ -152,6 +153,7 @@ def load_outputs(
         tuple(notes),
         raw.library,
         paths,
+        partial(_further_gold, outline, for_gold, vocabulary, panel, form),
         shown,
         parser,
         (request.schema or Schema()).tool,
@@ -287,8 +289,15 @@ def _located(
     return found.take(kept), outputs
 
 
+def _further_gold(
+    raw: RawVotes, parser: CellParser, words: Vocabulary, panel: Panel, form: Form, more: RawGold
+) -> tuple[Gold, Outputs]:
+    located = _located(more.without_cannot_tell(), raw, parser, words, [])
+    return _merged([located], raw.items, panel, form)
+
+
 def _merged(
-    parts: Sequence[tuple[RawGold, Outputs]], items: NDArray[Any], form: Form
+    parts: Sequence[tuple[RawGold, Outputs]], items: NDArray[Any], panel: Panel, form: Form
 ) -> tuple[Gold, Outputs]:
     """The gold of all the parts, and its different outputs."""
     if not parts:
@@ -304,4 +313,6 @@ def _merged(
     ]
     truth = truth.take(first_rows(alike.codes, len(alike.distinct)))
     shown = truth.values if form.kind is Kind.OTHER else alike.distinct
-    return encode_gold(numbered, Numbered(shown), items), truth
+    known = encode_gold(numbered, Numbered(shown), items)
+    checks.check_truth(panel.take(known.rows), truth.take(known.answers), items[known.rows], form)
+    return known, truth

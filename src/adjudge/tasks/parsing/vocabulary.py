@@ -21,7 +21,8 @@ from adjudge.votes.wording import listing, quoted
 class Vocabulary:
     """The labels in order. The first `n_voted` are the votes'; the gold may add others.
 
-    Where it `is_open`, anything may add to the labels that are listed.
+    Where it `is_open`, anything may add to the labels that are listed. Once it `is_final`, nothing
+    may.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Vocabulary:
         self.names = list(reader.listed or self._found(votes, textual))
         self.n_voted, self.is_open = len(self.names), is_open
         self.left_out: list[Any] = []
+        self.is_final = False
         # Listing both "a" and "A" keeps them apart, since exact spellings are looked up first.
         self._codes = {self._key(name): code for code, name in enumerate(self.names)}
         self._exact = {name: code for code, name in enumerate(self.names)}
@@ -83,6 +85,8 @@ class Vocabulary:
                 + " To drop such votes, set `unlisted` to 'abstain'."
                 * (not is_gold)
             )
+        if self.is_final:
+            raise InputError(f"{quoted(word)} is none of the labels {listing(self.names, 10)}.")
         self._codes[self._key(word)] = len(self.names)
         self.names.append(word)
         return len(self.names) - 1

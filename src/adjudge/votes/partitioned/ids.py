@@ -30,20 +30,24 @@ class PartitionedIds:
         return int(self.starts[-1])
 
     def __getitem__(self, row: int) -> Any:
-        return self._call(_at, row)[1][0]
+        return self.take(np.array([row]))[0]
+
+    def take(self, rows: NDArray[np.intp]) -> NDArray[Any]:
+        """The ids in some rows, which are in rising order."""
+        return self._call(_at, rows)[1]
 
     def locate(self, answers: RawGold) -> tuple[RawGold, list[str]]:
         """As `locate` on all the ids, of which only those that bear on the answers are fetched."""
         if answers.ids is None:
             return locate(answers, np.broadcast_to(0, len(self)))
-        ids = answers.ids.take(answers.labels.codes >= 0).distinct
+        ids = answers.ids.take((answers.labels.codes >= 0) | answers.is_unanswerable).distinct
         heading = objects([answers.heading] if answers.heading is not None else [])
         rows, items = self._call(_among, stack_arrays([ids, heading]), objects([]))
         if len(lost := ids[find_ids(ids, items) < 0]):
             rows, items = self._call(_among, stack_arrays([ids, heading]), loosely(lost))
         found, notes = locate(answers, items)
         assert found.rows is not None
-        return replace(found, rows=rows[found.rows]), notes
+        return replace(found, rows=rows[found.rows], unanswerable=rows[found.unanswerable]), notes
 
     def _call(self, choose: Callable[..., NDArray[np.intp]], *wanted: Any) -> RowsAndIds:
         found = self.parts.then(_chosen, self.starts, choose, wanted).each("Finding the gold")
@@ -63,8 +67,8 @@ def _chosen(
     return rows + starts[number], items[rows]
 
 
-def _at(items: NDArray[Any], start: int, row: int) -> NDArray[np.intp]:
-    return np.flatnonzero(np.arange(len(items)) == row - start)
+def _at(items: NDArray[Any], start: int, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.isin(np.arange(len(items)), rows - start))
 
 
 def _among(
