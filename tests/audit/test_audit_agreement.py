@@ -58,7 +58,7 @@ def test_each_pair_and_class_is_a_table_of_its_own(level):
         two = votes[:, [pair.source, pair.other]]
         two, weights = two[(two >= 0).all(axis=1)], None if level == "nominal" else "quadratic"
         alone = ratings(two, level)[0].alpha()
-        assert (pair.items, pair.alike) == (len(two), np.mean(two[:, 0] == two[:, 1]))
+        assert (pair.shared, pair.alike) == (len(two), np.mean(two[:, 0] == two[:, 1]))
         assert pair.kappa == pytest.approx(cohen_kappa_score(*two.T, weights=weights))
         assert (pair.alpha, pair.alpha_low) == pytest.approx((alone.estimate, alone.low))
     for code, row in found.by_class.iterrows():

@@ -228,3 +228,30 @@ def test_stated_intervals_show_as_stated(sim, tmp_path):
     assert result.sources["interval"].tolist() == ["stated", "estimate", "estimate"]
     result.report(tmp_path / "page.html")
     assert "that you stated" in (tmp_path / "page.html").read_text()
+
+
+def crowd_with_spammers(seed):
+    """Five of 60 workers on each item. Worker 2 guesses, and worker 3 always says the same."""
+    rng, n, m = np.random.default_rng(seed), 2000, 60
+    truth, skill = rng.integers(3, size=(n, 1)), rng.uniform(0.65, 0.95, m)
+    skill[2] = 1 / 3
+    said = (truth + rng.integers(1, 3, (n, m)) * (rng.random((n, m)) > skill)) % 3
+    said[:, 3], skill[3] = 0, 1 / 3
+    busy = np.log(np.r_[np.full(6, 40.0), np.full(24, 10), np.ones(30)])
+    is_asked = (busy + rng.gumbel(size=(n, m))).argsort().argsort() >= m - 5
+    return np.where(is_asked, said, -1), skill
+
+
+def test_without_gold_more_votes_give_a_narrower_interval_that_still_covers():
+    votes, skill = crowd_with_spammers(0)
+    found = adjudge.label(votes).sources
+    assert found["votes"].tolist() == (votes >= 0).sum(axis=0).tolist()
+    width = found["high"] - found["low"]
+    assert width[found["votes"] > 600].mean() < 0.55 * width[found["votes"] < 30].mean()
+    assert np.mean((found["low"] <= skill) & (skill <= found["high"])) >= 0.92
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_the_sources_that_ignore_the_item_are_flagged(seed):
+    found = adjudge.label(crowd_with_spammers(seed)[0]).sources
+    assert found["source"][found["ignores_item"]].tolist() == [2, 3]

@@ -111,7 +111,7 @@ class Ratings:
         columns: dict[str, NDArray[Any]] = {
             "first": pairs // n_raters,
             "second": pairs % n_raters,
-            "items": n_shared,
+            "shared": n_shared,
         }
         columns["alike"] = _sums(pair, count * (first == second)) / n_shared
 
@@ -130,7 +130,7 @@ class Ratings:
             terms = _Terms(pair, count, count, observed * 1.0, expected, differing)
             found = terms.coefficient(2 * n_shared, name == "alpha", self.confidence)
             columns |= _named(name, found)
-        return columns | {"items": n_shared.astype(np.intp)}
+        return columns | {"shared": n_shared.astype(np.intp)}
 
     def _overall(self, *, is_alpha: bool) -> Coefficient:
         item, code, count = self._cells()

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -25,6 +25,9 @@ def command(
     tolerance: Annotated[
         float | None, Option(help="How far the error, or mean cost, may rise with fewer sources.")
     ] = None,
+    level: Annotated[
+        str | None, Option(metavar="NAME", help="For agreement: nominal, ordinal or interval.")
+    ] = None,
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
@@ -40,11 +43,20 @@ def command(
     result = labelled(votes, shared)
     if not result.diagnostics.has_classes:
         return _costs(result, out, as_json, overwrite)
+    agreement = result.agreement(cast(Any, level))
     analysis = SourceAnalysis.of(result.diagnostics, tolerance)
     if out:
         write_table(out, analysis.sources, inputs=inputs, kind="sources", overwrite=overwrite)
     if as_json:
-        tables = {name: show.records(getattr(analysis, name)) for name in analysis.TABLES}
+        tables: dict[str, Any] = {
+            name: show.records(getattr(analysis, name)) for name in analysis.TABLES
+        }
+        tables["agreement"] = {
+            "level": agreement.level,
+            **{name: asdict(getattr(agreement, name)) for name in ("alpha", "kappa")},
+            "by_class": show.records(agreement.class_columns),
+            "by_pair": show.records(agreement.pair_columns),
+        }
         found = asdict(analysis.fewest) | {"statement": analysis.fewest.statement}
         show.as_json(
             tables | {"fewest": found, "notes": result.notes, "written": [out] if out else []}
@@ -59,6 +71,7 @@ def command(
         [
             ("Read", result.task.votes.notes),
             ("Sources", _sources(analysis, result.fit.settings.confidence)),
+            ("Agreement", repr(agreement)),
             ("Confusions", _confusions(analysis)),
             ("Alike", pairs or "No pair of sources errs together by more than chance."),
             ("Fewest", [show.plain(fewest.statement, "bold"), *named, fewest.caution]),

@@ -9,6 +9,7 @@ from typing import Any
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate
 from adjudge.cli import show
+from adjudge.diagnostics.chance import ignoring_notes
 from adjudge.diagnostics.sources import loss_table, ranked_rows
 from adjudge.labelling.result import Result
 from adjudge.report.shares import percent
@@ -127,12 +128,14 @@ def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str
             accuracy,
             interval,
             coverage,
+            f"{columns['votes'][j]:,}",
             *(c[j] for c in further.values()),
         ]
 
     rows = ranked_rows(columns, at_each_end, row)
-    header = ["best to worst", "est. accuracy", "interval", "coverage", *further]
-    return [show.table(header, rows)] if rows else []
+    header = ["best to worst", "est. accuracy", "interval", "coverage", "votes", *further]
+    ignoring = ignoring_notes(columns["source"][columns["ignores_item"]])
+    return [show.table(header, rows), *ignoring] if rows else []
 
 
 def _next(result: Result, written: list[Path]) -> list[str]:

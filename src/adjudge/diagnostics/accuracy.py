@@ -1,31 +1,31 @@
 """A row for each source: how much it votes, and how often it is right."""
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import betaincinv, ndtri
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import Evidence
+from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.worst_case.options import WorstCase
+from adjudge.diagnostics.chance import Skill
 from adjudge.diagnostics.fit import ClassFit
 from adjudge.diagnostics.reference import answers_at, belief_in, reference_model, rows_within
 from adjudge.losses.base import Ints
+from adjudge.losses.batches import chunks
 from adjudge.tasks.base import Columns
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.sample import FitSample
-from adjudge.tasks.triples import class_votes
-from adjudge.votes import Gold
+from adjudge.tasks.triples import VoteTriples, class_votes
+from adjudge.votes import Gold, Table
 from adjudge.votes.column import objects
-from adjudge.votes.wording import listing
 
 EXACT_VOTES = 30  # on fewer random answers, the exact interval spans most of the scale
-# Prior standard deviations of the error in the model's accuracies: common to all sources, and own.
-_COMMON_BIAS, _OWN_BIAS = 0.1, 0.08
+# The error in the model's accuracies, relative to its doubt: in a large crowd, and in a full panel.
+_BIAS_SCALES, _LEAST_DOUBT = (0.1, 0.4), 0.02
 _PLENTY = 200  # with so many random answers, it hardly matters that the model learned from them
 _POOLED_VOTES = 10  # votes' worth of the usual noise that each source starts with
 _FITTED_VOTES, _FITTED_CLASSES = 100_000, 16  # up to these, one more fit is quick
-_BELOW_CHANCE, _STANDARD_ERRORS = 0.8, 4  # how far below chance an inverted source must be
-_MAX_VOTES, _MAX_CELLS = 400_000, 20_000_000
+_MAX_VOTES, _MAX_CELLS, _BALANCE_CELLS = 400_000, 20_000_000, 200_000
 
 
 def accuracy_columns(fit: ClassFit) -> Columns:
@@ -35,18 +35,33 @@ def accuracy_columns(fit: ClassFit) -> Columns:
     is_small = sample.n_votes <= _FITTED_VOTES and n_classes <= _FITTED_CLASSES
     model = reference_model(fit, n_votes=_FITTED_VOTES, refit=is_small)
     rows = sample.random_rows(rows_within(sample, _MAX_VOTES, _MAX_CELLS))
-    cast, accuracy, variance, unknown = _model_accuracy(sample, model, rows)
+    seen = sample.evidence.take(rows)
+    votes, is_rule = class_votes(seen.table), Sample(seen.table).is_rule
+    belief, cast = belief_in(model, seen, votes.row, votes.vote), votes.by_source()
+    are_rules = bool(2 * cast[is_rule].sum() > len(votes))
+    prior = _prior_variances(votes, belief, len(rows), are_rules)
+    answers = answers_at(gold, rows)[votes.row]
+    belief, n = np.where(answers < 0, belief, votes.vote == answers), np.where(cast, cast, np.nan)
+    accuracy, unknown = votes.by_source(belief) / n, votes.by_source(answers < 0) / n
 
     random = fit.random_gold
-    checks = random if len(random) else gold
-    bias, bias_variance = _bias(sample, model, checks)
+    bias, bias_variance = _bias(sample, model, random if len(random) else gold, prior)
     # A model that has learned from a little gold is corrected as far as that gold can correct it.
     if len(random) >= _PLENTY or (fit.audit is not None and model is fit.model):
         accuracy += np.clip(unknown * bias, -0.8 * accuracy, 0.8 * (1 - accuracy))
-    margin = ndtri(0.5 + fit.settings.confidence / 2) * np.sqrt(
-        variance + unknown**2 * bias_variance
+    # Wilson's interval for so many votes, widened by the model's error.
+    z = ndtri(0.5 + fit.settings.confidence / 2)
+    middle = (n * accuracy + z**2 / 2) / (n + z**2)
+    variance = (n * accuracy * (1 - accuracy) + z**2 / 4) / (n + z**2) ** 2
+    margin = z * np.sqrt(variance + unknown**2 * bias_variance)
+    low, high = np.clip([middle - margin, middle + margin], 0, 1)
+    balance = model.predict_proba(seen.take(slice(_BALANCE_CELLS // n_classes + 1))).mean(axis=0)
+    is_whole = sample.places is None
+    n_votes = (
+        _count_votes(sample.evidence.table)
+        if is_whole
+        else np.rint(cast * sample.n_items / len(rows))
     )
-    low, high = np.clip([accuracy - margin, accuracy + margin], 0, 1)
 
     right, drawn = _gold_counts(sample, random)
     exact = drawn >= EXACT_VOTES
@@ -65,29 +80,10 @@ def accuracy_columns(fit: ClassFit) -> Columns:
         "interval": objects(["estimate", "exact", "stated"]).take(kinds),
         "gold_votes": checked,
         "gold_accuracy": on_gold,
+        "votes": n_votes.astype(np.intp),
+        # A rule that the others overrule may be the one that is right.
+        "ignores_item": Skill.of(votes, belief, balance).ignores_item & ~(is_rule & are_rules),
     }
-
-
-def inverted_notes(fit: ClassFit, rows: Ints, labels: Ints) -> list[str]:
-    """A note on sources that agree with the `labels` of some rows clearly less than by chance.
-
-    Chance is what the source's own mix of votes would score if it ignored the items, as in Cohen's
-    kappa. So a rule, or a source that always says the same, is never named.
-    """
-    votes = class_votes(fit.sample.evidence.table.take(rows))
-    truth, k = labels[votes.row], len(fit.task.label_names)
-    n_votes, hits = np.maximum(votes.by_source(), 1), votes.by_source(votes.vote == truth)
-    shape, ones = (votes.n_sources, k), np.ones(len(votes))
-    said, true = (csr_array((ones, (votes.source, codes)), shape) for codes in (votes.vote, truth))
-    by_chance = said.multiply(true).sum(axis=1) / n_votes
-    error = np.sqrt(by_chance * (1 - by_chance / n_votes))
-    is_inverted = (hits < _BELOW_CHANCE * by_chance) & (hits < by_chance - _STANDARD_ERRORS * error)
-    if not is_inverted.any():
-        return []
-    return [
-        f"The votes of {listing(fit.model.sources[is_inverted])} agree with the labels less often "
-        "than chance would. Check whether classes are swapped there."
-    ]
 
 
 def _stated(fit: ClassFit) -> dict[int, tuple[float, float]]:
@@ -113,28 +109,27 @@ def clopper_pearson(hits: Floats, drawn: Floats, confidence: float) -> tuple[Flo
     return low, np.where(misses > 0, betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail), 1)
 
 
-def _model_accuracy(
-    sample: FitSample[Evidence], model: ClassModel, rows: Ints
-) -> tuple[Floats, ...]:
-    """For each source: its votes, their mean belief, its variance, and the share without gold."""
-    seen = sample.evidence.take(rows)
-    votes = class_votes(seen.table)
-    answers = answers_at(sample.gold, rows)[votes.row]
-    belief = belief_in(model, seen, votes.row, votes.vote)
-    belief = np.where(answers < 0, belief, votes.vote == answers)
-    cast = votes.by_source()
-    n = np.where(cast > 0, cast, np.nan)
-    accuracy, unseen = votes.by_source(belief) / n, 1 - len(rows) / sample.n_items
-    smoothed = (accuracy * n + 1) / (n + 2)
-    chance = votes.by_source(belief * (1 - belief)) / n
-    variance = ((1 - unseen) * chance + unseen * smoothed * (1 - smoothed)) / n
-    return cast, accuracy, variance, (1 - unseen) * votes.by_source(answers < 0) / n + unseen
+def _prior_variances(
+    votes: VoteTriples[Ints], belief: Floats, n_items: int, are_rules: bool
+) -> Floats:
+    """How far the model's accuracy of each source may be off, however many votes it has.
+
+    That grows with the model's own doubt. It also grows with how much of the table one source
+    sees, since a few sources that all see every item can share a mistake unnoticed.
+    """
+    cast, doubt = votes.by_source(), belief * (1 - belief)
+    overlap = 1 if are_rules else cast @ cast / max(n_items * len(votes), 1)
+    own, usual = votes.by_source(doubt) / cast.clip(min=1), doubt.sum() / max(len(votes), 1)
+    return np.interp(overlap, [0, 1], _BIAS_SCALES) ** 2 * ((own + usual) / 2 + _LEAST_DOUBT)
 
 
-def _bias(sample: FitSample[Evidence], model: ClassModel, gold: Gold) -> tuple[Floats, Floats]:
+def _bias(
+    sample: FitSample[Evidence], model: ClassModel, gold: Gold, prior: Floats
+) -> tuple[Floats, Floats]:
     """How much more often each source is right than the model believes, and the variance of that.
 
-    Both the part that all sources share and each one's own are shrunk towards zero.
+    Both the part that all sources share and each one's own are shrunk towards zero. Each has half
+    of the `prior` variance.
     """
     gold = gold.take(slice(rows_within(sample, _MAX_VOTES, _MAX_CELLS)))
     known = sample.evidence.take(gold.rows)
@@ -142,7 +137,7 @@ def _bias(sample: FitSample[Evidence], model: ClassModel, gold: Gold) -> tuple[F
     residual = (votes.vote == gold.answers[votes.row]) - belief_in(
         model, known, votes.row, votes.vote
     )
-    common, common_variance = 0.0, _COMMON_BIAS**2
+    common, common_variance = 0.0, float(prior.mean()) / 2
     if len(votes):
         # The votes on an item are dependent, so the items are the independent draws.
         n_items, mean = len(np.unique(votes.row)), float(residual.mean())
@@ -153,8 +148,13 @@ def _bias(sample: FitSample[Evidence], model: ClassModel, gold: Gold) -> tuple[F
     own, n = residual - common, votes.by_source()
     usual = (own @ own + 1) / (len(votes) + 5)
     noises = (votes.by_source(own**2) + _POOLED_VOTES * usual) / (n + _POOLED_VOTES)
-    bias_variance = 1 / (n / noises + _OWN_BIAS**-2)
+    bias_variance = 1 / (n / noises + 2 / prior)
     return common + votes.by_source(own) * bias_variance / noises, common_variance + bias_variance
+
+
+def _count_votes(table: Table) -> Floats:
+    parts = (table.take(rows) for rows in chunks(len(table), table.n_votes // len(table) + 1))
+    return np.sum([class_votes(part).by_source() for part in parts], axis=0)
 
 
 def _gold_counts(sample: FitSample[Evidence], gold: Gold) -> tuple[Floats, Floats]:

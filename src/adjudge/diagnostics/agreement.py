@@ -70,7 +70,7 @@ class RaterAgreement:
 
     @property
     def by_pair(self) -> Any:
-        """A frame of each two sources' shared `items`, how often they vote `alike`, Cohen's kappa
+        """A frame of each two sources' `shared` items, how often they vote `alike`, Cohen's kappa
         and alpha. It covers the 1,000 busiest sources.
         """
         return to_frame(self.pair_columns, self._task.votes.library)

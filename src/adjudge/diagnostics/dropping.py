@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.diagnostics.ablation import ScoredItems, SourceAblation, SubsetModel
+from adjudge.diagnostics.chance import Skill
 from adjudge.errors import InputError
 from adjudge.losses import ZeroOne
 from adjudge.losses.base import Ints
@@ -30,7 +31,6 @@ _FEW_SOURCES, _FEW_CLASSES = 12, 20
 _MAX_WORK = 4_000_000  # votes and classes, over all the items that are tried without a vote
 _GROWTH = 0.4  # a large set grows by this share of itself between refits
 _SILENCED_SHARE = 0.75  # of the tolerance, for a search that silences sources
-_STANDARD_ERRORS = 2.5  # within which a source is no better than chance
 _NEGLIGIBLE = 0.01
 _NAMED = 12  # sources in a sentence
 # By default the loss may rise by a hundredth of its span, and a tenth of what the votes gain.
@@ -169,12 +169,10 @@ def _candidates(ablation: SourceAblation, limit: float) -> tuple[Ints, Ints]:
     """
     items = ablation.all_items
     votes, n_items = class_votes(items.table), len(items.belief)
-    chance = items.belief.mean(axis=0)[votes.vote]
-    gain = votes.by_source(items.belief[votes.row, votes.vote] - chance)
-    is_at_chance = np.abs(gain) < _STANDARD_ERRORS * np.sqrt(votes.by_source(chance * (1 - chance)))
+    skill = Skill.of(votes, items.belief[votes.row, votes.vote], items.belief.mean(axis=0))
     totals = items.table.hot.sum(axis=0).reshape(votes.n_sources, -1)
     is_constant = totals.max(axis=1) == n_items
-    for is_left_out in is_constant | is_at_chance, is_constant:
+    for is_left_out in is_constant | skill.is_at_chance, is_constant:
         if is_left_out.any() and not is_left_out.all():
             allowed = np.flatnonzero(~is_left_out)
             decisions = ablation.refit(allowed).decide(ablation.held_out)

@@ -11,6 +11,8 @@ import numpy as np
 from adjudge.aggregate.worst_case.options import NAMED as WORST_CASE
 from adjudge.audit import Acceptance, Certificate
 from adjudge.diagnostics.accuracy import clopper_pearson
+from adjudge.diagnostics.agreement import RaterAgreement
+from adjudge.diagnostics.chance import ignoring_notes
 from adjudge.diagnostics.explanation import shown_details
 from adjudge.diagnostics.fit import AuditedFit, ClassFit
 from adjudge.diagnostics.reference import rows_within
@@ -28,6 +30,7 @@ from adjudge.tasks.base import Decisions, Task
 from adjudge.votes import find_ids
 
 _AT_EACH_END, _PAIRS, _CLASSES, _DOUBTS, _SUSPECTS = 8, 6, 12, 10, 5
+_AGREEING = 5_000_000  # votes; beyond that, agreement would take most of the time
 _TALLIED = 4  # different votes, for each item
 _STEPS = 40  # along the curve of loss against share accepted
 _FEWEST_AUDITED, _FEWEST_IN_BIN = 20, 10  # for a point on that curve, and on that of calibration
@@ -104,6 +107,14 @@ def report_contents(
     return replace(
         contents,
         sources=_sources(analysis),
+        on_sources=[
+            *ignoring_notes(model.sources[analysis.sources["ignores_item"]]),
+            *(
+                [repr(RaterAgreement(fit))]
+                if len(model.sources) > 1 and fit.task.n_votes < _AGREEING
+                else []
+            ),
+        ],
         pairs=pairs,
         n_more_pairs=len(alike["source"]) - len(pairs),
         calibration=_calibration(fit),

@@ -74,7 +74,9 @@ def ranked_rows(columns: Columns, at_each_end: int, row: Callable[[int], Any]) -
 
 def loss_table(columns: Columns, at_each_end: int) -> tuple[list[str], list[list[Any]]]:
     """Sources that are rated by their mean loss, as a table for people: its header and its rows."""
-    further = [name for name in columns if name not in ("source", "coverage", "gold_votes")]
+    further = [
+        name for name in columns if name not in ("source", "coverage", "votes", "gold_votes")
+    ]
     names = [name for name in (*further, "coverage") if not np.isnan(columns[name]).all()]
 
     def figure(name: str, value: float) -> str:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from adjudge.audit import Acceptance, certify_losses, labels_needed
 from adjudge.audit.bounds import LARGEST_PLAN
 from adjudge.diagnostics.ablation import SourceAblation
-from adjudge.diagnostics.accuracy import accuracy_columns, inverted_notes
+from adjudge.diagnostics.accuracy import accuracy_columns
+from adjudge.diagnostics.chance import inverted_notes
 from adjudge.diagnostics.fit import AuditedFit
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Ints
@@ -181,6 +182,7 @@ class Diagnostics:
                 f"kind than its truths. {error}"
             ) from error
         weights, gold_weights = task.weights(seen.vote, losses), task.weights(known.vote, on_gold)
+        cast = task.each_vote(evidence).by_source()
         columns = {
             "source": task.votes.sources,
             "coverage": cast.by_source(is_first) / len(evidence),
@@ -188,5 +190,6 @@ class Diagnostics:
             "gold_votes": known.by_source(),
             "gold_loss": ratio(known.by_source(on_gold), known.by_source(gold_weights)),
         }
+        columns["votes"] = cast
         further = task.source_ratios(seen.vote, labels)
         return columns | {name: ratio(*map(seen.by_source, pair)) for name, pair in further.items()}

@@ -135,5 +135,6 @@ class Contents:
     calibration: Sequence[CalibrationBin] = ()
     suspects: Sequence[ReviewItem] = ()
     recheck: str = ""
+    on_sources: Sequence[str] = ()  # which ignore the item, and how far they all agree
     has_exact_limits: bool = True
     measure: str = "mean cost"

@@ -74,7 +74,11 @@ class TableLabels:
     def _count(self, column: Column) -> LabelCounts | None:
         # A rule may fire too seldom to show in a sample, so few values are counted in full.
         sample = column.sample()
-        column = sample if 4 * len(sample.distinct) > GLIMPSE or self.parse else column
+        column = (
+            sample
+            if 4 * len(sample.distinct) > GLIMPSE or self.parse or sample.is_nested
+            else column
+        )
         is_blank = not len(column.distinct)
         column = self.parse.column(column) if self.parse else column
         if not self.form.spans_rows and is_free_text(column, prose_only=True):
