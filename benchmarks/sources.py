@@ -1,6 +1,6 @@
 """What is said of sources and gold, against the truth on real panels.
 
-Run: python benchmarks/sources.py FOLDER [accuracy|alike|fewest|suspects ...]
+Run: python benchmarks/sources.py FOLDER [accuracy|without_gold|alike|fewest|suspects ...]
 
 FOLDER holds .npz panels with the arrays item, source, vote and gold (-1 where unknown) and the
 numbers n_sources and n_classes. Only the items with known answers are used, so that a random
@@ -69,6 +69,25 @@ def accuracy(folder):
     show(header, figures)
 
 
+def without_gold(folder):
+    """Intervals by the number of votes, and the sources that are said to ignore the item."""
+    figures, kappas = defaultdict(list), []
+    for panel in map(Panel.known, read_panels(folder)):
+        votes, truth, family = panel.votes, panel.truth, panel.name.partition("-")[0]
+        found = adjudge.label(votes, classes=panel.classes).sources
+        cast, shares = found.votes.clip(lower=1), np.bincount(truth, minlength=len(panel.classes))
+        true = (votes == truth[:, None]).sum(axis=0) / cast
+        chance = np.append(shares / len(truth), 0)[votes].sum(axis=0) / cast
+        kappas.append(np.c_[(true - chance) / (1 - chance), found.ignores_item][cast >= 50])
+        covers, width = (found.low <= true) & (true <= found.high), found.high - found.low
+        groups = cast.between(10, 30), cast >= 300
+        figures[family,].append([each[some].mean() for some in groups for each in (width, covers)])
+    show(["panels", "width, 10 to 30 votes", "covers", "width, 300 or more", "covers"], figures)
+    kappa, is_flagged = np.vstack(kappas).T
+    for name, some in ("under 0.1", np.abs(kappa) < 0.1), ("over 0.2", kappa > 0.2):
+        print(f"True kappa {name}: {is_flagged[some].sum():.0f} of {some.sum()} are flagged.")
+
+
 def alike(folder):
     """The pairs that are listed, against those that are listed when every answer is known."""
 
@@ -131,6 +150,6 @@ def suspects(folder):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (accuracy, alike, fewest, suspects)}
+    jobs = {job.__name__: job for job in (accuracy, without_gold, alike, fewest, suspects)}
     for name in sys.argv[2:] or jobs:
         jobs[name](Path(sys.argv[1]))

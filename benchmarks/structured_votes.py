@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import adjudge
-from adjudge.losses import F1, Chain, Kendall
+from adjudge.losses import F1, Kendall
 
 N_GOLD, DRAWS = 50, 10
 
@@ -78,16 +78,17 @@ def sequences(folder, python):
         if python:
             tags, seconds = crowd_kit(python, votes, token)
             print(f"  crowd-kit's Dawid-Skene: {entity_f1(tokens, tags):.1f} in {seconds:.2f} s")
-        adjudge.label(votes.head(500), loss=Chain())  # imports are no part of the timing
-        result, seconds = timed(adjudge.label, votes, loss=Chain())
-        blind = result.to_frame()["label"]
-        print(f"  adjudge: {entity_f1(tokens, blind):.1f} in {seconds:.2f} s")
+        adjudge.label(votes.head(500), loss="chain")  # imports are no part of the timing
+        for loss in "chain", "span-f1":
+            result, seconds = timed(adjudge.label, votes, loss=loss)
+            blind = result.to_frame()["label"]
+            print(f"  adjudge, {loss}: {entity_f1(tokens, blind):.1f} in {seconds:.2f} s")
         for certify in True, False:
             scores = []
             for draw in range(DRAWS):
                 known = np.random.default_rng(draw).choice(result.items, N_GOLD, replace=False)
                 gold = tokens.loc[tokens["sentence"].isin(known), ["sentence", "position", "gold"]]
-                tags = adjudge.label(votes, gold, loss=Chain(), certify=certify).to_frame()["label"]
+                tags = adjudge.label(votes, gold, loss=loss, certify=certify).to_frame()["label"]
                 scores.append([entity_f1(tokens, t, known) for t in (tags, blind)])
             gains = np.subtract(*np.transpose(scores))
             print(

@@ -114,13 +114,13 @@ def _prior_variances(
 ) -> Floats:
     """How far the model's accuracy of each source may be off, however many votes it has.
 
-    That grows with the model's own doubt. It also grows with how much of the table one source
-    sees, since a few sources that all see every item can share a mistake unnoticed.
+    That grows with the model's own doubt. It also grows with the chance that two sources both see
+    an item, since a few sources that all see every item can share a mistake.
     """
     cast, doubt = votes.by_source(), belief * (1 - belief)
     overlap = 1 if are_rules else cast @ cast / max(n_items * len(votes), 1)
     own, usual = votes.by_source(doubt) / cast.clip(min=1), doubt.sum() / max(len(votes), 1)
-    return np.interp(overlap, [0, 1], _BIAS_SCALES) ** 2 * ((own + usual) / 2 + _LEAST_DOUBT)
+    return np.interp(overlap**2, [0, 1], _BIAS_SCALES) ** 2 * ((own + usual) / 2 + _LEAST_DOUBT)
 
 
 def _bias(

@@ -182,7 +182,6 @@ class Diagnostics:
                 f"kind than its truths. {error}"
             ) from error
         weights, gold_weights = task.weights(seen.vote, losses), task.weights(known.vote, on_gold)
-        cast = task.each_vote(evidence).by_source()
         columns = {
             "source": task.votes.sources,
             "coverage": cast.by_source(is_first) / len(evidence),
@@ -190,6 +189,6 @@ class Diagnostics:
             "gold_votes": known.by_source(),
             "gold_loss": ratio(known.by_source(on_gold), known.by_source(gold_weights)),
         }
-        columns["votes"] = cast
+        columns["votes"] = cast.by_source()
         further = task.source_ratios(seen.vote, labels)
         return columns | {name: ratio(*map(seen.by_source, pair)) for name, pair in further.items()}
