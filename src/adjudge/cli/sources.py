@@ -113,7 +113,8 @@ def _sources(analysis: "SourceAnalysis", confidence: float) -> list[Any]:
 
     columns = analysis.sources
     changed = [show.percent(share) for share in columns["labels_changed"]]
-    if not (table := source_table(columns, _AT_EACH_END, {"sways": changed})):
+    further = {"votes": [f"{count:,}" for count in columns["votes"]], "sways": changed}
+    if not (table := source_table(columns, _AT_EACH_END, further)):
         return ["No source has voted."]
     exact = (
         f"Intervals are exact at {100 * confidence:.12g}% if the gold is a random sample, and "

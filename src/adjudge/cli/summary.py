@@ -128,12 +128,11 @@ def source_table(columns: Columns, at_each_end: int, further: dict[str, list[str
             accuracy,
             interval,
             coverage,
-            f"{columns['votes'][j]:,}",
             *(c[j] for c in further.values()),
         ]
 
     rows = ranked_rows(columns, at_each_end, row)
-    header = ["best to worst", "est. accuracy", "interval", "coverage", "votes", *further]
+    header = ["best to worst", "est. accuracy", "interval", "coverage", *further]
     ignoring = ignoring_notes(columns["source"][columns["ignores_item"]])
     return [show.table(header, rows), *ignoring] if rows else []
 

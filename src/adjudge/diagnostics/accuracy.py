@@ -11,12 +11,11 @@ from adjudge.diagnostics.chance import Skill
 from adjudge.diagnostics.fit import ClassFit
 from adjudge.diagnostics.reference import answers_at, belief_in, reference_model, rows_within
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import chunks
 from adjudge.tasks.base import Columns
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.sample import FitSample
 from adjudge.tasks.triples import VoteTriples, class_votes
-from adjudge.votes import Gold, Table
+from adjudge.votes import Gold
 from adjudge.votes.column import objects
 
 EXACT_VOTES = 30  # on fewer random answers, the exact interval spans most of the scale
@@ -56,12 +55,7 @@ def accuracy_columns(fit: ClassFit) -> Columns:
     margin = z * np.sqrt(variance + unknown**2 * bias_variance)
     low, high = np.clip([middle - margin, middle + margin], 0, 1)
     balance = model.predict_proba(seen.take(slice(_BALANCE_CELLS // n_classes + 1))).mean(axis=0)
-    is_whole = sample.places is None
-    n_votes = (
-        _count_votes(sample.evidence.table)
-        if is_whole
-        else np.rint(cast * sample.n_items / len(rows))
-    )
+    n_votes = fit.task.by_source
 
     right, drawn = _gold_counts(sample, random)
     exact = drawn >= EXACT_VOTES
@@ -80,7 +74,7 @@ def accuracy_columns(fit: ClassFit) -> Columns:
         "interval": objects(["estimate", "exact", "stated"]).take(kinds),
         "gold_votes": checked,
         "gold_accuracy": on_gold,
-        "votes": n_votes.astype(np.intp),
+        "votes": sample.evidence.table.votes_by_source() if n_votes is None else n_votes,
         # A rule that the others overrule may be the one that is right.
         "ignores_item": Skill.of(votes, belief, balance).ignores_item & ~(is_rule & are_rules),
     }
@@ -150,11 +144,6 @@ def _bias(
     noises = (votes.by_source(own**2) + _POOLED_VOTES * usual) / (n + _POOLED_VOTES)
     bias_variance = 1 / (n / noises + 2 / prior)
     return common + votes.by_source(own) * bias_variance / noises, common_variance + bias_variance
-
-
-def _count_votes(table: Table) -> Floats:
-    parts = (table.take(rows) for rows in chunks(len(table), table.n_votes // len(table) + 1))
-    return np.sum([class_votes(part).by_source() for part in parts], axis=0)
 
 
 def _gold_counts(sample: FitSample[Evidence], gold: Gold) -> tuple[Floats, Floats]:

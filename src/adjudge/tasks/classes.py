@@ -49,6 +49,7 @@ class ClassTask(Task[Evidence, Ints]):
         features: Items × features, if they have been read already.
         places: For some of the items of a table in parts, where they stand in the whole.
         voted_for: In that case, which classes get a vote anywhere in the whole.
+        by_source: And how many votes each source casts there.
     """
 
     votes: Votes
@@ -59,6 +60,7 @@ class ClassTask(Task[Evidence, Ints]):
     features: Matrix | None = None
     places: Ints | None = None
     voted_for: NDArray[np.bool_] | None = None
+    by_source: Ints | None = None
     model_type = ClassModel
 
     @classmethod
@@ -130,7 +132,7 @@ class ClassTask(Task[Evidence, Ints]):
         if parts is None:
             return self
         parts = parts.like(self.votes)
-        return replace(self, partitions=parts, voted_for=parts.voted_for)
+        return replace(self, partitions=parts, voted_for=parts.voted_for, by_source=parts.by_source)
 
     def _with_features(self, given: Any, expected: FeatureSpec | None) -> Self:
         parts, some = self.partitions, self.votes

@@ -94,6 +94,9 @@ class DenseTable:
                 break
         return seen[:-1]
 
+    def votes_by_source(self) -> NDArray[np.intp]:
+        return np.sum([np.count_nonzero(block >= 0, axis=0) for block in self._blocks()], axis=0)
+
     def _blocks(self) -> Iterator[NDArray[np.signedinteger]]:
         step = _BLOCK_CELLS // max(self.n_sources, 1) + 1
         return (self.codes[start : start + step] for start in range(0, max(len(self), 1), step))
@@ -143,6 +146,10 @@ class SparseTable:
     def voted_for(self) -> NDArray[np.bool_]:
         """Which classes get any vote."""
         return np.bincount(self.hot.indices % self.n_classes, minlength=self.n_classes) > 0
+
+    def votes_by_source(self) -> NDArray[np.intp]:
+        weights = np.bincount(self.hot.indices // self.n_classes, self.hot.data, self.n_sources)
+        return np.rint(weights).astype(np.intp)
 
 
 Table = DenseTable | SparseTable

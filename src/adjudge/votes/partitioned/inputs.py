@@ -48,7 +48,7 @@ class PartitionedVotes:
         outline: The same for no item at all, with the notes on the whole.
         starts: How many items come before each part, and last, how many there are.
         gold: All the known answers, by row of the whole.
-        n_votes: How many votes there are.
+        by_source: How many votes each source cast.
         voted_for: Which classes get a vote.
         is_lazy: The table is a Dask frame.
     """
@@ -57,13 +57,17 @@ class PartitionedVotes:
     outline: Votes
     starts: NDArray[np.intp]
     gold: Gold
-    n_votes: int
+    by_source: NDArray[np.intp]
     voted_for: NDArray[np.bool_]
     is_lazy: bool
 
     @property
     def n_items(self) -> int:
         return int(self.starts[-1])
+
+    @property
+    def n_votes(self) -> int:
+        return int(self.by_source.sum())
 
     def like(self, outline: Votes) -> "PartitionedVotes":
         """These votes in the terms of their outline, after `align`. Classes may only be added."""
@@ -105,13 +109,13 @@ def read_partitions(
         library=sample.library,
         shown=whole.shown,
     )
-    encoded = _Encoded(np.zeros(len(codebook.classes), bool))
+    encoded = _Encoded.nothing(outline)
     encoder = _Encoder(outline, codebook, reader.options, totals.is_long, totals.fingerprints)
     parts = raw_parts.then(encoder).keep("Encoding", encoded.add).then(_with_gold, gold, ids.starts)
     notes = settled.notes_with(encoded.left_out, whole, gold)
     outline = replace(outline, notes=notes, paths=table.paths)
     return PartitionedVotes(
-        parts, outline, ids.starts, gold, encoded.n_votes, encoded.voted_for, table.is_lazy
+        parts, outline, ids.starts, gold, encoded.by_source, encoded.voted_for, table.is_lazy
     )
 
 
@@ -191,12 +195,16 @@ class _Encoded:
     """What encoding found, in one part or in all."""
 
     voted_for: NDArray[np.bool_]
-    n_votes: int = 0
+    by_source: NDArray[np.intp]
     left_out: LeftOut = field(default_factory=LeftOut)
+
+    @classmethod
+    def nothing(cls, outline: Votes) -> "_Encoded":
+        return cls(np.zeros(len(outline.classes), bool), np.zeros(outline.n_sources, np.intp))
 
     def add(self, other: "_Encoded") -> None:
         self.voted_for |= other.voted_for
-        self.n_votes += other.n_votes
+        self.by_source += other.by_source
         self.left_out.add(other.left_out)
 
 
@@ -216,7 +224,7 @@ class _Encoder:
             raise changed()
         if raw is None or not len(raw.items):
             empty = replace(outline, items=np.empty(0, np.int8))
-            return empty, _Encoded(np.zeros(len(outline.classes), bool))
+            return empty, _Encoded.nothing(outline)
         if raw.rows is not None:
             raw = raw.against(outline.sources)
         elif self.is_long:  # as the whole would be, since an item elsewhere has several rows
@@ -224,7 +232,7 @@ class _Encoder:
         table, left_out = encode(raw, self.codebook, self.options)
         details = {name: raw.details[name] for name in outline.details}
         votes = replace(outline, items=raw.items, table=table, details=details)
-        return votes, _Encoded(table.voted_for(), table.n_votes, left_out)
+        return votes, _Encoded(table.voted_for(), table.votes_by_source(), left_out)
 
 
 def _with_gold(votes: Votes, number: int, gold: Gold, starts: NDArray[np.intp]) -> Votes:
