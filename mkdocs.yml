@@ -23,6 +23,8 @@ nav:
       - model.md
       - models.md
       - scale.md
+      - numbers.md
+      - open-answers.md
       - structured-votes.md
       - worst-case.md
   - Learning:

@@ -98,6 +98,15 @@ def test_files_of_every_released_format_open(path):
     np.testing.assert_allclose(proba, case["proba"], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("values/*.adjudge")), ids=lambda path: path.stem
+)
+def test_files_of_numbers_and_open_answers_open(path):
+    case = json.loads(path.with_suffix(".json").read_text())
+    found = adjudge.load(path).apply(pd.DataFrame(case["votes"])).to_frame()
+    pd.testing.assert_frame_equal(found, pd.DataFrame(case["labels"]), check_dtype=False, atol=1e-4)
+
+
 def rewritten(path, **changes):
     with np.load(path) as arrays:
         content = dict(arrays) | changes

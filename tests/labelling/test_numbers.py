@@ -109,6 +109,11 @@ def test_short_scales_stay_classes_unless_they_differ(sim):
     lenient = votes.assign(c=np.minimum(votes["c"] + 2, 5))
     for ratings in votes, lenient, votes / 2, 25 * votes, adjudge.label(votes).votes:
         assert adjudge.label(ratings, loss="absolute").proba.shape == (300, 5)
+    assert hasattr(adjudge.label(votes.assign(w=sim.rng.random(300)), loss="absolute"), "proba")
+    fine = votes.assign(d=20 * truth + sim.rng.normal(10, 5, 300))
+    assert adjudge.label(fine, loss="absolute").n_sources == 4
+    halves = 2.0 * votes - 0.5 * (np.arange(300) % 50 == 0)[:, None]
+    assert hasattr(adjudge.label(halves, loss="absolute"), "proba")
     mixed = adjudge.label(votes.assign(c=2 * truth + 2 - np.arange(300) % 2), loss="absolute")
     assert "'c' is on another scale" in " ".join(mixed.notes) and mixed.labels.max() <= 5
     means = adjudge.label(votes, some(sim.rng, truth + 1.2, 30), loss="absolute")
@@ -233,6 +238,13 @@ def test_minus_one_in_arrays():
     assert adjudge.label(votes, loss="squared", scale=(-5, 50), **options).labels[2] == -1
     votes[1, 0] = -7
     assert adjudge.label(votes, loss="absolute", **options).labels.tolist() == [19.5, 1, -1]
+
+
+def test_three_columns_of_numbers_are_no_item_source_and_label(sim):
+    votes, _ = panel(sim.rng, noises=[3] * 3)
+    frame = pd.DataFrame(votes, columns=list("abc")).assign(c=(votes[:, 2] / 20).round())
+    for table in frame, [[120, 130, 125], [300, 310, 280]]:
+        assert adjudge.label(table, loss="absolute").n_sources == 3
 
 
 def test_repeated_votes():

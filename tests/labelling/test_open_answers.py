@@ -130,6 +130,8 @@ def test_the_audit_changes_no_label_and_must_be_random(sim):
         (["10²"], "102"),
         (["4/5", "4 / 5"], "4"),
         (["f'"], "f"),
+        (["'.'", "."], ""),
+        (["' '"], ""),
         (["Error", "'error'"], "$ERROR$"),
     ],
 )

@@ -100,7 +100,8 @@ def accepted(acceptance: Acceptance | None, n_unchecked: int) -> list[Any]:
 def _majority(result: Result) -> str | list[str]:
     if (found := result.comparison) is None:
         return []
-    changed = f"Majority vote would label {found.share_changed:.1%} of the items differently."
+    baseline = result.task.baseline.capitalize()
+    changed = f"{baseline} would label {found.share_changed:.1%} of the items differently."
     if found.model_loss is None or found.majority_loss is None or result.certificate is None:
         return changed
     audited = f"On the {counted(found.n_audit, 'audited item')}"

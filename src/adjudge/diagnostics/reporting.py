@@ -127,7 +127,8 @@ def _majority(diagnostics: Diagnostics) -> parts.Majority | None:
     found = diagnostics.comparison
     if found is None or (diagnostics.fit.model.method == "majority" and found.model_loss is None):
         return None
-    return parts.Majority(found.share_changed, found.model_loss, found.majority_loss)
+    name = diagnostics.fit.task.baseline
+    return parts.Majority(found.share_changed, found.model_loss, found.majority_loss, name)
 
 
 def _promise(made: Certificate | None, n_unchecked: int) -> parts.ShownCertificate | None:

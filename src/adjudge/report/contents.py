@@ -26,6 +26,7 @@ class Majority:
     share_changed: float
     our_loss: float | None
     their_loss: float | None
+    name: str = "majority vote"
 
 
 @dataclass(frozen=True)

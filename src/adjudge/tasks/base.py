@@ -191,6 +191,7 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
     loss: Loss
     partitions: PartitionedVotes | None = field(default=None, kw_only=True)
     model_type: ClassVar[type[Model]]
+    baseline: ClassVar[str] = "majority vote"  # what the method "majority" gives
     measure: ClassVar[str] = "mean cost"  # what a certificate calls the mean loss
     has_exact_class_bounds: ClassVar[bool] = True
 

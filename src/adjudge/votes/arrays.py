@@ -58,7 +58,8 @@ def _refuse_triples(matrix: Column) -> None:
     """Rows of (item, source, label), as a database gives them, are no matrix of three sources."""
     head = matrix.codes[:200]
     columns = [set(codes) - {-1} for codes in head.T.tolist()]
-    are_apart = min(map(len, columns)) > 1 and len(set.union(*columns)) == sum(map(len, columns))
+    sizes = list(map(len, columns))
+    are_apart = 1 < min(sizes) < len(head) and len(set.union(*columns)) == sum(sizes)
     if are_apart or any(is_item_and_source(*head.T[pair].tolist()) for pair in _PAIRS):
         raise InputError(
             "The three columns of votes look like an item, a source and a label on each row. If "

@@ -372,7 +372,8 @@ class _Resolver:
 
 def is_item_and_source(ids: list[int], voters: list[int]) -> bool:
     """Numbered workers look like votes; but a worker never repeats within an item, as votes do."""
-    repeats = len(ids) >= 12 and min(*ids, *voters) >= 0 and 3 * len(set(ids)) <= 2 * len(ids)
+    n_different = max(len(set(ids)), len(set(voters)))
+    repeats = len(ids) >= 12 and min(*ids, *voters) >= 0 and 3 * n_different <= 2 * len(ids)
     return repeats and len(set(zip(ids, voters, strict=True))) == len(ids)
 
 

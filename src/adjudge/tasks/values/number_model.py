@@ -81,7 +81,8 @@ class NumberModel(Model[ValuePanel, Codes]):
         low, high = self.loss.scale or (-np.inf, np.inf)
         codes, margins = np.empty(len(values), INTERVAL), self.errors.margin * sizes
         codes["value"] = values
-        codes["low"], codes["high"] = np.clip([values - margins, values + margins], low, high)
+        codes["low"] = np.maximum(_rounded(values - margins, sizes, np.floor), low)
+        codes["high"] = np.minimum(_rounded(values + margins, sizes, np.ceil), high)
         risk, most = self.errors.mean_cost * sizes**self.loss.power, self.width**self.loss.power
         risk = risk if self.loss.scale is None else np.minimum(risk, most)
         return Decisions(codes, np.maximum(1 - risk / most, 0), risk)
@@ -92,8 +93,9 @@ class NumberModel(Model[ValuePanel, Codes]):
         voted = replace(panel, sizes=panel.sizes[panel.sizes > 0])
         pooled = self.consensus(voted)
         found = pooled.centres if self.correction is None else self.correction(voted, pooled)
+        sizes[panel.sizes > 0] = own = self.errors.sizes(pooled.errors)
+        found = np.where(found == pooled.medians, found, _rounded(found, own, np.rint))
         values[panel.sizes > 0] = self.finished(found, pooled)
-        sizes[panel.sizes > 0] = self.errors.sizes(pooled.errors)
         if self.method == "majority":
             values[panel.sizes > 0] = voted.medians(voted.values)
         return values.clip(*self.loss.scale or (-np.inf, np.inf)), sizes
@@ -112,6 +114,13 @@ class NumberModel(Model[ValuePanel, Codes]):
         arrays = (array for line in lines for array in (line.offsets, line.gains))
         check_stored(self.seen, self.sources, self.consensus.variances, pulls, *arrays)
         super().validate()
+
+
+def _rounded(values: Floats, sizes: Floats, way: np.ufunc) -> Floats:
+    """Without the decimals that are below a hundredth of each value's size of error."""
+    units = 10 ** np.clip(2 - np.floor(np.log10(sizes)), 0, 100)
+    rounded = way(values * units) / units
+    return np.where(np.abs(values * units) < 1e12, rounded + 0.0, values)
 
 
 class NumberTrainer(ValueTrainer):

@@ -22,8 +22,9 @@ from adjudge.tasks.values.base import Codes, ValueTask
 from adjudge.tasks.values.number_model import INTERVAL, NumberModel, NumberTrainer
 from adjudge.tasks.values.panel import ValuePanel
 from adjudge.tasks.values.scales import equate
-from adjudge.votes import RawVotes, Votes
+from adjudge.votes import Votes
 from adjudge.votes.column import Column, as_values
+from adjudge.votes.names import is_metadata
 from adjudge.votes.options import as_list
 from adjudge.votes.schema import ScoreFormat
 from adjudge.votes.spelling import FAILURES, as_number, class_key, class_keys
@@ -125,26 +126,31 @@ class NumberTask(ValueTask):
 
     loss: Distance
     model_type = NumberModel
+    baseline = "the median vote"
 
     @classmethod
     def read(cls, request: Request, *, is_labels: bool = False) -> Task | None:
         """Under the absolute loss, words and short scales are read as classes."""
         if (loss := _distance(request)) is None:
             return None
-        refusal = None
+        refusal = short = None
         if loss == Distance() and not isinstance(request.loss, Distance):
             try:
                 ratings = (ClassTask.read_labels if is_labels else ClassTask.read)(request)
             except InputError as error:
                 refusal = error
             else:
-                is_coded = isinstance(request.votes, Votes) or getattr(request.votes, "ndim", 0) > 2
-                if is_coded or _is_short_scale(ratings):
+                if isinstance(request.votes, Votes) or getattr(request.votes, "ndim", 0) > 2:
                     return ratings
+                short = ratings if _is_short_scale(ratings) else None
+                if short and not _has_scores_beside(short.votes):
+                    return short
         parser = _NumberParser(loss, request)
         raw = reading.load_cells(request, parser, is_labels=is_labels)
-        if refusal and (request.features is not None or not _are_numbers(raw)):
+        if refusal and (request.features is not None or not _are_numbers(raw.columns[0])):
             raise refusal
+        if short and len(raw.sources) <= short.votes.n_sources:
+            return short
         return cls(reading.parse_votes(raw, parser, request), loss)
 
     @classmethod
@@ -247,9 +253,9 @@ def _distance(request: Request) -> Distance | None:
     return None
 
 
-def _are_numbers(raw: RawVotes) -> bool:
-    """Whether at least half of the votes are."""
-    column = raw.columns[0].sample()
+def _are_numbers(cells: Column) -> bool:
+    """Whether at least half of them are."""
+    column = cells.sample()
     return 2 * column.counts[np.isnan(_as_floats(column.distinct))].sum() < column.counts.sum()
 
 
@@ -258,20 +264,43 @@ def _is_short_scale(ratings: ClassTask) -> bool:
     votes = ratings.votes
     numbers = list(map(as_number, as_values(votes.classes)))
     if None in numbers:
-        return not _are_numbers(RawVotes(votes.items, votes.sources, (Column(votes.classes),)))
+        return not _are_numbers(Column(votes.classes))
     levels = np.array(numbers, float)
     voted = np.unique(
         levels[votes.table.voted_for() if ratings.voted_for is None else ratings.voted_for]
     )
-    grids = [(levels - levels.min()) / step for step in (1, np.diff(voted).min(initial=np.inf))]
-    grids = grids if len(voted) > 1 else grids[:1]
-    if not any(g.max() <= _MOST_STEPS + 1e-6 and np.allclose(g, g.round()) for g in grids):
+    # The votes set the step, so gold between their levels, such as a mean rating, means numbers.
+    step = np.diff(voted).min(initial=np.ptp(levels) or 1)
+    if np.ptp(levels) <= _MOST_STEPS and not (voted % 0.5).any():
+        step = 0.5 if (voted % 1).any() else 1
+    elif np.ptp(levels) > (_MOST_STEPS + 1e-6) * step:
         return False
-    table = votes.table.take(slice(5_000))
-    cast = class_votes(table)
-    panel = ValuePanel.of(levels[cast.vote], cast.row, cast.source, (len(table), table.n_sources))
+    if not np.allclose(steps := (levels - levels.min()) / step, steps.round()):
+        return False
+    panel = _first_ratings(votes)
     is_moved = equate(panel).moved[panel.voters]
     if 10 * np.count_nonzero(is_moved) <= len(is_moved):
         return True
     low, high = sorted(np.abs(panel.values[side]).max() for side in (is_moved, ~is_moved))
     return bool(high < _OTHER_TOP * low)
+
+
+def _has_scores_beside(votes: Votes) -> bool:
+    """Whether a column that was taken for metadata holds numbers that follow the ratings."""
+    if not votes.details or not votes.n_items:
+        return False
+    panel = _first_ratings(votes)
+    medians = panel.medians(panel.values)
+    for name, cells in votes.details.items():
+        if not is_metadata(name) and _are_numbers(Column(cells[:100])):
+            pairs = np.array([medians, _as_floats(cells[: len(panel)])])
+            pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+            if pairs.shape[1] >= 20 and pairs.std(axis=1).all() and np.corrcoef(pairs)[0, 1] > 0.5:
+                return True
+    return False
+
+
+def _first_ratings(votes: Votes) -> ValuePanel:
+    table, levels = votes.table.take(slice(5_000)), _as_floats(votes.classes)
+    cast = class_votes(table)
+    return ValuePanel.of(levels[cast.vote], cast.row, cast.source, (len(table), table.n_sources))

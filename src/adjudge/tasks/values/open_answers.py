@@ -58,7 +58,7 @@ def plain_form(text: str) -> str:
         return text
     text = text.removesuffix(".") or text
     while len(text) > 2 and text[0] == text[-1] and text[0] in "*`'\"$":
-        text = text[1:-1].removesuffix(".")
+        text = text[1:-1].strip().removesuffix(".") or text[1:-1]
     if number := _NUMBER.fullmatch(text):
         digits = f"{Decimal(number[2].replace(',', '') + (number[3] or '')):f}"
         digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
