@@ -13,6 +13,8 @@ import adjudge
 from adjudge import InputError
 from adjudge.cli import app
 from adjudge.tasks.values.open_answers import plain_form
+from adjudge.votes.column import Column
+from adjudge.votes.gold import RawGold
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -151,6 +153,22 @@ def test_answers_keep_the_spelling_that_they_have_on_their_item():
 def test_agreement_counts_equivalent_answers_as_one():
     votes = [["Oslo", "oslo."], ["12", 12.0], ["Rome", "ROME"]]
     assert adjudge.label(votes, classes="open").agreement().alpha.estimate == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "typed", "costs"),
+    [({"classes": "open"}, ["1,200", "x"], [0, 1]), ({"loss": "squared"}, ["1203", "-1"], [9, 4])],
+)
+def test_answers_can_be_added_without_reading_the_votes_again(options, typed, costs):
+    result = adjudge.label(
+        [[1200, 1200], [-3, -3], [5, 5], [6, 6]], {3: 7}, method="majority", **options
+    )
+    more = RawGold(Column(np.array([*typed, "<cannot tell>"], object)), rows=np.arange(3))
+    task = result.task.with_answers(more)
+    gold = task.votes.gold
+    found = task.losses(result.fitted.decide(task.evidence).codes[gold.rows], task.answers(gold))
+    assert found.tolist() == [*costs, 1] and gold.unanswerable.tolist() == [2]
+    assert list(map(str, task.texts(task.answers(gold))))[1].startswith(typed[1])
 
 
 def test_the_users_own_equivalence(tmp_path):

@@ -1,8 +1,8 @@
 """What the tasks for numbers and for open answers have in common."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from adjudge.tasks.triples import VoteTriples
 from adjudge.tasks.values.panel import ValuePanel
 from adjudge.tasks.values.reading import ValueVotes
 from adjudge.votes import Gold
+from adjudge.votes.gold import RawGold
 
 Codes = NDArray[np.void]  # records, whose fields each task chooses
 _SAMPLE_VOTES, _VOTES_PER_SOURCE, _MOST_VOTES = 100_000, 100, 300_000
@@ -31,6 +32,13 @@ class ValueTask(Task[ValuePanel, Codes]):
     """Each vote and each answer is one value, from no list."""
 
     votes: ValueVotes
+
+    def with_answers(self, more: RawGold) -> Self:
+        return replace(self, votes=self.votes.with_answers(more))
+
+    @property
+    def extras(self) -> frozenset[str]:
+        return frozenset({"model", "review"})
 
     @property
     def evidence(self) -> ValuePanel:

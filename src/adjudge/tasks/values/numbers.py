@@ -50,7 +50,7 @@ class _NumberParser(reading.ValueParser):
         self.drops_words = request.options.get("unlisted") == "abstain"
         self.admits_minus_one = loss.scale is not None and loss.scale[0] <= -1 <= loss.scale[1]
 
-    def __call__(self, cells: NDArray[Any], counts: Ints) -> reading.ParsedValues:
+    def __call__(self, cells: NDArray[Any], counts: Ints, first: int = 0) -> reading.ParsedValues:
         numbers, silent = _as_floats(cells), class_keys(["", *self.abstain])
         is_silent = np.isin(numbers, [key for key in silent if isinstance(key, int | float)])
         is_failure, words = np.zeros(len(cells), bool), np.flatnonzero(np.isnan(numbers))
@@ -71,7 +71,8 @@ class _NumberParser(reading.ValueParser):
         return reading.ParsedValues(numbers, numbers, is_silent, is_failure)
 
     def _check(self, numbers: Floats, gold: Floats) -> None:
-        if set(numbers[numbers < 0].tolist()) == {-1} and not self.admits_minus_one:
+        self.admits_minus_one |= bool(np.any((numbers < 0) & (numbers != -1)))
+        if -1 in numbers and not self.admits_minus_one:
             raise InputError(
                 "-1 is the only negative number, so it could be a value or could mean no answer. "
                 "Give it as `abstain`, or give a `scale` that includes it.",

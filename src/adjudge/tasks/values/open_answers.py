@@ -2,11 +2,9 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -79,19 +77,22 @@ class _AnswerParser(reading.ValueParser):
 
     def __init__(self, loss: Mismatch, request: Request) -> None:
         self.loss, self.abstain = loss, as_list(request.options.get("abstain"))
+        # The key of each normal form so far, under the plain rule and under any other.
+        self.plain_keys: dict[Hashable, int] = {}
+        self.own_keys: dict[Hashable, int] = {}
 
-    def __call__(self, cells: NDArray[Any], counts: Ints) -> reading.ParsedValues:
+    def __call__(self, cells: NDArray[Any], counts: Ints, first: int = 0) -> reading.ParsedValues:
         texts = [cell if type(cell) is str else as_text(cell) for cell in as_values(cells)]
-        plain, places = _numbered(map(plain_form, texts))
+        plain = _numbered(map(plain_form, texts), self.plain_keys)
 
         def is_among(values: Iterable[Any]) -> NDArray[np.bool_]:
-            return np.isin(plain, [places.get(plain_form(as_text(one)), -1) for one in values])
+            return np.isin(plain, [self.plain_keys.get(plain_form(as_text(v)), -1) for v in values])
 
         is_silent, is_failure, keys = is_among(["", *self.abstain]), is_among(FAILURES), plain
         if self.loss.rule != "plain":
             pairs = zip(texts, (is_silent | is_failure).tolist(), strict=True)
-            keys, forms = _numbered(None if is_none else self._form(t) for t, is_none in pairs)
-            is_failure = (keys == forms.get(None, -1)) & ~is_silent
+            keys = _numbered((None if skip else self._form(t) for t, skip in pairs), self.own_keys)
+            is_failure = (keys == self.own_keys.get(None, -1)) & ~is_silent
         is_doubtful = is_among(DOUBTFUL - {-1})
         common = largest(counts.astype(float), 200)
         is_doubtful[[at for at in common if is_excuse(texts[at].casefold()[:100])]] = True
@@ -103,7 +104,7 @@ class _AnswerParser(reading.ValueParser):
                 "them as `abstain`."
             )
         values = np.empty(len(cells), ANSWER)
-        values["key"], values["spelling"] = keys, np.arange(len(cells))
+        values["key"], values["spelling"] = keys, first + np.arange(len(cells))
         return reading.ParsedValues(values, keys, is_silent, is_failure, tuple(notes))
 
     def _form(self, text: str) -> Hashable:
@@ -119,9 +120,8 @@ class _AnswerParser(reading.ValueParser):
         return form
 
 
-def _numbered(forms: Iterable[Hashable]) -> tuple[Ints, dict[Hashable, int]]:
-    places: dict[Hashable, int] = defaultdict(count().__next__)
-    return np.fromiter(map(places.__getitem__, forms), np.intp), places
+def _numbered(forms: Iterable[Hashable], keys: dict[Hashable, int]) -> Ints:
+    return np.array([keys.setdefault(form, len(keys)) for form in forms], np.intp)
 
 
 @dataclass(frozen=True, eq=False)

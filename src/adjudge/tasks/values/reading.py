@@ -20,7 +20,7 @@ from adjudge.votes.codebook import Numbered
 from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, objects
 from adjudge.votes.encode import LeftOut
 from adjudge.votes.gold import RawGold
-from adjudge.votes.matching import encode_gold
+from adjudge.votes.matching import encode_gold, locate
 from adjudge.votes.schema import AnswerFormat
 from adjudge.votes.spelling import as_number, class_key
 from adjudge.votes.wording import counted, listing, quoted
@@ -32,6 +32,7 @@ class ValueVotes:
 
     Attributes:
         cells: The different cells of the votes, and then those of the gold, as they were read.
+        parser: What parsed them.
     """
 
     items: NDArray[Any]
@@ -40,6 +41,7 @@ class ValueVotes:
     gold: Gold
     truth: NDArray[Any]
     cells: NDArray[Any]
+    parser: "ValueParser"
     details: Mapping[str, NDArray[Any]]
     shown: tuple[str, ...]
     notes: tuple[str, ...]
@@ -50,6 +52,19 @@ class ValueVotes:
     @property
     def n_votes(self) -> int:
         return len(self.panel.voters)
+
+    def with_answers(self, more: RawGold) -> "ValueVotes":
+        """These votes with gold for further items."""
+        part = locate(more.without_cannot_tell(), self.items)[0]
+        cells = part.labels.distinct
+        parsed = self.parser(cells, np.zeros(len(cells), np.intp), len(self.cells))
+        gold, places = _gold([part], parsed, cells, self.items)
+        return replace(
+            self,
+            gold=self.gold.plus(replace(gold, answers=gold.answers + len(self.truth))),
+            truth=np.append(self.truth, parsed.values.take(places)),
+            cells=_joined([self.cells, cells]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +95,11 @@ class ValueParser(ABC):
     admits_minus_one = False
 
     @abstractmethod
-    def __call__(self, cells: NDArray[Any], counts: Ints) -> ParsedValues:
-        """Parse the different cells, given how many votes each is. The gold's count as none."""
+    def __call__(self, cells: NDArray[Any], counts: Ints, first: int = 0) -> ParsedValues:
+        """Parse the different cells, given how many votes each is. The gold's count as none.
+
+        Later calls parse more gold, whose cells follow the `first` that there are by then.
+        """
 
     def merged(self, panel: ValuePanel, opens: NDArray[np.bool_]) -> ValuePanel:
         """The votes under repeats="average". `opens` marks each source's first on an item."""
@@ -126,8 +144,7 @@ def parse_votes(raw: RawVotes, parser: ValueParser, request: Request) -> ValueVo
     if isinstance(request.gold, np.ndarray | list | tuple) and not parser.admits_minus_one:
         parts = [_without_minus_one(part, raw, notes) for part in parts]
     blocks = [column.distinct, *(part.labels.distinct for part in parts)]
-    is_numeric = len({block.dtype for block in blocks if len(block)}) < 2
-    cells = np.concatenate(blocks if is_numeric else [objects(as_values(b)) for b in blocks])
+    cells = _joined(blocks)
     parsed = parser(cells, np.pad(column.counts, (0, len(cells) - len(blocks[0]))))
 
     cast = np.flatnonzero(column.codes >= 0)
@@ -162,6 +179,7 @@ def parse_votes(raw: RawVotes, parser: ValueParser, request: Request) -> ValueVo
         gold,
         parsed.values.take(places),
         cells,
+        parser,
         raw.details,
         raw.shown,
         tuple(notes),
@@ -170,13 +188,21 @@ def parse_votes(raw: RawVotes, parser: ValueParser, request: Request) -> ValueVo
     )
 
 
+def _joined(blocks: list[NDArray[Any]]) -> NDArray[Any]:
+    """Cells keep their types: NumPy alone would turn numbers beside text into text."""
+    blocks = [block for block in blocks if len(block)] or blocks[:1]
+    is_mixed = len({block.dtype for block in blocks}) > 1
+    return np.concatenate(blocks, dtype=object if is_mixed else None)
+
+
 def _without_minus_one(part: RawGold, raw: RawVotes, notes: list[str]) -> RawGold:
     """In an array with an answer for every item, -1 is unknown unless other values are negative."""
     if len(part.labels) < len(raw.items) or -1 not in part.answer_keys():
         return part
-    for column in part.labels, raw.columns[0]:
-        numbers = filter(None, map(as_number, as_values(column.distinct)))
-        if any(number < 0 and number != -1 for number in numbers):
+    for cells in part.labels.distinct, raw.columns[0].distinct:
+        signed = cells[cells < 0] if cells.dtype.kind in "biuf" else cells
+        numbers = (as_number(cell) for cell in as_values(signed) if str(cell).startswith("-"))
+        if any(number not in (None, 0, -1) for number in numbers):
             return part
     known = np.flatnonzero(part.labels.where(class_key(v) != -1 for v in part.labels.distinct))
     unknown = counted(len(part.labels) - len(known), "cell")
