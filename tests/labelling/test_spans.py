@@ -99,6 +99,14 @@ def studio_csv():
     return "studio.csv"
 
 
+def file_for_each():
+    """Prodigy names no annotator unless the sessions had names."""
+    for who in PEOPLE:
+        own = [line for line in prodigy() if line.pop("_annotator_id") == who]
+        save(f"sets/{who}.jsonl", own)
+    return "sets"
+
+
 def wide():
     return pd.DataFrame({"text": TEXTS, **PEOPLE})
 
@@ -112,6 +120,7 @@ FORMS = {
     "Label Studio": lambda: save("studio.json", studio()),
     "Label Studio's CSV": studio_csv,
     "Prodigy": lambda: save("prodigy.jsonl", prodigy()),
+    "Prodigy, a file for each": file_for_each,
     "doccano": doccano,
     "doccano with relations": lambda: doccano("entities"),
     "a frame": wide,
@@ -242,6 +251,15 @@ def test_bad_conll_is_refused(text, message):
         adjudge.label("a.conll", **LOSS)
 
 
+def test_lists_of_tokens_can_be_written():
+    votes = pd.DataFrame({"tokens": [["Ada", "ran"]], "a": ["B-PER O"], "b": ["B-PER O"]})
+    result = adjudge.label(votes, **LOSS)
+    result.write("out.conll")
+    result.write("out.jsonl", format="doccano")
+    assert Path("out.conll").read_text() == "Ada\tB-PER\nran\tO\n\n"
+    assert read_lines("out.jsonl")[0]["label"] == [[0, 3, "PER"]]
+
+
 def entities(tags):
     """A plain reading of any of the schemes."""
     found, is_open = [], False
@@ -361,3 +379,13 @@ def test_the_command_line_and_a_filled_sheet(capsys):
     assert "likely over" in run("label studio.json --gold todo.csv --out out.json")
     run("label studio.json --report report.html")
     assert "PER: Bob; PER: Bob; LOC: Rome" in Path("report.html").read_text()
+
+
+def test_an_item_that_nobody_can_tell_counts_against_the_bound():
+    votes, truths = simulated(400, 0.7)
+    gold, labels = some_gold(truths, 100), [one[0] for one in votes]
+    stuck = gold | dict.fromkeys(list(gold)[:10], "<cannot tell>")
+    known, worse = (adjudge.certify(labels, each, **LOSS) for each in (gold, stuck))
+    assert worse.bound > known.bound + 0.08 and worse.n_covered == known.n_covered + 10
+    known, worse = (adjudge.label(votes, each, max_error=0.3, **LOSS) for each in (gold, stuck))
+    assert worse.certificate.bound > known.certificate.bound + 0.08

@@ -256,6 +256,8 @@ def test_a_comparison_goes_on_until_it_is_settled(sim, start):
         (["a; b", "b", "c"], {"loss": "f1"}, tuple("abc"), "[]", "a; d"),
         (["a > b > c", "b > a > c", "c > b > a"], {"loss": "kendall"}, (), "c > a > b", "a > d"),
         (["O O", "B-X O", "B-X I-X"], {"loss": "chain"}, (), "O B-X", "O"),
+        (["O O", "B-X O", "B-X I-X"], {"loss": "span-f1"}, (), "O B-X", "O"),
+        (['[[0, 2, "X"]]', '[[0, 1, "X"]]', "[]"], {"loss": "span-f1"}, (), "none", "Y: a"),
     ],
 )
 def test_each_kind_of_answer_is_checked_and_read_back(sim, start, votes, flags, names, good, bad):

@@ -19,6 +19,7 @@ from adjudge.io import conll, exports
 from adjudge.io.collection import JSON_SUFFIXES, refuse_answers, stack_files, table_files
 from adjudge.io.dataset import Dataset
 from adjudge.io.delimited import read_delimited
+from adjudge.io.exports.common import NAMELESS
 from adjudge.io.folder import is_parquet
 from adjudge.io.grid import Content
 from adjudge.io.records import Document
@@ -63,6 +64,12 @@ def open_votes(paths: Sequence[Path], options: ReadOptions, others: Collection[s
     if (schema := schemas[0]) is not None:
         details = dict.fromkeys(name for one in schemas if one for name in one.details)
         schema = replace(schema, details=tuple(name for name in details if name in table.columns))
+        if (
+            table.file_column
+            and schema.source
+            and table[schema.source].distinct.tolist() == [NAMELESS]
+        ):
+            schema = replace(schema, source=table.file_column)
     return replace(table, notes=(*notes, *table.notes)), schema
 
 

@@ -16,7 +16,7 @@ from adjudge.losses.base import Floats, Ints
 from adjudge.tasks.base import Task
 from adjudge.tasks.sample import FitSample, sample_keys
 from adjudge.tasks.settings import Settings
-from adjudge.votes import Gold, Purpose, hash_ids
+from adjudge.votes import Gold, Purpose, find_ids, hash_ids
 from adjudge.votes.wording import counted, listing, quoted
 
 _PLACES_SHARE = 0.2  # of the level of the randomness test; the rest is for the votes
@@ -166,38 +166,51 @@ def audited(fit: AuditedFit, audit: Gold, draw: Draw) -> AuditedFit:
     if task.weights(decisions.codes, losses) is None:
         counts = fit.n_unchecked, len(later), len(audit.unanswerable)
         return replace(fit, certificate=certify_audit(task, fit.drawn_losses, *counts, settings))
-    require_answers(audit, f"A bound on {task.kind}")
     made = fit.model.decide(sample.evidence)
+    weights = np.asarray(task.weights(made.codes, np.zeros(sample.n_items)))
+    drawn = drawn_rows(task, audit)[found.order]
     unchecked = np.delete(np.arange(sample.n_items), sample.gold.rows)
-    labels = made.codes.take(unchecked), made.codes.take(later)
-    certificate = certify_weighted(task, decisions.codes, losses, *labels, settings)
+    certificate = certify_weighted(
+        task, weights > 0, drawn, fit.drawn_losses, unchecked, later, settings
+    )
     return replace(fit, certificate=certificate, decisions=made)
 
 
-def certify_weighted(
-    task: Task, audited: Any, losses: Floats, unchecked: Any, chosen: Any, settings: Settings
-) -> Certificate:
-    """The same for a task with `weights`, given the labels of each group of items.
+def drawn_rows(task: Task, audit: Gold) -> Ints:
+    """The rows with an answer, and then the unanswerable ones."""
+    if not len(audit.unanswerable):
+        return audit.rows
+    return np.append(audit.rows, find_ids(audit.unanswerable, task.votes.items))
 
-    Some labels count whatever the truth, and the others only if they are wrong. The mean loss
-    rises with the total loss of either kind, so a bound on each total limits it.
+
+def certify_weighted(
+    task: Task,
+    is_sure: NDArray[np.bool_],
+    drawn: Ints,
+    losses: Floats,
+    unchecked: Ints,
+    later: Ints,
+    settings: Settings,
+) -> Certificate:
+    """As `certify_audit`, for a task with `weights`, and given the rows of each group of items.
+
+    The label of an item that `is_sure` counts whatever the truth, and the others count only if
+    they are wrong. The mean loss rises with the total loss of either kind, so a bound on each total
+    limits it.
     """
-    is_sure, *others = (
-        np.asarray(task.weights(codes, np.zeros(len(codes)))) > 0
-        for codes in (audited, unchecked, chosen)
-    )
     each = replace(settings, confidence=(1 + settings.confidence) / 2)
-    sure, rest = (
-        certify_audit(
-            task, some, int(np.sum(others[0] == kind)), int(np.sum(others[1] == kind)), 0, each
-        )
-        for kind, some in ((True, losses[is_sure]), (False, losses[~is_sure] > 0))
-    )
+
+    def bound(is_of_kind: NDArray[np.bool_], losses: NDArray[Any]) -> Certificate:
+        groups = unchecked, later, drawn[np.isin(drawn, unchecked)]
+        n_unchecked, n_later, n_stuck = (int(is_of_kind[rows].sum()) for rows in groups)
+        return certify_audit(task, losses[is_of_kind[drawn]], n_unchecked, n_later, n_stuck, each)
+
+    sure, rest = bound(is_sure, losses), bound(~is_sure, losses > 0)
     missed = rest.bound * rest.n_covered
     return replace(
         sure,
         bound=(sure.bound * sure.n_covered + missed) / (sure.n_covered + missed or 1),
-        estimate=task.mean_loss(audited, losses),
+        estimate=float(losses.sum() / (np.where(is_sure[drawn], 1, losses).sum() or 1)),
         confidence=settings.confidence,
         n_audit=len(losses),
         n_covered=len(unchecked),
@@ -226,7 +239,7 @@ def accept_unchecked(fit: AuditedFit, risk: Floats, keys: NDArray[np.uint64]) ->
         # Charging the target for an item that does not count leaves the claim the same.
         risk, losses = (
             each + wanted * (1 - np.asarray(fit.task.weights(made.codes, each)))
-            for made, each in ((fit.decisions, risk), (fit.audit.decisions, losses))
+            for made, each in ((fit.decisions, risk), (fit.decisions.take(drawn), losses))
         )
     if len(chosen) and fit.n_unchecked and wanted < high and not anytime:
         risk, target = risk.copy(), low + (wanted - low) / (1 + len(chosen) / fit.n_unchecked)

@@ -15,7 +15,7 @@ from adjudge.labelling.auditing import (
     certify_audit,
     certify_weighted,
     chosen_later,
-    require_answers,
+    drawn_rows,
     unanswerable_notes,
 )
 from adjudge.labelling.labels import Labels
@@ -118,20 +118,19 @@ def certify(
     )
     if failed is not None and not failed.is_by_place:
         raise InputError("\n".join([refusal, *task.votes.notes]))  # which may show the cause
-
-    def labels_of(rows: NDArray[np.intp]) -> Any:
-        return task.each_vote(task.evidence.take(rows)).vote
-
-    audited = labels_of(audit.rows)
-    losses = task.losses(audited, task.answers(audit))
-    if task.weights(audited, losses) is None:
-        worst = np.full(len(audit.unanswerable), task.loss.span[1])
-        losses = np.append(losses, worst)[draw.order(audit)]
+    audited = task.each_vote(task.evidence.take(audit.rows)).vote
+    losses, order = task.losses(audited, task.answers(audit)), draw.order(audit)
+    is_weighted = task.weights(audited, losses) is not None
+    worst = np.full(len(audit.unanswerable), task.loss.span[1])
+    losses = np.append(losses, worst)[order]
+    if not is_weighted:
         found = certify_audit(task, losses, n_unchecked, len(chosen), len(worst), settings)
     else:
-        require_answers(audit, f"A bound on {task.kind}")
-        others = labels_of(np.flatnonzero(is_unchecked)), labels_of(chosen)
-        found = certify_weighted(task, audited, losses, *others, settings)
+        labels, is_sure = task.each_vote(task.evidence), np.zeros(n_items, bool)
+        is_sure[labels.row] = task.weights(labels.vote, np.zeros(len(labels)))
+        drawn = drawn_rows(task, audit)
+        unchecked = np.union1d(np.flatnonzero(is_unchecked), drawn[len(audit) :])
+        found = certify_weighted(task, is_sure, drawn[order], losses, unchecked, chosen, settings)
     if failed is not None:  # the order of the rows may be harmless, so the estimate still stands
         found = replace(found, bound=float(task.loss.span[1]), assumption=refusal)
     return replace(found, notes=(*task.votes.notes, *unanswerable_notes(audit)))

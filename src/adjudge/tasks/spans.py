@@ -23,7 +23,7 @@ from adjudge.tasks.parsing.shown import Form
 from adjudge.tasks.parsing.spans import SpanVotes, load_spans
 from adjudge.tasks.sample import FitSample
 from adjudge.tasks.structured import StructuredTask
-from adjudge.votes.column import Column, as_values
+from adjudge.votes.column import NESTED, Column, as_values
 from adjudge.votes.wording import counted, listing
 
 
@@ -153,9 +153,16 @@ class SpanTask(StructuredTask):
         return as_tags(codes, *unpacked(codes), self.votes.n_tokens)
 
     def _tokens(self) -> list[NDArray[Any]]:
-        if self.votes.lengths is None or "token" not in self.votes.details:
-            raise InputError("That format needs the words. Give a row per token, with 'token'.")
-        return split(self.votes.details["token"], self.votes.lengths)
+        details, lengths = self.votes.details, self.votes.n_tokens
+        if self.votes.lengths is not None and "token" in details:
+            return split(details["token"], self.votes.lengths)
+        sizes = [len(one) if isinstance(one, NESTED) else -1 for one in details.get("tokens", ())]
+        if not np.array_equal(sizes, np.asarray(lengths)):
+            raise InputError(
+                "That format needs the words. Give a row per token with the column 'token', or a "
+                "column 'tokens' whose lists are as long as those of tags."
+            )
+        return list(details["tokens"])
 
     def _texts(self) -> list[str]:
         texts = [None] if self.votes.texts is None else self.votes.texts.tolist()
@@ -171,7 +178,8 @@ class SpanTask(StructuredTask):
             table = {n: c for n, c in table.items() if n.lower() not in ("label", "text")}
         else:
             sentences = [list(map(str, tokens)) for tokens in self._tokens()]
-            texts, rows = list(map(" ".join, sentences)), starts_of(np.asarray(lengths))
+            texts = list(map(" ".join, sentences))
+            rows = slice(None) if lengths is None else starts_of(lengths)
             edges = (np.cumsum([0, *(len(t) + 1 for t in one)]).tolist() for one in sentences)
             lists = [
                 [(at[start], at[end] - 1, name) for start, end, name in spans]

@@ -38,7 +38,7 @@ _EXTRAS = {
     Kind.SET: {"model", "review", "proba", "class bounds"},
     Kind.RANKING: {"model", "review"},
     Kind.SEQUENCE: {"model", "review", "proba"},
-    Kind.SPANS: {"model", "class bounds"},
+    Kind.SPANS: {"model", "review", "class bounds"},
     Kind.OTHER: set(),
 }
 _COSTS: dict[type, str] = {

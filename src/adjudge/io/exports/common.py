@@ -19,6 +19,7 @@ from adjudge.votes.wording import counted, joined, listing, quoted
 
 Export = tuple[RawTable, Schema]
 Record = dict[str, Any]
+NAMELESS = "annotator"  # the source where an export names none
 FAILED = "$ERROR$"  # which the reader counts as a failed answer
 # The columns that adapters add, named so that they stay apart from the items' own fields.
 SOURCE, VOTE, GOLD, PURPOSE = "vote.source", "vote.label", "gold.label", "gold.purpose"

@@ -13,6 +13,7 @@ import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.io.exports.common import (
+    NAMELESS,
     Export,
     Gathered,
     Record,
@@ -104,13 +105,13 @@ def _annotate(
     elif not annotation.get("result") and answers is _answers:  # to mark no span is an answer
         found.left_out["empty annotation"] += 1
     else:
-        who = annotation.get("completed_by", "annotator")
+        who = annotation.get("completed_by", NAMELESS)
         who = who.get("email") or who.get("id") if isinstance(who, dict) else who
         for question, label in answers(annotation):
             if annotation.get("ground_truth"):
                 found.gold(question, row, label)
             else:
-                found.vote(question, row, "annotator" if who is None else who, label)
+                found.vote(question, row, NAMELESS if who is None else who, label)
 
 
 def _is_rejected(annotation: dict[str, Any]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.io.exports.common import (
+    NAMELESS,
     Export,
     Gathered,
     only_spans,
@@ -41,7 +42,7 @@ def read(document: Document, options: ReadOptions) -> Export:
                 version.get("_annotator_id") or version.get("_session_id"),
             )
             sessions = version.get("sessions") if version is not line else None
-            for who in (sessions or [own or "annotator"]) if label is not None else ():
+            for who in (sessions or [own or NAMELESS]) if label is not None else ():
                 found.vote(question, row, who, label)
         if line.get("versions"):  # a review, which mostly settles disputes: no random sample
             found.gold(question, row, answer(line, found), "learn")

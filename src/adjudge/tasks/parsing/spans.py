@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ from adjudge.tasks.parsing.inputs import OutputVotes, load_outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.shown import Form
 from adjudge.tasks.parsing.span_cells import SpanParser
+from adjudge.votes import Gold
 from adjudge.votes.codebook import listed_classes
+from adjudge.votes.gold import RawGold
 from adjudge.votes.names import name_key
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.wording import counted, listing, quoted
@@ -29,9 +32,11 @@ _TAG = re.compile(r"([BIESLU])[-_](.+)|([BI])", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class SpanVotes(OutputVotes):
-    """Attributes:
-    n_tokens: Where spans came as tags, and so count tokens, how many each item has.
-    texts: Where they count characters, each item's text, if it was given.
+    """Votes for spans.
+
+    Attributes:
+        n_tokens: Where spans came as tags, and so count tokens, how many each item has.
+        texts: Where they count characters, each item's text, if it was given.
     """
 
     n_tokens: Ints | None = None
@@ -48,18 +53,35 @@ def load_spans(
 ) -> SpanVotes:
     """As `load_outputs`. The `classes` are the types of the spans."""
     read = load_outputs(votes, gold, loss, None, {**options, "unlisted": None}, **how)
-    truth = read.truth.take(read.gold.answers)  # each answer is now checked against its own text
-    read = replace(read, truth=truth, gold=replace(read.gold, answers=np.arange(len(truth))))
-    found = SpanVotes(*(getattr(read, field.name) for field in fields(read)))
-    found = _in_texts(found) if read.form.kind is Kind.SPANS else _from_tags(found)
-    if (listed := listed_classes(classes)) is not None:
-        found = _of_types(found, listed, options)
+    found = _as_spans(read, listed_classes(classes), options)
+    found = replace(found, read_gold=partial(_further_gold, read, found, options))
     if 2 * found.n_voted >= MAX_TAGS:
         raise InputError(
             f"There are {found.n_voted:,} types of span, and the limit is {MAX_TAGS // 2 - 1}. "
             "Check that each span is [start, end, type]."
         )
     return found if how.get("single") else _without_overlaps(found)
+
+
+def _as_spans(read: OutputVotes, types: list[Any] | None, options: ReadOptions) -> SpanVotes:
+    truth = read.truth.take(read.gold.answers)  # each answer is now checked against its own text
+    read = replace(read, truth=truth, gold=replace(read.gold, answers=np.arange(len(truth))))
+    found = SpanVotes(*(getattr(read, field.name) for field in fields(read)))
+    found = _in_texts(found) if read.form.kind is Kind.SPANS else _from_tags(found)
+    return found if types is None else _of_types(found, types, options)
+
+
+def _further_gold(
+    read: OutputVotes, found: SpanVotes, options: ReadOptions, more: RawGold
+) -> tuple[Gold, Outputs]:
+    """More answers take the same steps as the first, without the votes."""
+    (gold, truth), panel = read.read_gold(more), read.panel
+    if found.n_tokens is not None and not found.n_tokens[gold.rows].all():
+        raise InputError("Nobody tagged this item, so its tokens are unknown. Give it as `gold`.")
+    silent = replace(panel.take(gold.rows[:0]), sizes=np.zeros_like(panel.sizes))
+    only_gold = replace(read, panel=silent, gold=gold, truth=truth)
+    converted = _as_spans(only_gold, found.form.names, options)
+    return converted.gold, converted.truth
 
 
 def _from_tags(read: SpanVotes) -> SpanVotes:
