@@ -171,6 +171,18 @@ def test_answers_can_be_added_without_reading_the_votes_again(options, typed, co
     assert list(map(str, task.texts(task.answers(gold))))[1].startswith(typed[1])
 
 
+@pytest.mark.parametrize("options", [{"classes": "open"}, {"loss": "absolute"}])
+def test_a_first_source_that_never_repeats_itself_is_no_id(sim, options, tmp_path):
+    truth = 100 * sim.rng.permutation(60)
+    votes = pd.DataFrame(truth[:, None] + sim.rng.integers(2, size=(60, 4)), columns=list("abcd"))
+    votes.to_csv(tmp_path / "plain.csv", index=False)
+    votes.set_axis(sim.rng.permutation(60) + 7).to_csv(tmp_path / "ids.csv", index_label="code")
+    for name, first in ("plain.csv", 0), ("ids.csv", 7):
+        result = adjudge.label(tmp_path / name, **options)
+        assert result.n_sources == 4 and min(map(int, result.items)) == first
+    assert not result.model.apply(votes.where(votes < 0)).to_frame()["covered"].any()
+
+
 def test_the_users_own_equivalence(tmp_path):
     def surname(text):
         return text.split()[-1] if " " in text else None

@@ -76,6 +76,9 @@ def first_column_of_ids(table: RawTable, free: Collection[Any], labels: TableLab
         return []
     if not is_unique(table[first]) or len(table[first].distinct) < len(table):
         return []
+    cells, *beside = (table[name].take(slice(50)).cells for name in (first, *others[:20]))
+    if any(labels.form.vote_alike(cells, other) for other in beside):
+        return []
     own = labels.of(first) if labels.form.spans_rows else class_keys(head)
     is_vote = (labels.form.spans_rows or not is_free_text(table[first])) and any(
         not set(own or ()).isdisjoint(labels.of(name) or ()) for name in others

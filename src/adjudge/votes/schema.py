@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from numpy.typing import NDArray
+
 from adjudge.errors import InputError
 from adjudge.votes.options import OpenOptions
 from adjudge.votes.raw_table import RawTable
@@ -109,6 +111,10 @@ class AnswerFormat:
             return list(self.labels_in(cell))
         except InputError:
             return ()
+
+    def vote_alike(self, first: NDArray[Any], second: NDArray[Any]) -> bool:
+        """Where answers need never repeat, whether two columns' cells are of sources, not ids."""
+        return False
 
     def answers_in(self, gold: Any) -> Any:
         """Gold that is no table, with one answer in each place."""

@@ -178,7 +178,7 @@ class NumberTrainer(ValueTrainer):
             sizes = errors.sizes(pooled_errors)
             return float(np.log(np.mean(misses / sizes) + 1e-12) + np.log(sizes).mean())
 
-        ways = [ErrorSizes(usual ** (1 - exponent), floor, exponent) for exponent in (1, 0.5, 0)]
+        ways = [ErrorSizes(usual ** (1 - exponent), floor, exponent) for exponent in (1, 0.5, 0.1)]
         errors = min(ways, key=cost) if len(misses) >= _FEWEST_TO_JUDGE else ways[0]
         scores = np.append(misses / errors.sizes(pooled_errors), _USUAL_SCORE)
         if len(misses) >= self.fewest_to_calibrate:

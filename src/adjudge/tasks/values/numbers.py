@@ -41,6 +41,10 @@ _SIDES = ["'less than the median'", "'the median'", "'more than the median'"]
 class _NumberFormat(ScoreFormat):
     label_names = ("score", "value", "estimate", "answer")
 
+    def vote_alike(self, first: NDArray[Any], second: NDArray[Any]) -> bool:
+        numbers = _as_floats(first)
+        return bool((np.diff(numbers) < 0).any()) and _follow(numbers, _as_floats(second), 5)
+
 
 class _NumberParser(reading.ValueParser):
     form = _NumberFormat()
@@ -292,13 +296,18 @@ def _has_scores_beside(votes: Votes) -> bool:
         return False
     panel = _first_ratings(votes)
     medians = panel.medians(panel.values)
-    for name, cells in votes.details.items():
-        if not is_metadata(name) and _are_numbers(Column(cells[:100])):
-            pairs = np.array([medians, _as_floats(cells[: len(panel)])])
-            pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
-            if pairs.shape[1] >= 20 and pairs.std(axis=1).all() and np.corrcoef(pairs)[0, 1] > 0.5:
-                return True
-    return False
+    return any(
+        _follow(medians, _as_floats(cells[: len(panel)]), 20)
+        for name, cells in votes.details.items()
+        if not is_metadata(name) and _are_numbers(Column(cells[:100]))
+    )
+
+
+def _follow(first: Floats, second: Floats, fewest: int) -> bool:
+    """Whether two columns clearly rise together, on at least the `fewest` rows."""
+    pairs = np.array([first, second])[:, ~np.isnan(first + second)]
+    is_varied = pairs.shape[1] >= fewest and pairs.std(axis=1).all()
+    return bool(is_varied and np.corrcoef(pairs)[0, 1] > 0.5)
 
 
 def _first_ratings(votes: Votes) -> ValuePanel:

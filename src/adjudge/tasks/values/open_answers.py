@@ -1,5 +1,6 @@
 """Open answers: each item has its own candidates, none of which need be right."""
 
+import operator
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
@@ -70,6 +71,10 @@ class _OpenFormat(AnswerFormat):
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
         return [plain_form(as_text(cell))]
+
+    def vote_alike(self, first: NDArray[Any], second: NDArray[Any]) -> bool:
+        ours, theirs = (map(self.labels_in, as_values(cells)) for cells in (first, second))
+        return 10 * sum(map(operator.eq, ours, theirs)) > len(first)
 
 
 class _AnswerParser(reading.ValueParser):
@@ -233,7 +238,7 @@ class OpenTask(ValueTask):
         spellings = codes["spelling"]
         if spellings.min(initial=0) >= 0:
             return self.votes.cells[spellings]
-        return np.where(spellings < 0, objects([None]), self.votes.cells[spellings].astype(object))
+        return np.append(self.votes.cells, objects([None]))[spellings]
 
     @property
     def instructions(self) -> str:
