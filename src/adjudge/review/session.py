@@ -6,6 +6,7 @@ that can still be changed, so undoing cannot be guided by the bound.
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from adjudge.votes.ids import id_text
 UNDO_DEPTH = 3  # a tab's latest audit answers, which do not count yet
 OVERTAKEN = 15  # answers from other tabs, after which an idle one no longer holds up the bound
 FURTHER = 50  # answers, for someone who goes on after the end
+_HEAD_START = 0.03  # seconds in which the next item goes out, before a refit competes with it
 
 
 @dataclass(frozen=True)
@@ -204,6 +206,7 @@ class Session:
         """Refresh whenever something has changed, until `close`."""
         while self._stale.wait() and not self._is_closed:
             self._is_working, self._problem = True, ""
+            time.sleep(_HEAD_START)
             try:
                 self.refresh()
             except InputError as error:
