@@ -43,7 +43,9 @@ def wait(n=1_000_000, n_answers=130, pause=0.1):
     truth = write_votes(n, 0.02)[0]
     line = "-m adjudge review votes.csv --gold gold.csv --max-error 0.05 --no-browser"
     began, opener = time.perf_counter(), build_opener(ProxyHandler({}))
-    with subprocess.Popen([sys.executable, *line.split()], stdout=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(
+        [sys.executable, *line.split()], stdout=subprocess.PIPE, text=True
+    ) as run:
         try:
             address = next(text for text in run.stdout if text.startswith("Open")).split()[1]
             print(f"The page opens after {time.perf_counter() - began:.1f} s.")
@@ -58,7 +60,9 @@ def wait(n=1_000_000, n_answers=130, pause=0.1):
             view, waits = post("view"), []
             for _ in range(n_answers):
                 question, began = view["question"], time.perf_counter()
-                view = post("answer", row=question["row"], answer=truth[question["row"]], annotator="")
+                view = post(
+                    "answer", row=question["row"], answer=truth[question["row"]], annotator=""
+                )
                 waits.append((question["purpose"], 1000 * (time.perf_counter() - began)))
                 time.sleep(pause)
         finally:
@@ -68,14 +72,14 @@ def wait(n=1_000_000, n_answers=130, pause=0.1):
 
 
 def coverage(n=1_000, n_runs=60, confidence=0.8, max_error=0.15):
-    """The reviewer cannot tell one misleading item in five, and the review looks every ten answers."""
+    """The reviewer cannot tell one misleading item in five. Each tenth answer is a look."""
     truth, misleads = write_votes(n, 0.08)
     said = np.where(misleads & (np.arange(n) % 5 == 0), CANNOT_TELL, truth)
     failures, accepted = np.zeros(2, int), []
     for seed in range(n_runs):
         options = {"confidence": confidence, "max_error": max_error, "seed": seed}
         Path("gold.csv").unlink(missing_ok=True)
-        outputs, looks = Outputs(Path("labels.csv"), Path("report.html")), []
+        outputs = Outputs(Path("labels.csv"), Path("report.html"))
         with closing(GoldFile(Path("gold.csv"))) as file:
             session = Session(job_for(Path("votes.csv"), dict(options), outputs, None, []), file)
             while not session.outcome:
@@ -91,7 +95,7 @@ def coverage(n=1_000, n_runs=60, confidence=0.8, max_error=0.15):
         taken = result.acceptance.accepted
         failures += any(is_false), wrong[taken].sum() > max_error * taken.sum()
         accepted.append(taken.sum() / (~result.is_gold).sum())
-    print(f"{n_runs} reviews at {confidence:.0%} confidence; {wrong.mean():.1%} of the labels are wrong.")
+    print(f"{n_runs} reviews at {confidence:.0%} confidence, of labels {wrong.mean():.1%} wrong.")
     print(f"Some bound was false in {failures[0]}, and the accepted labels in {failures[1]}.")
     print(f"On average {np.mean(accepted):.0%} of the labels were accepted.")
 

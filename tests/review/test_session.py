@@ -40,12 +40,29 @@ def test_a_review_teaches_audits_and_ends_with_what_label_gives(mail, start):
     assert gold()["purpose"].tolist() == ["learn"] * 30 + ["audit"] * (len(gold()) - 30)
     assert len(gold()) < 30 + session.job.n_audit
 
-    result = adjudge.label("votes.csv", "gold.csv", max_error=0.15, anytime=True)
+    result = adjudge.label("votes.csv", "gold.csv", max_error=0.15)
     sentences = [str(result.certificate), str(result.acceptance.certificate)]
     assert list(session.view("a").progress.sentences) == sentences == session.outcome[1::-1]
     assert result.accepted.all() and result.certificate.bound <= 0.15
     assert pd.read_csv("out.csv")["label"].tolist() == result.labels.tolist()
     assert sentences[0] in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_every_job_knows_that_the_audit_could_have_stopped_anywhere(mail, start):
+    truth = mail()
+    answer(start(learn=5), truth, 80)
+    labels = pd.read_csv("votes.csv", index_col="item")["judge0"]
+    again = adjudge.label(adjudge.read("votes.csv", gold="gold.csv"), classes=sorted(set(truth)))
+    assert again.certificate.method == "confidence sequence"
+    assert adjudge.certify(labels, "gold.csv").method == "confidence sequence"
+    assert "however often" in adjudge.evaluate("votes.csv", "gold.csv", positive="ham").assumption
+    growing, fixed = (
+        adjudge.prevalence("votes.csv", given).gold_only
+        for given in ("gold.csv", gold().drop(columns="anytime"))
+    )
+    assert (growing.high - growing.low > fixed.high - fixed.low).all()
+    with pytest.raises(InputError, match="fixed beforehand"):
+        adjudge.label("votes.csv", "gold.csv", method="minimax")
 
 
 def test_answers_change_what_is_asked_next(mail, start):
@@ -171,7 +188,7 @@ def test_earlier_gold_stays_and_teaches(mail, start):
     session = start(learn=3)
     answer(session, truth, 2)
     lines = Path("gold.csv").read_text(encoding="utf-8").splitlines()
-    assert lines[:3] == ["\ufeffid,Label,purpose", f"m1,{truth[1]},", f"m2,{truth[2]},"]
+    assert lines[:3] == ["\ufeffid,Label,purpose,anytime", f"m1,{truth[1]},,", f"m2,{truth[2]},,"]
     assert [line.split(",")[2] for line in lines[3:]] == ["learn", "audit"]
 
     with pytest.raises(InputError, match="Another review"):
@@ -237,7 +254,7 @@ def test_a_comparison_goes_on_until_it_is_settled(sim, start):
     answer(session, truth, 20)
     session = start(by=["system"])
     to_the_end(session, truth)
-    board = adjudge.evaluate("votes.csv", "gold.csv", by="system", anytime=True)
+    board = adjudge.evaluate("votes.csv", "gold.csv", by="system")
     assert (
         session.outcome[0] == str(board.verdict) == "With 95% confidence, 'x' is the best of the 3."
     )

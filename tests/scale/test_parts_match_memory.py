@@ -365,3 +365,15 @@ def test_files_named_after_their_sources(tmp_path, prefix, options):
         ours = adjudge.label(votes, gold, method="majority", **given)
         pd.testing.assert_frame_equal(ours.to_frame(), theirs.to_frame())
         pd.testing.assert_frame_equal(ours.sources, theirs.sources)
+
+
+def test_a_growing_audit_with_items_that_nobody_could_tell(tmp_path):
+    frame, _ = wide_votes(text_ids=True)
+    items = adjudge.next_items(frame, n=80, purpose="audit")
+    said = adjudge.label(frame).to_frame().set_index("item")["label"][items].to_numpy(copy=True)
+    said[::20] = "<cannot tell>"
+    gold = pd.DataFrame({"item": items, "label": said, "purpose": "audit", "anytime": "yes"})
+    folder = saved(tmp_path, cut(frame))
+    same_as_memory(folder, frame, gold, max_error=0.3)
+    certificate = adjudge.label(folder, gold).certificate
+    assert (certificate.n_audit, certificate.method) == (80, "confidence sequence")

@@ -156,6 +156,7 @@ def as_drawn(
     known, n = ~np.isnan(answers), len(answers)
     learns, unmarked, on_sheet = np.zeros((3, n), dtype=bool)
     texts, audits = set(), []
+    anytime = anytime or any(part.is_growing for part in raw.answers)
     for part in map(_answered, raw.answers):
         assert part.rows is not None
         purposes = (
@@ -241,7 +242,7 @@ def _undeclared(
 ) -> Plan:
     """The plan of gold that comes from no sheet of ours."""
     columns = {name_key(name): name for name in raw.details}
-    for key in {key for audit in audits for key in audit.design} & columns.keys():
+    for key in {key for audit in audits for key in audit.design} & columns.keys() - {"anytime"}:
         if key in _STRATA:
             return Plan.of(columns[key], None, None, seed)
         if key not in _INVERSE:
@@ -263,7 +264,8 @@ def _check_design_columns(audit: RawGold, design: AuditDesign) -> None:
     """Strata, weights or chances in the gold must say no more than the design does."""
     assert audit.rows is not None
     strata = np.zeros_like(audit.rows) if design.strata is None else design.strata[audit.rows]
-    for key, column in audit.design.items() if design.weights is None else ():
+    columns = {key: column for key, column in audit.design.items() if key != "anytime"}
+    for key, column in columns.items() if design.weights is None else ():
         if len(set(zip(strata.tolist(), column.codes.tolist(), strict=True))) > len(set(strata)):
             option = "strata" if key in (*_STRATA, *_INVERSE) else "chances"
             raise InputError(

@@ -79,13 +79,14 @@ def certify(
         >>> print(certify(labels, gold))
         With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
-    settings = Settings(confidence=confidence, anytime=anytime, seed=seed, shuffled=shuffled)
     if isinstance(labels, Labels):
         labels = to_frame(labels.columns(standard_only=True))
     task = read_labels(Request(labels, gold, loss, classes, None, options, scale, equivalent))
     if task.why_unbounded:
         raise InputError(task.why_unbounded)
     items, known, is_copied = task.votes.items, task.votes.gold, _is_copied_gold(task)
+    anytime = anytime or known.is_growing
+    settings = Settings(confidence=confidence, anytime=anytime, seed=seed, shuffled=shuffled)
     audit = _audit(task, is_copied, seed)
     is_unchecked = task.covered & ~is_copied
     is_unchecked[known.rows] = False
@@ -106,7 +107,7 @@ def certify(
     draw = Draw(task, sample, settings, find_next)
     audit, on_gap = draw.without_gaps(audit) if anytime else (audit, [])
     if on_gap:
-        raise InputError(f"{on_gap[0]} Answer it, or do without `anytime`.")
+        raise InputError(f"{on_gap[0]} Answer it, and give the `seed` of the draw.")
     failed = draw.test(audit, [left_out, np.setdiff1d(left_out, chosen)], _LEVEL)
     refusal = (
         ""

@@ -11,6 +11,7 @@ from adjudge.aggregate.worst_case.options import as_worst_case
 from adjudge.audit import Randomness
 from adjudge.audit.sampling import LEVEL
 from adjudge.diagnostics.fit import AuditedFit
+from adjudge.errors import InputError
 from adjudge.labelling.auditing import Draw, audited, require_answers
 from adjudge.labelling.batches import draw_sample, next_in_draw
 from adjudge.labelling.split import Pools, joined, learn_while_it_pays
@@ -44,6 +45,8 @@ def read(request: Request, settings: Settings) -> Task:
 def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
     """Fit a model on a sample and some of the gold, and audit it on the rest of the gold."""
     task, sample = draw_sample(whole, settings.seed)
+    if sample.gold.is_growing and settings.certify and not as_worst_case(settings.method):
+        settings = replace(settings, anytime=True)
     pools = Pools.of(task.votes, settings.seed, steered=settings.steering, frozen=settings.anytime)
     learning, random_gold = pools.cut(0)
     if as_worst_case(settings.method):
@@ -77,6 +80,11 @@ def solve_worst_case(task: ClassTask, sample: FitSample, settings: Settings) -> 
     from adjudge.aggregate.worst_case.fit import fit_worst_case  # its solvers load slowly
 
     require_answers(sample.gold, "A worst-case `method`")
+    if sample.gold.is_growing:
+        raise InputError(
+            "A worst-case `method` needs an audit whose size was fixed beforehand, and the gold's "
+            "column 'anytime' says that it was not. Use the default `method`."
+        )
     draw = Draw(task, sample, settings, partial(_next_id, task, settings.seed))
     audit = sample.gold.take(sample.gold.purposes != Purpose.LEARN)
     return fit_worst_case(

@@ -152,7 +152,8 @@ def prevalence(
     request = Request(votes, gold, None, listed_classes(classes), features, options)
     if by is None and strata is None and chances is None:
         with suppress(UnequalChances):
-            if not len(all_gold(task := pipeline.read(request, settings)).unanswerable):
+            known = all_gold(task := pipeline.read(request, settings))
+            if not known.is_growing and not len(known.unanswerable):
                 return _from_histograms(task, settings)
     return _from_rows(request, settings, as_list(by), strata, chances)
 

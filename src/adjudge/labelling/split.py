@@ -72,7 +72,8 @@ class Pools:
 
 def joined(first: Gold, second: Gold) -> Gold:
     fields = ("rows", "answers", "purposes")
-    return Gold(*(np.concatenate([getattr(first, f), getattr(second, f)]) for f in fields))
+    both: dict[str, Any] = {f: np.append(getattr(first, f), getattr(second, f)) for f in fields}
+    return Gold(**both)
 
 
 def learn_while_it_pays(

@@ -55,7 +55,7 @@ class GoldFile:
         self._keys = [
             "label" if key == name_key(label) else key for key in map(name_key, self._header)
         ]
-        if set(self._keys[1:]) - {"purpose", "annotator"} == {"label"}:
+        if set(self._keys[1:]) - {"purpose", "annotator", "anytime", "auditdesign"} == {"label"}:
             self._keys[0] = "item"  # whatever the ids are called
         if not {"item", "label"} <= set(self._keys):
             raise InputError(f"{unfit} {_ANOTHER}")

@@ -167,6 +167,7 @@ class Session:
                 "label": answer.text,
                 "purpose": answer.purpose,
                 "annotator": answer.annotator,
+                "anytime": "yes" if answer.purpose == AUDIT else "",
                 "audit_design": self.job.design,
             }
             for answer in answers

@@ -92,6 +92,14 @@ class RawGold:
         )
 
     @property
+    def is_growing(self) -> bool:
+        """Whether the column 'anytime' says that the audit could stop after any answer."""
+        if (column := self.design.get("anytime")) is None:
+            return False
+        audited = column if self.purposes is None else column.take(self.purposes != Purpose.LEARN)
+        return bool(class_keys(as_values(audited.distinct)) - {"", "no", 0})
+
+    @property
     def is_unanswerable(self) -> NDArray[np.bool_]:
         marks = np.zeros(len(self.labels)) if self.purposes is None else self.purposes
         return np.asarray(marks == Purpose.UNANSWERABLE)

@@ -163,7 +163,7 @@ def encode_gold(parts: Sequence[RawGold], codebook: Codebook, items: NDArray[Any
         )
     stuck = np.setdiff1d(np.concatenate([part.unanswerable for part in parts]), gold.rows)
     ids = objects(as_values(items.take(stuck)) if len(stuck) else [])
-    return replace(gold.take(~again), unanswerable=ids)
+    return replace(gold.take(~again), unanswerable=ids, is_growing=any(p.is_growing for p in parts))
 
 
 def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:

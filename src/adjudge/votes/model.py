@@ -27,23 +27,30 @@ class Gold:
     Attributes:
         unanswerable: The ids of the items that were drawn for an audit, and that nobody could
             answer. They have no gold, and a bound counts them at their worst.
+        is_growing: Whether the audit's size may depend on its answers, as in a review.
     """
 
     rows: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     answers: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     purposes: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
     unanswerable: NDArray[Any] = field(default_factory=lambda: np.empty(0, object))
+    is_growing: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, which: NDArray[np.intp] | NDArray[np.bool_] | slice) -> "Gold":
         """Some of the answers."""
-        return Gold(self.rows[which], self.answers[which], self.purposes[which], self.unanswerable)
+        some = self.rows[which], self.answers[which], self.purposes[which]
+        return Gold(*some, self.unanswerable, self.is_growing)
 
     def plus(self, more: "Gold") -> "Gold":
         """These answers and those for some other items, in order of row."""
-        both = Gold(*map(np.append, vars(self).values(), vars(more).values()))
+        fields = "rows", "answers", "purposes", "unanswerable"
+        rows, answers, purposes, ids = (
+            np.append(getattr(self, f), getattr(more, f)) for f in fields
+        )
+        both = Gold(rows, answers, purposes, ids, self.is_growing or more.is_growing)
         return both.take(np.argsort(both.rows))
 
 

@@ -48,7 +48,7 @@ QUESTION = ("question", "criterion", "criteria", "aspect", "dimension", "metric"
 # How the gold was drawn, where it is no plain random sample.
 DESIGN = (
     *("stratum", "strata", "weight", "samplingweight", "sampleweight", "chance", "auditdesign"),
-    *("inclusionprobability", "samplingprobability"),
+    *("inclusionprobability", "samplingprobability", "anytime"),
 )
 # What tells apart the samples that one source gave for one item.
 REPEAT = (

@@ -12,7 +12,7 @@ from adjudge.errors import InputError
 from adjudge.votes.annotators import by_majority
 from adjudge.votes.classes import ValueCounts, count_values, resolve_classes
 from adjudge.votes.codebook import Codebook, check_class_count
-from adjudge.votes.column import CodedColumn, as_values
+from adjudge.votes.column import CodedColumn, Column, as_values
 from adjudge.votes.encode import LeftOut, encode, encode_again
 from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import find_ids
@@ -79,6 +79,8 @@ def finish_again(
     own, known = votes.gold, tuple(as_values(votes.classes))
     labels = CodedColumn(own.answers, votes.classes).take(slice(None))
     answers = RawGold(labels, "the votes' own gold", rows=own.rows, purposes=own.purposes)
+    if own.is_growing:
+        answers = replace(answers, design={"anytime": Column(np.ones(len(own), bool))})
     if len(own.unanswerable):
         answers = replace(answers, unanswerable=find_ids(own.unanswerable, votes.items))
     outline = RawVotes(
