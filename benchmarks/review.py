@@ -1,6 +1,7 @@
 """Measure `adjudge review` with a simulated reviewer who knows every answer.
 
 python benchmarks/review.py wait        how long each next item takes, on a million items
+python benchmarks/review.py wait-by     the same, while two systems are compared
 python benchmarks/review.py coverage    how often any bound that was shown is false
 """
 
@@ -34,14 +35,15 @@ def write_votes(n, shared_error):
     slips = rng.integers(1, 3, (n, 5)) * (rng.random((n, 5)) < [0.1, 0.15, 0.2, 0.25, 0.3])
     votes = pd.DataFrame(NAMES[((truth + misleads)[:, None] + slips) % 3]).add_prefix("judge")
     ids = [f"mail-{row}" for row in range(n)]
+    votes["system"] = np.resize(["old", "new"], n)
     votes.assign(item=ids, text=[f"The text of {i}" for i in ids]).to_csv("votes.csv", index=False)
     return NAMES[truth], misleads
 
 
-def wait(n=1_000_000, n_answers=130, pause=0.1):
+def wait(flags, n=1_000_000, n_answers=130, pause=0.1):
     """From sending an answer to having the next item, with the real command behind it."""
     truth = write_votes(n, 0.02)[0]
-    line = "-m adjudge review votes.csv --gold gold.csv --max-error 0.05 --no-browser"
+    line = f"-m adjudge review votes.csv --gold gold.csv --no-browser {flags}"
     began, opener = time.perf_counter(), build_opener(ProxyHandler({}))
     with subprocess.Popen(
         [sys.executable, *line.split()], stdout=subprocess.PIPE, text=True
@@ -102,4 +104,5 @@ def coverage(n=1_000, n_runs=60, confidence=0.8, max_error=0.15):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, chdir(folder):
-        {"wait": wait, "coverage": coverage}[sys.argv[1]]()
+        flags = {"wait": "--max-error 0.05", "wait-by": "--by system --positive ham"}
+        coverage() if sys.argv[1] == "coverage" else wait(flags[sys.argv[1]])
