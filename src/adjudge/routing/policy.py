@@ -115,7 +115,7 @@ def fit_policy(
         full_price=float(cast[:, usable].mean(axis=0) @ prices[usable]),
         full_risk=float(risks.min(axis=1).mean()),
     )
-    steps = []
+    steps: list[Floats] = []
     for fold in np.array_split(rows, _FOLDS):
         others = np.delete(np.arange(len(table)), fold)
         unseen = replace(policy, mixture=fit_mixture(table.take(others), proba[others], seed))
