@@ -92,6 +92,8 @@ def refuted(
         path = wealth + np.log1p(stakes * (fair - values[choice, draws].T)).cumsum(0)
         short = path.max(0) < goal
         wealth, standing = path[-1, short], standing[short]
+        if not len(standing):
+            break
     is_refuted = np.ones(len(totals), dtype=bool)
     is_refuted[standing] = False
     return is_refuted

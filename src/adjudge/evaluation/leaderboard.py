@@ -34,6 +34,7 @@ from adjudge.votes.wording import counted, joined, listing, quoted
 Columns = dict[str, NDArray[Any]]
 
 LEAST_TO_PART = 5  # answers of a group's own, before they can be said to contradict its votes
+PLANNED_POWER = 0.85  # the chance that the planned answers certify a lead that is as estimated
 ANYTIME_PRICE = 1.5  # about how much wider a bound is if it must hold at every look
 
 
@@ -551,7 +552,7 @@ class Leaderboard:
         else:
             named = [self._name(group) for group in contenders]
             whose = joined(named) if len(named) < 4 else f"it and its {len(named) - 1} close rivals"
-            end = f"about {counted(more, 'more answer')} for {whose} would settle it"
+            end = f"about {counted(more, 'more answer')} for {whose} may settle it"
         open_keys = tuple(keys[group] for group in contenders)
         return Verdict(f"{start}; {end}.", keys[leader], False, more, open_keys)
 
@@ -570,9 +571,9 @@ class Leaderboard:
         n = np.unique(np.rint(np.geomspace(1, sizes.max(), 200)))[:, None]
         unseen = np.maximum(1 - n / sizes, 0)
         per_answer = (unseen[:, :1] + unseen[:, 1:]) / 2 / n
-        margin = (
-            -ndtri(alpha) * np.sqrt(2 * self._noise * per_answer) - math.log(alpha) * per_answer / 2
-        )
+        margin = (ndtri(PLANNED_POWER) - ndtri(alpha)) * np.sqrt(
+            2 * self._noise * per_answer
+        ) - math.log(alpha) * per_answer / 2
         needed = n[((ANYTIME_PRICE if sample.anytime else 1) * margin < leads).argmax(axis=0), 0]
         needed[0] = max(needed[0], 1.2 * have[:2].min() + 1)
         is_open = np.append(True, needed > np.minimum(have[0], have[1:]))

@@ -296,7 +296,10 @@ class JudgeVotes:
 
     def of_judge(self, judge: int) -> Floats:
         """A judge's vote on each row, or NaN."""
-        return self.row_means(self.values, 1.0 * (self.judges == judge))
+        own = np.flatnonzero(self.judges == judge)
+        counts = np.bincount(self.rows[own], minlength=self.n_rows)
+        totals = np.bincount(self.rows[own], self.values[own], self.n_rows)
+        return totals / np.where(counts, counts, np.nan)
 
     @cached_property
     def ranges(self) -> tuple[Floats, Floats]:
