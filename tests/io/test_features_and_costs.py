@@ -34,6 +34,14 @@ def test_rows_go_by_their_ids(name):
     assert features.notes == ("Left out of the features: 'user_id'.",)
 
 
+@pytest.mark.parametrize("item", [["topic", "turn"], ["photo"]])
+def test_rows_go_by_the_columns_that_identify_the_votes(item):
+    ids = pd.DataFrame({"topic": [1, 1, 2], "turn": [1, 2, 1], "photo": [7, 8, 9]})[item]
+    votes = load_votes(ids.assign(a=[*"xyx"], b=[*"xyy"]), item=item)
+    table = ids.assign(size=[0.7, 0.8, 0.9]).iloc[::-1, ::-1].reset_index(drop=True)
+    assert open_features(table, votes).of(votes).tolist() == [[0.7], [0.8], [0.9]]
+
+
 def test_two_columns_that_could_be_the_ids_are_refused():
     with pytest.raises(InputError, match="'id' and 'parent_id'"):
         open_features(pd.DataFrame({"id": [7, 8, 9], "parent_id": [8, 9, 7], "x": 1.0}), VOTES)

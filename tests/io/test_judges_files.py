@@ -9,7 +9,7 @@ import pytest
 import adjudge
 from adjudge import InputError
 from adjudge.io import load_labels, load_votes, read
-from adjudge.io.features import load_features
+from adjudge.io.features import open_features
 
 N = 60
 
@@ -136,7 +136,8 @@ def test_wrench_token_tags_are_refused_by_name(tmp_path):
 
 def test_features_follow_their_ids_and_not_the_row_numbers_before_them():
     features = pd.DataFrame({"qid": np.arange(N)[::-1], "size": np.arange(N)[::-1] / 2})
-    matrix = load_features(saved(features, "features.csv", index=True), load_votes(panel()))
+    votes = load_votes(panel())
+    matrix = open_features(saved(features, "features.csv", index=True), votes).of(votes)
     assert matrix.tolist() == [[n / 2] for n in range(N)]
 
 
@@ -175,3 +176,10 @@ def test_a_judge_that_is_named_like_a_count_still_votes():
     verdicts = ["pass", "fail"] * 20
     votes = pd.DataFrame({"gpt": verdicts, "gpt_with_retries": verdicts, "gpt_cached": verdicts})
     assert adjudge.label(votes).n_sources == 3
+
+
+def test_lists_as_numpy_prints_them_keep_their_members():
+    cells = [str(np.array(votes)) for votes in (["yes", "no"], ["no", "can't say"])]
+    votes = load_votes(pd.DataFrame({"id": [1, 2], "verdicts": cells}), label="verdicts[]")
+    assert votes.classes.tolist() == ["can't say", "no", "yes"]
+    assert votes.table.hot.toarray().tolist() == [[0, 0, 1, 0, 1, 0], [0, 1, 0, 1, 0, 0]]

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from adjudge import InputError, read
 from adjudge.io import load_labels, load_votes, read_costs, write_table
-from adjudge.io.features import load_features
+from adjudge.io.features import open_features
 from adjudge.votes import Purpose
 
 CLEAN = """id,text,ann,bob,gold
@@ -28,6 +28,10 @@ ROWS = list(csv.reader(io.StringIO(CLEAN)))
 quick = settings(
     derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
+
+
+def features_of(path, votes):
+    return open_features(path, votes).of(votes)
 
 
 @pytest.fixture
@@ -205,7 +209,7 @@ def test_long_parquet_text_and_decimal_ids_come_back(tmp_path):
 def test_features_follow_their_ids_whatever_the_column_is_called(either_parser, save, name):
     votes = read(save(f"{name},a,b\n20,x,y\n10,y,y\n"), item=name)
     path = save(f"{name},f,g\n10,0.5,1\n20,0.25,-2e3\n", "features.csv")
-    assert load_features(path, votes).tolist() == [[0.25, -2000], [0.5, 1]]
+    assert features_of(path, votes).tolist() == [[0.25, -2000], [0.5, 1]]
 
 
 @pytest.mark.parametrize("within", ["; ", "|"])
@@ -218,16 +222,16 @@ def test_lists_in_the_cells_do_not_pass_for_the_separator(save, within):
 def test_a_comma_in_a_number(save):
     votes = read(save("id;a;b\n1;4,5;4\n2;5;5,0\n"))
     assert votes.classes.tolist() == [4, 4.5, 5]
-    assert load_features(save("id;f\n1;1,200\n2;0,5\n", "f.csv"), votes).tolist() == [[1.2], [0.5]]
+    assert features_of(save("id;f\n1;1,200\n2;0,5\n", "f.csv"), votes).tolist() == [[1.2], [0.5]]
     for table in "id;f\n1;1,200\n2;5\n", "id;f;g\n1;1.200;0,5\n2;5;1\n":
         with pytest.raises(InputError, match="thousands"):
-            load_features(save(table, "f.csv"), votes)
+            features_of(save(table, "f.csv"), votes)
 
 
 def test_embeddings_in_parquet_stay_single_precision(save, tmp_path):
     votes, rows = read(save("id,a\nq,x\np,y\n")), np.float32([[1, 2], [3, 4]])
     pd.DataFrame({"id": [*"pq"], "vector": [*rows]}).to_parquet(path := tmp_path / "f.parquet")
-    np.testing.assert_array_equal(load_features(path, votes), rows[::-1], strict=True)
+    np.testing.assert_array_equal(features_of(path, votes), rows[::-1], strict=True)
 
 
 def test_codes_keep_their_zeros_in_a_long_file(either_parser, save):

@@ -18,7 +18,7 @@ from adjudge.votes.column import as_values
 from adjudge.votes.names import name_key
 from adjudge.votes.options import as_list
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.spelling import as_number, class_key
+from adjudge.votes.spelling import as_float, as_number, class_key
 from adjudge.votes.wording import listing, quoted
 
 _TRUTH = ("true", "truth", "gold", "actual", "real")
@@ -133,11 +133,7 @@ def _cost(sheet: RawTable, row: int, decision: Any) -> float:
             f"{place} is {quoted(cell)}, which could be thousands or a fraction. "
             "Write it like 2500 or 2.5."
         )
-    try:
-        cost = float(text.replace(",", "."))
-    except ValueError:
-        cost = math.nan
-    if not math.isfinite(cost):
+    if math.isnan(cost := as_float(text)):
         shown = "blank" if cell is None or text == "" else quoted(cell)
         raise InputError(f"{place} is {shown}. Give a plain number, such as 0, 2.5 or 1000.")
     return cost

@@ -19,12 +19,12 @@ from adjudge.io.embedding import Embedder, Text
 from adjudge.io.files import open_table
 from adjudge.votes import RawTable, Votes, find_ids, from_frame
 from adjudge.votes.column import Column, as_values, is_unique
-from adjudge.votes.ids import id_texts, tidy_ids
+from adjudge.votes.gold import item_columns
+from adjudge.votes.ids import id_texts, joint_ids
+from adjudge.votes.items import refuse_repeated_ids
 from adjudge.votes.names import ITEM, UNNAMED, is_id_name, name_key
-from adjudge.votes.spelling import as_number
+from adjudge.votes.spelling import as_float
 from adjudge.votes.wording import counted, listing, quoted
-
-__all__ = ["FeatureSpec", "Features", "Text", "load_features", "open_features"]
 
 Matrix = NDArray[np.floating[Any]]  # items × features
 Rows = slice | NDArray[np.intp]
@@ -75,10 +75,6 @@ class Features(ABC):
                 "Fill it in, with the column's mean for instance."
             )
         return matrix
-
-
-def load_features(features: Any, votes: Votes) -> Matrix:
-    return open_features(features, votes).of(votes)
 
 
 def open_features(
@@ -226,8 +222,8 @@ def _too_wide(width: int) -> str:
 def _open_table(table: RawTable, votes: Votes, expected: tuple[str, ...] | None) -> _Numbers:
     if not len(table):
         raise InputError(f"There are no rows in {table.origin}. Give one for each item.")
-    id_name, ids = _find_ids(table, votes, expected or ())
-    others = [name for name in table.columns if name != id_name]
+    id_columns, ids = _find_ids(table, votes, expected or ())
+    others = [name for name in table.columns if name not in id_columns]
     names = [name for name in others if not _names_ids(table, name)]
     if expected is not None:
         by_text = {str(name): name for name in others}
@@ -244,10 +240,7 @@ def _open_table(table: RawTable, votes: Votes, expected: tuple[str, ...] | None)
     columns = [_numbers(table, name) for name in names]
     matrix = _from_array(np.column_stack(columns) if columns[1:] else columns[0])
     if ids is not None:
-        each = tidy_ids(Column(ids), trim=True)
-        if len(each.distinct) < np.count_nonzero(each.codes >= 0):
-            twice = each.distinct[each.counts.argmax()]
-            raise InputError(f"{table.origin} has two rows for item {quoted(twice)}. Remove one.")
+        refuse_repeated_ids(Column(ids), table.origin)
     left_out = set(others).difference(names)
     unused = tuple(n for n in others if n in left_out and name_key(n) not in UNNAMED)
     return _Numbers(matrix, ids, FeatureSpec(tuple(map(str, names))), table.origin, unused)
@@ -260,12 +253,15 @@ def _names_ids(table: RawTable, name: Any) -> bool:
 
 def _find_ids(
     table: RawTable, votes: Votes, features: tuple[str, ...]
-) -> tuple[Any, NDArray[Any] | None]:
-    """The column of item ids, if there is one, and the ids, or None if rows go by position.
+) -> tuple[tuple[Any, ...], NDArray[Any] | None]:
+    """The columns of item ids, if there are any, and the ids, or None if rows go by position.
 
-    It is a column that is named like an id, or the first one, and that holds every item. The row
-    numbers that pandas writes without a name count only where no other column does.
+    They are those of the votes' joint id; or else a column that is named like an id, or the first
+    one, and that holds every item. The row numbers that pandas writes without a name count only
+    where no other column does.
     """
+    if len(votes.id_columns) > 1 and len(joint := item_columns(table, votes.id_columns)) > 1:
+        return joint, joint_ids([table[name] for name in joint]).cells
 
     def holds_items(name: Any) -> bool:
         cells = table[name].cells
@@ -274,7 +270,8 @@ def _find_ids(
         )
 
     with_name = [name for name in table.columns if name_key(name) not in UNNAMED]
-    named = [name for name in with_name if _names_ids(table, name)]
+    as_in_votes = list(map(table.find, votes.id_columns))
+    named = [name for name in with_name if _names_ids(table, name) or [name] == as_in_votes]
     first = [name for name in with_name[:1] if str(name) not in features]
     found = list(filter(holds_items, named)) or list(filter(holds_items, first))
     if len(found) > 1 and len({tuple(id_texts(table[name].cells)) for name in found}) > 1:
@@ -284,7 +281,7 @@ def _find_ids(
         )
     if found or named:
         name = (found or named)[0]
-        return name, table[name].cells
+        return (name,), table[name].cells
     unnamed = table.named(UNNAMED)
     index = table[unnamed[0]].cells if unnamed else table.index
     positions = np.arange(len(table))
@@ -303,7 +300,7 @@ def _find_ids(
                 "order than the votes. If it identifies the items, name it 'item'. If it is a "
                 "feature, add a column 'item' with the ids."
             )
-    return None, index
+    return (), index
 
 
 def _refuse_thousands(table: RawTable, names: list[Any]) -> None:
@@ -332,11 +329,11 @@ def _numbers(table: RawTable, name: Any) -> Matrix:
         is_single = len(values) and getattr(values[0], "dtype", None) == np.float32
         return np.array(values, np.float32 if is_single else float)
     except (TypeError, ValueError):
-        numbers = [as_number(str(cell).replace(",", ".")) for cell in cells]
-    if None in numbers:
-        row = numbers.index(None)
+        numbers = np.array([as_float(str(cell)) for cell in cells])
+    if np.isnan(numbers).any():
+        row = int(np.isnan(numbers).argmax())
         raise InputError(
             f"The feature {quoted(name)} is {quoted(cells[row])} in {table.place(row)}. "
             "Give only numbers, beside a column of ids named 'item' or 'id'."
         )
-    return np.array(numbers, dtype=float)
+    return numbers

@@ -40,7 +40,7 @@ from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import CLASSES, AnswerFormat, Schema
 from adjudge.votes.settle import finish, finish_again
-from adjudge.votes.spelling import as_number
+from adjudge.votes.spelling import as_float
 
 
 def load_votes(
@@ -153,7 +153,7 @@ def load_labels(
     try:
         numbers = confidence.astype(float)
     except (TypeError, ValueError):
-        numbers = np.array([as_number(str(value).replace(",", ".")) for value in confidence], float)
+        numbers = np.fromiter(map(as_float, confidence), float)
     if np.isnan(numbers).all():
         return votes
     return replace(votes, details={**votes.details, "confidence": numbers})

@@ -16,7 +16,7 @@ from adjudge.losses.base import Floats
 from adjudge.votes import names
 from adjudge.votes.column import as_values
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.spelling import SPECIAL, class_key
+from adjudge.votes.spelling import SPECIAL, as_float, class_key
 from adjudge.votes.wording import counted, listing, quoted
 
 _MOST_LEVELS = 100  # of the classes, or of a column of categories
@@ -98,7 +98,7 @@ def _feature(sheet: RawTable, name: Any) -> Floats | None:
     if column.distinct.dtype.kind in "biuf" and len(column.distinct):
         return np.where(np.isfinite(cells := column.cells.astype(float)), cells, np.nan)
     values = as_values(column.distinct)
-    numbers = np.array([_number(value) for value in values], dtype=float)
+    numbers = np.array([as_float(str(value)) for value in values], dtype=float)
     words = {at: class_key(values[at]) for at in np.flatnonzero(np.isnan(numbers)).tolist()}
     words = {at: key for at, key in words.items() if key not in SPECIAL}
     n_figures = np.isfinite(numbers).sum() + sum(
@@ -116,14 +116,6 @@ def _feature(sheet: RawTable, name: Any) -> Floats | None:
     if len(levels) > min(_MOST_LEVELS, len(sheet) // 2):
         return None
     return np.array([column.where(key == level for key in keys) for level in levels], float).T
-
-
-def _number(value: Any) -> float:
-    try:
-        number = float(str(value).replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return np.nan
-    return number if np.isfinite(number) else np.nan
 
 
 def _unclear(sheet: RawTable, name: Any, code: int, why: str) -> InputError:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes import names
-from adjudge.votes.column import Column, as_values, is_unique, objects
+from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.gold import item_columns
 from adjudge.votes.ids import find_ids, joint_ids, tidy_ids
 from adjudge.votes.options import ReadOptions, as_list
@@ -57,11 +57,7 @@ class ItemJoin:
                 f"{listing(table.columns, 12)}. Call it 'item', or as the votes call theirs."
             )
         ids = joint_ids([table[name] for name in own]) if own else Column(np.asarray(table.index))
-        if not is_unique(tidied := tidy_ids(ids, trim=True)):
-            twice = tidied.distinct[tidied.counts.argmax()] if len(tidied.distinct) else None
-            raise InputError(
-                f"{table.origin} has two rows for the item {quoted(twice)}. Remove one."
-            )
+        refuse_repeated_ids(ids, table.origin)
         added = {
             f"items.{name}" if str(name) in details else str(name): name
             for name in table.columns
@@ -96,6 +92,13 @@ class ItemJoin:
         if n_unused := len(self.table) - n_used:
             notes.append(f"Left out {counted(n_unused, 'row')} of {origin} with no votes.")
         return notes
+
+
+def refuse_repeated_ids(ids: Column, origin: str) -> None:
+    ids = tidy_ids(ids, trim=True)
+    if ids.counts.max(initial=0) > 1:
+        twice = ids.distinct[ids.counts.argmax()]
+        raise InputError(f"{origin} has two rows for the item {quoted(twice)}. Remove one.")
 
 
 def _at(column: Column, rows: NDArray[np.intp]) -> NDArray[Any]:

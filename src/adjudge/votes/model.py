@@ -62,6 +62,7 @@ class Votes:
 
     Attributes:
         items: The user's id for each item, in input order.
+        id_columns: The columns that those ids came from, if any.
         sources: The name of each source.
         classes: The user's value for each class code.
         table: The votes themselves.
@@ -85,6 +86,7 @@ class Votes:
     unasked: tuple[int, ...] = ()
     paths: tuple[str, ...] = ()
     shown: tuple[str, ...] = ()
+    id_columns: tuple[Any, ...] = ()
 
     @property
     def n_items(self) -> int:

@@ -8,6 +8,7 @@ import ast
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -25,6 +26,7 @@ from adjudge.votes.wording import listing, quoted
 EACH = "[]"
 PLACE = "place in the list"  # the column that tells apart the votes in one list
 _STEP = re.compile(r"\[(-?\d*)\]|\.([^.[\]]+)")
+_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s+(?=['"]))?""")
 _LONGEST_LITERAL = 1_000_000
 
 
@@ -175,12 +177,18 @@ def _values_at(cell: Any, steps: list[tuple[str, str]]) -> list[Any]:
 
 
 def decoded(cell: Any) -> Any:
-    """A list or an object that was saved as text, by JSON or by pandas. Nothing is run."""
-    if not isinstance(cell, str) or cell.lstrip()[:1] not in ("[", "{"):
+    """A collection that was saved as text by JSON, Python or NumPy. Other cells stay as they are.
+
+    >>> decoded("['yes' 'no']"), decoded("(A)")
+    (['yes', 'no'], '(A)')
+    """
+    if not isinstance(cell, str) or cell.lstrip()[:1] not in ("[", "{", "("):
         return cell
-    for parse, text in (json.loads, cell), (ast.literal_eval, cell.strip()[:_LONGEST_LITERAL]):
-        try:
-            return parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        # NumPy prints no commas, and Python would join its strings into one.
+        text = _STRING.sub(lambda s: f"{s[1]}," if s[2] else s[1], cell.strip()[:_LONGEST_LITERAL])
+        if isinstance(value := ast.literal_eval(text), NESTED):
+            return value
     return cell

@@ -60,6 +60,7 @@ class RawVotes:
     shown: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     library: str = "pandas"
+    id_columns: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         check_source_count(len(self.sources))
@@ -121,6 +122,7 @@ def raw_votes(table: RawTable, schema: Schema) -> tuple[RawVotes, Codes]:
         details=details,
         notes=(*table.notes, *schema.notes, *notes),
         library=table.library,
+        id_columns=schema.item,
     )
     if who is not None:
         return replace(raw, rows=ids.codes, voters=who.codes), ids.codes

@@ -58,17 +58,17 @@ def finish(
     table, left_out = encode(raw, settled.codebook, options)
     gold = encode_gold(settled.gold, settled.codebook, raw.items)
     notes = settled.notes_with(left_out, raw, gold)
-    classes_found = settled.codebook.classes
     return Votes(
         raw.items,
         raw.sources,
-        classes_found,
+        settled.codebook.classes,
         table,
         gold,
         raw.details,
         notes,
         raw.library,
         shown=raw.shown,
+        id_columns=raw.id_columns,
     )
 
 

@@ -96,6 +96,26 @@ def as_number(value: Any) -> int | float | None:
     return key if isinstance(key, int | float) else None
 
 
+def as_float(cell: Any) -> float:
+    """The finite number in a cell that should hold one, or NaN. A comma is a decimal point.
+
+    >>> as_float("−2,5"), as_float("007"), as_float("inf"), as_float(None)
+    (-2.5, 7.0, nan, nan)
+    """
+    try:
+        number = float(cell.replace(",", ".").replace("−", "-") if isinstance(cell, str) else cell)
+    except (TypeError, ValueError):
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def as_share(cell: Any, percent: bool = False) -> float:
+    """As `as_float`, where "5%" is 0.05. With `percent`, so is 5."""
+    if isinstance(cell, str) and cell.rstrip().endswith("%"):
+        cell, percent = cell.rstrip().removesuffix("%"), True
+    return as_float(cell) / (100 if percent else 1)
+
+
 def in_order(values: Iterable[Any]) -> list[Any]:
     """Classes sorted: numbers by value, and then words."""
 

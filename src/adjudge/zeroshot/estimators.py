@@ -1,6 +1,6 @@
 """From detected attributes to classes that have no examples.
 
-Direct attribute prediction is from Lampert, Nickisch and Harmeling (2014), and the minimax
+Direct attribute prediction is from Lampert, Nickisch and Harmeling (2009), and the minimax
 classifier from Mazzetto et al. (NeurIPS 2022).
 """
 

@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from adjudge.votes import RawTable
 from adjudge.votes.column import Column, as_values
 from adjudge.votes.inputs import as_raw_table
 from adjudge.votes.names import is_metadata
-from adjudge.votes.spelling import class_key
+from adjudge.votes.spelling import as_share, class_key
 from adjudge.votes.wording import listing, quoted
 
 MAX_CLASSES, MAX_ATTRIBUTES, MAX_CELLS = 2_000, 10_000, 1_000_000
@@ -73,8 +73,8 @@ def attribute_table(
         attributes = open_table(Path(attributes), {"sheet": sheet, "encoding": encoding})
     if isinstance(attributes, AttributeTable):
         shares = attributes.priors if priors is None else _priors(priors, attributes.classes)
-        return AttributeTable(**{**vars(attributes), "priors": shares})
-    table, classes, names = _layout(attributes)
+        return replace(attributes, priors=shares)
+    table, classes, names = _with_classes(attributes)
     _check_size(len(classes), len(names))
     for name in table.named(["prior", "priors"]):
         names.remove(name)
@@ -82,16 +82,17 @@ def attribute_table(
     remarks = [name for name in names if _is_remark(name, table[name])]
     names = [name for name in names if name not in remarks]
     chances = np.array([_shares(table, name, percent) for name in names]).T
+    left_out = [f"Left out {listing(remarks)}, which holds no numbers."] if remarks else []
     return AttributeTable(
         np.ascontiguousarray(chances.reshape(len(classes), len(names))),
         _priors(priors, classes),
         classes,
         tuple(names),
-        (*table.notes, *[f"Left out {listing(remarks)}, which holds no numbers."] * bool(remarks)),
+        (*table.notes, *left_out),
     )
 
 
-def _layout(given: Any) -> tuple[RawTable, tuple[Any, ...], list[Any]]:
+def _with_classes(given: Any) -> tuple[RawTable, tuple[Any, ...], list[Any]]:
     """The table, its classes, and the names of its other columns."""
     if (table := as_raw_table(given)) is None:
         cells = np.asarray(given, dtype=object)
@@ -154,15 +155,8 @@ def _is_remark(name: Any, column: Column) -> bool:
 
 def _number(cell: Any, percent: bool = False) -> float:
     """What a cell spells, or NaN. No share reaches a thousand, so a comma is a decimal point."""
-    if isinstance(cell, str):
-        text = cell.strip().casefold()
-        if text in _WORDS:
-            return _WORDS[text]
-        percent, cell = percent or text.endswith("%"), text.removesuffix("%").replace(",", ".")
-    try:
-        return float(cell) / (100 if percent else 1)
-    except (TypeError, ValueError):
-        return math.nan
+    word = cell.strip().casefold() if isinstance(cell, str) else None
+    return _WORDS[word] if word in _WORDS else as_share(cell, percent)
 
 
 def _shares(table: RawTable, name: Any, percent: bool) -> Floats:
@@ -170,9 +164,8 @@ def _shares(table: RawTable, name: Any, percent: bool) -> Floats:
     shares = np.array([_number(cell, percent) for cell in cells])
     for row in np.flatnonzero(~((shares >= 0) & (shares <= 1)))[:1]:
         shown = "blank" if cells[row] is None or cells[row] == "" else quoted(cells[row])
-        hint = " For percentages, use --percent or percent=True." * bool(
-            1 < shares[row] <= 100 and not percent
-        )
+        may_be_percent = 1 < shares[row] <= 100 and not percent
+        hint = " For percentages, use --percent or percent=True." if may_be_percent else ""
         raise InputError(
             f"The value under {quoted(name)} in {table.place(row)} is {shown}. Give a share "
             f"between 0 and 1.{hint}"

@@ -1,5 +1,6 @@
 """Training our own models against a smoothed adversary, by gradients."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -15,7 +16,7 @@ DifferentiableModel = Callable[[Floats], tuple[Floats, Callable[[Floats], Floats
 
 _TEMPERATURES = (1e-1, 1e-2, 1e-3, 1e-4)
 _MAX_MULTIPLIER = 1000.0
-_MAX_LOG_ODDS = 20.0  # in log-odds; intervals that leave no doubt would ask for infinity
+_MAX_LOG_ODDS = 20.0  # intervals that leave no doubt would ask for infinity
 
 
 def anneal(
@@ -96,7 +97,13 @@ def _descend(
         found = minimize(
             objective, point, (temperature,), "L-BFGS-B", True, bounds=bounds, options=options
         )
-        # Stopping early is expected: the bound is computed afterwards, for whatever was found.
-        if np.isfinite(found.fun):
+        # The limit on steps (status 1) is expected, and so is a line search that rounding ends (2)
+        # once some progress has been made. The bound is computed afterwards, for any parameters.
+        is_stuck = found.status == 2 and not found.nit and temperature == temperatures[0]
+        if is_stuck or not np.isfinite(found.fun):
+            from sklearn.exceptions import ConvergenceWarning
+
+            warnings.warn(f"Training stopped early: {found.message}", ConvergenceWarning, 2)
+        else:
             point = found.x
     return point[:cut], multipliers.weights(point[cut:] * scale, adversary.table.n_sources)

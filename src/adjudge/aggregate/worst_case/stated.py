@@ -1,6 +1,5 @@
 """A file of the sources' error intervals, as the user knows them."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from adjudge.io.files import open_table
 from adjudge.votes import RawTable
 from adjudge.votes.column import as_values
 from adjudge.votes.names import SOURCE
+from adjudge.votes.spelling import as_share, class_key
 from adjudge.votes.wording import listing, quoted
 
 _COLUMNS = (SOURCE, ("low", "lower", "min"), ("high", "upper", "max"))
@@ -46,14 +46,10 @@ def with_intervals(method: str, path: Path, encoding: str | None = None) -> Wors
 
 def _rate(sheet: RawTable, column: Any, row: int) -> float:
     cell = sheet[column].cells[row]
-    text = "" if cell is None else str(cell).strip().replace(",", ".")
-    try:
-        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        rate = math.nan
-    if not 0 <= rate <= 1:
+    if not 0 <= (rate := as_share(str(cell))) <= 1:
+        shown = "blank" if class_key(cell) == "" else quoted(cell)
         raise InputError(
-            f"The value under {quoted(column)} in {sheet.place(row)} is "
-            f"{quoted(cell) if text else 'blank'}. Give an error rate, such as 0.05 or 5%."
+            f"The value under {quoted(column)} in {sheet.place(row)} is {shown}. Give an error "
+            "rate, such as 0.05 or 5%."
         )
     return rate

@@ -1,9 +1,7 @@
 """Label Studio's JSON export, and its flat ones: CSV, TSV and JSON-MIN."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -184,10 +182,8 @@ def _unpacked(column: Column) -> Column:
     """All but a single choice keeps the form of the JSON export, in a CSV as its text."""
 
     def label(cell: Any) -> Any:
-        value = cell
-        if isinstance(cell, str) and cell.startswith(('{"', '[{"')):
-            with suppress(ValueError):
-                value = json.loads(cell)
+        is_json = isinstance(cell, str) and cell.startswith(('{"', '[{"'))
+        value = decoded(cell) if is_json else cell
         entries = value if isinstance(value, list | tuple | np.ndarray) else [value]
         if not any(isinstance(entry, dict) for entry in entries):
             return cell

@@ -1,6 +1,5 @@
 """Cells that list spans: by their offsets, as tools do, or by their words, as people do."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
@@ -84,10 +83,7 @@ class SpanParser(CellParser):
         if text.lower() == "none":
             return ()
         if text.startswith("["):
-            try:
-                return self.freeze(json.loads(text))
-            except (json.JSONDecodeError, RecursionError):
-                return self.freeze(list(read_text(text, Kind.SET)))
+            return self.freeze(list(read_text(text, Kind.SET)))
         before, *pairs = _PHRASE.split(text)
         words = [phrase.strip(" ;") for phrase in pairs[1::2]]
         if before or not all(words):

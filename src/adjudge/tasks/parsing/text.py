@@ -1,6 +1,5 @@
 """Outputs as text in a cell: "cat; dog", "cat > dog = owl", "B-PER O", or a list in brackets."""
 
-import ast
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -8,6 +7,7 @@ from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.tasks.parsing.kinds import Kind
+from adjudge.votes.nested import decoded
 from adjudge.votes.wording import quoted
 
 JOINERS = {Kind.SET: "; ", Kind.RANKING: " > ", Kind.SEQUENCE: " "}
@@ -15,7 +15,6 @@ _SEPARATORS = (";", "|", "\n", ",")  # the first that a cell holds is its separa
 _BRACKETS = {"[": "]", "{": "}", "(": ")"}
 _EMPTY = {"none", "set()", "∅"}
 _BULLET = re.compile(r"^[ \t]*(\d+[.)]|[-*•])[ \t]+", re.MULTILINE)
-_MAX_LITERAL = 1_000_000
 
 
 class Scores(tuple[tuple[Any, Any], ...]):
@@ -30,8 +29,10 @@ def read_text(text: str, kind: Kind, whole: Collection[str] = ()) -> Any:
     if kind is Kind.SET and text.lower() in _EMPTY:
         return ()
     if text[-1:] == _BRACKETS.get(text[:1]):
-        if (literal := _literal(text)) is not None:
+        if not isinstance(literal := decoded(text), str):
             return literal
+        if all(re.fullmatch(r"-?[\d.]+|nan", word) for word in text[1:-1].split()):
+            return text[1:-1].split()  # numbers, as NumPy prints them
         if not re.search(r"[][{}()]", text[1:-1]):
             text = text[1:-1]
     if kind is not Kind.SEQUENCE and "\n" in text:
@@ -52,7 +53,8 @@ def only_separator(cells: Sequence[Any], kind: Kind) -> str | None:
     if kind not in (Kind.SET, Kind.RANKING) or set(map(type, cells)) != {str}:
         return None
     text = "\0".join(["", *cells])
-    marks = [mark for mark in (*_SEPARATORS, *"<=>" * (kind is Kind.RANKING)) if mark in text]
+    signs = "<=>" if kind is Kind.RANKING else ""
+    marks = [mark for mark in (*_SEPARATORS, *signs) if mark in text]
     is_plain = len(marks) == 1 and marks[0] not in "\n<=" and text.count("\0") == len(cells)
     return marks[0] if is_plain and not re.search(r"\0\s*[\[{(]", text) else None
 
@@ -71,17 +73,3 @@ def as_text(labels: Sequence[Any], kind: Kind) -> str:
 
 def _pieces(pieces: Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, pieces)))
-
-
-def _literal(text: str) -> Any:
-    """A list, set or mapping as JSON or Python writes it. Nothing is run."""
-    # NumPy prints no commas, and Python would join its strings into one.
-    spaced = re.sub(r"""(['"])\s+(?=\1)""", r"\1, ", text)
-    for parse, source in (json.loads, text), (ast.literal_eval, spaced[:_MAX_LITERAL]):
-        try:
-            value = parse(source)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        return value if isinstance(value, list | tuple | set | dict) else None
-    numbers = text[1:-1].split()
-    return numbers if all(re.fullmatch(r"-?[\d.]+|nan", word) for word in numbers) else None

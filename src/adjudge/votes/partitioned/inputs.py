@@ -108,6 +108,7 @@ def read_partitions(
         details=whole.details,
         library=sample.library,
         shown=whole.shown,
+        id_columns=schema.item,
     )
     encoded = _Encoded.nothing(outline)
     encoder = _Encoder(outline, codebook, reader.options, totals.is_long, totals.fingerprints)
