@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 
 from adjudge.aggregate.worst_case import amcl, games, pgmv, refine
 from adjudge.aggregate.worst_case.adversary import Adversary, EmptyFeasibleSetError
-from adjudge.aggregate.worst_case.intervals import Intervals
+from adjudge.aggregate.worst_case.intervals import ErrorIntervals
 from adjudge.aggregate.worst_case.rules import Softmax
 from adjudge.aggregate.worst_case.smooth import max_entropy_weights
 from adjudge.votes import DenseTable
@@ -25,11 +25,11 @@ FIVE = DenseTable(np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0
 
 def around_truth(table, truth, width, shift=0.0):
     errors = ref.error_rows(table)[0] @ np.eye(table.n_classes)[truth].ravel() + shift
-    return Intervals((errors - width).clip(0, 1), (errors + width).clip(0, 1))
+    return ErrorIntervals((errors - width).clip(0, 1), (errors + width).clip(0, 1))
 
 
 def up_to(high, n_sources):
-    return Intervals(np.zeros(n_sources), np.broadcast_to(high, n_sources))
+    return ErrorIntervals(np.zeros(n_sources), np.broadcast_to(high, n_sources))
 
 
 def problem(seed):
@@ -68,7 +68,7 @@ def test_adversary_and_minimax_equal_their_linear_programmes(seed, monkeypatch):
 
 def test_a_barely_empty_set_is_reported_with_its_sources():
     table = DenseTable(np.array([[0, 0, 1]] * 3 + [[0, 1, 1]]), 2)
-    intervals = Intervals(np.zeros(3), np.array([0.125, 0.1249, 1]))
+    intervals = ErrorIntervals(np.zeros(3), np.array([0.125, 0.1249, 1]))
     with pytest.raises(EmptyFeasibleSetError, match="of 'a' and 'b' together"):
         Adversary(table, intervals, sources="abc").worst(np.zeros((4, 2)))
 
@@ -105,13 +105,13 @@ def test_worked_values_on_five_items(high, value, error):
     [(0.2, 0.2, 0.32, 0.12), (0.2, 0.2, 0, 0.2), (0.15, 0.25, 0.32, 0.27)],
 )
 def test_worked_triples(low, high, apart, error):
-    intervals = Intervals(np.full(3, low), np.full(3, high))
+    intervals = ErrorIntervals(np.full(3, low), np.full(3, high))
     assert pgmv.best_triple(apart * (1 - np.eye(3)), intervals).error == pytest.approx(error)
 
 
 def test_five_independent_sources():
     wrong = np.array(list(product([0, 1], repeat=5))).sum(axis=1)
-    intervals = Intervals(np.full(5, 0.2), np.full(5, 0.2))
+    intervals = ErrorIntervals(np.full(5, 0.2), np.full(5, 0.2))
     assert ref.majority(0.32 * (1 - np.eye(5)), intervals.low, intervals.high) == pytest.approx(
         2 / 15
     )

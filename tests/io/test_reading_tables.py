@@ -47,7 +47,7 @@ def save(tmp_path):
 @pytest.fixture(params=["csv module", "pandas"])
 def either_parser(request, monkeypatch):
     if request.param == "pandas":
-        monkeypatch.setattr("adjudge.io.blocks._WORTH_PANDAS", 0)
+        monkeypatch.setattr("adjudge.io.delimited._WORTH_PANDAS", 0)
 
 
 def delimited(rows, separator=",", **dialect):
@@ -353,8 +353,8 @@ def test_the_base_install_needs_neither_arrow_nor_polars(tmp_path):
     program = """
 import sys
 sys.modules["pyarrow"] = sys.modules["polars"] = None
-from adjudge.io import blocks, load_votes, to_frame, write_table
-blocks._WORTH_PANDAS = 0
+from adjudge.io import delimited, load_votes, to_frame, write_table
+delimited._WORTH_PANDAS = 0
 columns = {"id": ["07", "8"], "a": ["x", None], "b": ["y", "x"]}
 for name in "v.csv", "v.parquet", "v.xlsx", "v.jsonl":
     write_table(name, columns)
@@ -381,9 +381,9 @@ def test_a_file_read_in_blocks_is_the_same(tmp_path, monkeypatch, odd, late):
         )
         whole = outcome(path)
         with monkeypatch.context() as patch:
-            patch.setattr("adjudge.io.blocks._WORTH_PANDAS", 0)
-            patch.setattr("adjudge.io.blocks._BLOCK_BYTES", 0)
-            patch.setattr("adjudge.io.blocks._BYTES_PER_COLUMN", 30)
+            patch.setattr("adjudge.io.delimited._WORTH_PANDAS", 0)
+            patch.setattr("adjudge.io.delimited._BLOCK_BYTES", 0)
+            patch.setattr("adjudge.io.delimited._BYTES_PER_COLUMN", 30)
             assert outcome(path) == whole
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from adjudge.errors import InputError
-from adjudge.losses.batches import owners, starts_of
+from adjudge.losses.batches import owners, positions, starts_of
 from adjudge.votes.column import CodedColumn, Column, objects
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.wording import counted, quoted
@@ -54,11 +54,10 @@ def read_conll(text: str, origin: str) -> RawTable:
     if widths[0] > 2:
         _refuse_two_taggers(set(map(itemgetter(-2), rows)), tags, origin)
     sizes = np.array([length for length in lengths if length], np.intp)
-    sentence, starts = owners(sizes), starts_of(sizes)
-    ids = objects(_ids(np.split(tokens.cells, starts[1:])))
+    ids = objects(_ids(np.split(tokens.cells, starts_of(sizes)[1:])))
     columns = {
-        "item": CodedColumn(sentence, ids),
-        "position": Column(np.arange(len(rows)) - starts[sentence]),
+        "item": CodedColumn(owners(sizes), ids),
+        "position": Column(positions(sizes)),
         "token": tokens,
         "tag": tags,
     }

@@ -222,9 +222,7 @@ class Dataset:
         if not tables:
             return None
         table = stack_raw_tables(tables)
-        numbers, n_bits = np.asarray(table.numbers, np.int64), len(table).bit_length()
-        # Sorting each number with its place in the low bits is much faster than `argsort`.
-        table = table.take(np.sort(numbers << n_bits | np.arange(len(table))) & (1 << n_bits) - 1)
+        table = table.take(np.asarray(table.numbers).argsort())
         # Scattered integers are numbered faster by hashing than by sorting.
         ids = {
             name: CodedColumn(*pd.factorize(column.cells))

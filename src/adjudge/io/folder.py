@@ -38,7 +38,7 @@ def parquet_files(folder: Path) -> tuple[list[Path], list[str]]:
     visited = set()
     for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         logs = [_LOGS[name] for name in folders if name in _LOGS]
-        logs += ["Iceberg"] * any(name.endswith(".metadata.json") for name in files)
+        logs += ["Iceberg" for name in files if name.endswith(".metadata.json")]
         if logs:
             raise InputError(
                 f"{str(folder)!r} is a table of {logs[0]}, whose files may hold deleted rows. "

@@ -71,7 +71,7 @@ def without_header(header: Header, columns: list[Column], origin: str) -> RawTab
     return replace(table.take(np.arange(filled.max(initial=-1) + 1)), textual=True)
 
 
-def to_sheet(
+def with_header(
     header: Sequence[Any], columns: list[Column], first_row: int, origin: str, content: Content
 ) -> RawTable:
     """Name the columns below a header, without empty rows, repeated headers and a row of totals."""
@@ -91,14 +91,14 @@ def to_sheet(
     if content == "labels":
         _refuse_headless(pairs, len(again), origin)
     numbers = np.arange(count) + first_row
-    sheet = RawTable(named_columns(pairs, origin), origin, numbers, textual=True)
+    table = RawTable(named_columns(pairs, origin), origin, numbers, textual=True)
     dropped = [*empty, *([] if content == "costs" else again)]
     note = f"Left out {counted(len(again), 'repeat')} of the header." if len(again) else None
     if dropped:
-        sheet = sheet.take(np.delete(np.arange(count), dropped), note)
-    if _ends_in_totals(sheet):
-        sheet = sheet.take(np.arange(len(sheet) - 1), "Left out the last row, which holds totals.")
-    return sheet
+        table = table.take(np.delete(np.arange(count), dropped), note)
+    if _ends_in_totals(table):
+        table = table.take(np.arange(len(table) - 1), "Left out the last row, which holds totals.")
+    return table
 
 
 def _any(column: Column) -> bool:
@@ -142,10 +142,10 @@ def _refuse_headless(pairs: list[tuple[str, Column]], n_repeats: int, origin: st
         )
 
 
-def _ends_in_totals(sheet: RawTable) -> bool:
-    if len(sheet) < 3:
+def _ends_in_totals(table: RawTable) -> bool:
+    if len(table) < 3:
         return False
-    last = ((c, _text(c.take(slice(-1, None)).cells[0])) for c in sheet.columns.values())
+    last = ((c, _text(c.take(slice(-1, None)).cells[0])) for c in table.columns.values())
     filled = ((column, cell) for column, cell in last if cell)
     if names.name_key(next(filled, (None, ""))[1]) not in ("total", "totals", "grandtotal", "sum"):
         return False

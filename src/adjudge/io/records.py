@@ -65,10 +65,6 @@ class Document:
         """The object that the whole file is, if it is one."""
         return next(iter(self.head), None) if len(self.first) == 1 and not self.rest[0] else None
 
-    def has(self, *keys: str) -> bool:
-        """Whether one of the first records has all these keys."""
-        return any(record.keys() >= set(keys) for record in self.head)
-
     def as_table(self) -> Any:
         """A table of the records, or else the matrix that the file is."""
         if not self.first:

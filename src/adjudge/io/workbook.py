@@ -16,7 +16,7 @@ from python_calamine import (
 )
 
 from adjudge.errors import InputError
-from adjudge.io.grid import HEAD, Content, find_header, to_sheet, without_header
+from adjudge.io.grid import HEAD, Content, find_header, with_header, without_header
 from adjudge.votes.column import Column, objects
 from adjudge.votes.limits import MAX_UNPACKED_BYTES, MAX_WORKSHEET_CELLS
 from adjudge.votes.names import name_key
@@ -57,7 +57,7 @@ def read_workbook(data: bytes, origin: str, options: ReadOptions, content: Conte
         raise InputError(f"{origin} is empty. Export it again.")
     n_filled = _fill_down(rows, [merge for merge in merges[chosen[0]] if merge[0][0] > at])
     below = list(zip(*rows[at + 1 :], strict=True)) or [()] * len(rows[at])
-    table = to_sheet(rows[at], list(map(_column, below)), at + 2, origin, content)
+    table = with_header(rows[at], list(map(_column, below)), at + 2, origin, content)
     note = f"Filled {counted(n_filled, 'merged cell')} from the row above."
     return replace(table, notes=(*table.notes, note)) if n_filled else table
 

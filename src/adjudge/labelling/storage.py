@@ -43,7 +43,7 @@ from adjudge.tasks.outputs.reach import Reach
 from adjudge.tasks.outputs.sequences import SequenceDecider
 from adjudge.tasks.outputs.sets import SetDecider
 from adjudge.tasks.outputs.sizes import Sizes
-from adjudge.tasks.outputs.space import Pooled
+from adjudge.tasks.outputs.space import PooledPredictor
 from adjudge.tasks.outputs.spans import SpanDecider
 from adjudge.tasks.structured_model import StructuredModel
 from adjudge.tasks.values.consensus import Consensus
@@ -125,7 +125,7 @@ _PARTS = {
     ),
     "panel": _Part(Panel, "votes voters sizes n_sources"),
     "outputs": _Part(Outputs, "codes values lengths"),
-    "pooled": _Part(Pooled, "first second share"),
+    "pooled": _Part(PooledPredictor, "first second share"),
     "set decider": _Part(
         SetDecider,
         "loss believer common own popularity sizes by_majority",

@@ -130,7 +130,7 @@ class LinearClassifier(LinearEstimator):
         if not _is_soft(y):
             return super().score(X, y, sample_weight)
         decisions = codes_in(self.predict(X), decision_values(self.loss_, self.classes_))
-        risks = self.loss_.risks(np.eye(len(self.classes_)))
+        risks = self.loss_.cost_matrix()
         require_rows(len(decisions), len(belief := self._belief(y)))
         paid = (belief * risks.T[decisions]).sum(axis=1)
         return 1 - float(np.average(paid, weights=sample_weights(sample_weight, len(paid))))
@@ -158,7 +158,7 @@ class LinearClassifier(LinearEstimator):
         )
         self.loss_ = loss
         if (np.diff(self._order) < 0).any():
-            costs = Costs(loss.risks(np.eye(len(listed))), classes=listed, actions=loss.actions)
+            costs = Costs(loss.cost_matrix(), classes=listed, actions=loss.actions)
             self.loss_ = costs.over(self.classes_)
 
     def _belief(self, y: Any) -> Floats:
@@ -180,7 +180,7 @@ class LinearClassifier(LinearEstimator):
         belief = np.multiply(belief, weight, order="C")
         if self.surrogate != "logistic":
             margin = self.surrogate if callable(self.surrogate) else MARGINS[self.surrogate]
-            return PairwiseMargin(belief, margin, self.loss_.risks(np.eye(len(belief))))
+            return PairwiseMargin(belief, margin, self.loss_.cost_matrix())
         if len(belief) == 2:
             return partial(binary_entropy, belief=belief[1], weight=weight)
         return partial(cross_entropy, belief=belief, weight=weight)

@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, pinvh
 
 from adjudge.errors import InputError
-from adjudge.learners.base import LinearEstimator, with_intercept
-from adjudge.learners.scoring import ScoredWhereLabelled
+from adjudge.learners.base import LinearEstimator, ScoredWhereLabelled, with_intercept
 from adjudge.learners.simplex import onto_simplex, softmax
 from adjudge.learners.targets import codes_in, require_count, require_non_negative, split_unlabelled
 from adjudge.losses.base import Floats

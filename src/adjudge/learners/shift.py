@@ -25,8 +25,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from adjudge.errors import InputError
+from adjudge.learners.base import ScoredWhereLabelled
 from adjudge.learners.linear import LinearClassifier
-from adjudge.learners.scoring import ScoredWhereLabelled
 from adjudge.learners.targets import (
     codes_in,
     decision_values,

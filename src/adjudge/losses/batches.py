@@ -48,6 +48,11 @@ def owners(lengths: Ints) -> Ints:
     return np.repeat(np.arange(len(lengths)), lengths)
 
 
+def positions(lengths: Ints) -> Ints:
+    """The place of each row within its item."""
+    return np.arange(lengths.sum()) - np.repeat(starts_of(lengths), lengths)
+
+
 def rows_of(lengths: Ints, items: Ints) -> Ints:
     """The rows of some of the items, in their order."""
     kept = lengths[items]

@@ -168,21 +168,18 @@ class Chain(SequenceLoss):
         rows, lengths = self._rows(belief, 2)
         return self.present(self.best_codes(rows, lengths), lengths)
 
-    def best_codes(self, rows: Floats, lengths: Ints, links: Floats | float = 0.0) -> Ints:
+    def best_codes(self, rows: Floats, lengths: Ints) -> Ints:
         """The allowed tags with the greatest total score, for sequences laid end to end."""
         first, barriers = self.barriers(rows.shape[1])
-        if np.any(links):
-            codes, redone = np.empty(len(rows), np.intp), np.arange(len(lengths))
-        else:
-            # Where the best tag at each position makes an allowed sequence, no search is needed.
-            codes = rows.argmax(axis=1)
-            passed, firsts = barriers[np.roll(codes, 1), codes], starts_of(lengths)[lengths > 0]
-            passed[firsts] = first[codes[firsts]]
-            redone = np.flatnonzero(totals(passed < 0, lengths))
+        # Where the best tag at each position makes an allowed sequence, no search is needed.
+        codes = rows.argmax(axis=1)
+        passed, firsts = barriers[np.roll(codes, 1), codes], starts_of(lengths)[lengths > 0]
+        passed[firsts] = first[codes[firsts]]
+        redone = np.flatnonzero(totals(passed < 0, lengths))
         places, lattice = rows_of(lengths, redone), Lattice(lengths[redone])
         scores = rows[places]
         scores[lattice.firsts] += first
-        codes[places] = lattice.viterbi(scores, links + barriers)
+        codes[places] = lattice.viterbi(scores, barriers)
         return codes
 
     def expected(self, decisions: Batch, belief: Batch) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Ints
-from adjudge.losses.batches import owners, ranks_of, starts_of, totals
+from adjudge.losses.batches import owners, positions, ranks_of, starts_of, totals
 
 _IMPOSSIBLE = "No sequence of tags of this length is allowed. Forbid fewer transitions."
 
@@ -38,8 +38,7 @@ class Lattice:
     def __init__(self, lengths: Ints) -> None:
         self.lengths = lengths
         self.firsts = starts_of(lengths)[lengths > 0]
-        item = owners(lengths)
-        position = np.arange(len(item)) - starts_of(lengths)[item]
+        item, position = owners(lengths), positions(lengths)
         bounds = [0, *np.bincount(position, minlength=1).cumsum().tolist()]
         self._back = np.take(bounds, position) + ranks_of(-lengths)[item]
         self._order = np.empty_like(self._back)

@@ -17,7 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adjudge.errors import InputError
-from adjudge.learners.scoring import ScoredByLoss
+from adjudge.learners.base import ScoredByLoss
 from adjudge.learners.targets import (
     count_rows,
     decision_values,

@@ -12,11 +12,12 @@ from sklearn.utils import check_random_state
 
 from adjudge.errors import InputError
 from adjudge.learners.targets import require_choice, require_count
-from adjudge.losses.base import Floats
+from adjudge.losses.base import Floats, Ints
 
 CODES = ("all-pairs", "one-vs-all", "complete", "dense", "sparse")
 _MOST_CLASSES_COMPLETE, _MOST_CLASSES_PAIRED = 12, 200
 _DRAWS = 200
+FLOOR = 1e-12
 
 
 def make_code(code: str | ArrayLike, n_classes: int, *, seed: Any = 0) -> Floats:
@@ -123,3 +124,36 @@ def _random(n_classes: int, sparse: bool, rng: np.random.RandomState) -> Floats:
         drawn *= drawn[(drawn != 0).argmax(axis=0), np.arange(drawn.shape[1])]
         columns |= dict.fromkeys(map(tuple, drawn.T.tolist()))
     return np.array(list(columns)[:wanted], dtype=float).T
+
+
+def check_outputs(outputs: ArrayLike, n_columns: int) -> Floats:
+    outputs = np.asarray(outputs, dtype=float)
+    if outputs.ndim != 2 or outputs.shape[1] != n_columns:
+        raise InputError(
+            f"The outputs have the shape {outputs.shape}. Give a row for each item and a column "
+            f"for each of the code's {n_columns} classifiers."
+        )
+    if not (valid := (outputs >= 0) & (outputs <= 1)).all():
+        row, column = np.argwhere(~valid)[0]
+        raise InputError(
+            f"The output at [{row}, {column}] is {outputs[row, column]}. Give each classifier's "
+            "probability of its +1 side; pass margins through a sigmoid first."
+        )
+    return outputs
+
+
+def check_weights(weights: ArrayLike | None, n_columns: int) -> Floats:
+    weights = np.ones(n_columns) if weights is None else np.asarray(weights, dtype=float)
+    if weights.shape != (n_columns,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"Give {n_columns} non-negative weights, one for each classifier.")
+    return weights
+
+
+def check_truth(y: ArrayLike, n_rows: int, n_classes: int) -> Ints:
+    y = np.asarray(y)
+    if not n_rows or y.shape != (n_rows,) or not np.isin(y, np.arange(n_classes)).all():
+        raise InputError(
+            f"y must give each of the {n_rows} rows of outputs its class as a row of the code: "
+            f"a number from 0 to {n_classes - 1}."
+        )
+    return y.astype(np.intp)

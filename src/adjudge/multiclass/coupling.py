@@ -14,9 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Ints
-from adjudge.multiclass.codes import check_code
+from adjudge.multiclass.codes import FLOOR, check_code, check_outputs, check_truth, check_weights
 from adjudge.multiclass.discrepancy import memberships
-from adjudge.multiclass.inputs import FLOOR, check_outputs, check_truth, check_weights
 from adjudge.threads import one_thread
 
 _MOST_SWEEPS = 20_000

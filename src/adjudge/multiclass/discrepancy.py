@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from adjudge.learners.simplex import softmax
 from adjudge.losses.base import Floats, Ints
-from adjudge.multiclass.codes import check_code
-from adjudge.multiclass.inputs import FLOOR, check_outputs, check_weights
+from adjudge.multiclass.codes import FLOOR, check_code, check_outputs, check_weights
 
 
 def loss_based(outputs: ArrayLike, code: ArrayLike, weights: ArrayLike | None = None) -> Floats:

@@ -18,9 +18,8 @@ from adjudge.learners.lbfgs import Free, InverseHessian, OptimizeResult, minimiz
 from adjudge.learners.simplex import softmax
 from adjudge.learners.surrogates import SurrogateValues, cross_entropy
 from adjudge.losses.base import Floats, Ints
-from adjudge.multiclass.codes import check_code
+from adjudge.multiclass.codes import check_code, check_outputs, check_truth
 from adjudge.multiclass.discrepancy import log_sides, memberships, zero_scores
-from adjudge.multiclass.inputs import check_outputs, check_truth
 
 _TOLERANCE, _MOST_STEPS = 1e-4, 2000
 _MOST_COUPLED = 200  # classifiers, whose weights' Hessian is worth having

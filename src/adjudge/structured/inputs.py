@@ -11,15 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from adjudge.errors import InputError
 from adjudge.learners.targets import require_levels
-from adjudge.losses import (
-    Absolute,
-    Alignment,
-    ChainPairs,
-    ClassLoss,
-    Costs,
-    Loss,
-    SpanningTree,
-)
+from adjudge.losses import Absolute, Alignment, ChainPairs, ClassLoss, Costs, Loss, SpanningTree
 from adjudge.losses.base import Batch, Floats, Ints
 from adjudge.losses.batches import join
 from adjudge.losses.chains import SequenceLoss

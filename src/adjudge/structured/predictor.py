@@ -25,12 +25,12 @@ from adjudge.losses import (
     transfer,
 )
 from adjudge.losses.base import Batch, Floats
-from adjudge.losses.batches import split
+from adjudge.losses.batches import split, starts_of
 from adjudge.losses.chains import SequenceLoss
-from adjudge.losses.checks import by_name, columns_of
+from adjudge.losses.checks import by_name, codes_of, columns_of
 from adjudge.losses.names import any_loss
 from adjudge.structured import inputs, scorers
-from adjudge.structured.evaluation import costs_paid
+from adjudge.structured.inputs import class_codes, over_classes
 from adjudge.structured.kernels import FAMILIES, Kernel
 from adjudge.structured.layout import Layout, Point
 from adjudge.structured.partial import possible_classes, read_partial
@@ -135,7 +135,7 @@ class StructuredPredictor(BaseEstimator):
         """Minus the mean loss, so that greater is better. Partial labels cost their infimum."""
         loss, decisions = self._decide(X, None)
         y = inputs.read_outputs(y.toarray() if sparse.issparse(y) else y, self.columns_)
-        return 0.0 - float(costs_paid(any_loss(self.loss), loss, decisions, y).mean())
+        return 0.0 - float(_costs_paid(any_loss(self.loss), loss, decisions, y).mean())
 
     @available_if(_has_belief)
     def predict_belief(self, X: Any) -> Batch:
@@ -272,6 +272,26 @@ def _masses(loss: ClassLoss, belief: Floats) -> Floats:
 def _pair_beliefs(loss: Chain, scores: Point, layout: Layout) -> list[Floats]:
     found = Chains(loss, constrained=True).posterior(scores, layout, by_position=True)
     lengths = layout.shapes[:, 0]
-    firsts = (lengths.cumsum() - lengths)[lengths > 0]
+    firsts = starts_of(lengths)[lengths > 0]
     found.pairs[firsts] = found.tags[firsts, :, None] * np.eye(len(loss.tags))
     return split(found.pairs, lengths)
+
+
+def _costs_paid(given: Loss, fitted: Loss, decisions: Batch, y: Any) -> Floats:
+    """What decisions cost on test outputs, which may be partial or name what training lacked.
+
+    `given` is the user's loss, and `fitted` the same over the training classes or labels.
+    """
+    loss = fitted
+    if isinstance(fitted, ClassLoss) and isinstance(given, ClassLoss):
+        seen = [*fitted.classes, *possible_classes(y)[0]]
+        loss = wider = fitted if set(seen) == set(fitted.classes) else over_classes(given, seen)
+        decisions = codes_of(fitted.decisions, wider.decisions, "classes")[decisions]
+    if partial := read_partial(loss, y):
+        return partial.costs(decisions)
+    if isinstance(loss, Hamming) and isinstance(given, SetLoss) and loss.labels:
+        loss = loss.over(dict.fromkeys(loss.labels + given.for_truth(y).labels))
+    truth = class_codes(loss, possible_classes(y)[0]) if isinstance(loss, ClassLoss) else y
+    if len(truth) != len(decisions):
+        raise InputError(f"X has {len(decisions)} items and y {len(truth)}. Give one for each.")
+    return loss(decisions, truth)

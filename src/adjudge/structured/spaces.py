@@ -147,7 +147,7 @@ class Trees(Graphical):
 class Classes(OutputSpace):
     def __init__(self, loss: ClassLoss) -> None:
         codes = np.arange(len(loss.classes))
-        self.vertices, self.costs = loss.embed(codes), loss.risks(np.eye(len(codes)))
+        self.vertices, self.costs = loss.embed(codes), loss.cost_matrix()
         if loss.actions:
             raise _no_margin(loss)
         _require_least_on_diagonal(self.costs, loss)

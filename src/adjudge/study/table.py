@@ -42,59 +42,59 @@ def read_examples(
     path: Path, options: ReadOptions, *, label: str | None = None, ignore: Sequence[str] = ()
 ) -> Examples:
     """Every column but the classes, ids, free text and those to ignore is a feature."""
-    sheet = open_table(path, options)
-    if not isinstance(sheet, RawTable) or not len(sheet):
+    table = open_table(path, options)
+    if not isinstance(table, RawTable) or not len(table):
         raise InputError(f"{path.name} is no table of examples. Give a header, then a row each.")
-    label = _find_label(sheet) if label is None else sheet.require(label, "label")
-    ignored = [label, *(sheet.require(name, "ignore") for name in ignore)]
-    classes, codes = _classes(sheet, label)
-    notes = list(sheet.notes)
+    label = _find_label(table) if label is None else table.require(label, "label")
+    ignored = [label, *(table.require(name, "ignore") for name in ignore)]
+    classes, codes = _classes(table, label)
+    notes = list(table.notes)
     if n_blank := int((codes < 0).sum()):
         notes.append(f"Left out {counted(n_blank, 'row')} without a class.")
-    sheet = sheet.take(np.flatnonzero(codes >= 0))
-    columns = {name: _feature(sheet, name) for name in sheet.columns if name not in ignored}
+    table = table.take(np.flatnonzero(codes >= 0))
+    columns = {name: _feature(table, name) for name in table.columns if name not in ignored}
     features = {name: column for name, column in columns.items() if column is not None}
     if unused := [name for name in columns if name not in features and name != ""]:
         notes.append(f"Left out {listing(unused)} as ids, free text or blank.")
     if not features:
-        raise InputError(f"{sheet.origin} has no features. Add columns of numbers or categories.")
+        raise InputError(f"{table.origin} has no features. Add columns of numbers or categories.")
     y = classes[codes[codes >= 0]]
     return Examples(
         np.column_stack(list(features.values())), y, np.unique(y), label, list(features), notes
     )
 
 
-def _find_label(sheet: RawTable) -> Any:
-    found = sheet.named(_LABELS)
-    found = [name for name in found if names.name_key(name) != "y" or not sheet.named(["x"])]
+def _find_label(table: RawTable) -> Any:
+    found = table.named(_LABELS)
+    found = [name for name in found if names.name_key(name) != "y" or not table.named(["x"])]
     if len(found) != 1:
         raise InputError(
-            f"Name the column of classes with `label`. The columns of {sheet.origin} are "
-            f"{listing(sheet.columns, 20)}."
+            f"Name the column of classes with `label`. The columns of {table.origin} are "
+            f"{listing(table.columns, 20)}."
         )
     return found[0]
 
 
-def _classes(sheet: RawTable, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def _classes(table: RawTable, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """The classes, as whole numbers or else words, and each row's code; -1 where it has none."""
-    keys = [class_key(value) for value in as_values(sheet[label].distinct)]
+    keys = [class_key(value) for value in as_values(table[label].distinct)]
     blanks = _BLANKS - {"-"} if "+" in keys else _BLANKS
     if not (found := sorted(set(keys) - blanks, key=str)):
         raise InputError(f"The column {quoted(label)} is blank. Name the classes with `label`.")
-    too_many = len(found) > min(_MOST_LEVELS, max(len(sheet) // 2, 10))
+    too_many = len(found) > min(_MOST_LEVELS, max(len(table) // 2, 10))
     if too_many or any(isinstance(key, float) for key in found):
         raise InputError(
             f"The column {quoted(label)} holds {listing(found, 3)}, which are no classes. "
             f"Name a column of up to {_MOST_LEVELS} words or whole numbers with `label`."
         )
     classes = np.array(found if all(isinstance(key, int) for key in found) else [*map(str, found)])
-    return classes, sheet[label].recoded([found.index(k) if k in found else -1 for k in keys])
+    return classes, table[label].recoded([found.index(k) if k in found else -1 for k in keys])
 
 
-def _feature(sheet: RawTable, name: Any) -> Floats | None:
+def _feature(table: RawTable, name: Any) -> Floats | None:
     if names.name_key(name) in names.ITEM or names.is_id_name(name):
         return None
-    column = sheet[name]
+    column = table[name]
     if column.distinct.dtype.kind in "biuf" and len(column.distinct):
         return np.where(np.isfinite(cells := column.cells.astype(float)), cells, np.nan)
     values = as_values(column.distinct)
@@ -105,22 +105,22 @@ def _feature(sheet: RawTable, name: Any) -> Floats | None:
         bool(_FIGURES.fullmatch(str(w))) for w in words.values()
     )
     if words and n_figures > 0.8 * (np.isfinite(numbers).sum() + len(words)):
-        raise _unclear(sheet, name, min(words), "no plain number")
+        raise _unclear(table, name, min(words), "no plain number")
     if not words:
         commas = [at for at, value in enumerate(values) if "," in str(value)]
         if commas and all(_THOUSANDS.fullmatch(values[at].strip()) for at in commas):
-            raise _unclear(sheet, name, commas[0], "either thousands or a fraction")
+            raise _unclear(table, name, commas[0], "either thousands or a fraction")
         return np.append(numbers, np.nan)[column.codes] if np.isfinite(numbers).any() else None
     keys = [class_key(value) for value in values]
     levels = sorted({key for key in keys if key not in _BLANKS}, key=str)
-    if len(levels) > min(_MOST_LEVELS, len(sheet) // 2):
+    if len(levels) > min(_MOST_LEVELS, len(table) // 2):
         return None
     return np.array([column.where(key == level for key in keys) for level in levels], float).T
 
 
-def _unclear(sheet: RawTable, name: Any, code: int, why: str) -> InputError:
-    row = int(np.argmax(sheet[name].codes == code))
+def _unclear(table: RawTable, name: Any, code: int, why: str) -> InputError:
+    row = int(np.argmax(table[name].codes == code))
     return InputError(
-        f"The feature {quoted(name)} is {quoted(sheet[name].cells[row])} in {sheet.place(row)}, "
+        f"The feature {quoted(name)} is {quoted(table[name].cells[row])} in {table.place(row)}, "
         f"which is {why}. Write it like 1250 or 1.25, or leave the column out with --ignore."
     )

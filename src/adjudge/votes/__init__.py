@@ -11,9 +11,8 @@ from adjudge.votes.collect import collect_votes
 from adjudge.votes.frames import from_frame
 from adjudge.votes.ids import find_ids, hash_ids
 from adjudge.votes.model import Gold, Purpose, Votes
-from adjudge.votes.raw import RawVotes, raw_votes
+from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
-from adjudge.votes.schema import Schema
 from adjudge.votes.table import DenseTable, SparseTable, Table
 
 __all__ = [
@@ -23,7 +22,6 @@ __all__ = [
     "Purpose",
     "RawTable",
     "RawVotes",
-    "Schema",
     "SparseTable",
     "Table",
     "Votes",
@@ -32,5 +30,4 @@ __all__ = [
     "find_ids",
     "from_frame",
     "hash_ids",
-    "raw_votes",
 ]

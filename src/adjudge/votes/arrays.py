@@ -148,11 +148,10 @@ def from_probabilities(cells: NDArray[Any], classes: Sequence[Any] | None) -> Vo
         valid &= ~(proba < 0).any(axis=2)
     if not valid.all():
         row, source = np.argwhere(~valid)[0]
+        hint = f" {SETS_HINT}" if np.isin(proba[row, source], (0, 1)).all() else ""
         raise InputError(
             f"The vote of source {source} on item {row} is {proba[row, source][:10].tolist()}. "
-            "Give probabilities that sum to 1, or all NaN for no vote."
-            + f" {SETS_HINT}"
-            * bool(np.isin(proba[row, source], (0, 1)).all())
+            f"Give probabilities that sum to 1, or all NaN for no vote.{hint}"
         )
     check_source_count(n_sources)
     check_class_count(n_classes)

@@ -241,16 +241,16 @@ def _refuse_failures(voted: Spellings, answered: Collection[Hashable], classes: 
 
 def _refuse_false_twins(voted: Spellings) -> None:
     """Values that are equal as numbers, but may not mean the same."""
-    numbers = {key: said for key, said in voted.items() if isinstance(key, int | float)}
-    if len(scales(value for said in numbers.values() for value in said)) > 1:
+    numbers = {key: spellings for key, spellings in voted.items() if isinstance(key, int | float)}
+    if len(scales(value for spellings in numbers.values() for value in spellings)) > 1:
         raise InputError(
             "Some ratings are out of 5, and others out of 10. Put them on one scale; or, if they "
             "are fractions, list the `classes`."
         )
     has_fractions = any(re.fullmatch(r"-?\d+ ?/ ?\d+", str(key)) for key in voted)
-    for key, said in numbers.items():
-        texts = [value for value in said if isinstance(value, str)]
-        if has_fractions and 0 < len(rated := [t for t in texts if scales([t])]) < len(said):
+    for key, spellings in numbers.items():
+        texts = [value for value in spellings if isinstance(value, str)]
+        if has_fractions and 0 < len(rated := [t for t in texts if scales([t])]) < len(spellings):
             raise InputError(
                 f"{quoted(rated[0])} could be a rating or a fraction. List the `classes`: with it, "
                 f"to keep it apart from {key}, or without it."
@@ -300,11 +300,11 @@ def _refuse_foreign_gold(
 ) -> None:
     if (settled.lookup(gold) < 0).all():
         answers = [value for value in gold if class_key(value) not in silent]
+        is_ascii = f"{answers}{voted}".isascii()
+        hint = "" if is_ascii else " If some are garbled, name the `encoding` of their file."
         raise InputError(
             f"The gold says {listing(answers)}, but the votes say {listing(voted)}. Use the same "
-            "names in both; if all of them are classes, list them in `classes`."
-            + " If some are garbled, name the `encoding` of their file."
-            * (not f"{answers}{voted}".isascii())
+            f"names in both; if all of them are classes, list them in `classes`.{hint}"
         )
 
 
@@ -314,7 +314,7 @@ def _named(voted: Spellings, textual: bool) -> list[Any]:
     if not textual:
         return values
     # pandas writes whole numbers as 1.0 where some are missing; beside 7, though, 250.0 is a code.
-    forms = [{str(value).endswith(".0") for value in said} for said in voted.values()]
+    forms = [{str(value).endswith(".0") for value in spellings} for spellings in voted.values()]
     are_codes = {True} in forms and {False} in forms and all(type(key) is int for key in voted)
     return values if are_codes else _as_numbers(values)
 

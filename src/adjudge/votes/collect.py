@@ -37,8 +37,8 @@ class Row(dict[Any, Any]):
 
 
 @dataclass(frozen=True, eq=False)
-class _Said:
-    """What one source said: hard votes in `column`, or else `soft` ones."""
+class _SourceVotes:
+    """The votes of one source: hard ones in `column`, or else `soft` ones."""
 
     column: Column
     classes: Sequence[Any] = ()
@@ -77,13 +77,13 @@ def collect_votes(
     ):
         raise InputError(f"The items are a {type(items).__name__}. Give a list, array or frame.")
     items = items if hasattr(items, "shape") else list(items)
-    blank, each = described_items(items)
+    outline, each = described_items(items)
     rules = [name for name, source in named.items() if not _is_classifier(source)]
     inputs = each() if rules else []
     parts = [
-        _apply(name, source, inputs, blank, listed)
+        _apply(name, source, inputs, outline, listed)
         if name in rules
-        else _predict(name, source, items, blank)
+        else _predict(name, source, items, outline)
         for name, source in named.items()
     ]
     known = {class_key(value): value for part in reversed(parts) for value in part.classes}
@@ -93,10 +93,10 @@ def collect_votes(
             "None to abstain, and list the `classes`."
         )
     raw = replace(
-        blank,
+        outline,
         sources=typed(list(named)),
         columns=tuple(part.column for part in parts),
-        shown=shown_columns(blank.details, {}),
+        shown=shown_columns(outline.details, {}),
         known=tuple(sorted(known.values(), key=lambda value: (isinstance(value, str), value))),
     )
     options: ReadOptions = {"abstain": abstain}
@@ -104,7 +104,7 @@ def collect_votes(
     return _with_soft(votes, parts, options) if any(part.soft for part in parts) else votes
 
 
-def _with_soft(votes: Votes, parts: list[_Said], options: ReadOptions) -> Votes:
+def _with_soft(votes: Votes, parts: list[_SourceVotes], options: ReadOptions) -> Votes:
     codebook, k = Codebook(votes.classes, options["abstain"]), len(votes.classes)
     hard, blocks = votes.table.hot.tocsc(), []
     for place, part in enumerate(parts):
@@ -151,13 +151,13 @@ def described_items(items: Any) -> tuple[RawVotes, Callable[[], Sequence[Any]]]:
         item = item_columns(table, ())
         item = item if item and len(joint_ids([table[n] for n in item]).distinct) > 1 else ()
         details = tuple(name for name in table.columns if name not in item)
-        blank = raw_votes(table, Schema(item, details=details))[0]
-        if len(blank.items) != count:
+        outline = raw_votes(table, Schema(item, details=details))[0]
+        if len(outline.items) != count:
             raise InputError(
                 f"The ids under {quoted(item[0])} repeat or are blank. Give each row its own."
             )
         cells = (as_values(column.cells) for column in table.columns.values())
-        return blank, lambda: [
+        return outline, lambda: [
             Row(zip(table.columns, row, strict=True)) for row in zip(*cells, strict=True)
         ]
     ids = frames.index_ids(items.index) if frames.is_pandas_series(items) else np.arange(count)
@@ -169,50 +169,50 @@ def described_items(items: Any) -> tuple[RawVotes, Callable[[], Sequence[Any]]]:
 
 
 def _apply(
-    name: Any, rule: Any, inputs: Sequence[Any], blank: RawVotes, classes: list[Any] | None
-) -> _Said:
-    said: list[Any] = []
+    name: Any, rule: Any, inputs: Sequence[Any], outline: RawVotes, classes: list[Any] | None
+) -> _SourceVotes:
+    answers: list[Any] = []
     try:
-        said.extend(map(rule, inputs))
+        answers.extend(map(rule, inputs))
     except Exception as error:
         raise InputError(
-            f"The source {quoted(name)} failed on the item {quoted(blank.items[len(said)])} "
+            f"The source {quoted(name)} failed on the item {quoted(outline.items[len(answers)])} "
             f"({type(error).__name__}: {error}). Make it return None where it cannot tell."
         ) from error
-    raw = Column(objects(said))
+    raw = Column(objects(answers))
     marks = arrays.snorkel_column(raw.distinct, classes)[0]
     column = CodedColumn(raw.recoded(marks.codes), marks.distinct)
-    return _Said(column, abstained_with_minus_one=-1 in raw.distinct.tolist())
+    return _SourceVotes(column, abstained_with_minus_one=-1 in raw.distinct.tolist())
 
 
-def _predict(name: Any, classifier: Any, items: Any, blank: RawVotes) -> _Said:
+def _predict(name: Any, classifier: Any, items: Any, outline: RawVotes) -> _SourceVotes:
     soft = hasattr(classifier, "predict_proba")
     method = classifier.predict_proba if soft else classifier.predict
     try:
-        said = np.asarray(method(items))
+        answers = np.asarray(method(items))
     except Exception as error:
-        culprit = _culprit(method, items, len(blank.items))
-        where = "these items" if culprit is None else f"the item {quoted(blank.items[culprit])}"
+        row = _first_failure(method, items, len(outline.items))
+        where = "these items" if row is None else f"the item {quoted(outline.items[row])}"
         raise InputError(
             f"The source {quoted(name)} failed on {where} ({type(error).__name__}: {error}). "
             "Check that it is fitted, and on items of this kind."
         ) from error
     known = as_list(getattr(classifier, "classes_", None))
-    if said.ndim != 1 + soft or len(said) != len(blank.items):
+    if answers.ndim != 1 + soft or len(answers) != len(outline.items):
         raise InputError(
-            f"The source {quoted(name)} gave answers of the shape {said.shape} for "
-            f"{len(blank.items):,} items. It must choose among one set of classes for each."
+            f"The source {quoted(name)} gave answers of the shape {answers.shape} for "
+            f"{len(outline.items):,} items. It must choose among one set of classes for each."
         )
     if not soft:
-        return _Said(arrays.snorkel_column(said, known or None)[0], known)
+        return _SourceVotes(arrays.snorkel_column(answers, known or None)[0], known)
     try:
-        votes = arrays.from_probabilities(said[:, None], known or None)
+        votes = arrays.from_probabilities(answers[:, None], known or None)
     except InputError as error:
         raise InputError(f"The source {quoted(name)} gave no probabilities. {error}") from error
-    return _Said(blank_column(len(said)), as_values(votes.classes), soft=votes)
+    return _SourceVotes(blank_column(len(answers)), as_values(votes.classes), soft=votes)
 
 
-def _culprit(method: Any, items: Any, count: int) -> int | None:
+def _first_failure(method: Any, items: Any, count: int) -> int | None:
     """By bisection, the first item that a classifier fails on, unless it fails on the last too."""
 
     def fails(start: int, stop: int) -> bool:

@@ -63,11 +63,12 @@ class Column:
     @cached_property
     def is_nested(self) -> bool:
         """Whether any cell holds a list or an object."""
-        return self.cells.dtype == object and holds_nested(self.cells)
+        kinds = set(map(type, self.cells.ravel().tolist())) if self.cells.dtype == object else ()
+        return any(issubclass(kind, NESTED) for kind in kinds)
 
     def sample(self) -> "Column":
         """Cells from all through the column, at the same rows in every column of a table."""
-        return self if len(self) <= GLIMPSE else self.take(_spread_rows(len(self)))
+        return self if len(self) <= GLIMPSE else self.take(spread_rows(len(self), GLIMPSE))
 
     def take(self, rows: NDArray[Any] | slice) -> "Column":
         """Some of the cells."""
@@ -107,14 +108,10 @@ class CodedColumn(Column):
         return objects([*as_values(self.distinct), None])[self.codes]
 
 
-def holds_nested(cells: NDArray[Any]) -> bool:
-    return any(issubclass(kind, NESTED) for kind in set(map(type, cells.ravel().tolist())))
-
-
 @lru_cache(maxsize=8)
-def _spread_rows(n_rows: int) -> NDArray[np.intp]:
-    # Steps of the golden ratio, since tables often go round their sources or classes.
-    return np.unique((np.arange(GLIMPSE) * (5**0.5 - 1) / 2 % 1 * n_rows).astype(np.intp))
+def spread_rows(n_rows: int, size: int) -> NDArray[np.intp]:
+    """Rows at steps of the golden ratio, since a fixed step may keep meeting the same source."""
+    return np.unique((np.arange(size) * (5**0.5 - 1) / 2 % 1 * n_rows).astype(np.intp))
 
 
 def objects(values: Iterable[Any]) -> NDArray[np.object_]:
@@ -162,6 +159,11 @@ def first_rows(codes: Codes, n_codes: int) -> NDArray[np.intp]:
     first = np.full(n_codes + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first[:-1]
+
+
+def paired(first: Column, second: Column) -> Column:
+    """A number for each row, which is equal where both cells are. Blanks count as a value."""
+    return Column(first.codes.astype(np.int64) * (len(second.distinct) + 1) + second.codes + 1)
 
 
 def is_unique(column: Column) -> bool:

@@ -81,7 +81,7 @@ def resolve_schema(table: RawTable, options: ReadOptions, context: Context) -> S
         gold=gold,
         purpose=purpose,
         design=design,
-        parse=None if options.get("parse") is None else ReplyParser.of(options["parse"]),
+        parse=ReplyParser.of(options.get("parse")),
         item_is_inferred=not item,
         spans_rows=form.spans_rows,
     )

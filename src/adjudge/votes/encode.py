@@ -86,14 +86,14 @@ def encode_again(votes: Votes, codebook: Codebook, options: ReadOptions) -> tupl
     meant = meanings(values, codebook)
     if lost := [code for code, codes in enumerate(meant) if not len(codes)]:
         cast = table.hot.tocoo()
-        voters, said = np.divmod(cast.col, table.n_classes)
-        counts = np.bincount(said, minlength=table.n_classes)
+        voters, codes = np.divmod(cast.col, table.n_classes)
+        counts = np.bincount(codes, minlength=table.n_classes)
         for code in (code for code in lost if counts[code]):
             if (
                 codebook.lookup([values[code]])[0] != ABSTAINS
                 and options.get("unlisted") != "abstain"
             ):
-                at = (said == code).argmax()
+                at = (codes == code).argmax()
                 raise _unlisted(
                     votes.sources[voters[at]], values[code], votes.items[cast.row[at]], codebook
                 )

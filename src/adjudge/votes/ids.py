@@ -1,13 +1,14 @@
 """Ids are text: 7 and "7" are one id, and "007" is another."""
 
 import re
+from functools import reduce
 from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, objects, typed
+from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, objects, paired, typed
 
 Hashes = NDArray[np.uint64]
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -100,9 +101,7 @@ def joint_ids(columns: list[Column]) -> Column:
     """One id from several columns, such as a question and a model."""
     if len(columns) == 1:
         return columns[0]
-    joint = Column(np.zeros(len(columns[0]), np.int8))
-    for column in columns:  # so that the text is made once for each item, not for each row
-        joint = Column(joint.codes.astype(np.int64) * (len(column.distinct) + 1) + column.codes + 1)
+    joint = reduce(paired, columns)  # so that the text is made once for each item, not each row
     first = first_rows(joint.codes, len(joint.distinct))
     parts = [
         objects([*(text.replace("|", "||") for text in id_texts(c.distinct)), ""])[c.codes[first]]

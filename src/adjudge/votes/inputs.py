@@ -62,6 +62,11 @@ class ReadRequest:
             raise InputError(f"`gold` names {counted(len(columns), 'column')}. Name one.")
         return columns[0] if columns else None
 
+    @property
+    def given_gold(self) -> list[RawTable | RawGold]:
+        """The gold from outside the table of votes."""
+        return [part for part in self.gold if not isinstance(part, str)]
+
 
 @dataclass(frozen=True, eq=False)
 class RawInput:
@@ -115,8 +120,8 @@ def from_input(votes: Any, request: ReadRequest) -> RawInput:
     raw = votes
     if not isinstance(raw, RawVotes):
         raw = arrays.from_array(votes, request.classes, request.form.may_be_negative)
-    if (parse := request.options.get("parse")) is not None:
-        (parser := ReplyParser.of(parse)).check(list(raw.columns), "the votes")
+    if parser := ReplyParser.of(request.options.get("parse")):
+        parser.check(list(raw.columns), "the votes")
         raw = replace(raw, columns=tuple(map(parser.column, raw.columns)), textual=True)
     raw = described(raw, (), request)
     return RawInput(raw, gold_beside(raw, Schema(), request), request.options)
@@ -132,7 +137,7 @@ def schema_for(table: RawTable, request: ReadRequest) -> Schema:
         return _with_options(table, request.schema, gold, options)
     if request.is_labels:
         return _labels_schema(table, gold, request)
-    given = [part for part in request.gold if not isinstance(part, str)]
+    given = request.given_gold
     # A series that was cut from this very frame must not vote as well.
     cut = [part.name for part in given if isinstance(part, RawGold) and is_cut_from(part, table)]
     known = []
@@ -190,7 +195,7 @@ def raw_gold(part: RawTable | RawGold, votes: Schema, request: ReadRequest) -> R
 
 def gold_beside(votes: RawVotes | Votes, schema: Schema, request: ReadRequest) -> list[RawGold]:
     """The gold from elsewhere, and from any column of the details that it names."""
-    found = [raw_gold(part, schema, request) for part in request.gold if not isinstance(part, str)]
+    found = [raw_gold(part, schema, request) for part in request.given_gold]
     if (name := request.gold_column) is None or schema.gold is not None:
         return found
     if name in votes.details:
@@ -211,7 +216,7 @@ def _from_table(table: RawTable, request: ReadRequest) -> RawInput:
     raw = described(raw, schema.item, request)
     gold = gold_beside(raw, schema, request)
     if all(names.name_key(name) in names.ROW_NUMBERS for name in schema.item):
-        given = [part for part in request.gold if not isinstance(part, str)]
+        given = request.given_gold
         for part, read in zip(given, gold[len(gold) - len(given) :], strict=True):
             if isinstance(part, RawTable) and len(part) == len(read.labels):
                 refuse_moved_rows(part, read, raw.items, raw.details)
@@ -228,8 +233,7 @@ def _with_options(table: RawTable, schema: Schema, gold: Any, options: ReadOptio
         gold = table.require(gold, "gold")
         details = tuple(name for name in schema.details if name != gold)
         schema = replace(schema, gold=gold, purpose=None, details=details)
-    parse = options.get("parse")
-    return schema if parse is None else replace(schema, parse=ReplyParser.of(parse))
+    return replace(schema, parse=ReplyParser.of(options.get("parse")))
 
 
 def _labels_schema(table: RawTable, gold: Any, request: ReadRequest) -> Schema:
@@ -247,7 +251,7 @@ def _labels_schema(table: RawTable, gold: Any, request: ReadRequest) -> Schema:
     schema = answers.answer_schema(
         rest, item or answers.item_columns(rest, (), form), label, form, option="label"
     )
-    parse = None if options.get("parse") is None else ReplyParser.of(options["parse"])
+    parse = ReplyParser.of(options.get("parse"))
     if gold is None:
         schema = replace(schema, purpose=None, design=())
     return replace(schema, gold=gold, annotator=None, parse=parse, item_is_inferred=not item)

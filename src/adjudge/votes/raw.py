@@ -18,10 +18,11 @@ from adjudge.votes.column import (
     first_rows,
     is_constant_within,
     is_unique,
+    paired,
     typed,
 )
 from adjudge.votes.gold import RawGold, in_column
-from adjudge.votes.ids import find_ids, joint_ids, tidy_ids
+from adjudge.votes.ids import joint_ids, tidy_ids
 from adjudge.votes.limits import MAX_SOURCES
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
@@ -84,14 +85,6 @@ class RawVotes:
             return self.rows[cells], self.voters[cells]
         found = np.nonzero(cells)
         return found[0], found[1] if cells.ndim == 2 else np.full(len(found[0]), place)
-
-    def against(self, sources: NDArray[Any]) -> "RawVotes":
-        """The long votes of a partition, numbered by the sources of the whole table."""
-        assert self.voters is not None, "wide votes have the sources of their schema"
-        places = find_ids(self.sources, sources)
-        if (places < 0).any():
-            raise InputError(f"{listing(self.sources[places < 0])} is not among the sources.")
-        return replace(self, sources=sources, voters=places[self.voters])
 
 
 def check_source_count(count: int) -> None:
@@ -172,7 +165,7 @@ def _voters(table: RawTable, schema: Schema) -> Column:
         _refuse_unsigned(table, nameless, table[schema.label], "source", schema.source)
     if schema.place is None:
         return who
-    pairs = _pairs(who, table[schema.place])
+    pairs = paired(who, table[schema.place])
     first = first_rows(pairs.codes, len(pairs.distinct))
     named = zip(who.take(first).cells, table[schema.place].cells[first], strict=True)
     return tidy_ids(
@@ -195,8 +188,7 @@ def _details(
     table: RawTable, schema: Schema, ids: Column, who: Column | None
 ) -> tuple[dict[str, NDArray[Any]], list[str]]:
     """The other columns that have one value per item, and a note on those that have not."""
-    parts = schema.item if len(schema.item) > 1 else ()
-    wanted = [n for n in dict.fromkeys([*parts, *schema.details]) if n != table.file_column]
+    wanted = schema.metadata(table)
     if len(ids.distinct) == len(table):
         return {str(name): table[name].cells for name in wanted}, []
     varying = [name for name in wanted if not is_constant_within(table[name], ids)]
@@ -242,7 +234,7 @@ def _refuse_merged_items(
             return False
         if key not in names.TEXT and (is_free_text(column) or is_unique(column)):
             return False
-        return who is None or not is_constant_within(column, _pairs(ids, who))
+        return who is None or not is_constant_within(column, paired(ids, who))
 
     if not (found := list(filter(tells_apart, varying))):
         return
@@ -256,7 +248,3 @@ def _refuse_merged_items(
         "all the columns that identify an item in `item`.",
         remedies | {"If they are one item": {"item": item}},
     )
-
-
-def _pairs(first: Column, second: Column) -> Column:
-    return Column(first.codes.astype(np.int64) * (len(second.distinct) + 1) + second.codes + 1)

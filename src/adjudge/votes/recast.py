@@ -33,7 +33,7 @@ def with_classes(table: Table, meant: Sequence[Codes], n_classes: int) -> Table:
         return DenseTable(codes.astype(code_type(n_classes), copy=False), n_classes)
     parts = 1 / np.repeat(sizes, sizes), targets, np.append(0, sizes.cumsum())
     shares = csr_array(parts, shape=(len(meant), n_classes))
-    hot = _product(table.hot, kron(eye_array(table.n_sources), shares, format="csr"))
+    hot = mapped(table.hot, kron(eye_array(table.n_sources), shares, format="csr"))
     if not sizes.all():
         rescale(hot, opens_vote(hot, n_classes))
     return SparseTable(hot, n_classes)
@@ -49,11 +49,12 @@ def with_sources(table: Table, places: NDArray[np.intp], n_sources: int) -> Tabl
         codes[:, places[kept]] = table.codes[:, kept]
         return DenseTable(codes, table.n_classes)
     moves = csr_array((np.ones(len(kept)), (kept, places[kept])), shape=(len(places), n_sources))
-    hot = _product(table.hot, kron(moves, eye_array(table.n_classes), format="csr"))
+    hot = mapped(table.hot, kron(moves, eye_array(table.n_classes), format="csr"))
     return SparseTable(hot, table.n_classes)
 
 
-def _product(hot: csr_array, mapping: Any) -> csr_array:
+def mapped(hot: csr_array, mapping: Any) -> csr_array:
+    """The votes under a sparse mapping of their (source, class) pairs to new ones."""
     product = csr_array(hot @ mapping)
     product.sort_indices()
     return product

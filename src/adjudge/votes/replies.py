@@ -25,7 +25,9 @@ class ReplyParser:
     rule: re.Pattern[str] | Callable[[Any], Any]
 
     @classmethod
-    def of(cls, parse: Any) -> "ReplyParser":
+    def of(cls, parse: Any) -> "ReplyParser | None":
+        if parse is None:
+            return None
         try:
             return cls(parse if callable(parse) else re.compile(parse))
         except (re.error, TypeError) as error:

@@ -125,15 +125,15 @@ def label_columns(table: RawTable, free: Iterable[Any], labels: TableLabels) -> 
     if not found and not paths:
         # A sheet may not be filled in yet, and reading a column of replies says what is wrong.
         return named[:1] or filled
-    spoken = (found and labels.of(found[0])) or ()
+    in_use = (found and labels.of(found[0])) or ()
     # A name such as review_status marks metadata, unless the column holds the classes' own words.
-    words = {key for key in spoken if isinstance(key, str)}
+    words = {key for key in in_use if isinstance(key, str)}
     rivals = [
         name
         for name in free
         if name not in found
         and not names.never_votes(name)
-        and labels.shares_with(name, spoken if name in filled else words)
+        and labels.shares_with(name, in_use if name in filled else words)
         and not _is_constant(table[name])
     ]
     return [*paths, *found, *rivals]

@@ -80,6 +80,11 @@ class Schema:
         """The columns that hold votes."""
         return (self.label,) if self.is_long else self.sources
 
+    def metadata(self, table: RawTable) -> list[Any]:
+        """The columns that may describe the items: the parts of a joint id, and the details."""
+        joint = self.item if len(self.item) > 1 else ()
+        return [n for n in dict.fromkeys((*joint, *self.details)) if n != table.file_column]
+
 
 class AnswerFormat:
     """What the reader must know of a kind of answer to find its columns. This one is for classes.

@@ -31,7 +31,7 @@ def without_sets(votes: Mapping[Any, int], gold: Collection[Any]) -> tuple[Count
 
     "not relevant" is more often a class than a vote against one, so it stays a class.
     """
-    found = {value: said for value in votes if (said := choices(value))}
+    found = {value: named for value in votes if (named := choices(value))}
     if not found:
         return Counter(votes), []
     answers = set(map(class_key, gold))
@@ -47,10 +47,11 @@ def without_sets(votes: Mapping[Any, int], gold: Collection[Any]) -> tuple[Count
         elif known and class_key(value) not in answers and len(plain) > 1:
             denials.append(value)
     notes = [
-        f"Read {listing(sets, 3)} as a vote for any one of those classes. If an item can have "
-        "several labels, give 'f1' as the `loss`."
-    ] * bool(sets)
-    return counts, notes + [
         f"Read {quoted(value)} as a class. If it is a vote for any other class, list the `classes`."
         for value in denials[:1]
     ]
+    on_sets = (
+        f"Read {listing(sets, 3)} as a vote for any one of those classes. If an item can have "
+        "several labels, give 'f1' as the `loss`."
+    )
+    return counts, [on_sets, *notes] if sets else notes

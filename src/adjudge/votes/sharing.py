@@ -33,7 +33,7 @@ def is_free_text(column: Column, *, prose_only: bool = False) -> bool:
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourceColumns:
     """What the values show. Where `doubtful` is not empty, they do not show enough.
 
     Attributes:
@@ -98,7 +98,7 @@ class TableLabels:
         labels = self.of(name) or Counter()
         return 2 * _count_in(labels, others) > labels.total()
 
-    def sources(self, candidates: Iterable[Any]) -> Sources:
+    def sources(self, candidates: Iterable[Any]) -> SourceColumns:
         """The candidates that vote. A column that shares no label with them is metadata."""
         found = {
             name: labels
@@ -108,19 +108,19 @@ class TableLabels:
         reserved = {name for name in found if names.is_metadata(name) and not self.parse}
         voting = {name: labels for name, labels in found.items() if labels and name not in reserved}
         chosen = self._panel(voting)
-        spoken = {key for name in chosen.plain for key in found[name]} | {*self.classes}
+        in_use = {key for name in chosen.plain for key in found[name]} | {*self.classes}
 
         def votes_too(name: Any) -> bool:
             """A blank column, or a judge whose name ends like metadata but who says classes."""
             if name not in reserved:
                 return not found[name]
-            words = [key for key in found[name] if isinstance(key, str) and key in spoken]
+            words = [key for key in found[name] if isinstance(key, str) and key in in_use]
             return 0 < len(words) == len(found[name])
 
         plain = [n for n in found if n in chosen.plain or (chosen.plain and votes_too(n))]
-        return Sources(plain, chosen.doubtful, chosen.reason)
+        return SourceColumns(plain, chosen.doubtful, chosen.reason)
 
-    def _panel(self, found: Mapping[Any, LabelCounts]) -> Sources:
+    def _panel(self, found: Mapping[Any, LabelCounts]) -> SourceColumns:
         known = {*self.classes, *self.answers}
         users = Counter(key for labels in found.values() for key in labels)
         shared = {key for key, count in users.items() if count > 1} | known
@@ -138,42 +138,44 @@ class TableLabels:
             panels = [[name for group in answered for name in group]]
         if len(panels) > 1:
             panels.sort(key=len, reverse=True)
-            return Sources(panels[0], panels[1], "has nothing in common with")
+            return SourceColumns(panels[0], panels[1], "has nothing in common with")
         rules = [n for n in found if len(found[n]) == 1 and self._abstains(n)]
         if not panels:
             return self._without_panel(found, rules)
 
-        spoken = {key for name in panels[0] for key in found[name]} | known
-        panel = [n for n in found if n in panels[0] or found[n].keys() <= spoken]
+        in_use = {key for name in panels[0] for key in found[name]} | known
+        panel = [n for n in found if n in panels[0] or found[n].keys() <= in_use]
         outside = [name for name in found if name not in panel]
         panel += [name for name in outside if name in rules and names.is_rule_name(name)]
         doubtful = [
             name
             for name in outside
             if name not in panel
-            and (_count_in(found[name], spoken) or (name in rules and not self.classes))
+            and (_count_in(found[name], in_use) or (name in rules and not self.classes))
             and not is_free_text(self.table[name])
         ]
         if doubtful:
-            return Sources(panel, doubtful, "has values that no other column has, unlike")
+            return SourceColumns(panel, doubtful, "has values that no other column has, unlike")
         # A source that seldom votes may know only some of the classes, so it sets no scale.
         busy = {n: found[n] for n in panel if 2 * found[n].total() > min(len(self.table), GLIMPSE)}
         wider = [] if self.classes else _on_other_scales(busy, known)
-        return Sources([n for n in panel if n not in wider], wider, "is on another scale than")
+        return SourceColumns(
+            [n for n in panel if n not in wider], wider, "is on another scale than"
+        )
 
-    def _without_panel(self, found: Mapping[Any, LabelCounts], rules: list[Any]) -> Sources:
+    def _without_panel(self, found: Mapping[Any, LabelCounts], rules: list[Any]) -> SourceColumns:
         """No two columns choose among the same labels: there are only rules, or one source."""
         others = [name for name in found if name not in rules]
         varied = [n for n in others if len(found[n]) > 1 and not is_free_text(self.table[n])]
         if len(rules) > 1:
             silent_too = [name for name in varied if self._abstains(name)]
-            return Sources(rules, silent_too, "has nothing in common with")
+            return SourceColumns(rules, silent_too, "has nothing in common with")
         single = [*varied, *rules] or [name for name in others if len(found[name]) == 1]
         named = self.table.named((*names.LABEL, *names.LABEL_OR_TEXT))
         single = [name for name in single if name in named] or single
         if len(single) > 1 and varied:
-            return Sources(single[:1], single[1:], "has nothing in common with")
-        return Sources(single)
+            return SourceColumns(single[:1], single[1:], "has nothing in common with")
+        return SourceColumns(single)
 
     def _abstains(self, name: Any) -> bool:
         column, silent = self.table[name], {*SPECIAL, *self.abstain}

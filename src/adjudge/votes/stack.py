@@ -1,4 +1,4 @@
-"""Columns, sheets and tables end to end."""
+"""Columns and tables end to end."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,15 +42,15 @@ def stack_codes(columns: Sequence[Column]) -> Column:
     return CodedColumn(np.concatenate(codes), values.distinct)
 
 
-def stack_raw_tables(sheets: Sequence[RawTable]) -> RawTable:
-    """Columns are matched by name, and are blank in a sheet that lacks them."""
-    if len(sheets) == 1:
-        return sheets[0]
-    names = dict.fromkeys(name for sheet in sheets for name in sheet.columns)
-    check_width(len(names), sheets[0].origin)
+def stack_raw_tables(tables: Sequence[RawTable]) -> RawTable:
+    """Columns are matched by name, and are blank in a table that lacks them."""
+    if len(tables) == 1:
+        return tables[0]
+    names = dict.fromkeys(name for table in tables for name in table.columns)
+    check_width(len(names), tables[0].origin)
     columns = {
         name: stack_columns(
-            [sheet[name] if name in sheet.columns else blank_column(len(sheet)) for sheet in sheets]
+            [table[name] if name in table.columns else blank_column(len(table)) for table in tables]
         )
         for name in names
     }
@@ -58,8 +58,8 @@ def stack_raw_tables(sheets: Sequence[RawTable]) -> RawTable:
     def stacked(arrays: list[Any]) -> Any:
         return None if arrays[0] is None else stack_arrays(arrays)
 
-    numbers, index = stacked([s.numbers for s in sheets]), stacked([s.index for s in sheets])
-    return replace(sheets[0], columns=columns, numbers=numbers, index=index)
+    numbers, index = stacked([t.numbers for t in tables]), stacked([t.index for t in tables])
+    return replace(tables[0], columns=columns, numbers=numbers, index=index)
 
 
 def stack_tables(tables: Sequence[Table]) -> Table:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.worst_case.interior import Multipliers
-from adjudge.aggregate.worst_case.intervals import Intervals, vote_sums
+from adjudge.aggregate.worst_case.intervals import ErrorIntervals, vote_sums
 from adjudge.aggregate.worst_case.refine import Solution, UnboundedError, minimise
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats
@@ -65,7 +65,7 @@ class Adversary:
     Examples:
         >>> from adjudge.votes import DenseTable
         >>> table = DenseTable(np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]), 2)
-        >>> adversary = Adversary(table, Intervals(np.zeros(3), np.full(3, 0.3)))
+        >>> adversary = Adversary(table, ErrorIntervals(np.zeros(3), np.full(3, 0.3)))
         >>> round(adversary.worst(np.tile([0, 1], (5, 1))).bound, 6)  # always saying class 0
         0.3
     """
@@ -73,7 +73,7 @@ class Adversary:
     def __init__(
         self,
         table: Table,
-        intervals: Intervals,
+        intervals: ErrorIntervals,
         *,
         sources: Sequence[Any] | None = None,
         counts: Floats | None = None,

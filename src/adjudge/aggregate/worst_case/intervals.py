@@ -22,14 +22,14 @@ from adjudge.votes.wording import listing, quoted
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals:
+class ErrorIntervals:
     """For each source, limits on the mean error of the votes that it casts."""
 
     low: Floats
     high: Floats
 
-    def take(self, sources: Sequence[int]) -> "Intervals":
-        return Intervals(self.low[list(sources)], self.high[list(sources)])
+    def take(self, sources: Sequence[int]) -> "ErrorIntervals":
+        return ErrorIntervals(self.low[list(sources)], self.high[list(sources)])
 
 
 def vote_sums(table: Table, weights: Floats | None = None) -> tuple[Floats, Floats]:
@@ -55,7 +55,7 @@ def measure(
     alpha: float,
     *,
     chosen_later: Table | None = None,
-) -> Intervals:
+) -> ErrorIntervals:
     """Intervals on `rest` that all hold but for a chance of `alpha`, if `audit` is a random sample.
 
     Hard votes get the exact hypergeometric interval, and soft ones Hoeffding and Serfling's. The
@@ -85,10 +85,10 @@ def measure(
         else:
             low, high = exact(round(errors[source]), g, n + c)
         limits[source] = low - (1 - low) * c / n, high + high * c / n
-    return Intervals(*limits.clip(0, 1).T)
+    return ErrorIntervals(*limits.clip(0, 1).T)
 
 
-def with_stated(measured: Intervals, stated: Stated, names: Sequence[Any]) -> Intervals:
+def with_stated(measured: ErrorIntervals, stated: Stated, names: Sequence[Any]) -> ErrorIntervals:
     """The intervals, with the user's own in place of those of the sources that they name."""
     low, high = measured.low.copy(), measured.high.copy()
     sources = [find_source(name, names) for name in stated]
@@ -96,10 +96,10 @@ def with_stated(measured: Intervals, stated: Stated, names: Sequence[Any]) -> In
         if sources.count(source) > 1:
             raise InputError(f"{quoted(names[source])} has two intervals. Give it one.")
         low[source], high[source] = limits
-    return Intervals(low, high)
+    return ErrorIntervals(low, high)
 
 
-def refutation(measured: Intervals, used: Intervals, names: Sequence[Any]) -> str | None:
+def refutation(measured: ErrorIntervals, used: ErrorIntervals, names: Sequence[Any]) -> str | None:
     """A sentence on the first source whose stated interval lies wholly outside the measured one."""
     for source in np.flatnonzero((used.high < measured.low) | (used.low > measured.high))[:1]:
         stated, shown = (f"{i.low[source]:.1%} to {i.high[source]:.1%}" for i in (used, measured))

@@ -13,6 +13,7 @@ from adjudge.errors import InputError, prints_remedies
 from adjudge.io import ReadOptions, load_votes
 from adjudge.losses.base import Floats
 from adjudge.votes import Codebook, Gold, Purpose, SparseTable, Votes, hash_ids
+from adjudge.votes.recast import mapped, opens_vote, rescale
 from adjudge.votes.spelling import class_key
 from adjudge.votes.wording import counted, listing, quoted
 
@@ -105,7 +106,8 @@ def translate(
             }
         elif source in by_source:
             found[name] = dict(way)
-    hot = _whole_votes(csr_array(read.table.hot @ block_diag(blocks)), len(wanted))
+    hot = mapped(read.table.hot, block_diag(blocks))
+    rescale(hot, opens_vote(hot, len(wanted)))  # part of a soft vote may be mapped to nothing
     table = SparseTable(hot, len(wanted))
     return Translation(replace(read, classes=wanted, table=table, gold=answers, notes=notes), found)
 
@@ -155,14 +157,3 @@ def _given(
         if target != {} and not (block[row].min() >= 0 and abs(block[row].sum() - 1) < 1e-6):
             raise InputError(f"{where}, mapped to {quoted(target)}. Give shares that sum to 1.")
     return block
-
-
-def _whole_votes(hot: csr_array, n_classes: int) -> csr_array:
-    """Each vote scaled to sum to 1, as part of a soft one may have been mapped to nothing."""
-    hot.eliminate_zeros()
-    hot.sort_indices()
-    cells = hot.tocoo()
-    keys = cells.row.astype(np.int64) * hot.shape[1] + cells.col // n_classes
-    vote = np.cumsum(np.diff(keys, prepend=-1) > 0) - 1
-    hot.data = hot.data / np.bincount(vote, hot.data)[vote]
-    return hot

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.aggregate.worst_case.adversary import Adversary
-from adjudge.aggregate.worst_case.intervals import Intervals, soft_sources
+from adjudge.aggregate.worst_case.intervals import ErrorIntervals, soft_sources
 from adjudge.losses.base import Floats
 from adjudge.votes import DenseTable, Table
 
@@ -40,7 +40,7 @@ def choose(adversary: Adversary) -> tuple[Floats, float]:
     low, high = adversary.intervals.low, adversary.intervals.high
     reverse = low + high > 1
     sense = np.where(reverse, -1.0, 1.0)
-    intervals = Intervals(np.where(reverse, 1 - high, low), np.where(reverse, 1 - low, high))
+    intervals = ErrorIntervals(np.where(reverse, 1 - high, low), np.where(reverse, 1 - low, high))
     signs = (2 * adversary.table.hot[:, 1::2].toarray() - 1) * sense
     best = MajoritySet(float(intervals.high.min()), (int(intervals.high.argmin()),))
     grown = best_triple((1 - signs.T @ signs / len(signs)) / 2, intervals)
@@ -50,7 +50,7 @@ def choose(adversary: Adversary) -> tuple[Floats, float]:
     return sense * np.isin(range(len(sense)), best.members), best.error
 
 
-def triple_errors(disagreement: Floats, intervals: Intervals, first: int) -> Floats:
+def triple_errors(disagreement: Floats, intervals: ErrorIntervals, first: int) -> Floats:
     """The worst-case error of the majority of `first` with each pair of the later sources.
 
     It presumes that some labelling fits the three intervals; the adversary checks that later.
@@ -67,7 +67,7 @@ def triple_errors(disagreement: Floats, intervals: Intervals, first: int) -> Flo
     return np.minimum(np.minimum(by_sum, by_own), np.minimum(by_second, by_second.T)).clip(0, 1)
 
 
-def best_triple(disagreement: Floats, intervals: Intervals) -> MajoritySet | None:
+def best_triple(disagreement: Floats, intervals: ErrorIntervals) -> MajoritySet | None:
     best = None
     for first in range(len(disagreement) - 2):
         errors = triple_errors(disagreement, intervals, first).round(12)
@@ -79,7 +79,7 @@ def best_triple(disagreement: Floats, intervals: Intervals) -> MajoritySet | Non
     return best
 
 
-def grow(signs: Floats, intervals: Intervals, voters: MajoritySet) -> MajoritySet | None:
+def grow(signs: Floats, intervals: ErrorIntervals, voters: MajoritySet) -> MajoritySet | None:
     """The committee with the two more members that lower its error most, if any do."""
     if len(voters.members) >= _MOST_MEMBERS or voters.error < _GAIN:
         return None
@@ -95,7 +95,7 @@ def grow(signs: Floats, intervals: Intervals, voters: MajoritySet) -> MajoritySe
     return None if best is voters else best
 
 
-def majority_error(counts: NDArray[np.intp], intervals: Intervals) -> float:
+def majority_error(counts: NDArray[np.intp], intervals: ErrorIntervals) -> float:
     """The worst-case error of a majority, from how often each pattern of votes (as bits) occurs."""
     seen = np.flatnonzero(counts)
     votes = seen[:, None] >> np.arange(len(intervals.low)) & 1
@@ -104,7 +104,7 @@ def majority_error(counts: NDArray[np.intp], intervals: Intervals) -> float:
 
 
 def _promising_pairs(
-    signs: Floats, intervals: Intervals, members: tuple[int, ...]
+    signs: Floats, intervals: ErrorIntervals, members: tuple[int, ...]
 ) -> list[tuple[int, int]]:
     """The pairs that leave the adversary the fewest errors to place freely.
 

@@ -2,11 +2,7 @@
 
 from typing import Any
 
-from adjudge.io.exports.common import (
-    Export,
-    Gathered,
-    closed_questions,
-)
+from adjudge.io.exports.common import Export, Gathered, closed_questions
 from adjudge.io.records import Document
 from adjudge.votes.column import as_values
 from adjudge.votes.options import ReadOptions, as_list
@@ -22,10 +18,9 @@ def read_json(document: Document, options: ReadOptions) -> Export:
             record["id"], fields=(record.get("metadata") or {}) | (record.get("fields") or {})
         )
         for question, responses in (record.get("responses") or {}).items():
-            for said in responses or ():
-                _respond(
-                    found, question, row, said["user_id"], said.get("value"), said.get("status")
-                )
+            for response in responses or ():
+                label, status = response.get("value"), response.get("status")
+                _respond(found, question, row, response["user_id"], label, status)
         for question, guess in (record.get("suggestions") or {}).items():
             if guess:
                 found.vote(question, row, guess.get("agent") or "suggestion", guess["value"])

@@ -2,11 +2,7 @@
 
 from typing import Any
 
-from adjudge.io.exports.common import (
-    FAILED,
-    Export,
-    Gathered,
-)
+from adjudge.io.exports.common import FAILED, Export, Gathered
 from adjudge.io.records import Document
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable
@@ -14,7 +10,8 @@ from adjudge.votes.schema import Schema
 
 
 def read_json(document: Document, options: ReadOptions) -> Export:
-    systems = ("model_1", "model_2") if document.has("g1_winner") else ("model",)
+    are_pairs = any("g1_winner" in line for line in document.head)
+    systems = ("model_1", "model_2") if are_pairs else ("model",)
     found = Gathered("FastChat judgments", document.origin, ("question_id", "turn", *systems))
     for line in document:
         judge = " | ".join(line["judge"]) if isinstance(line["judge"], list) else line["judge"]

@@ -1,7 +1,8 @@
 """Label Studio's JSON export, and its flat ones: CSV, TSV and JSON-MIN."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -20,14 +21,13 @@ from adjudge.io.exports.common import (
     only_spans,
     read_note,
 )
-from adjudge.io.exports.offsets import is_span, spans_in, text_field
 from adjudge.io.records import Document
-from adjudge.votes.column import Column, as_values, objects
+from adjudge.votes.column import Column, as_values, objects, paired
 from adjudge.votes.nested import decoded
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema, Tool
-from adjudge.votes.wording import counted
+from adjudge.votes.wording import counted, listing, quoted
 
 _IDS, _TIMES = ("id", "annotator", "annotationid"), ("createdat", "updatedat", "leadtime")
 _KINDS = ("choices", "rating", "taxonomy", "number", "selected")
@@ -69,7 +69,7 @@ def _marks(document: Document) -> Iterator[tuple[Record, Record]]:
     for task in document:
         for work in chain(*(task.get(key) or () for key in _WORK)):
             results = work.get("result") or () if isinstance(work, dict) else ()
-            yield from ((task.get("data") or {}, r) for r in results if is_span(r.get("value")))
+            yield from ((task.get("data") or {}, r) for r in results if _is_span(r.get("value")))
 
 
 def _span_names(document: Document, options: ReadOptions) -> Tool:
@@ -80,13 +80,13 @@ def _span_names(document: Document, options: ReadOptions) -> Tool:
     marks = [(data, mark) for data, mark in marks if mark["from_name"] == question][:200]
     target = marks[0][1].get("to_name", "text")
     usual = target if isinstance(marks[0][0].get(target), str) else "text"
-    field = text_field(((data, mark["value"]) for data, mark in marks), usual)
+    field = _text_field(((data, mark["value"]) for data, mark in marks), usual)
     return Tool("label-studio", question, target, field)
 
 
 def _spans(work: Record, question: str, text: Any, moved: Counter[str]) -> _Answers:
     values = (r.get("value") for r in work.get("result") or () if r.get("from_name") == question)
-    yield question, spans_in(text, filter(is_span, values), moved)
+    yield question, _spans_in(text, filter(_is_span, values), moved)
 
 
 def _on_moved(moved: Counter[str]) -> list[str]:
@@ -145,12 +145,7 @@ def read_table(table: RawTable, options: ReadOptions) -> Export | None:
     rest = {name: _unpacked(column) for name, column in table.columns.items() if name not in own}
     tasks = table[ids[0]]
     # The data columns stand beside the questions; only answers differ between annotators.
-    varying = [
-        name
-        for name in rest
-        if len(np.unique(tasks.codes + (table[name].codes.astype(np.int64) << 32)))
-        > len(tasks.distinct)
-    ]
+    varying = [n for n in rest if len(paired(tasks, table[n]).distinct) > len(tasks.distinct)]
     asked = {name: rest[name] for name in rest if _NO_CLASS not in rest[name].distinct.tolist()}
     likely = closed_questions({name: asked[name] for name in varying or rest if name in asked})
     if not likely and len(asked) < len(rest) and not options.get("question"):
@@ -191,3 +186,47 @@ def _unpacked(column: Column) -> Column:
         return _NO_CLASS if found is None else found
 
     return Column(objects(map(label, column.cells))) if column.cells.dtype == object else column
+
+
+def _is_span(value: Any) -> bool:
+    """Marks in audio, HTML and dialogues have other units, and say so with further keys."""
+    return (
+        isinstance(value, dict)
+        and "labels" in value
+        and all(type(value.get(end)) is int for end in ("start", "end"))
+        and {"channel", "startOffset"}.isdisjoint(value)
+    )
+
+
+def _text_field(marks: Iterable[tuple[Mapping[str, Any], Record]], usual: str) -> str:
+    """The field that most marks quote, given each with its task's data. An export does not say."""
+    quoting = Counter(
+        name
+        for data, mark in marks
+        for name, text in data.items()
+        if mark.get("text") and isinstance(text, str)
+        if text[mark["start"] : mark["end"]] == mark["text"]
+    )
+    return max([usual, *quoting], key=quoting.__getitem__)
+
+
+def _spans_in(text: Any, marks: Iterable[Record], moved: Counter[str]) -> tuple[Any, ...]:
+    """The marks as (start, end, type). One that misses the words it quotes moves to the nearest.
+
+    Some versions count an emoji as two characters, or a Windows line break as one.
+    """
+    spans = []
+    for mark in marks:
+        start, end, words = mark["start"], mark["end"], mark.get("text")
+        if isinstance(text, str) and words and words.strip() and text[start:end] != words:
+            pattern = r"(?:\s|\\n)+".join(map(re.escape, words.replace("\\n", " ").split()))
+            places = [match.span() for match in re.finditer(pattern, text)]
+            if not places:
+                raise InputError(
+                    f"A span of the type {listing(mark['labels'])} quotes {quoted(words)}, which "
+                    f"is not in the text {quoted(text)}. Export the tasks again, unedited."
+                )
+            start, end = min(places, key=lambda place: abs(place[0] - mark["start"]))
+            moved["span"] += not mark["start"] <= start < end <= mark["end"]
+        spans += [(start, end, name) for name in mark["labels"]]
+    return tuple(spans)

@@ -6,12 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.io.exports.common import (
-    NAMELESS,
-    Export,
-    Gathered,
-    only_spans,
-)
+from adjudge.io.exports.common import NAMELESS, Export, Gathered, only_spans
 from adjudge.io.records import Document
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.schema import Tool

@@ -32,9 +32,7 @@ def read_partial(loss: Loss, y: Any) -> PartialLabels | None:
             return None
         loss = over_classes(loss, options)
         codes = class_codes(loss, options)
-        return _Finite(
-            loss, loss.risks(np.eye(len(loss.classes)))[codes], counts, loss.embed(codes)
-        )
+        return _Finite(loss, loss.cost_matrix()[codes], counts, loss.embed(codes))
     if isinstance(loss, Chain):
         tags, lengths = flatten(y)
         several = any(issubclass(kind, AnyOf | Set) for kind in set(map(type, tags)))

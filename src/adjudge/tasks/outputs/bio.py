@@ -37,11 +37,11 @@ def opened(tokens: Tokens, loss: Any) -> Tokens:
     follows = np.zeros((int(tokens.lengths.sum()) + 1, kinds.max() + 1), bool)
     in_span = np.isin(kinds[:-1], kinds[:-1][opener >= 0])
     marks = np.flatnonzero(in_span[tokens.tags])
-    token, said = tokens.token[marks], tokens.tags[marks]
-    follows[token + 1, kinds[said]] = True
+    token, voted = tokens.token[marks], tokens.tags[marks]
+    follows[token + 1, kinds[voted]] = True
     follows[starts_of(tokens.lengths)] = False
-    stray, mended = (opener[said] >= 0) & ~follows[token, kinds[said]], tokens.tags.copy()
-    mended[marks[stray]] = opener[said[stray]]
+    stray, mended = (opener[voted] >= 0) & ~follows[token, kinds[voted]], tokens.tags.copy()
+    mended[marks[stray]] = opener[voted[stray]]
     return replace(tokens, tags=mended)
 
 

@@ -107,5 +107,5 @@ class Panel:
         for start, stop in pairwise([0, *cuts, len(self)]):
             cast = slice(vote_ends[start], vote_ends[stop])
             entries, votes = slice(entry_ends[cast.start], entry_ends[cast.stop]), self.votes
-            said = Outputs(votes.codes[entries], votes.values[entries], votes.lengths[cast])
-            yield Panel(said, self.voters[cast], self.sizes[start:stop], self.n_sources)
+            part = Outputs(votes.codes[entries], votes.values[entries], votes.lengths[cast])
+            yield Panel(part, self.voters[cast], self.sizes[start:stop], self.n_sources)

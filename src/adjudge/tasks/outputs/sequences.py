@@ -17,13 +17,7 @@ from adjudge.tasks.outputs import bio
 from adjudge.tasks.outputs.context import TagHMM, Tokens, fit_tag_hmm, kinds_of
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.reach import Reach
-from adjudge.tasks.outputs.space import (
-    Decider,
-    Decomposition,
-    gold_share,
-    pooled,
-    predict_parts,
-)
+from adjudge.tasks.outputs.space import Decider, Decomposition, gold_share, pooled, predict_parts
 from adjudge.votes import Table
 
 _CONTEXT_SHARE = 0.8  # of the belief, where the sources seem independent, as that model presumes

@@ -14,7 +14,7 @@ from adjudge.aggregate.arrays import Floats, largest
 from adjudge.aggregate.protocol import Predictor
 from adjudge.losses import F1, Hamming, PrecisionAtK
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import numbered, owners, rows_of, starts_of
+from adjudge.losses.batches import numbered, owners, positions, rows_of, starts_of
 from adjudge.losses.checks import check_cutoff
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.sizes import Sizes
@@ -46,7 +46,7 @@ class Named:
         # Every vote on an item is a vote on each of its rows, and "no" unless it says otherwise.
         row_item = np.append(item, np.arange(n))
         cast, sizes = rows_of(panel.sizes, row_item), panel.sizes[row_item]
-        seat = np.arange(len(votes)) - starts_of(panel.sizes)[panel.item]
+        seat = positions(panel.sizes)
         yes = np.zeros(len(cast), np.float32)
         yes[starts_of(sizes)[part[counted]] + seat[votes.owner[counted]]] = votes.values[counted]
         table = part_votes(
@@ -100,8 +100,7 @@ class Sets(Decomposition):
         right = self._right(named, truth)
         missed = truth.lengths - np.bincount(named.item, right, len(known))
         absent = self._n_absent(named)
-        places = np.arange(absent.sum()) - np.repeat(starts_of(absent), absent)
-        answers = np.append(right, places < np.repeat(missed, absent))
+        answers = np.append(right, positions(absent) < np.repeat(missed, absent))
         return named.table.take(self._rows(named)), answers.astype(np.intp)
 
     def decider(self, predictor: Predictor, known: Panel, truth: Outputs) -> Decider:

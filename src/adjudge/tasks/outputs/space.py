@@ -105,12 +105,12 @@ class Decomposition(ABC):
         predictor = fit_result.predictor
         if len(answers):
             untaught = learner.learn(Evidence(table.take(slice(0))), answers[:0]).predictor
-            predictor = Pooled(untaught, predictor, gold_share(n_items))
+            predictor = PooledPredictor(untaught, predictor, gold_share(n_items))
         if self.has_binary_parts and studied.hot.nnz:
             fading = _CONFUSION_ITEMS / (_CONFUSION_ITEMS + n_items)
             share = _CONFUSION_SHARE * self.independence[1] * fading
             tables = find_method("dawid-skene")(Evidence(studied)).learn(Evidence(table), answers)
-            predictor = Pooled(predictor, tables.predictor, share)
+            predictor = PooledPredictor(predictor, tables.predictor, share)
         return replace(fit_result, predictor=predictor)
 
     @cached_property
@@ -126,7 +126,7 @@ def gold_share(n_items: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
+class PooledPredictor:
     """Two models' log-odds averaged, with the given share for the second."""
 
     first: Predictor

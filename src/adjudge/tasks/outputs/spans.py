@@ -18,7 +18,7 @@ from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.protocol import FitResult, Predictor
 from adjudge.losses import Chain
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import owners, starts_of, totals
+from adjudge.losses.batches import owners, positions, starts_of, totals
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.sequences import SequenceDecider, Sequences
 from adjudge.tasks.outputs.space import Decider, Decomposition
@@ -43,7 +43,7 @@ def bio_names(types: Sequence[Any]) -> list[str]:
 def as_tags(spans: Outputs, starts: Ints, ends: Ints, lengths: Ints) -> Outputs:
     """Sequences of these lengths, in which the spans lie at these places. See `bio_names`."""
     sizes, tags = (ends - starts).clip(min=0), np.zeros(lengths.sum(), np.intp)
-    span, within = _places(sizes)
+    span, within = owners(sizes), positions(sizes)
     first = starts_of(lengths)[spans.owner] + starts
     tags[first[span] + within] = 1 + 2 * spans.codes[span] + (within > 0)
     return Outputs.plain(tags, lengths)
@@ -150,7 +150,7 @@ class SpanDecider:
             votes.codes[distinct], votes.values[distinct], np.bincount(item, minlength=len(panel))
         )
         # The tags of a span stand or fall together, so it is about as likely as its weakest one.
-        (span, within), inside = _places(after - first), 2 + 2 * spans.codes
+        span, within, inside = owners(after - first), positions(after - first), 2 + 2 * spans.codes
         piece, chance = first[span] + within, 1 - belief[after, inside].astype(float)
         np.minimum.at(chance, span, belief[piece, inside[span] - (within == 0)])
 
@@ -169,9 +169,3 @@ class SpanDecider:
 def _tagged(known: Panel, truth: Outputs) -> tuple[Panel, Outputs]:
     pieces = Pieces.of(known)
     return pieces.votes(known), pieces.tags(truth, np.arange(len(known)))
-
-
-def _places(sizes: Ints) -> tuple[Ints, Ints]:
-    """For runs of these sizes, the run of each entry and its place in it."""
-    run = owners(sizes)
-    return run, np.arange(len(run)) - starts_of(sizes)[run]

@@ -79,7 +79,7 @@ class WholeOutputs(Decomposition):
             return (mean @ each.reshape(len(each), -1)).reshape(-1, *each.shape[1:])
         by_item = zip(split(weights, sizes), split(objects(each), sizes), strict=True)
         try:
-            return [np.tensordot(own, np.stack(list(said)), 1) for own, said in by_item]
+            return [np.tensordot(own, np.stack(list(embedded)), 1) for own, embedded in by_item]
         except ValueError as error:
             raise InputError("The votes on one item differ in size. Give them one size.") from error
 

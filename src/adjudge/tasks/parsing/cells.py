@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Ints
-from adjudge.losses.batches import owners, starts_of
+from adjudge.losses.batches import positions
 from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.text import Scores, only_separator, read_text
@@ -88,16 +88,16 @@ class CellParser:
         cells = [cell for cell, keep in zip(cells, kept, strict=True) if keep]
         if self.kind is Kind.OTHER:
             return _things(cells, which, textual)
-        if mark and (said := self._split(cells, mark, which)):
-            return said
+        if mark and (found := self._split(cells, mark, which)):
+            return found
         parsed = self.parsed(cells)
         if (matrix := self._as_matrix(cells, parsed)) is not None:
-            said = self.matrix(matrix)
-            return replace(said, which=np.append(said.which, -1)[which])
+            found = self.matrix(matrix)
+            return replace(found, which=np.append(found.which, -1)[which])
         lengths = np.fromiter(map(len, parsed), np.intp, len(parsed))
         if self.kind is not Kind.SET and any(isinstance(cell, frozenset) for cell in parsed):
             raise InputError(f"A set has no order, so it is no {self.kind.value}. Give a list.")
-        values = _places(lengths) if self.kind is Kind.RANKING else np.ones(lengths.sum())
+        values = self._plain_values(lengths)
         scored = np.array([isinstance(cell, Scores) for cell in parsed], bool)
         if scored.any():
             pairs = chain.from_iterable(cell for cell in parsed if isinstance(cell, Scores))
@@ -165,6 +165,9 @@ class CellParser:
             for cell, done in zip(cells, parsed, strict=True)
         ]
 
+    def _plain_values(self, lengths: Ints) -> NDArray[Any]:
+        return positions(lengths) * 1.0 if self.kind is Kind.RANKING else np.ones(lengths.sum())
+
     def _split(self, cells: list[str], mark: str, which: Ints) -> ParsedCells | None:
         """All the cells in one split, many times faster than each alone. None for numbers."""
         cells = [cell if mark in cell or read_text(cell, self.kind) else "" for cell in cells]
@@ -173,8 +176,7 @@ class CellParser:
         if all(as_number(word) is not None or word == "nan" for word in words.distinct):
             return None
         lengths = np.array([cell.count(mark) + 1 for cell in cells], np.intp)
-        values = np.ones(len(words)) if self.kind is Kind.SET else _places(lengths)
-        outputs = Outputs(words.codes.astype(np.intp), values, lengths)
+        outputs = Outputs(words.codes.astype(np.intp), self._plain_values(lengths), lengths)
         return ParsedCells(outputs.keeping(outputs.codes >= 0), as_values(words.distinct), which)
 
     def _as_matrix(self, cells: list[Any], parsed: list[Any]) -> NDArray[Any] | None:
@@ -192,10 +194,6 @@ class CellParser:
             return None
         listed = width == 2 and isinstance(parsed[0][0], str) and (matrix.sum(axis=1) == 1).all()
         return None if self.kind is Kind.SET and listed else matrix
-
-
-def _places(lengths: Ints) -> NDArray[Any]:
-    return np.arange(lengths.sum(), dtype=float) - starts_of(lengths)[owners(lengths)]
 
 
 def _freeze(cell: Any) -> Any:

@@ -53,17 +53,17 @@ def assembled(keys: Ints, outputs: Outputs, kind: Kind) -> tuple[Ints, Outputs]:
 
 
 def as_panel(
-    raw: RawVotes, parsed: ParsedCells, said: Outputs, kind: Kind, names: list[Any]
+    raw: RawVotes, parsed: ParsedCells, coded: Outputs, kind: Kind, names: list[Any]
 ) -> Panel:
     """The votes by item and source. A vote may be repeated, but not contradicted."""
     assert raw.rows is not None and raw.voters is not None
     n, m, which = len(raw.items), len(raw.sources), parsed.which
-    cells = np.flatnonzero(says_something(said, kind)[which])
+    cells = np.flatnonzero(says_something(coded, kind)[which])
     keys = raw.rows[cells].astype(np.intp) * m + raw.voters[cells]
     order = np.argsort(keys, kind="stable")
     keys, which = keys[order], which[cells[order]]
     fresh = (np.diff(keys, prepend=-1) > 0) | (np.diff(which, prepend=-1) != 0)
-    kept, votes = assembled(keys[fresh], said.take(which[fresh]), kind)
+    kept, votes = assembled(keys[fresh], coded.take(which[fresh]), kind)
     rows, voters = np.divmod(keys[fresh][kept], max(m, 1))
     if (again := (np.diff(rows) == 0) & (np.diff(voters) == 0)).any():
         at = again.argmax()
@@ -185,12 +185,10 @@ def check_truth(known: Panel, truth: Outputs, items: NDArray[Any], form: Form) -
 
 def check_texts(found: RawInput, given: Sequence[Any]) -> None:
     """Tools number their items afresh in each project, so gold's ids may stand for other texts."""
-    if not (given := [part for part in given if not isinstance(part, str)]):
+    if not given or (texts := found.votes.details.get("text")) is None:
         return
-    texts = found.votes.details.get("text")
     for table, gold in zip(given, found.gold[-len(given) :], strict=True):
-        has_texts = isinstance(table, RawTable) and "text" in table.columns and texts is not None
-        if not has_texts or texts is None or gold.ids is None:
+        if not isinstance(table, RawTable) or "text" not in table.columns or gold.ids is None:
             continue
         rows = find_ids(gold.ids.cells, found.votes.items)
         for row, text in zip(rows.tolist(), as_values(table["text"].cells), strict=True):

@@ -35,23 +35,23 @@ _MARKS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 class OutputFormat(AnswerFormat):
     """An output may fill one cell, a column for each label, or a row for each label or token."""
 
-    reader: CellParser
+    parser: CellParser
     label_names = _LABEL
     gold_names = _GOLD
     spans_rows = True
 
     @property
     def item_names(self) -> tuple[str, ...]:  # type: ignore[override]
-        return SENTENCE if self.reader.kind is Kind.SEQUENCE else ()
+        return SENTENCE if self.parser.kind is Kind.SEQUENCE else ()
 
     @property
     def opening(self) -> OpenOptions:  # type: ignore[override]
-        kind = self.reader.kind
+        kind = self.parser.kind
         return {"tags": kind in (Kind.SEQUENCE, Kind.SPANS), "spans": kind is Kind.SPANS}
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
-        reader = self.reader
-        words = [cell] if reader.kind is Kind.OTHER else reader.parsed([reader.freeze(cell)])[0]
+        parser = self.parser
+        words = [cell] if parser.kind is Kind.OTHER else parser.parsed([parser.freeze(cell)])[0]
         words = [pair[0] for pair in words] if isinstance(words, Scores) else words
         return (class_key(word) for word in words if isinstance(word, Hashable))
 
@@ -61,7 +61,7 @@ class OutputFormat(AnswerFormat):
         return objects(as_array(gold)) if isinstance(gold, np.ndarray) and gold.ndim > 1 else gold
 
     def qualifier(self, table: RawTable, free: list[Any]) -> Any:
-        kind = self.reader.kind
+        kind = self.parser.kind
         if kind is Kind.SET:
             named = table.named((*_VALUE, *names.LABEL))
             values = [name for name in named if name in free and _are_marks(table[name])]
@@ -72,11 +72,11 @@ class OutputFormat(AnswerFormat):
 
     def parts(self, table: RawTable, free: list[Any]) -> list[Any]:
         """The columns that each stand for a label, and hold its mark or its rank."""
-        if self.reader.kind not in (Kind.SET, Kind.RANKING):
+        if self.parser.kind not in (Kind.SET, Kind.RANKING):
             return []
-        if listed := class_keys(self.reader.listed or ()):
+        if listed := class_keys(self.parser.listed or ()):
             return [name for name in free if class_key(name) in listed]
-        most = 1 if self.reader.kind is Kind.SET else len(free)
+        most = 1 if self.parser.kind is Kind.SET else len(free)
 
         def is_numeric(name: Any) -> bool:
             keys = class_keys(as_values(table[name].sample().distinct))
@@ -89,11 +89,11 @@ class OutputFormat(AnswerFormat):
         if schema.parts:
             columns[label] = _gathered(table, schema.parts)
         for name in (*schema.voting, *([] if schema.gold is None else [schema.gold])):
-            columns[name] = self.reader.frozen(columns[name])
+            columns[name] = self.parser.frozen(columns[name])
         table = replace(table, columns=columns)
-        if self.reader.kind is Kind.SPANS and "text" in schema.item:
+        if self.parser.kind is Kind.SPANS and "text" in schema.item:
             schema = replace(schema, details=(*schema.details, "text"))
-        if self.reader.kind is Kind.SEQUENCE:
+        if self.parser.kind is Kind.SEQUENCE:
             is_tokens = len(table) and all(self._is_single(table[name]) for name in schema.voting)
             # Without a column of ids, each row is an item of its own, unless it has a position.
             if is_tokens and (schema.item or schema.qualifier is not None or table.textual):
@@ -109,10 +109,10 @@ class OutputFormat(AnswerFormat):
 
     def _is_single(self, column: Column) -> bool:
         """Whether each cell holds one label."""
-        cells = as_values(self.reader.frozen(column.sample()).distinct)
+        cells = as_values(self.parser.frozen(column.sample()).distinct)
         return not any(
             isinstance(cell, tuple | frozenset)
-            or (isinstance(cell, str) and len(self.reader.parsed([cell])[0]) > 1)
+            or (isinstance(cell, str) and len(self.parser.parsed([cell])[0]) > 1)
             for cell in cells
         )
 

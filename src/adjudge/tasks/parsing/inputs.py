@@ -109,18 +109,18 @@ def load_outputs(
         request = replace(request, form=OutputFormat(parser))
     found, parsed = _read(content, request, parser, sources)
     if parser.kind is Kind.SPANS:
-        checks.check_texts(found, request.gold)
+        checks.check_texts(found, request.given_gold)
     raw = found.votes if own_gold else replace(found.votes, answers=())
     drop = options.get("unlisted") == "abstain"
     vocabulary = Vocabulary(
         parser, parsed, textual=raw.textual, drop_unlisted=drop, is_open=new_labels
     )
-    said = vocabulary.encode(parsed, "the labels" if single else "the votes")
+    coded = vocabulary.encode(parsed, "the labels" if single else "the votes")
     if not vocabulary.n_voted and not single and parser.kind is not Kind.SPANS:
         raise InputError(f"No source names any label. Give votes, as {parser.kind.value}s.")
     if parser.kind is Kind.SET and not parser.listed:
         _refuse_twins(raw, parsed, vocabulary.names)
-    panel = checks.as_panel(raw, parsed, said, parser.kind, vocabulary.names)
+    panel = checks.as_panel(raw, parsed, coded, parser.kind, vocabulary.names)
     parts, notes = gold_parts(raw, found.gold)
     notes += [f"Read known answers from {p.origin}." for p in parts if p in raw.answers]
     if vocabulary.left_out:
@@ -135,7 +135,7 @@ def load_outputs(
     for_gold = replace(parser, by_column=not numbered)
     located = [_located(part, raw, for_gold, vocabulary, notes) for part in parts]
     names = [name.value if isinstance(name, Thing) else name for name in vocabulary.names]
-    first_rank = int(parser.kind is Kind.RANKING and np.fmin.reduce(said.values, initial=2) == 1)
+    first_rank = int(parser.kind is Kind.RANKING and np.fmin.reduce(coded.values, initial=2) == 1)
     form = Form(parser.kind, names, vocabulary.n_voted if parsed.by_column else None, first_rank)
     known, truth = _merged(located, raw.items, panel, form)
     outline, vocabulary.is_final = RawVotes(raw.items, raw.sources, (), textual=True), True
@@ -271,12 +271,12 @@ def _located(
 ) -> tuple[RawGold, Outputs]:
     """The answers by row, and the output of each."""
     parsed = parser.column(parser.frozen(answers.labels), textual=raw.textual)
-    said = vocabulary.encode(parsed, answers.origin, is_gold=True)
-    which = np.where(checks.says_something(said, parser.kind)[parsed.which], parsed.which, -1)
-    labels = CodedColumn(which, np.arange(len(said)))
+    coded = vocabulary.encode(parsed, answers.origin, is_gold=True)
+    which = np.where(checks.says_something(coded, parser.kind)[parsed.which], parsed.which, -1)
+    labels = CodedColumn(which, np.arange(len(coded)))
     found, remarks = locate(replace(answers, labels=labels), raw.items)
     notes += remarks
-    may_be_empty = parser.kind is Kind.SET and said.lengths.all() and answers.ids is not None
+    may_be_empty = parser.kind is Kind.SET and coded.lengths.all() and answers.ids is not None
     if may_be_empty and 0 < (n_blank := int(np.count_nonzero(which < 0))) < len(which):
         notes.append(
             f"Left out {counted(n_blank, 'blank answer')} in {answers.origin}. For an item "
@@ -284,7 +284,7 @@ def _located(
         )
     assert found.rows is not None
     found = found.take(np.argsort(found.rows, kind="stable"))
-    outputs = said.take(found.labels.cells.astype(np.intp))
+    outputs = coded.take(found.labels.cells.astype(np.intp))
     kept, outputs = checks.assembled(np.asarray(found.rows), outputs, parser.kind)
     return found.take(kept), outputs
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.losses.batches import starts_of
+from adjudge.losses.batches import positions
 from adjudge.tasks.outputs.panel import Outputs
 from adjudge.tasks.outputs.spans import unpacked
 from adjudge.tasks.parsing.kinds import Kind
@@ -39,7 +39,7 @@ class Form:
         ranking = self.kind is Kind.RANKING
         matrix = np.full((len(outputs), len(self.names)), -1 if ranking else 0)
         outputs = self._ordered(outputs)
-        places = np.arange(len(outputs.codes)) - starts_of(outputs.lengths)[outputs.owner]
+        places = positions(outputs.lengths)
         matrix[outputs.owner, outputs.codes] = places + self.first_rank if ranking else 1
         return matrix
 

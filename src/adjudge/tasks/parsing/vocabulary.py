@@ -27,15 +27,15 @@ class Vocabulary:
 
     def __init__(
         self,
-        reader: CellParser,
+        parser: CellParser,
         votes: ParsedCells,
         *,
         textual: bool,
         drop_unlisted: bool,
         is_open: bool,
     ) -> None:
-        self.reader, self.kind, self.drop_unlisted = reader, reader.kind, drop_unlisted
-        self.names = list(reader.listed or self._found(votes, textual))
+        self.parser, self.kind, self.drop_unlisted = parser, parser.kind, drop_unlisted
+        self.names = list(parser.listed or self._found(votes, textual))
         self.n_voted, self.is_open = len(self.names), is_open
         self.left_out: list[Any] = []
         self.is_final = False
@@ -43,10 +43,10 @@ class Vocabulary:
         self._codes = {self._key(name): code for code, name in enumerate(self.names)}
         self._exact = {name: code for code, name in enumerate(self.names)}
 
-    def encode(self, said: ParsedCells, origin: str, *, is_gold: bool = False) -> Outputs:
+    def encode(self, cells: ParsedCells, origin: str, *, is_gold: bool = False) -> Outputs:
         """The outputs in these codes. Only a sequence keeps entries that say nothing."""
-        words, listed = said.words, self.reader.listed
-        if said.by_column and listed:
+        words, listed = cells.words, self.parser.listed
+        if cells.by_column and listed:
             if len(words) != len(listed):
                 raise InputError(
                     f"There are {len(words)} numbers for each item in {origin}, but `classes` "
@@ -62,7 +62,7 @@ class Vocabulary:
                 f"{listing(self.names[: self.n_voted])}. Use the same labels in both, or list "
                 "them all in `classes`."
             )
-        outputs = replace(said.outputs, codes=lookup[said.outputs.codes])
+        outputs = replace(cells.outputs, codes=lookup[cells.outputs.codes])
         if self.kind is Kind.SEQUENCE:
             return outputs
         absent = outputs.values == 0 if self.kind is Kind.SET else np.False_
@@ -71,19 +71,18 @@ class Vocabulary:
     def _code(self, word: Any, origin: str, is_gold: bool) -> int:
         if (code := self._exact.get(word, self._codes.get(self._key(word)))) is not None:
             return code
-        is_failure = class_key(word) in (SPECIAL if self.reader.listed else FAILURES)
-        if self.reader.is_silent(word) or ((self.drop_unlisted or is_failure) and not is_gold):
+        is_failure = class_key(word) in (SPECIAL if self.parser.listed else FAILURES)
+        if self.parser.is_silent(word) or ((self.drop_unlisted or is_failure) and not is_gold):
             self.left_out.append(word)
             return -1
-        if (listed := self.reader.listed) and not self.is_open:
+        if (listed := self.parser.listed) and not self.is_open:
             numbered = isinstance(word, int) and all(isinstance(name, str) for name in listed)
             if numbered and 0 <= word < len(listed):
                 return word
+            hint = "" if is_gold else " To drop such votes, set `unlisted` to 'abstain'."
             raise InputError(
                 f"There is the label {quoted(word)} in {origin}, but the classes are "
-                f"{listing(listed, 10)}. Correct it, or label with it among the `classes`."
-                + " To drop such votes, set `unlisted` to 'abstain'."
-                * (not is_gold)
+                f"{listing(listed, 10)}. Correct it, or label with it among the `classes`.{hint}"
             )
         if self.is_final:
             raise InputError(f"{quoted(word)} is none of the labels {listing(self.names, 10)}.")
@@ -95,7 +94,7 @@ class Vocabulary:
         """Ranked things are ids, which are never folded. Tags are only where they are listed."""
         if self.kind is Kind.OTHER:
             return word
-        is_folded = self.kind is Kind.SET or (self.kind is Kind.SEQUENCE and self.reader.listed)
+        is_folded = self.kind is Kind.SET or (self.kind is Kind.SEQUENCE and self.parser.listed)
         return class_key(word) if is_folded else id_text(word)
 
     def _found(self, votes: ParsedCells, textual: bool) -> list[Any]:
@@ -112,7 +111,7 @@ class Vocabulary:
                     f"{quoted(word)} is free text, not a label. Name the columns of votes with "
                     "`sources` or `label`."
                 )
-            if not self.reader.is_silent(word) and class_key(word) not in FAILURES:
+            if not self.parser.is_silent(word) and class_key(word) not in FAILURES:
                 spellings.setdefault(
                     self._key(word), word.strip() if isinstance(word, str) else word
                 )

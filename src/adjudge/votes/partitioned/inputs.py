@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 from adjudge.errors import InputError
 from adjudge.votes.align import align
 from adjudge.votes.codebook import Codebook
-from adjudge.votes.column import (
-    objects,
-    typed,
-)
+from adjudge.votes.column import objects, typed
 from adjudge.votes.encode import LeftOut, encode
 from adjudge.votes.gold import RawGold
+from adjudge.votes.ids import find_ids
 from adjudge.votes.inputs import ReadRequest, raw_gold
 from adjudge.votes.items import ItemJoin, shown_columns
 from adjudge.votes.matching import encode_gold
@@ -88,7 +86,7 @@ def read_partitions(
     """As `load_votes`. Without gold, a column of it is still no source, but it is not read."""
     with grouped(table, read_and_sample(table, request.options), request) as groups:
         sample, schema, options = groups.schema_sample, groups.schema, groups.request.options
-        given = [_given(p, sample, schema, request) for p in request.gold if not isinstance(p, str)]
+        given = [_given(part, sample, schema, request) for part in request.given_gold]
         reader, totals = _reader(groups, request, with_gold)
         raw_parts = groups.parts.then(reader).keep("Counting", totals.add)
     del groups  # with it goes the room that the first reading takes on disk
@@ -120,17 +118,11 @@ def read_partitions(
     )
 
 
-def _own_details(schema: Schema, sample: RawTable) -> list[str]:
-    joint = schema.item if len(schema.item) > 1 else ()
-    wanted = dict.fromkeys((*joint, *schema.details))
-    return [str(name) for name in wanted if name != sample.file_column]
-
-
 def _reader(
     groups: Grouped, request: ReadRequest, with_gold: bool
 ) -> tuple[PartitionReader, PartitionTotals]:
     schema, options = groups.schema, groups.request.options
-    details, items = _own_details(schema, groups.schema_sample), options.get("items")
+    details, items = list(map(str, schema.metadata(groups.schema_sample))), options.get("items")
     join = None if items is None else ItemJoin.of(items, schema.item, details)
     name = request.gold_column
     if name is not None and schema.gold is None and (join is None or name not in join.added):
@@ -153,7 +145,7 @@ def _whole(
 ) -> RawVotes:
     """What is known of the whole table: all but its votes, and the values of its details."""
     schema, names = reader.schema, totals.details
-    varying = [name for name in _own_details(schema, sample) if name not in names]
+    varying = [name for name in map(str, schema.metadata(sample)) if name not in names]
     notes = [*sample.notes, *blank_rows_notes(totals.n_blank_rows), *schema.notes]
     notes += varying_notes(varying)
     if reader.items is not None:
@@ -226,8 +218,10 @@ class _Encoder:
         if raw is None or not len(raw.items):
             empty = replace(outline, items=np.empty(0, np.int8))
             return empty, _Encoded.nothing(outline)
-        if raw.rows is not None:
-            raw = raw.against(outline.sources)
+        if raw.voters is not None:
+            if ((places := find_ids(raw.sources, outline.sources)) < 0).any():
+                raise changed()
+            raw = replace(raw, sources=outline.sources, voters=places[raw.voters])
         elif self.is_long:  # as the whole would be, since an item elsewhere has several rows
             raw = raw.long()
         table, left_out = encode(raw, self.codebook, self.options)

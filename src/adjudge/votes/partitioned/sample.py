@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.votes import names
-from adjudge.votes.column import CodedColumn, Column, as_values, code_type, first_rows
+from adjudge.votes.column import CodedColumn, Column, as_values, code_type, first_rows, spread_rows
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.partitioned.parts import PartitionedTable, Parts
 from adjudge.votes.raw_table import RawTable
@@ -88,8 +88,7 @@ def _sampled(
 ) -> tuple[RawTable, tuple[int, RawTable, NDArray[np.bool_]]]:
     """The part, with its size, its sample, and which of those rows are not just for a value."""
     table = _compact(table)
-    # Steps of the golden ratio, since tables often go round their sources or classes.
-    spread = (np.arange(min(quota, len(table))) * (5**0.5 - 1) / 2 % 1 * len(table)).astype(np.intp)
+    spread = spread_rows(len(table), min(quota, len(table)))
     wanted = [spread, np.arange(min(len(table), 0 if number else _HEAD_ROWS))]
     for name, ids in first_ids.items():
         wanted.append(_rows_holding(table[name], ids)[: max(quota, _FIRST_ITEMS)])
