@@ -86,6 +86,21 @@ def test_poor_labels_end_at_the_size_of_the_audit_and_can_go_on(mail, start):
     assert len(gold()) == 90 == (pd.read_csv("out.csv")["origin"] == "gold").sum()
 
 
+def test_an_answer_that_comes_during_the_writing_reaches_the_labels(mail, start, monkeypatch):
+    truth = mail()
+    session = start(learn=0)
+    row, write = session.view("late").question.row, session.job.write
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            session.job, "write", lambda a: session.answer("late", row, truth[row]) or write(a)
+        )
+        session.finish()
+        session.refresh()
+    assert not session.outcome
+    session.refresh()
+    assert session.outcome and pd.read_csv("out.csv")["origin"][row] == "gold"
+
+
 def test_a_table_can_be_answered_to_its_last_item(mail, start):
     truth = mail(12)
     session = start()
@@ -239,22 +254,24 @@ def test_a_careless_reviewer_cannot_break_the_bounds(sim, start):
 
 def systems(sim, rates, n=400):
     passed = np.concatenate([sim.rng.random(n) < rate for rate in rates]) * 1
+    prompts = np.arange(len(passed)) % n
     words = np.array(["fail", "pass"])
     table = {"item": range(len(passed)), "system": np.repeat(list("xyz")[: len(rates)], n)}
     table |= {f"judge{j}": words[v] for j, v in enumerate(sim.votes(passed, [0.85, 0.8]).T)}
-    pd.DataFrame(table).to_csv("votes.csv", index=False)
+    pd.DataFrame(table | {"prompt": prompts}).to_csv("votes.csv", index=False)
     return words[passed].astype(object)
 
 
-def test_a_comparison_goes_on_until_it_is_settled(sim, start):
+@pytest.mark.parametrize("paired", [{}, {"paired_on": "prompt"}])
+def test_a_comparison_goes_on_until_it_is_settled(sim, start, paired):
     truth = systems(sim, [0.85, 0.55, 0.1])
     truth[::40] = CANNOT_TELL
-    session = start(by=["system"])
+    session = start(by=["system"], **paired)
     assert session.job.choices.names == ("fail", "pass")
     answer(session, truth, 20)
-    session = start(by=["system"])
+    session = start(by=["system"], **paired)
     to_the_end(session, truth)
-    board = adjudge.evaluate("votes.csv", "gold.csv", by="system")
+    board = adjudge.evaluate("votes.csv", "gold.csv", by="system", **paired)
     assert (
         session.outcome[0] == str(board.verdict) == "With 95% confidence, 'x' is the best of the 3."
     )
@@ -270,6 +287,8 @@ def test_a_comparison_goes_on_until_it_is_settled(sim, start):
         ([10, 55.5, 90], {"by": "x", "scale": (0, 100)}, (), "72.5", "good"),
         (["a", "b", "tie"], {"versus": ("x", "y")}, ("a", "tie", "b"), "tie", "c"),
         ([1, 2, 3], {"loss": "absolute", "classes": list("1234")}, tuple("1234"), "4", "5"),
+        ([10, 55.5, 90], {"loss": "absolute", "scale": (0, 100)}, (), "72.5", "101"),
+        (["Paris", "paris.", "Lyon"], {"classes": "open"}, (), "Paris, France", "$ERROR$"),
         (["a; b", "b", "c"], {"loss": "f1"}, tuple("abc"), "[]", "a; d"),
         (["a > b > c", "b > a > c", "c > b > a"], {"loss": "kendall"}, (), "c > a > b", "a > d"),
         (["O O", "B-X O", "B-X I-X"], {"loss": "chain"}, (), "O B-X", "O"),
@@ -291,6 +310,7 @@ def test_each_kind_of_answer_is_checked_and_read_back(sim, start, votes, flags, 
     answer(session, [CANNOT_TELL] * 60)
     session.finish()
     session.refresh()
+    assert session.view("a").progress.sentences[0] == session.outcome[0]
     before, session = session.outcome, start(**flags)
     session.finish()
     session.refresh()

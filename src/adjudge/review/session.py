@@ -183,8 +183,11 @@ class Session:
             counted = self._compute(final=True)
             if self._is_ending or (self._n_left() <= 0 and counted == self._answers):
                 self._is_ending = True
-                self.outcome = self.job.write(counted)
-                self._on_written(self.outcome)
+                outcome = self.job.write(counted)
+                with self._lock:  # an answer that came meanwhile has them written again
+                    if self._is_ending and counted == self._answers:
+                        self.outcome = outcome
+                        self._on_written(outcome)
 
     def _compute(self, *, final: bool) -> list[Answer]:
         with self._lock:
