@@ -132,3 +132,14 @@ def test_a_stratum_without_answers_counts_at_its_worst():
     known = np.nansum(answers)
     found = sample.interval(np.arange(N), np.ones(N), 0.05)
     assert found == pytest.approx((known, known + N_PROMPTS))
+
+
+@pytest.mark.parametrize("size", [600, 720, 900])
+def test_one_more_item_does_not_push_a_narrow_interval_past_five_percent(size):
+    rng, rows = np.random.default_rng(0), np.arange(size)
+    control = Control(rng.random(size), np.ones((size, 1)))
+    for found in range(3):
+        answers = np.where(rows < 120, rows < found, np.nan)
+        sample = AuditSample(AuditDesign(rng.random(size)), answers, rows < 0, two_valued=True)
+        ours = sample.guarded_interval(rows, np.ones(size), 0.05, control)
+        assert np.ptp(ours) <= 1.05 * np.ptp(sample.interval(rows, np.ones(size), 0.05))

@@ -8,13 +8,14 @@ Raj, 1956), on which `betting` bets. Nothing is assumed of the answers but that 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from adjudge.audit.betting import Estimates, anytime_upper_bound, before_each, betting_upper_bound
-from adjudge.audit.exact import hypergeom_upper_bound
+from adjudge.audit.exact import hypergeom_lower_bound, hypergeom_upper_bound
 from adjudge.losses.base import Floats
 
 Codes = NDArray[np.intp]
@@ -24,7 +25,7 @@ CONTROL_SLOPES = np.array([0, 0.4, 0.7, 1])
 PRIOR_ROWS = 4.0  # answers' worth of trust in the first guess
 REFIT_GROWTH = 1.4
 RUN_OUT_RISK = 0.15  # the chance that a stratum runs out before the planned number of draws
-CONTROL_SHARE = 0.14  # taking this much of a 5% risk widens an exact interval by under 5%
+CONTROL_SHARES = (0.1, 0.05, 0.02)  # of alpha; losing the first widens an interval by 2 to 3%
 LEAST_FOR_CONTROL = 120
 
 
@@ -142,7 +143,7 @@ class AuditSample:
     def guarded_interval(
         self, rows: Codes, weights: Floats, alpha: float, control: Control
     ) -> tuple[float, float]:
-        """An interval at most 5% wider than that of a uniform sample's answers alone.
+        """An interval at most 5% wider than the exact one from a uniform sample's answers alone.
 
         The answers alone keep most of `alpha`, whatever the predictions are worth. The control
         gets the rest, where the sample is large enough for that to pay.
@@ -154,8 +155,14 @@ class AuditSample:
         n_audit = np.sum(~np.isnan(self.answers[rows]) & ~self.chosen[rows])
         if not LEAST_FOR_CONTROL <= n_audit <= self._copies(rows).sum() / 5:
             return self.interval(rows, weights, alpha)
-        plain = self.interval(rows, weights, (1 - CONTROL_SHARE) * alpha)
-        helped = self.interval(rows, weights, CONTROL_SHARE * alpha, control)
+        unseen = int(self._copies(rows)[np.isnan(self.answers[rows])].sum())
+        share = (
+            _share_to_spare(int(n_audit), unseen, alpha) if self.two_valued else CONTROL_SHARES[0]
+        )
+        if not share:
+            return self.interval(rows, weights, alpha)
+        plain = self.interval(rows, weights, (1 - share) * alpha)
+        helped = self.interval(rows, weights, share * alpha, control)
         low, high = max(plain[0], helped[0]), min(plain[1], helped[1])
         return (low, high) if low <= high else plain
 
@@ -380,6 +387,25 @@ class _Draws:
         slopes = CONTROL_SLOPES if controlled else np.zeros(1)
         mix, left = np.c_[1 - slopes, slopes], copies.sum() - np.arange(n)
         return Estimates(mix @ values / left, mix @ worst / left, self.horizon)
+
+
+@lru_cache(maxsize=1024)
+def _share_to_spare(n: int, unseen: int, alpha: float) -> float:
+    """The share of `alpha` that widens no exact interval by over 5%, whatever the audit finds.
+
+    Limits are whole numbers, so one more item can be too much for the narrow ones of low counts.
+    """
+
+    def width(found: int, risk: float) -> int:
+        counts = found, n, unseen, risk / 2
+        return hypergeom_upper_bound(*counts) - hypergeom_lower_bound(*counts)
+
+    for share in CONTROL_SHARES:
+        if all(
+            width(found, (1 - share) * alpha) <= 1.05 * width(found, alpha) for found in range(30)
+        ):
+            return share
+    return 0.0
 
 
 def _strata_worth_taking(sizes: Codes, counts: Codes) -> tuple[Mask, int]:
