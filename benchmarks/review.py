@@ -21,7 +21,7 @@ import pandas as pd
 import adjudge
 from adjudge.cli.review import job_for
 from adjudge.review.gold_file import GoldFile
-from adjudge.review.job import Outputs
+from adjudge.review.job import Destinations
 from adjudge.review.session import Session
 from adjudge.votes.gold import CANNOT_TELL
 
@@ -81,7 +81,7 @@ def coverage(n=1_000, n_runs=60, confidence=0.8, max_error=0.15):
     for seed in range(n_runs):
         options = {"confidence": confidence, "max_error": max_error, "seed": seed}
         Path("gold.csv").unlink(missing_ok=True)
-        outputs = Outputs(Path("labels.csv"), Path("report.html"))
+        outputs = Destinations(Path("labels.csv"), Path("report.html"))
         with closing(GoldFile(Path("gold.csv"))) as file:
             session = Session(job_for(Path("votes.csv"), dict(options), outputs, None, []), file)
             while not session.outcome:

@@ -475,7 +475,7 @@ def test_archives_that_are_other_damaged_or_too_large(read_archive, monkeypatch)
     data = eval_archive(INSPECT["samples"], method=zipfile.ZIP_STORED)
     with pytest.raises(InputError, match=r"1_epoch_2\.json in run\.eval is damaged"):
         read_archive(data.replace(b"Reply 2", b"Reply 3"))
-    monkeypatch.setattr(exports.inspect_ai, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr("adjudge.io.files.MAX_UNPACKED_BYTES", 100)
     with pytest.raises(InputError, match="over 100 bytes"):
         read_archive(data)
 

@@ -7,7 +7,7 @@ import pytest
 
 from adjudge.cli.review import job_for
 from adjudge.review.gold_file import GoldFile
-from adjudge.review.job import Outputs
+from adjudge.review.job import Destinations
 from adjudge.review.session import Session
 
 CLASSES = np.array(["ham", "spam", "virus"])
@@ -44,7 +44,7 @@ def start():
         def open_review(audit=None, **flags):
             stack.close()
             file = stack.enter_context(closing(GoldFile(Path("gold.csv"))))
-            outputs = Outputs(Path("out.csv"), Path("report.html"))
+            outputs = Destinations(Path("out.csv"), Path("report.html"))
             flags["gold"] = "gold.csv" if file.earlier else None
             return Session(
                 job_for(Path("votes.csv"), flags, outputs, audit, file.passed_over), file

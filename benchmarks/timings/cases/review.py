@@ -8,7 +8,7 @@ from inputs import panel
 
 from adjudge.cli.review import job_for
 from adjudge.review.gold_file import GoldFile
-from adjudge.review.job import Outputs
+from adjudge.review.job import Destinations
 from adjudge.review.session import Session
 
 
@@ -18,7 +18,7 @@ from adjudge.review.session import Session
 def reviews(n):
     made = panel(n)
     made.wide.to_csv("votes.csv", index=False)
-    truth, outputs = made.names[made.truth], Outputs(Path("labels.csv"), Path("report.html"))
+    truth, outputs = made.names[made.truth], Destinations(Path("labels.csv"), Path("report.html"))
 
     def job():
         Path("gold.csv").unlink(missing_ok=True)

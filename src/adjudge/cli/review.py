@@ -11,7 +11,7 @@ from adjudge.cli.label import as_request
 from adjudge.errors import InputError
 
 if TYPE_CHECKING:
-    from adjudge.review.job import Job, Outputs
+    from adjudge.review.job import Destinations, Job
 
 _FOR_LABELS = ("loss", "features", "equivalent", "max_error", "learn")
 _FOR_SYSTEMS = (
@@ -77,7 +77,7 @@ def command(
     from adjudge.diagnostics.reporting import check_report_destination
     from adjudge.io import check_table_destination
     from adjudge.review.gold_file import GoldFile
-    from adjudge.review.job import Outputs
+    from adjudge.review.job import Destinations
     from adjudge.review.server import Page
     from adjudge.review.session import Session
     from adjudge.votes.options import as_list
@@ -88,7 +88,7 @@ def command(
         )
     *others, gold = as_list(shared.pop("gold"))
     kind = "leaderboard" if {"by", "versus"} & shared.keys() else "labels"
-    outputs = Outputs(out or Path(f"{kind}.csv"), report, overwrite)
+    outputs = Destinations(out or Path(f"{kind}.csv"), report, overwrite)
     flags.distinct_outputs(outputs.table, report, Path(gold))
     inputs = flags.files_read(votes, {**shared, "gold": others})
     check_table_destination(outputs.table, inputs, kind=kind, overwrite=overwrite)
@@ -121,7 +121,11 @@ def command(
 
 
 def job_for(
-    votes: Path, shared: dict[str, Any], outputs: "Outputs", n_audit: int | None, passed: list[str]
+    votes: Path,
+    shared: dict[str, Any],
+    outputs: "Destinations",
+    n_audit: int | None,
+    passed: list[str],
 ) -> "Job":
     from adjudge.review.comparison import ComparisonJob
     from adjudge.review.labels import LabelJob

@@ -152,7 +152,7 @@ def _skip(text: str, position: int) -> int:
 
 
 def _compact(column: Column) -> Column:
-    """Words that repeat as codes, which frees the strings."""
+    """A column of few different words is coded at once, which frees its strings."""
     first = column.cells[:100].tolist()
     with suppress(TypeError):  # lists and objects cannot be hashed
         if 2 * len(set(first)) < len(first) and set(map(type, column.cells)) <= {str, type(None)}:

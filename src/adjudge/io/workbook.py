@@ -18,7 +18,7 @@ from python_calamine import (
 from adjudge.errors import InputError
 from adjudge.io.grid import HEAD, Content, find_header, with_header, without_header
 from adjudge.votes.column import Column, objects
-from adjudge.votes.limits import MAX_UNPACKED_BYTES, MAX_WORKSHEET_CELLS
+from adjudge.votes.limits import MAX_WORKSHEET_CELLS
 from adjudge.votes.names import name_key
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable
@@ -115,8 +115,6 @@ def _fill_down(rows: Rows, merges: list[Merge]) -> int:
 
 def _check_size(archive: zipfile.ZipFile, origin: str) -> None:
     """The reader fills in the whole rectangle around a sheet's cells, however few they are."""
-    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise InputError(f"{origin} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Save it as CSV.")
     for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
         with archive.open(name) as file:
             extent = _EXTENT.search(file.read(4096))

@@ -11,7 +11,7 @@ from adjudge.evaluation.leaderboard import Leaderboard
 from adjudge.evaluation.scores import group_text
 from adjudge.io import write_table
 from adjudge.report.shares import records
-from adjudge.review.job import AUDIT, QUEUE, Answer, Job, Outputs, Progress, as_gold
+from adjudge.review.job import AUDIT, QUEUE, Answer, Destinations, Job, Progress, as_gold
 from adjudge.tasks.base import Choices, Columns
 from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.spelling import SPECIAL, as_number, class_key, in_order
@@ -33,7 +33,11 @@ class ComparisonJob(Job):
     """
 
     def __init__(
-        self, votes: Any, keywords: dict[str, Any], outputs: Outputs, n_audit: int | None = None
+        self,
+        votes: Any,
+        keywords: dict[str, Any],
+        outputs: Destinations,
+        n_audit: int | None = None,
     ) -> None:
         keywords = dict(keywords)
         classes = keywords.pop("classes", None)

@@ -50,7 +50,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Outputs:
+class Destinations:
     """Where the table and the report go at the end."""
 
     table: Path
@@ -79,7 +79,7 @@ class Job(ABC):
     design: str = ""
     teaches: bool = False
     notes: tuple[str, ...]
-    outputs: Outputs
+    outputs: Destinations
 
     @abstractmethod
     def shown_cells(self, row: int) -> Columns:

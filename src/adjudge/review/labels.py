@@ -16,7 +16,7 @@ from adjudge.labelling.result import Result
 from adjudge.labelling.review_queue import instructive_rows
 from adjudge.labelling.split import Pools
 from adjudge.losses.base import Floats
-from adjudge.review.job import AUDIT, LEARN, QUEUE, Answer, Job, Outputs, Progress, as_gold
+from adjudge.review.job import AUDIT, LEARN, QUEUE, Answer, Destinations, Job, Progress, as_gold
 from adjudge.tasks.base import Columns, Request
 from adjudge.tasks.sample import sample_keys
 from adjudge.tasks.settings import Settings
@@ -48,7 +48,7 @@ class LabelJob(Job):
         self,
         request: Request,
         settings: Settings,
-        outputs: Outputs,
+        outputs: Destinations,
         n_learn: int | None = None,
         n_audit: int | None = None,
         passed_over: Sequence[str] = (),

@@ -19,7 +19,7 @@ from adjudge.tasks.base import Columns, Model
 from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.spans import as_tags, bio_names, matched, unpacked
 from adjudge.tasks.parsing.kinds import Kind, kind_of
-from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.shown import ShownForm
 from adjudge.tasks.parsing.spans import SpanVotes, load_spans
 from adjudge.tasks.sample import FitSample
 from adjudge.tasks.structured import StructuredTask
@@ -145,7 +145,7 @@ class SpanTask(StructuredTask):
     @property
     def _tagged(self) -> StructuredTask:
         """The task whose labels are these spans as BIO tags."""
-        form = Form(Kind.SEQUENCE, bio_names(self.votes.form.names))
+        form = ShownForm(Kind.SEQUENCE, bio_names(self.votes.form.names))
         return StructuredTask(replace(self.votes, form=form), Chain())
 
     def _tags(self, codes: Outputs) -> Outputs:

@@ -21,7 +21,7 @@ from adjudge.tasks.outputs.sets import n_common
 from adjudge.tasks.parsing.checks import check_complete
 from adjudge.tasks.parsing.inputs import OutputVotes, load_outputs
 from adjudge.tasks.parsing.kinds import Kind, kind_of
-from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.shown import ShownForm
 from adjudge.tasks.parsing.text import JOINERS
 from adjudge.tasks.sample import FitSample
 from adjudge.tasks.settings import Settings
@@ -313,7 +313,7 @@ class StructuredTask(Task[Panel, Outputs]):
         return self.votes.lengths is not None
 
     @cached_property
-    def _form(self) -> Form:
+    def _form(self) -> ShownForm:
         """The form in which the code -1, for a token without a vote, reads as "?"."""
         return replace(self.votes.form, names=[*self.votes.form.names, "?"])
 

@@ -141,7 +141,7 @@ def settle(
         notes += remarks
     if classes is not None and not is_open:
         return _settled(Codebook(classes, abstain), located, notes)
-    if classes is not None:  # the list settles the doubtful votes, though it admits other values
+    if classes is not None:  # the list settles the doubtful votes, though it allows other values
         abstain += [value for value in counts.values if class_key(value) in DOUBTFUL - declared]
     answers = sum((count_values(part.labels) for part in located), Counter())
     codebook, remarks = resolve_classes(

@@ -10,7 +10,6 @@ from typing import Any
 from adjudge.errors import InputError
 from adjudge.io.exports.common import FAILED, Export, Gathered, Record, exchange
 from adjudge.io.records import Document
-from adjudge.votes.limits import MAX_UNPACKED_BYTES
 from adjudge.votes.options import ReadOptions
 
 _Scores = dict[tuple[str | None, str], dict[int, Any]]  # by key and source, then by item
@@ -35,11 +34,6 @@ def read_archive(archive: zipfile.ZipFile, origin: str, options: ReadOptions) ->
     if header is None:
         return None
     samples = [m for name, m in members.items() if name.startswith("samples/") and not m.is_dir()]
-    if sum(member.file_size for member in (header, *samples)) > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"{origin} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Give a table of its scores, "
-            "such as Inspect's samples_df makes."
-        )
     parts = _parsed(archive, [header, *samples], origin)
     spec = next(parts).get("eval")
     return None if spec is None else _export(spec, parts, origin, options)

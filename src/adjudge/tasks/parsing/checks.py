@@ -13,7 +13,7 @@ from adjudge.tasks.outputs.panel import Outputs, Panel
 from adjudge.tasks.outputs.rankings import candidates
 from adjudge.tasks.parsing.cells import ParsedCells
 from adjudge.tasks.parsing.kinds import Kind
-from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.shown import ShownForm
 from adjudge.votes.column import as_values
 from adjudge.votes.ids import find_ids
 from adjudge.votes.inputs import RawInput
@@ -143,7 +143,7 @@ def blank_notes(panel: Panel, raw: RawVotes, *, are_silent: bool) -> list[str]:
     return ["A blank or missing vote was read as no vote. Write 'none' for a set without labels."]
 
 
-def check_complete(outputs: Outputs, items: NDArray[Any], origin: str, form: Form) -> None:
+def check_complete(outputs: Outputs, items: NDArray[Any], origin: str, form: ShownForm) -> None:
     """Known answers and finished labels leave nothing open."""
     if form.kind is Kind.OTHER:
         return
@@ -161,7 +161,7 @@ def check_complete(outputs: Outputs, items: NDArray[Any], origin: str, form: For
         raise InputError(f"The item {item} {fault} in {origin}. {remedy}, or leave the item out.")
 
 
-def check_truth(known: Panel, truth: Outputs, items: NDArray[Any], form: Form) -> None:
+def check_truth(known: Panel, truth: Outputs, items: NDArray[Any], form: ShownForm) -> None:
     """The gold must speak of the same tokens, or labels, as the votes."""
     if (
         form.kind is Kind.SEQUENCE

@@ -19,7 +19,7 @@ from adjudge.tasks.parsing import checks
 from adjudge.tasks.parsing.cells import CellParser, ParsedCells, Thing
 from adjudge.tasks.parsing.forms import OutputFormat, stacked_matrices
 from adjudge.tasks.parsing.kinds import Kind, kind_of
-from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.shown import ShownForm
 from adjudge.tasks.parsing.span_cells import SpanParser, holds_spans
 from adjudge.tasks.parsing.tokens import PER_TOKEN
 from adjudge.tasks.parsing.vocabulary import Vocabulary
@@ -54,7 +54,7 @@ class OutputVotes:
     panel: Panel
     gold: Gold
     truth: Outputs
-    form: Form
+    form: ShownForm
     n_voted: int
     lengths: Ints | None
     details: Mapping[str, NDArray[Any]]
@@ -136,7 +136,9 @@ def load_outputs(
     located = [_located(part, raw, for_gold, vocabulary, notes) for part in parts]
     names = [name.value if isinstance(name, Thing) else name for name in vocabulary.names]
     first_rank = int(parser.kind is Kind.RANKING and np.fmin.reduce(coded.values, initial=2) == 1)
-    form = Form(parser.kind, names, vocabulary.n_voted if parsed.by_column else None, first_rank)
+    form = ShownForm(
+        parser.kind, names, vocabulary.n_voted if parsed.by_column else None, first_rank
+    )
     known, truth = _merged(located, raw.items, panel, form)
     outline, vocabulary.is_final = RawVotes(raw.items, raw.sources, (), textual=True), True
     lengths, details, shown = _unfolded(raw, options)
@@ -290,14 +292,19 @@ def _located(
 
 
 def _further_gold(
-    raw: RawVotes, parser: CellParser, words: Vocabulary, panel: Panel, form: Form, more: RawGold
+    raw: RawVotes,
+    parser: CellParser,
+    words: Vocabulary,
+    panel: Panel,
+    form: ShownForm,
+    more: RawGold,
 ) -> tuple[Gold, Outputs]:
     located = _located(more.without_cannot_tell(), raw, parser, words, [])
     return _merged([located], raw.items, panel, form)
 
 
 def _merged(
-    parts: Sequence[tuple[RawGold, Outputs]], items: NDArray[Any], panel: Panel, form: Form
+    parts: Sequence[tuple[RawGold, Outputs]], items: NDArray[Any], panel: Panel, form: ShownForm
 ) -> tuple[Gold, Outputs]:
     """The gold of all the parts, and its different outputs."""
     if not parts:

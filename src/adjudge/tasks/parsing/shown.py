@@ -17,8 +17,8 @@ from adjudge.votes.column import objects
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
-    """What it takes to turn codes back.
+class ShownForm:
+    """Turns codes back into labels, in the form that the votes had.
 
     Attributes:
         names: The user's label for each code.

@@ -18,7 +18,7 @@ from adjudge.tasks.outputs.spans import packed, unpacked
 from adjudge.tasks.parsing.checks import MAX_TAGS, check_complete
 from adjudge.tasks.parsing.inputs import OutputVotes, load_outputs
 from adjudge.tasks.parsing.kinds import Kind
-from adjudge.tasks.parsing.shown import Form
+from adjudge.tasks.parsing.shown import ShownForm
 from adjudge.tasks.parsing.span_cells import SpanParser
 from adjudge.votes import Gold
 from adjudge.votes.codebook import listed_classes
@@ -96,7 +96,7 @@ def _from_tags(read: SpanVotes) -> SpanVotes:
         read,
         panel=replace(panel, votes=_spans_of(panel.votes, parts, types)),
         truth=_spans_of(read.truth, parts, types),
-        form=Form(Kind.SPANS, types),
+        form=ShownForm(Kind.SPANS, types),
         n_voted=len(voted),
         n_tokens=n_tokens if read.lengths is None else read.lengths,
     )
@@ -231,7 +231,7 @@ def _of_types(read: SpanVotes, listed: list[Any], options: ReadOptions) -> SpanV
         read,
         panel=replace(read.panel, votes=votes),
         truth=truth,
-        form=Form(Kind.SPANS, listed),
+        form=ShownForm(Kind.SPANS, listed),
         n_voted=len(listed),
         notes=(*read.notes, *(left_out if others else ())),
     )

@@ -122,7 +122,7 @@ class _Overlap:
 
 @dataclass(frozen=True, eq=False)
 class _Ends:
-    """The first and last key of a part, and its first rows if they are all that the first has."""
+    """A part's first and last key, and the rows of its first item if those all stand together."""
 
     first: np.uint64
     last: np.uint64

@@ -75,7 +75,7 @@ def _among(
     items: NDArray[Any], start: int, ids: NDArray[Any], alike: NDArray[Any]
 ) -> NDArray[np.intp]:
     rows = [find_ids(ids, items), np.arange(min(len(items), _EXAMPLES - start))]
-    if len(alike) and items.dtype.kind in "iu":  # a number is its own loose spelling, but for 0
+    if len(alike) and items.dtype.kind in "iu":  # `loosely` keeps integers, but makes "" of 0
         rows.append(find_ids(objects(text or "0" for text in id_texts(alike)), items))
     elif len(alike):
         rows.append(find_ids(alike, loosely(items)))

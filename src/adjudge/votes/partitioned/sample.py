@@ -86,7 +86,10 @@ def _possible_ids(head: RawTable, options: ReadOptions) -> list[Any]:
 def _sampled(
     table: RawTable, number: int, quota: int, first_ids: Mapping[Any, NDArray[Any]], in_head: Seen
 ) -> tuple[RawTable, tuple[int, RawTable, NDArray[np.bool_]]]:
-    """The part, with its size, its sample, and which of those rows are not just for a value."""
+    """The part; and its size, its sample, and which sampled rows stay whatever other parts hold.
+
+    The others were taken only to show a value, which an earlier part may have shown already.
+    """
     table = _compact(table)
     spread = spread_rows(len(table), min(quota, len(table)))
     wanted = [spread, np.arange(min(len(table), 0 if number else _HEAD_ROWS))]
