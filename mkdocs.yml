@@ -20,12 +20,14 @@ nav:
       - evaluation.md
       - routing.md
       - sources.md
+      - label-issues.md
       - model.md
       - models.md
       - scale.md
       - numbers.md
       - open-answers.md
       - structured-votes.md
+      - spans.md
       - worst-case.md
   - Learning:
       - losses.md
