@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
+_OF_SOME_JOBS = {"gold", "classes", "loss"}  # every other remedy is an option of the reader
 _LONGEST_LITERAL = 50  # members of a list or mapping that a printed call spells out
 
 
@@ -46,7 +47,11 @@ def prints_remedies(function: Callable[Parameters, Returned]) -> Callable[Parame
         try:
             return function(*args, **kwargs)
         except InputError as error:
-            given = dict(zip(inspect.signature(function).parameters, args, strict=False)) | kwargs
+            parameters = inspect.signature(function).parameters
+            lacking = _OF_SOME_JOBS - parameters.keys()
+            remedies = error.remedies.items()
+            error.remedies = {case: fix for case, fix in remedies if lacking.isdisjoint(fix)}
+            given = dict(zip(parameters, args, strict=False)) | kwargs
             owner = "adjudge" if given.pop("self", None) is None else "model"
             error._function = f"{owner}.{function.__name__}"
             error._arguments = {

@@ -3,6 +3,7 @@
 import csv
 import json
 import shlex
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -40,7 +41,7 @@ def save_lines(name, records):
 
 
 def wide(a=TRUTH, b=OTHER, **more):
-    return save(id=range(len(a)), a=a, b=b, **more)
+    return save(**{"id": range(len(a)), "a": a, "b": b} | more)
 
 
 def long(**more):
@@ -128,6 +129,32 @@ AMBIGUOUS = {
     "gold with labels under the name of metadata": (
         lambda: (wide(), gold(label=TRUTH[:20], review_status=OTHER[:20])),
         [(N, 2, 2, 20), (N, 2, 2, 20)],
+    ),
+    **{
+        f"gold whose answers are under {name}": (
+            lambda name=name: (wide(), gold(label=TRUTH[:20], **{name: OTHER[:20]})),
+            [(N, 2, 2, 20), (N, 2, 2, 20)],
+        )
+        for name in ("reviewer", "consensus")
+    },
+    "gold that nobody has filled in": (
+        lambda: (wide(), gold(prediction=TRUTH[:20], label=None)),
+        [(N, 2, 2, 20), (N, 2, 2, 0)],
+    ),
+    "a graded model under one judge": (
+        lambda: (save(id=[1, 1, 2, 2], model=[*"mnmn"], judge="j", verdict=[*"xyyy"]), None),
+        [(4, 1, 2, 0), (2, 2, 2, 0)],
+    ),
+    "one id with two reviews": (
+        lambda: (
+            wide(
+                *[sorted(TRUTH)] * 2,
+                id=np.arange(N) // 2,
+                review=[f"{i} is the best one by far" for i in range(N)],
+            ),
+            None,
+        ),
+        [(N, 2, 2, 0), (N // 2, 2, 2, 0)],
     ),
     "a flag that may be a rule": (
         lambda: (wide(starred=["yes"] * 3 + [None] * (N - 3)), None),
@@ -347,6 +374,51 @@ def test_ordinary_metadata_needs_no_option(more):
     assert read(wide([0, 1] * 20, [1, 1, 0, 1] * 10, **more)).sources.tolist() == ["a", "b"]
 
 
+@pytest.mark.parametrize("group", ["task", "query_id"])
+@pytest.mark.parametrize("loss", [None, "f1"])
+def test_a_group_of_rows_is_no_item(group, loss):
+    votes = save(**{group: np.arange(N) // 5}, a=TRUTH, b=OTHER)
+    assert adjudge.label(votes, loss=loss, method="majority").n_items == N
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"ok": ["yes", "no"] * 10}, "'label' or 'ok'"),
+        ({"human_label": None}, "'label' or 'human_label'"),
+        ({"reviews": [json.dumps([{"answer": "x"}])] * 20}, r"reviews\[\]\.answer"),
+        ({"sampling_prob": [0.1, 0.5] * 10}, "unequal weights"),
+    ],
+)
+def test_gold_that_may_hold_only_the_model_s_labels_or_no_plain_sample(columns, cause):
+    with pytest.raises(InputError, match=cause):
+        read(wide(), gold=gold(label=TRUTH[:20], **columns))
+
+
+def test_small_numbers_beside_numbered_classes_are_metadata():
+    votes = long(verdict=[0, 1, 1, 1] * 20, expertise=[0, 1] * N)
+    assert read(votes, gold=gold(label=[0, 1], is_ambiguous=[True, False])).n_gold == 2
+    assert read(wide([0, 1] * 20, [1, 1] * 20, gpt_flag=[1, 0] * 20)).n_sources == 3
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_mapping_of_numbers_is_one_ranking(as_file):
+    records = [
+        {"id": i, "a": {"x": 1, "y": 3, "z": 2}, "b": {"x": 1, "y": 3, "z": 2}} for i in (0, 1)
+    ]
+    votes = save_lines("v.jsonl", records) if as_file else pd.DataFrame(records)
+    assert adjudge.label(votes, loss="kendall").labels[0] == [*"xzy"]
+
+
+def test_doubtful_parts_of_an_answer_are_kept_or_refused():
+    urls = ["http://x?a=1", "http://x?a=2"]
+    assert adjudge.label([[" > ".join(urls)] * 2], loss="kendall").labels[0] == urls
+    with pytest.raises(InputError, match="could be a label"):
+        adjudge.label([["1 -1 1"] * 2], loss="chain")
+    with pytest.raises(InputError, match="refusals or errors"):
+        adjudge.label([["a; b", "Error: timeout"]], loss="f1")
+
+
 def test_ordinary_long_tables_and_gold_need_no_option():
     votes = long(
         answer=np.repeat([*"ABCD"] * 10, 2), score=RNG.integers(5, size=2 * N), checked="x"
@@ -413,9 +485,68 @@ def test_gold_in_the_folder_is_no_judge():
     assert (cast(votes), votes.n_gold) == (PLAIN, 2)
 
 
+def runs(columns, suffix="csv"):
+    """A file for each of three judges, whose `columns` depend on its number."""
+    Path("runs").mkdir()
+    for k, name in enumerate("abc"):
+        frame = pd.DataFrame({"id": range(N), "label": np.roll(OTHER, k)} | columns(k))
+        getattr(frame, f"to_{suffix}")(f"runs/{name}.{suffix}", index=False)
+    return "runs"
+
+
+PROSE = [f"This is the text of the item {i}" for i in range(N)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        (lambda k: {"prompt": np.roll(PROSE, k)}, "differ in 'prompt'"),
+        (lambda k: {"id": [f"{i:0{k}}" for i in range(N)]}, "the same way in every file"),
+        (
+            lambda k: {"label": np.arange(N) % (5 if k else 10) + 1},
+            "'a' in runs is on another scale",
+        ),
+        (lambda k: {"label": TRUTH, "prob": RNG.random(N)}, "may be the answer key"),
+    ],
+)
+def test_files_that_do_not_go_together(columns, cause):
+    with pytest.raises(InputError, match=cause):
+        read(runs(columns))
+
+
+def test_judges_files_of_any_format_go_together():
+    zipped = shutil.make_archive("runs", "zip", runs(lambda k: {}, "parquet"))
+    assert read(zipped).sources.tolist() == [*"abc"]
+    for name in "defg":
+        Path(f"runs/{name}.json").write_text(json.dumps(dict(enumerate(TRUTH))))
+    votes = read("runs")
+    assert (votes.n_items, votes.sources.tolist()) == (N, [*"abcdefg"])
+
+
+def test_a_folder_s_files_are_inputs_and_sources_by_name(monkeypatch, capsys):
+    result = adjudge.label(runs(lambda k: {}), method="majority")
+    with pytest.raises(InputError, match="would change the input"):
+        result.write("runs/a.csv", overwrite=True)
+    assert result.model.predict(["runs/a.csv"]).tolist() == OTHER
+    monkeypatch.setattr(sys, "argv", ["adjudge", "label", "runs/a.csv", "runs/c.csv", "--json"])
+    with pytest.raises(SystemExit):
+        main()
+    assert [row["source"] for row in json.loads(capsys.readouterr().out)["sources"]] == [*"ac"]
+
+
+def test_no_call_is_offered_that_the_job_cannot_take():
+    model = adjudge.label(long(), method="majority").model
+    with pytest.raises(InputError) as refusal:
+        model.apply(long(label=np.repeat(TRUTH, 2)))
+    assert [eval(call, {"model": model}).n_items for call in printed_calls(str(refusal.value))] == [
+        N,
+        N,
+    ]
+
+
 def test_a_fault_is_placed_in_its_own_file():
     Path("runs").mkdir()
-    save("runs/a.csv", id=[1, 2], label=[*"xy"]), save("runs/b.csv", id=[1, None], label=[*"xy"])
+    save("runs/a.csv", id=[1, 2], label=[*"xy"]), save("runs/b.csv", id=["1", None], label=[*"xy"])
     with pytest.raises(InputError, match=r"row 3 of runs/b\.csv"):
         read("runs")
 
@@ -478,6 +609,7 @@ def test_parse_never_picks_among_verdicts_nor_hides_its_own_fault():
         [["[[A]] or [[B]]", "[[B]], yes [[B]]"], ["[[A]]"] * 2], parse=r"\[\[(.)\]\]"
     )
     assert votes.table.codes.tolist() == [[-1, 1], [0, 0]]
+    assert load_votes([["Rating: 1", "Rating: unsure"]], parse=r"Rating: (\d)?").n_votes == 1
     with pytest.raises(InputError, match="raises KeyError"):
         read(long(), label="verdict", parse=lambda reply: {}[reply])
     with pytest.raises(InputError, match="no regular expression"):

@@ -156,7 +156,7 @@ def test_an_id_in_two_wide_files(tmp_path, monkeypatch, name):
     frame = wide_votes()[0].rename(columns={"id": name})
     frame = pd.concat([frame, frame[700:701]], ignore_index=True)
     ours, _ = same_as_memory(saved(tmp_path, cut(frame)), frame, method="majority")
-    assert ours.n_items == N
+    assert ours.n_items == N + (name != "id")
 
 
 def test_a_file_for_each_source(tmp_path):

@@ -74,6 +74,11 @@ app.command("curve")(curve.command)
 app.command("zeroshot")(zeroshot.command)
 
 
+def _flags_of(name: str) -> set[str]:
+    commands = getattr(typer.main.get_command(app), "commands", {})
+    return {flag for parameter in commands[name].params for flag in parameter.opts}
+
+
 def main() -> None:
     # Imports make many objects and little garbage: searching them takes a tenth of a short run.
     gc.set_threshold(100_000)
@@ -87,7 +92,7 @@ def main() -> None:
             if sys.stdout is not None:
                 sys.stdout.flush()  # here, where a failure can still be reported
     except InputError as error:
-        print(f"Error: {refusal(error, sys.argv[1:])}", file=sys.stderr)
+        print(f"Error: {refusal(error, sys.argv[1:], _flags_of(sys.argv[1]))}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         print("Error: out of memory. Give the votes as a folder of Parquet files.", file=sys.stderr)

@@ -63,7 +63,7 @@ def command(
     gates.close(gate, as_json)
 
 
-def as_request(votes: Path, shared: dict[str, Any]) -> "Request":
+def as_request(votes: Path | list[Path], shared: dict[str, Any]) -> "Request":
     """The request for flags that all say what to read."""
     from adjudge.io import ReadOptions
     from adjudge.tasks.base import Request
@@ -74,7 +74,7 @@ def as_request(votes: Path, shared: dict[str, Any]) -> "Request":
     return Request(votes, **given, options=cast(ReadOptions, options))
 
 
-def labelled(votes: Path, shared: dict[str, Any]) -> "Result":
+def labelled(votes: Path | list[Path], shared: dict[str, Any]) -> "Result":
     """The result for the flags in `options.LABELLING`."""
     from adjudge.aggregate.worst_case.stated import with_intervals
     from adjudge.labelling.job import label

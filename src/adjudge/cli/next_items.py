@@ -102,7 +102,7 @@ def command(
 
 
 def _write_votes(
-    votes: Path,
+    votes: Path | list[Path],
     shared: dict[str, Any],
     budget: float | None,
     per_source: int | None,

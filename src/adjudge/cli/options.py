@@ -6,7 +6,7 @@ import io
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
@@ -19,8 +19,8 @@ from adjudge.errors import InputError
 Command = Callable[..., None]
 
 VotesPath = Annotated[
-    Path,
-    Argument(metavar="VOTES", help="A table or export of votes, or a folder of Parquet files."),
+    list[Path],
+    Argument(metavar="VOTES...", help="A table or export of votes; or several, a folder or a zip."),
 ]
 Confidence = Annotated[float, Option(help="The chance with which bounds must hold.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a summary.")]
@@ -189,6 +189,8 @@ def shares(*groups: str) -> Callable[[Command], Command]:
         def run(**arguments: Any) -> None:
             values = {name: arguments.pop(name) for name in flags}
             given = {name: value for name, value in values.items() if value != _DEFAULTS.get(name)}
+            if len(arguments.get("votes") or ()) == 1:
+                arguments["votes"] = arguments["votes"][0]
             command(**arguments, shared=_keywords(given))
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "shared"]
@@ -263,11 +265,11 @@ def check_proba(proba: bool, out: Path | None) -> None:
         raise InputError("`proba` adds columns to the table of labels. Name its file with `out`.")
 
 
-def files_read(votes: Path, shared: dict[str, Any]) -> list[Any]:
+def files_read(votes: Path | list[Path], shared: dict[str, Any]) -> list[Any]:
     """Everything that an output must not replace."""
     from adjudge.io import paths_in
 
-    return [votes, *paths_in(*map(shared.get, ("gold", "loss", "features", "intervals", "items")))]
+    return [*paths_in(votes, *map(shared.get, ("gold", "loss", "features", "intervals", "items")))]
 
 
 def as_flags(message: str) -> str:
@@ -281,13 +283,18 @@ def as_flags(message: str) -> str:
     )
 
 
-def refusal(error: InputError, arguments: Sequence[str]) -> str:
-    """An error for the command line, with the whole command for each of its remedies."""
+def refusal(error: InputError, arguments: Sequence[str], flags: Collection[str]) -> str:
+    """An error for the command line, with the whole command for each remedy that `flags` allow."""
     commands = (
         f"{case}:\n    {shlex.join(['adjudge', *_with_flags(arguments, options)])}"
         for case, options in error.remedies.items()
+        if all(_flag(name) in flags for name in options)
     )
     return "\n".join([as_flags(error.message), *commands])
+
+
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
 
 
 def _with_flags(arguments: Sequence[str], options: Mapping[str, Any]) -> list[str]:
@@ -296,7 +303,7 @@ def _with_flags(arguments: Sequence[str], options: Mapping[str, Any]) -> list[st
     >>> _with_flags(["label", "v.csv", "--abstain", "?"], {"abstain": ["?", -1], "header": False})
     ['label', 'v.csv', '--abstain', '?', '--abstain=-1', '--header', 'none']
     """
-    flags = {f"--{name.replace('_', '-')}": name for name in options}
+    flags = {_flag(name): name for name in options}
     words = [
         word
         for before, word in zip(["", *arguments], arguments, strict=False)

@@ -121,7 +121,7 @@ def command(
 
 
 def job_for(
-    votes: Path,
+    votes: Path | list[Path],
     shared: dict[str, Any],
     outputs: "Destinations",
     n_audit: int | None,

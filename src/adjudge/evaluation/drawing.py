@@ -16,7 +16,7 @@ from adjudge.losses.base import Floats
 from adjudge.votes import Purpose, RawVotes, hash_ids
 from adjudge.votes.column import Column, as_values, typed
 from adjudge.votes.gold import RawGold
-from adjudge.votes.names import name_key
+from adjudge.votes.names import WEIGHT, name_key
 from adjudge.votes.options import as_list
 from adjudge.votes.schema import ITEMS, SCORES
 from adjudge.votes.spelling import SPECIAL, as_number, class_key
@@ -24,7 +24,7 @@ from adjudge.votes.wording import listing, quoted
 
 UNSURE = "unsure"
 NOT_RANDOM = 1e-3  # the most that a random sample may risk of being refused
-_STRATA, _INVERSE = ("stratum", "strata"), ("weight", "samplingweight", "sampleweight")
+_STRATA = ("stratum", "strata")
 _NEW_AUDIT = "Give these answers the purpose 'learn', and draw an audit with `adjudge next`."
 
 
@@ -245,7 +245,7 @@ def _undeclared(
     for key in {key for audit in audits for key in audit.design} & columns.keys() - {"anytime"}:
         if key in _STRATA:
             return Plan.of(columns[key], None, None, seed)
-        if key not in _INVERSE:
+        if key not in WEIGHT:
             return Plan.of(None, None, columns[key], seed)
     plan = Plan.of(groups, None, None, seed)
     if paired_on is None:
@@ -267,7 +267,7 @@ def _check_design_columns(audit: RawGold, design: AuditDesign) -> None:
     columns = {key: column for key, column in audit.design.items() if key != "anytime"}
     for key, column in columns.items() if design.weights is None else ():
         if len(set(zip(strata.tolist(), column.codes.tolist(), strict=True))) > len(set(strata)):
-            option = "strata" if key in (*_STRATA, *_INVERSE) else "chances"
+            option = "strata" if key in (*_STRATA, *WEIGHT) else "chances"
             raise InputError(
                 f"The column {quoted(key)} of {audit.origin} says that items had unequal chances "
                 "of being checked, and a bound needs those of the unchecked items too. Put the "

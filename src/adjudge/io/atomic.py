@@ -44,7 +44,7 @@ def check_destination(
     """
     shown, target = repr(os.fspath(path)), Path(os.path.realpath(path))
     for source in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
-        if isinstance(source, str | os.PathLike) and _is_part_of(target, Path(source)):
+        if isinstance(source, str | os.PathLike) and _is_part_of(target, Path(source), kind):
             raise InputError(
                 f"Writing {shown} would change the input {os.fspath(source)!r}. "
                 "Choose another name."
@@ -72,11 +72,14 @@ def check_destination(
     return target
 
 
-def _is_part_of(target: Path, source: Path) -> bool:
+def _is_part_of(target: Path, source: Path, kind: str | None) -> bool:
     """Whether the target is the input, by any link, or one of the files of an input folder."""
     with suppress(OSError, ValueError):
         if source.is_dir():
-            return target.suffix.lower() == ".parquet" and target.is_relative_to(source.resolve())
+            # A new Parquet file would become part of the table.
+            is_read = target.exists() and not _is_replaceable(target, kind)
+            is_inside = target.is_relative_to(source.resolve())
+            return is_inside and (is_read or target.suffix.lower() == ".parquet")
         return target.samefile(source)
     return False
 

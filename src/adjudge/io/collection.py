@@ -1,9 +1,9 @@
 """Several files as one table: a list of paths, a folder or a zip, often with a file per source."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, takewhile
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -16,20 +16,10 @@ from adjudge.votes.raw_table import RawTable
 from adjudge.votes.stack import stack_raw_tables
 from adjudge.votes.wording import counted, listing
 
-_TABLES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".xlsm",
-    ".xls",
-    ".ods",
-    ".qrels",
-    ".eval",
-    *conll.SUFFIXES,
-)
+_TEXT = (".csv", ".tsv", ".txt", ".qrels", ".gz", *conll.SUFFIXES)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-SUFFIXES = (*_TABLES, *JSON_SUFFIXES, ".parquet", ".npy", ".npz", ".gz", ".zip")
+TABLES = (*_TEXT, *JSON_SUFFIXES, ".xlsx", ".xlsm", ".xls", ".ods", ".eval", ".parquet")
+SUFFIXES = (*TABLES, ".npy", ".npz", ".zip")
 
 
 def table_files(paths: Iterable[str], origin: str) -> tuple[list[str], list[str]]:
@@ -39,7 +29,7 @@ def table_files(paths: Iterable[str], origin: str) -> tuple[list[str], list[str]
         for path in paths
         if not any(part.startswith((".", "_", "~$")) for part in PurePosixPath(path).parts)
     )
-    found = [path for path in visible if path.lower().endswith((*_TABLES, *JSON_SUFFIXES, ".gz"))]
+    found = [path for path in visible if path.lower().endswith(TABLES)]
     if not found:
         raise InputError(f"{origin} is a folder with no table in it. Name a file, such as a CSV.")
     others = [path for path in visible if path not in found]
@@ -61,21 +51,23 @@ def source_names(paths: Sequence[str]) -> list[str]:
 
 def refuse_answers(paths: Sequence[str], tables: Sequence[RawTable], origin: str) -> None:
     """Gold, or labels from an earlier run, must not pass for a source by lying among the votes."""
-    reserved: Collection[str] = (*names.GOLD, "human", "humanlabels", "answerkey", "audit", "items")
-    for path, table in zip(paths, tables, strict=True):
-        is_named = names.name_key(source_names([path])[0]) in reserved
-        is_sheet = table.named(["purpose"]) and table.named(["item"]) and table.named(["label"])
-        if is_named or is_sheet or is_own_output(table):
+    stems = [source_names([path])[0] for path in paths]
+    are_raters = sum(names.name_key(stem).startswith("human") for stem in stems) > 1
+    for path, stem, table in zip(paths, stems, tables, strict=True):
+        is_gold = names.mentions_gold(stem) and not are_raters
+        is_gold = is_gold or len(table.named(["item", "label", "purpose"])) == 3
+        if is_gold or names.name_key(stem) == "items" or is_own_output(table):
+            option = "gold" if is_gold else "items"
+            can_be_named = Path(path).exists() and not is_own_output(table)
             raise InputError(
                 f"{path} in {origin} holds gold, items or earlier labels, by its name or columns. "
-                "Give it as `gold` or `items`, move it elsewhere, or list the files of votes."
+                "Give it as `gold` or `items`, move it elsewhere, or list the files of votes.",
+                {f"If it holds the {option}": {option: path}} if can_be_named else None,
             )
 
 
 def stack_files(paths: Sequence[str], tables: Sequence[RawTable], origin: str) -> RawTable:
     """The files' rows end to end, matched by column name, with a column for the file."""
-    if len(tables) == 1:
-        return tables[0]
     spellings: dict[str, str] = {}
     numbers = [np.arange(len(t)) + 1 if t.numbers is None else t.numbers for t in tables]
     starts = list(accumulate((int(own.max(initial=0)) for own in numbers), initial=0))

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,18 @@ from scipy.sparse import load_npz
 
 from adjudge.errors import InputError
 from adjudge.io import conll, exports
-from adjudge.io.collection import JSON_SUFFIXES, refuse_answers, stack_files, table_files
+from adjudge.io.collection import JSON_SUFFIXES, TABLES, refuse_answers, stack_files, table_files
 from adjudge.io.dataset import Dataset
 from adjudge.io.delimited import read_delimited
 from adjudge.io.exports.common import NAMELESS
 from adjudge.io.folder import is_parquet
-from adjudge.io.grid import Content
+from adjudge.io.grid import HEADINGS, Content
 from adjudge.io.records import Document
 from adjudge.io.text import decode
 from adjudge.io.workbook import read_workbook
+from adjudge.votes.column import Column, objects
 from adjudge.votes.limits import MAX_UNPACKED_BYTES
+from adjudge.votes.names import name_key
 from adjudge.votes.nested import spread
 from adjudge.votes.options import ReadOptions
 from adjudge.votes.raw_table import RawTable
@@ -36,7 +39,13 @@ _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
 _WORKBOOK_MARKS = {"[Content_Types].xml", "mimetype"}
 
 
-def open_votes(paths: Sequence[Path], options: ReadOptions, others: Collection[str] = ()) -> Opened:
+def open_votes(
+    paths: Sequence[Path],
+    options: ReadOptions,
+    others: Collection[str] = (),
+    *,
+    is_list: bool = False,
+) -> Opened:
     """Files, folders or archives of votes as one table.
 
     `others` are the absolute paths of the job's other inputs, which a folder may hold too.
@@ -44,12 +53,15 @@ def open_votes(paths: Sequence[Path], options: ReadOptions, others: Collection[s
     found: dict[str, Opened] = {}
     notes: list[str] = []
     for path in paths:
-        members = dict(_members(path, options, others, notes))
+        members = dict(_members(path, options, others, notes, is_one_of_several=len(paths) > 1))
         if len(members) > 1:
             tables = {name: table for name, (table, _) in members.items()}
             refuse_answers(list(tables), list(map(_require_table, tables.items())), path.name)
         found |= members
-    if len(found) == 1 and not notes:
+    is_plain = all(isinstance(table, RawTable) and not schema for table, schema in found.values())
+    # A single file of a folder or a list keeps its name, by which a saved model knows the source.
+    is_named = is_plain and (is_list or paths[0].as_posix() not in found)
+    if len(found) == 1 and not notes and not is_named:
         return next(iter(found.values()))
     tables = {name: table for name, (table, _) in found.items()}
     schemas = [schema for _, schema in found.values()]
@@ -76,8 +88,7 @@ def open_votes(paths: Sequence[Path], options: ReadOptions, others: Collection[s
 def open_table(path: Path, options: ReadOptions, content: Content = "labels") -> Any:
     """A file of gold, labels, costs or features: a table, or the array or mapping that it holds."""
     with _readable(path):
-        is_dataset = path.is_dir() or is_parquet(path)
-        table = Dataset.at(path).whole() if is_dataset else None
+        table = Dataset.at(path).whole() if path.is_dir() or is_parquet(path) else None
         table = _parsed(path.read_bytes(), path.name, options, content) if table is None else table
     if isinstance(table, zipfile.ZipFile):
         raise InputError(f"{path.name} is an archive. Unpack it, and name the table in it.")
@@ -88,7 +99,8 @@ def open_table(path: Path, options: ReadOptions, content: Content = "labels") ->
     ):
         return exports.as_answers(*export)
     table = table.as_labels() if isinstance(table, Document) else table
-    return spread(table) if isinstance(table, RawTable) else table
+    # Objects among labels are spread later, when it is known whether they are answers.
+    return spread(table) if isinstance(table, RawTable) and content != "labels" else table
 
 
 def recognised(content: Any, options: ReadOptions, path: Path | None = None) -> Opened:
@@ -102,27 +114,30 @@ def recognised(content: Any, options: ReadOptions, path: Path | None = None) -> 
 
 
 def _members(
-    path: Path, options: ReadOptions, others: Collection[str], notes: list[str]
+    path: Path,
+    options: ReadOptions,
+    others: Collection[str],
+    notes: list[str],
+    *,
+    is_one_of_several: bool,
 ) -> Iterator[tuple[str, Opened]]:
     """The file itself, or the tables in a folder or an archive, each by its path."""
     with _readable(path):
         inside = [f for f in path.rglob("*") if f.is_file() and str(f.absolute()) not in others]
-        if is_parquet(path) or any(map(is_parquet, inside)):
-            yield (
-                path.as_posix(),
-                recognised(Dataset.at(path).with_file_column(options).whole(), options),
-            )
+        if is_parquet(path) or _is_dataset(inside):
+            dataset = Dataset.at(path).with_file_column(options)
+            yield path.as_posix(), recognised(dataset.whole(), options)
             return
         if path.is_dir():
             own = (file.relative_to(path).as_posix() for file in inside)
             chosen, skipped = table_files(own, path.name)
             notes += skipped
             for file in (path / name for name in chosen):
-                yield from _members(file, options, others, notes)
+                yield from _members(file, options, others, notes, is_one_of_several=True)
             return
         content = _parsed(path.read_bytes(), path.name, options)
     if not isinstance(content, zipfile.ZipFile):
-        yield path.as_posix(), recognised(content, options, path)
+        yield path.as_posix(), recognised(_by_id(content, is_one_of_several), options, path)
     elif export := exports.recognise_archive(content, path.name, options):
         yield path.as_posix(), export
     else:
@@ -131,7 +146,26 @@ def _members(
         for name in chosen:
             with _undamaged(path.name):
                 data = content.read(name)
-            yield f"{path.as_posix()}/{name}", recognised(_parsed(data, name, options), options)
+            table = _by_id(_parsed(data, name, options), is_one_of_several=True)
+            yield f"{path.as_posix()}/{name}", recognised(table, options)
+
+
+def _is_dataset(files: Sequence[Path]) -> bool:
+    """Whether a folder holds one Parquet table, as it does if most of its tables are Parquet."""
+    n_parquet = sum(map(is_parquet, files))
+    others = [f for f in files if f.suffix.lower() in TABLES and f.name[0] not in "._"]
+    return n_parquet > 0 and n_parquet >= sum(not is_parquet(file) for file in others)
+
+
+def _by_id(content: Any, is_one_of_several: bool) -> Any:
+    """Among several files, one that is a flat object maps each item's id to its source's vote."""
+    votes = content.lone if is_one_of_several and isinstance(content, Document) else None
+    if not votes or any(isinstance(vote, dict | list) for vote in votes.values()):
+        return content
+    if not HEADINGS.isdisjoint(map(name_key, votes)):  # a single record
+        return content
+    columns = {"id": Column(objects(votes)), "label": Column(objects(votes.values()))}
+    return RawTable(columns, content.origin, textual=True)  # JSON's keys are always text
 
 
 def _require_table(member: tuple[str, Any]) -> RawTable:
@@ -160,6 +194,10 @@ def _parsed(data: bytes, origin: str, options: ReadOptions, content: Content = "
             return archive
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, origin, options, content)
+    if data.startswith(b"PAR1") and data.endswith(b"PAR1"):  # from an archive; DuckDB needs a file
+        with TemporaryDirectory() as folder:
+            (copy := Path(folder, Path(origin).name)).write_bytes(data)
+            return Dataset.at(copy).whole()
     if data.startswith(b"\x93NUMPY"):
         return _array(np.load, data, origin)
     text = decode(data, origin, options.get("encoding"))

@@ -64,6 +64,11 @@ def without_header(header: Header, columns: list[Column], origin: str) -> RawTab
             f"`header` names {counted(len(titles), 'column')}, but {origin} has {len(columns)}. "
             "Give a name for each."
         )
+    first = [_text(next(iter(column.take(slice(1)).cells), None)) for column in columns]
+    if _n_roles(first):
+        raise InputError(
+            f"The first row of {origin} names its columns: {listing(first)}. Leave out `header`."
+        )
     pairs = list(zip(titles, columns, strict=True))
     table = RawTable(named_columns(pairs, origin), origin, np.arange(len(columns[0])) + 1)
     # Items may go by their place, so only the empty rows at the end can be left out.
@@ -137,7 +142,7 @@ def _refuse_headless(pairs: list[tuple[str, Column]], n_repeats: int, origin: st
     if 2 * n_recurring >= len(pairs) or (are_numbers and len(set(titles)) < len(titles)):
         raise InputError(
             f"The first row of {origin} holds labels, not names: {listing(titles)}. Add a row "
-            "above it that names each column, or give the names as `header`.",
+            "above it that names each column. For votes, you can give the names as `header`.",
             {"To number the columns from 1": {"header": False}},
         )
 

@@ -244,7 +244,9 @@ def open_input(
             is_read = isinstance(votes, Votes)
             votes = votes if is_read else as_labels(votes, more.get("form", CLASSES))
         elif paths := _as_paths(votes):
-            votes, schema = open_votes(paths, options, paths_in(gold, options.get("items")))
+            votes, schema = open_votes(
+                paths, options, paths_in(gold, options.get("items")), is_list=not _is_path(votes)
+            )
         else:
             votes, schema = _recognised(votes, options)
     return votes, replace(_request(votes, gold, classes, options, **more), schema=schema)

@@ -4,10 +4,13 @@ Where two columns could fill a role, the table is refused, and the error offers 
 reading. A column is ruled out only by its name, or where the rows show that it cannot fill it.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
+
+import numpy as np
 
 from adjudge.errors import InputError
 from adjudge.votes import names, roles
@@ -19,14 +22,15 @@ from adjudge.votes.raw_table import RawTable
 from adjudge.votes.replies import ReplyParser
 from adjudge.votes.roles import declared
 from adjudge.votes.schema import CLASSES, AnswerFormat, Schema
-from adjudge.votes.sharing import TableLabels, is_free_text
-from adjudge.votes.spelling import class_key, class_keys
+from adjudge.votes.sharing import LabelCounts, TableLabels, is_free_text, on_other_scales
+from adjudge.votes.spelling import as_number, class_key, class_keys
 from adjudge.votes.wording import NO_CLASSES, SETS_HINT, counted, listing, quoted
 
 NAME_THEM = (
     "With a column per source, name those columns in `sources`. With a row per vote, name the "
     "`item`, `source` and `label` columns."
 )
+_MOST_JUDGES = 50  # a crowd has more sources, and one form that gives them all one scale
 
 
 @dataclass(frozen=True)
@@ -205,6 +209,15 @@ class _Resolver:
             pairs = {name: self._ids([*item, name]) for name in varying}
             varying = [name for name in varying if is_constant_within(table[file], pairs[name])]
         judges = [name for name in varying if names.name_key(name) in names.SOURCE] or varying
+        # Beside a column that names the judge, a "model" that differs may be the graded one.
+        named = [n for n in voters if names.name_key(n) in set(names.SOURCE) - {"source"}]
+        if judges and named and judges[0] not in named and names.name_key(judges[0]) != "source":
+            graded = {"item": [*item, judges[0]], "source": named[0]}
+            raise InputError(
+                f"{quoted(judges[0])} in {table.origin} could say who voted, or whose output "
+                f"{quoted(named[0])} judged. Name the `source`, and all the columns of the `item`.",
+                {"If it was judged": graded, "If it voted": {"source": judges[0]}},
+            )
         if not judges:
             return None if len(panel) > 1 and not has_label else file or voters[0]
         # The id and the name of the same judges are one column.
@@ -212,7 +225,7 @@ class _Resolver:
         return roles.one_of([judges[0], *others], "source", "who voted", table)
 
     def _long(self, schema: Schema) -> Schema:
-        table, item, source = self.table, schema.item, schema.source
+        table, context, item, source = self.table, self.context, schema.item, schema.source
         if not item:
             raise InputError(
                 f"There seems to be a row per vote in {table.origin}, but no column says which "
@@ -231,6 +244,8 @@ class _Resolver:
         )
         if schema.place is not None and not is_unique(self._ids([*item, source])):
             note += " Each place in a list is a source; to merge them, set `repeats` to 'average'."
+        if context.form is CLASSES and not (context.classes or schema.parse):
+            self._refuse_other_scales(source, schema.label)
         question = self._question(details, schema.label)
         return replace(schema, question=question, details=details, notes=(note,))
 
@@ -246,15 +261,16 @@ class _Resolver:
                 f"{listing(free or table.columns, 12, 'or')} as `label`, and give `parse` if it "
                 "holds whole replies."
             )
-        label = self._only_label(found)
+        label = self._only_label(found, self._ids(schema.item))
         self._refuse_answer_key(label, free, schema)
         return replace(schema, label=label)
 
-    def _only_label(self, found: list[Any]) -> Any:
+    def _only_label(self, found: list[Any], ids: Column | None = None) -> Any:
         """The one column of votes. A nested path is only ever offered, never chosen."""
         if len(found) == 1 and found[0] in self.table.columns:
             return found[0]
-        keys = [name for name in found if names.may_be_gold(name)]
+        keys = [name for name in found if name in self.table.columns and names.may_be_gold(name)]
+        keys = [name for name in keys if ids is None or is_constant_within(self.table[name], ids)]
         may_be_gold = keys and not self.context.has_gold and self.context.gold is None
         remedies: dict[str, dict[str, Any]] = {}
         for name in found[: roles.MOST_REMEDIES]:
@@ -274,10 +290,14 @@ class _Resolver:
         table, ids = self.table, self._ids(schema.item)
         if is_unique(ids) or not is_constant_within(table[label], ids):
             return
+
+        def may_hide_a_vote(name: Any) -> bool:
+            return names.is_confidence(name) or is_free_text(table[name], prose_only=True)
+
         replies = [
             name
             for name in free
-            if (not names.is_metadata(name) or is_free_text(table[name], prose_only=True))
+            if (not names.is_metadata(name) or may_hide_a_vote(name))
             and not is_constant_within(table[name], ids)
             and is_constant_within(table[name], self._ids([*schema.item, schema.source]))
         ]
@@ -290,6 +310,25 @@ class _Resolver:
                     f"If the votes are {quoted(replies[0])}": {"label": replies[0]},
                     "If the sources do all agree": {"label": label},
                 },
+            )
+
+    def _refuse_other_scales(self, source: Any, label: Any) -> None:
+        """As in a wide table, numbers far above the other judges' are no further classes."""
+        table, by_source = self.table, defaultdict[Any, LabelCounts](Counter)
+        if len(table[source].distinct) > _MOST_JUDGES or table[label].is_nested:
+            return
+        pairs = zip(
+            *(as_values(table[name].sample().cells) for name in (source, label)), strict=True
+        )
+        for (who, value), count in Counter(pairs).items():
+            if (number := as_number(value)) is not None:
+                by_source[who][number] += count
+        busy = {who: counts for who, counts in by_source.items() if counts.total() >= 20}
+        if wider := on_other_scales(busy, {*self.labels.answers}):
+            raise InputError(
+                f"The source {quoted(wider[0])} in {table.origin} is on another scale than the "
+                "others. Put them on one scale, or list the `classes`.",
+                {"If the votes are numbers on any scales": {"loss": "absolute"}},
             )
 
     def _question(self, details: Collection[Any], label: Any) -> tuple[Any, Any] | None:
@@ -312,6 +351,8 @@ class _Resolver:
         if not named and not context.form.has_votes:
             return replace(schema, details=tuple(free))
         sources = named or tuple(self._sources([n for n in free if n not in no_votes], schema))
+        if schema.item_is_inferred and self._is_group(schema.item, sources):
+            schema, free = replace(schema, item=()), self.free
         details = tuple(name for name in free if name not in sources)
         notes = [f"Read {counted(len(sources), 'column')} of votes: {listing(sources, 8)}."]
         expected = (table.file_column, *context.withheld, *context.of_item)
@@ -324,15 +365,33 @@ class _Resolver:
             )
         return replace(schema, sources=sources, label=None, details=details, notes=tuple(notes))
 
+    def _is_group(self, item: tuple[Any, ...], sources: Sequence[Any]) -> bool:
+        """Whether an id such as "task" or "query_id" repeats because it names a group of items.
+
+        It does if a source votes in several of its rows, unless the gold goes by it.
+        """
+        own, shared, named, _ = self._id_tiers
+        plain = [*own, *shared, *(name for name in named if names.name_key(name) != "task")]
+        if len(item) != 1 or item[0] in plain or len(sources) < 2:
+            return False
+        if roles.id_of_parts(self.table, self.free, self.context.form) or item == self.table.levels:
+            return False
+        ids = self.table[item[0]]
+        filled = (ids.take(np.flatnonzero(self.table[name].codes >= 0)) for name in sources)
+        return not is_unique(ids) and any(len(some) and not is_unique(some) for some in filled)
+
     def _sources(self, candidates: list[Any], schema: Schema) -> list[Any]:
         table, context = self.table, self.context
+        candidates = [n for n in candidates if names.name_key(n) not in context.form.text_names]
         found = self.labels.sources(candidates)
         plain, doubtful = found.plain, found.doubtful
         fitted = {names.name_key(name) for name in context.sources}
         if known := [name for name in candidates if names.name_key(name) in fitted]:
             return [name for name in candidates if name in known or name in plain]
         if not schema.spans_rows:
-            _refuse_rows_per_vote(table, schema.item or self.free[:4], [*plain, *doubtful])
+            rest = [n for n in candidates if len(plain) == 1 and not names.is_metadata(n)][:2]
+            voters = list(dict.fromkeys([*plain, *doubtful, *rest]))
+            _refuse_rows_per_vote(table, schema.item or self.free[:4], voters, plain)
         if doubtful:
             both = [name for name in candidates if name in plain or name in doubtful]
             raise InputError(
@@ -377,7 +436,10 @@ def is_item_and_source(ids: list[int], voters: list[int]) -> bool:
     return repeats and len(set(zip(ids, voters, strict=True))) == len(ids)
 
 
-def _refuse_rows_per_vote(table: RawTable, items: Sequence[Any], sources: Sequence[Any]) -> None:
+def _refuse_rows_per_vote(
+    table: RawTable, items: Sequence[Any], sources: Sequence[Any], plain: Sequence[Any]
+) -> None:
+    """`sources` might say who voted, and the `plain` columns look like votes."""
     if len(sources) > 3:
         return
     heads = {name: table[name].take(slice(2_000)).codes.tolist() for name in {*items, *sources}}
@@ -389,6 +451,6 @@ def _refuse_rows_per_vote(table: RawTable, items: Sequence[Any], sources: Sequen
                 f"item and {quoted(source)} for who voted. {NAME_THEM}",
                 {
                     "If so": {"item": item, "source": source, "label": next(iter(rest), None)},
-                    "If each column is a source": {"sources": list(sources)},
+                    "If not": {"sources": list(plain)},
                 },
             )

@@ -192,18 +192,28 @@ def answer_schema(
     free = [name for name in free if name != qualifier]
     if not item and len(free) + (label is not None) == 2 and table.index is None:
         # Of two columns, the one that is not named as the labels and has more values holds the ids.
-        labels = [*table.named((*names.LABEL, *names.GOLD)), *filter(names.may_be_gold, free)]
-        ids = sorted((n for n in free if n not in labels), key=lambda n: -len(table[n].distinct))
+        named = [*table.named((*names.LABEL, *names.GOLD)), *filter(names.may_be_gold, free)]
+        ids = sorted((n for n in free if n not in named), key=lambda n: -len(table[n].distinct))
         item = tuple(ids[:1])
         free = [name for name in free if name not in item]
     if label is None and is_own_output(table):
         label = table.find("label")
     if label is None:
-        rest = [name for name in free if name not in others and name != annotator] or free
+        rest = [name for name in free if name not in others] or free
         if parts := roles.label_parts(table, rest, form):
             label = roles.GATHERED
         else:
-            found = roles.label_columns(table, rest, TableLabels(table, form))
+            labels = TableLabels(table, form)
+            found = roles.label_columns(table, rest, labels, is_gold=option == "gold_label")
+            # Who answered is no answer, unless that column holds the words of another.
+            words = {
+                k
+                for n in set(found) & set(rest) - {annotator}
+                for k in labels.of(n) or ()
+                if type(k) is str
+            }
+            if len(found) > 1 and annotator in found and not labels.shares_with(annotator, words):
+                found.remove(annotator)
             only = rest if len(rest) == 1 else []
             label = roles.one_of(found or only, option, "the labels", table)
     if label is None:

@@ -38,6 +38,11 @@ def id_texts(ids: NDArray[Any]) -> list[str]:
         return list(map(str if ids.dtype.kind in "iu" else id_text, values))
 
 
+def loosely(ids: NDArray[Any]) -> NDArray[Any]:
+    """What is left of ids after a spreadsheet's rewriting."""
+    return objects(text.lower().removesuffix(".0").lstrip("0") for text in id_texts(ids))
+
+
 def find_ids(wanted: NDArray[Any], among: NDArray[Any]) -> NDArray[np.intp]:
     """The place of each wanted id among the others, or -1.
 

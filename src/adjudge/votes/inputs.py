@@ -176,7 +176,9 @@ def raw_gold(part: RawTable | RawGold, votes: Schema, request: ReadRequest) -> R
             "answers. Keep only the rows that a person has checked, without that column."
         )
     label, form = request.options.get("gold_label"), request.form
-    table = flatten(part, {"item": votes.item, "sources": as_list(label)})[0]
+    table = flatten(part, {"item": votes.item, "sources": as_list(label)}, scores=form.spans_rows)[
+        0
+    ]
     item = answers.item_columns(table, votes.item, form)
     if len(item) == 1 and item[0] in {*votes.details} - {*votes.item, *table.named(["item"])}:
         raise InputError(
@@ -209,7 +211,7 @@ def gold_beside(votes: RawVotes | Votes, schema: Schema, request: ReadRequest) -
 def _from_table(table: RawTable, request: ReadRequest) -> RawInput:
     if request.schema is None:
         named = [request.gold_column, *request.of_item]
-        table, options = flatten(table, request.options, named)
+        table, options = flatten(table, request.options, named, scores=request.form.spans_rows)
         request = replace(request, options=options)
     table, schema = request.form.fold(table, schema_for(table, request))
     raw, rows = raw_votes(table, schema)

@@ -110,8 +110,9 @@ def shown_columns(details: Mapping[str, Any], options: ReadOptions) -> tuple[str
     """The columns that `show` names; by default, the one that is plainly named as the text."""
     by_key = {names.name_key(name): name for name in reversed(list(details))}
     if options.get("show") is None:
-        # Crowd platforms put "Input" before the name of each of the item's columns.
-        keys = (prefix + key for key in names.TEXT for prefix in ("", "input"))
+        # Crowd platforms put "Input" before the name of each of the item's columns, and a
+        # column of `items` gets that word where the votes have one of the same name.
+        keys = (prefix + key for key in names.TEXT for prefix in ("items", "", "input"))
         return tuple([by_key[key] for key in keys if key in by_key][:1])
     wanted = [str(name) for name in as_list(options["show"])]
     found = [name if name in details else by_key.get(names.name_key(name)) for name in wanted]

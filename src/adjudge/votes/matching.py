@@ -12,7 +12,7 @@ from adjudge.errors import InputError
 from adjudge.votes.codebook import Codebook
 from adjudge.votes.column import CodedColumn, Codes, as_values, objects
 from adjudge.votes.gold import CANNOT_TELL, RawGold
-from adjudge.votes.ids import find_ids, id_texts
+from adjudge.votes.ids import find_ids, id_texts, loosely
 from adjudge.votes.model import Gold, Purpose
 from adjudge.votes.raw import RawVotes
 from adjudge.votes.raw_table import RawTable
@@ -78,11 +78,6 @@ def locate(answers: RawGold, items: NDArray[Any]) -> tuple[RawGold, list[str]]:
             f"that are not among the votes: {listing(ids[rows < 0], 3)}."
         )
     return replace(kept, ids=None, rows=rows).take(rows >= 0), notes
-
-
-def loosely(ids: NDArray[Any]) -> NDArray[Any]:
-    """What is left of ids after a spreadsheet's rewriting."""
-    return objects(text.lower().removesuffix(".0").lstrip("0") for text in id_texts(ids))
 
 
 def _refuse_mismatch(

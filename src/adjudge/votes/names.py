@@ -46,9 +46,10 @@ _GOLD_WORDS = (
 )
 QUESTION = ("question", "criterion", "criteria", "aspect", "dimension", "metric")
 # How the gold was drawn, where it is no plain random sample.
+WEIGHT = ("weight", "weights", "ipw", *_with_endings("sampling sample survey", "weight", "weights"))
 DESIGN = (
-    *("stratum", "strata", "weight", "samplingweight", "sampleweight", "chance", "auditdesign"),
-    *("inclusionprobability", "samplingprobability", "anytime"),
+    *("stratum", "strata", "chance", "propensity", "auditdesign", "anytime", *WEIGHT),
+    *_with_endings("sampling inclusion selection", "prob", "probability", "rate"),
 )
 # What tells apart the samples that one source gave for one item.
 REPEAT = (
@@ -56,7 +57,19 @@ REPEAT = (
     *("temperature", "order", "swapped"),
 )
 _METADATA = frozenset(
-    {*REPEAT, *DESIGN, *TEXT, "split", "fold", "batch", "turn", "version", "purpose", "origin"}
+    {
+        *REPEAT,
+        *DESIGN,
+        *TEXT,
+        "split",
+        "fold",
+        "batch",
+        "turn",
+        "flag",
+        "version",
+        "purpose",
+        "origin",
+    }
     | {"accepted", "year", "month", "day", "age", "language", "lang", "agreement", "difficulty"}
     | {"position"}
     | {*_with_endings("majority consensus mean median average avg", "", "vote", "label", "score")}
@@ -65,7 +78,8 @@ _METADATA_ENDINGS = frozenset(
     {"id", "text", "note", "notes", "comment", "comments", "remark", "remarks", "reason"}
     | {"reasons", "reasoning", "rationale", "explanation", "description", "title", "url", "date"}
     | {"time", "timestamp", "at", "by", "ms", "seconds", "latency", "cost", "tokens", "words"}
-    | {"length", "size", "count", "turns", "retries", "attempts", "cached", "flag", "status"}
+    | {"length", "size", "count", "turns", "retries", "attempts", "cached", "status"}
+    | {"ambiguous", "unsure", "hard", "skipped"}
     | {"chars", "duration", "dataset", "confidence", "conf", "probability", "prob"}
 )
 
@@ -112,6 +126,17 @@ def describes_one_call(name: Any) -> bool:
     """Whether it may differ between two answers of a source to one item, as a time or seed does."""
     words = _words(name)
     return words[0] in REPEAT or words[-1] in _METADATA_ENDINGS - {"id", "text", "dataset"}
+
+
+def is_confidence(name: Any) -> bool:
+    return _words(name)[-1] in ("confidence", "conf", "probability", "prob")
+
+
+def mentions_gold(name: Any) -> bool:
+    """Whether any word of a file's name says that it holds known answers."""
+    return name_key(name) in (*GOLD, "answerkey") or bool(
+        {"gold", "truth", "human"} & {*_words(name)}
+    )
 
 
 def is_metadata(name: Any) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,19 @@ _LONGEST_LITERAL = 1_000_000
 
 
 def flatten(
-    table: RawTable, options: ReadOptions, also: Iterable[Any] = (), *, may_be_blank: bool = False
+    table: RawTable,
+    options: ReadOptions,
+    also: Iterable[Any] = (),
+    *,
+    may_be_blank: bool = False,
+    scores: bool = False,
 ) -> tuple[RawTable, ReadOptions]:
     """The table with a column for each path that the options or `also` name, and its options.
 
     A path that leads to nothing in any row is refused, unless it `may_be_blank`, as in a partition.
+    With `scores`, an object of numbers may be one answer, such as a ranking, and stays whole.
     """
-    table = spread(table)
+    table = spread(table, scores=scores)
     if all(options.get(role) is None for role in ("source", "sources", "label")):
         options = {**options, **_list_of_votes(table)}
     roles = ("item", "source", "sources", "label", "show")
@@ -52,9 +59,9 @@ def flatten(
     return _followed(table, paths, with_places, may_be_blank), options
 
 
-def spread(table: RawTable) -> RawTable:
+def spread(table: RawTable, *, scores: bool = False) -> RawTable:
     """Each key of a column of objects becomes a column, named "outer.inner"."""
-    columns = dict(_spread(table.columns, 0, table.origin))
+    columns = dict(_spread(table.columns, 0, table.origin, scores))
     check_width(len(columns), table.origin)
     return replace(table, columns=columns)
 
@@ -85,18 +92,24 @@ def too_deep(origin: str) -> InputError:
     return InputError(f"{origin} is nested over {MAX_NESTING} levels deep. Give flatter records.")
 
 
-def _spread(columns: Mapping[Any, Column], depth: int, origin: str) -> Iterator[tuple[Any, Column]]:
+def _spread(
+    columns: Mapping[Any, Column], depth: int, origin: str, scores: bool
+) -> Iterator[tuple[Any, Column]]:
     for name, column in columns.items():
         kinds = set(map(type, column.cells)) - {type(None)} if column.is_nested else set()
-        if kinds != {dict}:
+        if kinds != {dict} or (scores and all(map(_holds_numbers, column.cells))):
             _check_depth(column.cells.tolist() if kinds else [], depth, origin)
             yield name, column
             continue
         if depth == MAX_NESTING:
             raise too_deep(origin)
         inner = from_records([cell or {} for cell in column.cells], origin).columns
-        for key, nested in _spread(inner, depth + 1, origin):
+        for key, nested in _spread(inner, depth + 1, origin, scores):
             yield f"{name}.{key}", nested
+
+
+def _holds_numbers(cell: dict[Any, Any] | None) -> bool:
+    return all(isinstance(value, Real | None) for value in (cell or {}).values())
 
 
 def _check_depth(level: list[Any], depth: int, origin: str) -> None:

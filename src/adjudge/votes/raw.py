@@ -22,12 +22,12 @@ from adjudge.votes.column import (
     typed,
 )
 from adjudge.votes.gold import RawGold, in_column
-from adjudge.votes.ids import joint_ids, tidy_ids
+from adjudge.votes.ids import joint_ids, loosely, tidy_ids
 from adjudge.votes.limits import MAX_SOURCES
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
 from adjudge.votes.sharing import is_free_text
-from adjudge.votes.spelling import class_key
+from adjudge.votes.spelling import class_key, is_prose
 from adjudge.votes.stack import stack_codes
 from adjudge.votes.wording import counted, listing, quoted
 
@@ -147,6 +147,8 @@ def _identified(table: RawTable, schema: Schema) -> tuple[RawTable, Column]:
             raise unfit_index()
         return table, CodedColumn(np.arange(len(table)), items)
     ids = tidy_ids(joint_ids([table[name] for name in schema.item]), trim=table.textual)
+    if table.file_column is not None:
+        _refuse_respelt_ids(table, ids)
     blank = ids.codes < 0
     if not blank.any():
         return table, ids
@@ -157,6 +159,20 @@ def _identified(table: RawTable, schema: Schema) -> tuple[RawTable, Column]:
 
 def blank_rows_notes(n_rows: int) -> list[str]:
     return [f"Left out {counted(n_rows, 'row')} with neither an item nor a vote."] if n_rows else []
+
+
+def _refuse_respelt_ids(table: RawTable, ids: Column) -> None:
+    """Files that write the same ids in different ways, as 7 and 007, would share no item."""
+    loose = Column(loosely(ids.distinct))
+    if 10 * (loose.counts - 1).sum() <= len(ids.distinct):
+        return
+    alike = CodedColumn(ids.recoded(loose.codes), loose.distinct)
+    if is_constant_within(ids, paired(alike, table[table.file_column])):
+        twins = ids.distinct[loose.codes == loose.counts.argmax()]
+        raise InputError(
+            f"The files of {table.origin} have the ids {listing(twins)}. Ids are matched as text, "
+            "so write them the same way in every file."
+        )
 
 
 def _voters(table: RawTable, schema: Schema) -> Column:
@@ -224,13 +240,29 @@ def _refuse_merged_items(
 ) -> None:
     """Rows with one id are different items if their text differs, or if a column sorts them."""
 
+    def is_moved_text(column: Column) -> bool:
+        """Whether the sources saw the same texts, each once, but under different ids."""
+        sample = column.sample()
+        if who is None or not is_prose(next(iter(sample.distinct), None)):
+            return False
+        is_shared = 2 * len(column.distinct) > len(ids.distinct) and not is_unique(column)
+        return (
+            is_shared
+            and 4 * len(column.distinct) < 3 * len(column)
+            and is_unique(paired(column, who))
+        )
+
     def tells_apart(name: Any) -> bool:
         column, key = table[name], names.name_key(name)
         if key == "text":
             return True
         if key in ("system", "model") and who is not None:
             return not is_constant_within(column, who)
-        if schema.spans_rows or names.describes_one_call(name) or column.is_nested:
+        if names.describes_one_call(name) or column.is_nested:
+            return False
+        if is_moved_text(column) or (who is None and is_free_text(column, prose_only=True)):
+            return True
+        if schema.spans_rows:
             return False
         if key not in names.TEXT and (is_free_text(column) or is_unique(column)):
             return False
@@ -246,5 +278,5 @@ def _refuse_merged_items(
     raise InputError(
         f"Rows of {table.origin} with the same {listing(item)} differ in {listing(found)}. Name "
         "all the columns that identify an item in `item`.",
-        remedies | {"If they are one item": {"item": item}},
+        remedies | {"If they are one item": {"item": item, "repeats": "average"}},
     )

@@ -47,9 +47,12 @@ class ReplyParser:
         if not isinstance(self.rule, re.Pattern):
             return self.rule(reply)
         found = [
-            next((group for group in match.groups() if group is not None), match[0])
+            next((group for group in match.groups() if group is not None), None)
+            if match.groups()
+            else match[0]
             for match in self.rule.finditer(str(reply))
         ]
+        found = [verdict for verdict in found if verdict is not None]
         # A reply that gives two different verdicts has given none.
         return found[0] if len(set(map(class_key, found))) == 1 else None
 

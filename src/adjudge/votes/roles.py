@@ -16,6 +16,7 @@ from adjudge.votes.wording import counted, listing, quoted
 
 GATHERED = "label"  # the name of the answers that `Schema.parts` hold together
 MOST_REMEDIES = 4
+_YES_AND_NO = (0, 1, "yes", "no", "y", "n", "ok", "right", "wrong", "correct", "incorrect")
 
 
 def declared(table: RawTable, options: ReadOptions, role: str) -> list[Any]:
@@ -101,17 +102,21 @@ def label_parts(table: RawTable, free: list[Any], form: AnswerFormat) -> tuple[A
     return tuple(parts) if len(parts) > 1 else ()
 
 
-def label_columns(table: RawTable, free: Iterable[Any], labels: TableLabels) -> list[Any]:
+def label_columns(
+    table: RawTable, free: Iterable[Any], labels: TableLabels, *, is_gold: bool = False
+) -> list[Any]:
     """The columns and nested paths that could hold the one answer of each row.
 
     They are those with the name of a label, and those that share labels with the first of them.
-    Where no column has such a name, they are all that hold labels.
+    Where no column has such a name, they are all that hold labels. In gold, a column that is still
+    blank counts too, and so does one of yes and no, which may say whether the first is right.
     """
     form, free = labels.form, list(free)
     plain = (*names.GOLD, *form.gold_names, *names.LABEL, *form.label_names)
     usable = [name for name in free if last_key(name) in plain or not names.is_metadata(name)]
     # The labels inside a list of spans are parts of one answer.
-    paths = [] if form.opening.get("spans") else label_paths(table, usable, (*plain, "score"))
+    nested = (*plain, *(names.LABEL_OR_TEXT if is_gold else ["score"]))
+    paths = [] if form.opening.get("spans") else label_paths(table, usable, nested)
     usable = [name for name in usable if not any(path.startswith(f"{name}[") for path in paths)]
     named = [name for name in usable if last_key(name) in plain]
     may_vary = form.spans_rows or labels.parse  # sets and replies seldom repeat
@@ -126,17 +131,22 @@ def label_columns(table: RawTable, free: Iterable[Any], labels: TableLabels) -> 
         # A sheet may not be filled in yet, and reading a column of replies says what is wrong.
         return named[:1] or filled
     in_use = (found and labels.of(found[0])) or ()
-    # A name such as review_status marks metadata, unless the column holds the classes' own words.
+    # Small numbers and flags pass for numbered classes by chance, but not for the classes' words.
     words = {key for key in in_use if isinstance(key, str)}
-    rivals = [
-        name
-        for name in free
-        if name not in found
-        and not names.never_votes(name)
-        and labels.shares_with(name, in_use if name in filled else words)
-        and not _is_constant(table[name])
-    ]
-    return [*paths, *found, *rivals]
+    is_plainly_gold = bool(found) and names.name_key(found[0]) not in names.LABEL
+
+    def is_rival(name: Any) -> bool:
+        if names.is_id_name(name) or names.name_key(name) in names.TEXT:
+            return False
+        if labels.shares_with(name, words):
+            return is_gold or not (names.never_votes(name) or _is_constant(table[name]))
+        if not is_gold or name not in usable or is_plainly_gold:
+            return False
+        if not len(table[name].distinct):
+            return name in named or names.may_be_gold(name)
+        return not _is_constant(table[name]) and labels.shares_with(name, {*in_use, *_YES_AND_NO})
+
+    return [*paths, *found, *(name for name in free if name not in found and is_rival(name))]
 
 
 def _is_constant(column: Column) -> bool:

@@ -90,7 +90,7 @@ class AnswerFormat:
     """What the reader must know of a kind of answer to find its columns. This one is for classes.
 
     Attributes:
-        item_names, label_names, gold_names: Names for those roles that only this kind has.
+        item_names, label_names, gold_names, text_names: Names that only this kind has.
         spans_rows: Whether one answer may take several rows.
         has_votes: Whether a wide table must have columns of votes.
         opening: What it adds to the options by which files are opened.
@@ -100,6 +100,7 @@ class AnswerFormat:
     item_names: tuple[str, ...] = ()
     label_names: tuple[str, ...] = ()
     gold_names: tuple[str, ...] = ()
+    text_names: tuple[str, ...] = ()
     spans_rows = False
     has_votes = True
     opening: ClassVar[OpenOptions] = {}

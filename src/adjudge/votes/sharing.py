@@ -105,7 +105,7 @@ class TableLabels:
             for name in candidates
             if not names.never_votes(name) and (labels := self.of(name)) is not None
         }
-        reserved = {name for name in found if names.is_metadata(name) and not self.parse}
+        reserved = {name for name in found if names.is_metadata(name) and not self._is_reply(name)}
         voting = {name: labels for name, labels in found.items() if labels and name not in reserved}
         chosen = self._panel(voting)
         in_use = {key for name in chosen.plain for key in found[name]} | {*self.classes}
@@ -118,7 +118,17 @@ class TableLabels:
             return 0 < len(words) == len(found[name])
 
         plain = [n for n in found if n in chosen.plain or (chosen.plain and votes_too(n))]
+        # Among rules, each may have a class to itself, whatever its name ends in.
+        are_rules = len(plain) > 1 and all(len(found[name]) < 2 for name in plain)
+        rules = [n for n in found if n in reserved and n not in plain and self._is_rule(n)]
+        if are_rules and rules and not chosen.doubtful and not self.classes:
+            return SourceColumns(plain, rules, "is named as metadata, but is filled in like")
         return SourceColumns(plain, chosen.doubtful, chosen.reason)
+
+    def _is_reply(self, name: Any) -> bool:
+        """Whether `parse` applies to it: it holds text, and not bare numbers."""
+        values = as_values(self.table[name].sample().distinct[:20])
+        return self.parse is not None and None in map(as_number, values)
 
     def _panel(self, found: Mapping[Any, LabelCounts]) -> SourceColumns:
         known = {*self.classes, *self.answers}
@@ -139,7 +149,7 @@ class TableLabels:
         if len(panels) > 1:
             panels.sort(key=len, reverse=True)
             return SourceColumns(panels[0], panels[1], "has nothing in common with")
-        rules = [n for n in found if len(found[n]) == 1 and self._abstains(n)]
+        rules = list(filter(self._is_rule, found))
         if not panels:
             return self._without_panel(found, rules)
 
@@ -158,7 +168,7 @@ class TableLabels:
             return SourceColumns(panel, doubtful, "has values that no other column has, unlike")
         # A source that seldom votes may know only some of the classes, so it sets no scale.
         busy = {n: found[n] for n in panel if 2 * found[n].total() > min(len(self.table), GLIMPSE)}
-        wider = [] if self.classes else _on_other_scales(busy, known)
+        wider = [] if self.classes else on_other_scales(busy, known)
         return SourceColumns(
             [n for n in panel if n not in wider], wider, "is on another scale than"
         )
@@ -176,6 +186,9 @@ class TableLabels:
         if len(single) > 1 and varied:
             return SourceColumns(single[:1], single[1:], "has nothing in common with")
         return SourceColumns(single)
+
+    def _is_rule(self, name: Any) -> bool:
+        return len(self.of(name) or ()) == 1 and self._abstains(name)
 
     def _abstains(self, name: Any) -> bool:
         column, silent = self.table[name], {*SPECIAL, *self.abstain}
@@ -207,7 +220,7 @@ def _groups(found: Mapping[Any, LabelCounts]) -> list[list[Any]]:
     return [members for _, members in groups]
 
 
-def _on_other_scales(panel: Mapping[Any, LabelCounts], known: set[Hashable]) -> list[Any]:
+def on_other_scales(panel: Mapping[Any, LabelCounts], known: set[Hashable]) -> list[Any]:
     """Columns whose numbers often lie far above those of the narrower half, or between steps."""
     sizes = [len(labels) for labels in panel.values() if len(labels) > 1]
     typical = median_low(sizes or [0])

@@ -52,12 +52,14 @@ class CellParser:
         silent: The keys of the values that mean no answer.
         listed: The labels that the user has listed.
         by_column: Whether lists of numbers may have a place for each label.
+        minus_one_abstains: Whether the number -1, though not the text, means no answer.
     """
 
     kind: Kind
     silent: Collection[Hashable]
     listed: list[Any] | None = None
     by_column: bool = True
+    minus_one_abstains: bool = False
 
     def freeze(self, cell: Any) -> Any:
         return _thing(cell) if self.kind is Kind.OTHER else _freeze(cell)
@@ -145,7 +147,9 @@ class CellParser:
         return values
 
     def is_silent(self, cell: Any) -> bool:
-        return not isinstance(cell, tuple | frozenset | Thing) and class_key(cell) in self.silent
+        if isinstance(cell, tuple | frozenset | Thing):
+            return False
+        return class_key(cell) in self.silent or (self.minus_one_abstains and cell == -1)
 
     def parsed(self, cells: list[Any]) -> list[Any]:
         """Each cell as a collection. "Lee, J." is one label if "Lee, J.; Wu" shows it to be."""

@@ -77,7 +77,7 @@ def as_panel(
         _check_sequences(panel, raw, names)
     elif kind in (Kind.SET, Kind.RANKING):
         _check_sizes(panel, raw, kind)
-    is_full = len(votes) >= 20 and len(names) > 1 and (votes.lengths == len(names)).all()
+    is_full = len(votes) >= 20 and min(len(names), m) > 1 and (votes.lengths == len(names)).all()
     if kind is Kind.SET and is_full and (votes.values == 1).all() and not parsed.by_column:
         raise InputError(
             "Every vote names every label. If another column says whether each label applies, "

@@ -11,7 +11,7 @@ from adjudge.errors import InputError
 from adjudge.tasks.parsing.cells import CellParser
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.tasks.parsing.text import Scores
-from adjudge.tasks.parsing.tokens import POSITION, SENTENCE, fold_tokens, numbers_in
+from adjudge.tasks.parsing.tokens import POSITION, SENTENCE, WORD, fold_tokens, numbers_in
 from adjudge.votes import names
 from adjudge.votes.column import Column, as_array, as_values, objects
 from adjudge.votes.options import OpenOptions
@@ -38,6 +38,7 @@ class OutputFormat(AnswerFormat):
     parser: CellParser
     label_names = _LABEL
     gold_names = _GOLD
+    text_names = WORD
     spans_rows = True
 
     @property

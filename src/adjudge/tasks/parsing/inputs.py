@@ -105,7 +105,7 @@ def load_outputs(
         votes, gold, parser.listed, options, form=OutputFormat(parser), is_labels=single
     )
     if parser.kind is Kind.SPANS and not holds_spans(content, options):
-        parser = CellParser(Kind.SEQUENCE, parser.silent)
+        parser = CellParser(Kind.SEQUENCE, parser.silent, minus_one_abstains=True)
         request = replace(request, form=OutputFormat(parser))
     found, parsed = _read(content, request, parser, sources)
     if parser.kind is Kind.SPANS:
@@ -172,11 +172,13 @@ def _parser(loss: Loss, classes: Iterable[Any] | None, options: ReadOptions) -> 
         raise InputError("`unlisted` needs a list of `classes`. Give both, or neither.")
     declared = listed or [c for c in getattr(loss, "candidates", ()) if np.isscalar(c)]
     # Among outputs of an unknown kind, -1 is a number like any other.
-    minus_one = [-1] if kind is not Kind.OTHER or declared else []
-    silent = class_keys(["", *minus_one, *as_list(options.get("abstain"))]) - class_keys(declared)
+    minus_one = bool(kind is not Kind.OTHER or declared) and -1 not in class_keys(declared)
+    silent = class_keys(["", *as_list(options.get("abstain"))]) - class_keys(declared)
     if kind is Kind.SPANS:
-        return SpanParser(kind, silent)
-    return CellParser(kind, silent, None if kind is Kind.OTHER else listed)
+        return SpanParser(kind, silent, minus_one_abstains=minus_one)
+    return CellParser(
+        kind, silent, None if kind is Kind.OTHER else listed, minus_one_abstains=minus_one
+    )
 
 
 def _read(

@@ -38,8 +38,9 @@ def read_text(text: str, kind: Kind, whole: Collection[str] = ()) -> Any:
     if kind is not Kind.SEQUENCE and "\n" in text:
         text = _BULLET.sub("", text)
     if kind is Kind.RANKING and ">" in text:
-        tiers = enumerate(text.split(">"))
-        return Scores((name, place) for place, tier in tiers for name in _pieces(tier.split("=")))
+        # Where the signs have spaces around them, one without is part of a name, as in a URL.
+        tiers, tie = enumerate(text.split(">")), " = " if " > " in text else "="
+        return Scores((name, place) for place, tier in tiers for name in _pieces(tier.split(tie)))
     if kind is Kind.RANKING and "<" in text:
         raise InputError(f"{quoted(text)} could be read either way. Write it best first: a > b.")
     if kind is Kind.SEQUENCE and len(words := text.split()) > 1:

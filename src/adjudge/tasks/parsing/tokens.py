@@ -35,7 +35,7 @@ POSITION = (
     *(word + end for word in ("token", "word") for end in ("index", "idx", "no", "position", "id")),
     *("pos", "offset", "start"),
 )
-_WORD = ("token", "word", "form", "tokens", "words", "text", "lemma")
+WORD = ("token", "word", "form", "tokens", "words", "text", "lemma")
 PER_TOKEN = "tokens of "  # before the name of a folded column, which has a tuple for each sentence
 
 
@@ -77,7 +77,7 @@ def fold_tokens(table: RawTable, schema: Schema) -> tuple[RawTable, Schema]:
     for name in {schema.source, schema.annotator} - {None}:
         columns[name] = table[name].take(first)
 
-    word = next(iter(table.named(_WORD)), None)
+    word = next(iter(table.named(WORD)), None)
     places = Column(token - starts_of(lengths)[sentence])
     of_token = {"position": places if schema.qualifier is None else table[schema.qualifier]} | {
         "token" if name == word else str(name): table[name]

@@ -14,7 +14,7 @@ from adjudge.tasks.parsing.cells import CellParser, ParsedCells, Thing
 from adjudge.tasks.parsing.kinds import Kind
 from adjudge.votes.ids import INTEGER, id_text
 from adjudge.votes.limits import MAX_LABEL_LENGTH
-from adjudge.votes.spelling import FAILURES, NULLS, SPECIAL, class_key
+from adjudge.votes.spelling import FAILURES, NULLS, SPECIAL, class_key, is_excuse
 from adjudge.votes.wording import listing, quoted
 
 
@@ -124,12 +124,18 @@ class Vocabulary:
 
 
 def _refuse_doubtful(names: list[Any], kind: Kind) -> None:
-    """Labels that may be missing values, and tags that may be two spellings of one."""
-    if nulls := [name for name in names if class_key(name) in NULLS]:
+    """Labels that may be missing values or failures, and tags that may be two spellings of one."""
+    if nulls := [name for name in names if class_key(name) in {*NULLS, -1}]:
         raise InputError(
             f"{listing(nulls)} could be a label or could mean no answer. Give it as `abstain`, or "
             "list all the labels in `classes`.",
             {"If it means no answer": {"abstain": nulls}, "If it is a label": {"classes": names}},
+        )
+    if excuses := [name for name in names if is_excuse(class_key(name))]:
+        raise InputError(
+            f"Some votes look like refusals or errors: {listing(excuses, 3)}. Give each such cell "
+            "as `abstain`, or list the `classes` and set `unlisted` to 'abstain'.",
+            {"If they are labels": {"classes": names}},
         )
     folded = {class_key(name): name for name in reversed(names)}
     if kind is Kind.SEQUENCE and len(folded) < len(names):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from adjudge.votes.column import objects
 from adjudge.votes.gold import RawGold
-from adjudge.votes.ids import find_ids, id_texts
-from adjudge.votes.matching import locate, loosely
+from adjudge.votes.ids import find_ids, id_texts, loosely
+from adjudge.votes.matching import locate
 from adjudge.votes.partitioned.parts import Parts
 from adjudge.votes.raw import RawVotes
 from adjudge.votes.stack import stack_arrays
