@@ -292,3 +292,16 @@ def test_the_commands(sim, tmp_path, monkeypatch):
     run("label votes.csv --loss absolute --report r.html")
     run("apply m votes.csv --out new.csv")
     assert "mean cost" in run(f"certify new.csv {flags}")
+
+
+@pytest.mark.parametrize("n_with_gaps", [0, 1, 2])
+@pytest.mark.parametrize("n_gold", [0, 30])
+def test_every_column_of_numbers_votes_whatever_its_gaps_and_neighbours(n_with_gaps, n_gold):
+    rng = np.random.default_rng(0)
+    votes, truth = panel(rng, 100)
+    votes[3, :n_with_gaps] = np.nan
+    table = pd.DataFrame(votes, columns=list("abcde")).assign(topic=rng.choice(list("xyz"), 100))
+    table["latency"] = np.where(np.arange(100) % 9, rng.random(100), np.nan)
+    gold = some(rng, truth, n_gold) if n_gold else None
+    assert adjudge.label(table, gold, loss="absolute").sources["source"].tolist() == list("abcde")
+    assert adjudge.evaluate(table, gold).judges()["judge"].tolist() == list("abcde")

@@ -13,6 +13,8 @@ from adjudge.votes.replies import ReplyParser
 from adjudge.votes.several import choices
 from adjudge.votes.spelling import class_key, is_prose
 
+A_NUMBER = "a number"  # among scores, the one label that every number counts as
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -146,7 +148,7 @@ class ScoreFormat(AnswerFormat):
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
         keys = super().labels_in(cell)
-        return ("a number" if isinstance(key, int | float) else key for key in keys)
+        return (A_NUMBER if isinstance(key, int | float) else key for key in keys)
 
 
 class ItemsFormat(ScoreFormat):

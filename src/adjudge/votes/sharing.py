@@ -10,7 +10,7 @@ from adjudge.votes import names
 from adjudge.votes.column import GLIMPSE, Column, as_values
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.replies import ReplyParser
-from adjudge.votes.schema import CLASSES, AnswerFormat
+from adjudge.votes.schema import A_NUMBER, CLASSES, AnswerFormat
 from adjudge.votes.spelling import SPECIAL, as_number, class_keys, is_prose
 
 LabelCounts = Counter[Hashable]
@@ -115,11 +115,11 @@ class TableLabels:
             if name not in reserved:
                 return not found[name]
             words = [key for key in found[name] if isinstance(key, str) and key in in_use]
-            return 0 < len(words) == len(found[name])
+            return 0 < len(words) == len(found[name]) and A_NUMBER not in words
 
         plain = [n for n in found if n in chosen.plain or (chosen.plain and votes_too(n))]
         # Among rules, each may have a class to itself, whatever its name ends in.
-        are_rules = len(plain) > 1 and all(len(found[name]) < 2 for name in plain)
+        are_rules = len(plain) > 1 and not any(map(self._varies, plain))
         rules = [n for n in found if n in reserved and n not in plain and self._is_rule(n)]
         if are_rules and rules and not chosen.doubtful and not self.classes:
             return SourceColumns(plain, rules, "is named as metadata, but is filled in like")
@@ -139,7 +139,7 @@ class TableLabels:
             for name, labels in found.items()
             if self.shares_with(name, shared) or len(labels.keys() - shared) == 1 < len(labels)
         }
-        panels = [g for g in _groups(members) if any(len(found[name]) > 1 for name in g)]
+        panels = [g for g in _groups(members) if any(map(self._varies, g))]
         panels = [g for g in panels if not all(is_free_text(self.table[n]) for n in g)] or panels
         answered = [g for g in panels if any(not known.isdisjoint(found[name]) for name in g)]
         if answered and (
@@ -177,6 +177,7 @@ class TableLabels:
         """No two columns choose among the same labels: there are only rules, or one source."""
         others = [name for name in found if name not in rules]
         varied = [n for n in others if len(found[n]) > 1 and not is_free_text(self.table[n])]
+        varied = varied or list(filter(self._holds_scores, others))
         if len(rules) > 1:
             silent_too = [name for name in varied if self._abstains(name)]
             return SourceColumns(rules, silent_too, "has nothing in common with")
@@ -188,7 +189,14 @@ class TableLabels:
         return SourceColumns(single)
 
     def _is_rule(self, name: Any) -> bool:
-        return len(self.of(name) or ()) == 1 and self._abstains(name)
+        return bool(self.of(name)) and not self._varies(name) and self._abstains(name)
+
+    def _varies(self, name: Any) -> bool:
+        return len(self.of(name) or ()) > 1 or self._holds_scores(name)
+
+    def _holds_scores(self, name: Any) -> bool:
+        """Whether it has different numbers, which count as one label."""
+        return self.shares_with(name, [A_NUMBER]) and len(self.table[name].sample().distinct) > 1
 
     def _abstains(self, name: Any) -> bool:
         column, silent = self.table[name], {*SPECIAL, *self.abstain}
