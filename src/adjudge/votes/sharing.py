@@ -140,6 +140,8 @@ class TableLabels:
             if self.shares_with(name, shared) or len(labels.keys() - shared) == 1 < len(labels)
         }
         panels = [g for g in _groups(members) if any(map(self._varies, g))]
+        # One column of numbers says too little to contest a panel.
+        panels = [g for g in panels if g[1:] or not self._holds_scores(g[0])] or panels
         panels = [g for g in panels if not all(is_free_text(self.table[n]) for n in g)] or panels
         answered = [g for g in panels if any(not known.isdisjoint(found[name]) for name in g)]
         if answered and (
