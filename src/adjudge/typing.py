@@ -10,7 +10,7 @@ from adjudge.diagnostics.agreement import RaterAgreement
 from adjudge.diagnostics.dropping import FewestSources
 from adjudge.diagnostics.explanation import ExplainedVote, Explanation
 from adjudge.diagnostics.summary import MajorityComparison
-from adjudge.evaluation.leaderboard import Difference, Verdict
+from adjudge.evaluation.comparison import Difference, Verdict
 from adjudge.io import ReadOptions
 from adjudge.labelling.issues import LabelIssues
 from adjudge.labelling.labels import Labels

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.stats import binom
 
 import adjudge
 from adjudge import InputError
+from adjudge.audit.design import AuditDesign, AuditSample
 from adjudge.evaluation import model
 
 ROLES = {"by": "system", "paired_on": "prompt"}
@@ -223,3 +225,28 @@ def test_answers_that_are_all_alike_leave_room_for_doubt(graded):
     votes, truth = graded(k=2)
     board = adjudge.evaluate(votes, pd.Series(1, truth.sample(40, random_state=0).index), **ROLES)
     assert (board.to_frame()["likely_low"] < 0.98).all() and not board.partings
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.5])
+def test_rare_answers_between_pass_and_fail_do_not_break_the_intervals(rate):
+    """About half of the audits see none of them, and take the mean for a pass rate."""
+    rng, n, n_runs = np.random.default_rng(0), 600, 150
+    truth = pd.Series(1.0 * (np.arange(n) < rate * n))
+    truth[-7:] = 0.9
+    misses, n_exact = 0, 0
+    for _ in range(n_runs):
+        answers = truth.where(rng.permutation(n) < 60).to_numpy()
+        is_exact = not (answers == 0.9).any()
+        design = AuditDesign(rng.random(n))
+        sample = AuditSample(design, answers, np.zeros(n, bool), two_valued=is_exact)
+        misses += sample.upper_bound(np.arange(n), np.ones(n), 0.1) < truth.sum()
+        n_exact += is_exact
+    assert misses <= binom.ppf(0.95, n_runs, 0.1) and 0.3 < n_exact / n_runs < 0.7
+
+
+def test_a_difference_allows_for_answers_between_pass_and_fail():
+    """Its bound is not rounded to a whole number of passes."""
+    votes = {"system": ["new"] * 10 + ["old"] * 10}
+    gold = {item: int(item < 10) for item in range(20) if item % 5}
+    board = adjudge.evaluate(votes, gold, by="system", sources=[], scale=(0, 1), confidence=0.5)
+    assert round(10 * board.difference("new", "old").low, 6) % 1

@@ -98,7 +98,9 @@ class AuditSample:
         answers: Each row's answer in [0, 1], or NaN.
         chosen: The rows whose answers are known but are no part of the audit.
         maybe_later: Those rows may have been chosen after the audit was drawn, from what it left.
-        two_valued: Whether it was known beforehand that every answer is 0 or 1.
+        two_valued: Whether every answer is taken to be 0 or 1. If only the known ones are, a bound
+            is still wrong with a chance of at most `alpha`: it is the same as if all the others
+            were rounded against it.
         anytime: Whether bounds must hold at every size of a growing audit at once.
         copies: How many rows each one stands for, where a histogram takes the place of the rows
             without answers. Such a design has no units.
@@ -122,10 +124,15 @@ class AuditSample:
         is_drawn[self.unanswerable] = True
         return is_drawn
 
+    @property
+    def is_audited(self) -> Mask:
+        """Which rows have an answer that is part of the audit."""
+        return ~np.isnan(self.answers) & ~self.chosen
+
     def estimate(self, weights: Floats, control: Control | None = None) -> float:
         """The regression estimate of `weights @ answers`, for a uniform audit of all the rows."""
         missing = np.isnan(self.answers)
-        seen = np.flatnonzero(~missing & ~self.chosen)
+        seen = np.flatnonzero(self.is_audited)
         guess = np.zeros(len(missing))
         if control is not None:
             guess = control.predict(seen, self.answers[seen])
@@ -152,7 +159,7 @@ class AuditSample:
         has_strata = design.strata is not None and np.ptp(design.strata[rows]) > 0
         if self.anytime or has_strata or design.weights is not None:
             return self.interval(rows, weights, alpha, control)
-        n_audit = np.sum(~np.isnan(self.answers[rows]) & ~self.chosen[rows])
+        n_audit = np.sum(self.is_audited[rows])
         if not LEAST_FOR_CONTROL <= n_audit <= self._copies(rows).sum() / 5:
             return self.interval(rows, weights, alpha)
         unseen = int(self._copies(rows)[np.isnan(self.answers[rows])].sum())

@@ -3,7 +3,7 @@
 Everything here is on a scale from 0 to 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,7 +39,7 @@ class Engine:
         return np.flatnonzero(~np.isnan(self.sample.answers))
 
     @cached_property
-    def fits(self) -> list[model.Posterior]:
+    def fits(self) -> list[model.RegressionDraws]:
         rows = self.answered
         return model.fit(self.predictors, rows, self.sample.answers[rows], self._rng(0))
 
@@ -47,6 +47,16 @@ class Engine:
     def from_judges(self) -> Floats:
         """What the judges alone predict that humans say of each row."""
         return model.from_judges(self.predictors, self.answered, self.sample.answers[self.answered])
+
+    @cached_property
+    def errors(self) -> Floats:
+        """For each answered row, its answer less what the votes alone predict."""
+        return (self.sample.answers - self.from_judges)[self.answered]
+
+    @property
+    def noise(self) -> float:
+        """The mean square of those errors, with room for a large one that has not been seen."""
+        return float(self.errors @ self.errors + 0.5) / (len(self.answered) + 1)
 
     def draws(self, groups: Groups) -> Floats:
         """Draws × groups, from the posterior of their means. NaN without any answer."""
@@ -87,7 +97,9 @@ class Engine:
     def least_lead(self, groups: Groups, first: int, second: int, alpha: float) -> float:
         """A certified lower bound on one group's mean minus another's."""
         rows, weights, base = _combination(groups, first, second)
-        return base + self.sample.lower_bound(rows, weights, alpha, self._control(rows, weights))
+        # That no answer so far lies between 0 and 1 does not show that none can.
+        sample = replace(self.sample, two_valued=False)
+        return base + sample.lower_bound(rows, weights, alpha, self._control(rows, weights))
 
     def _control(self, rows: Codes, weights: Floats) -> Control:
         guess, index = np.nan_to_num(self.judged[rows], nan=0.5), self.predictors.index[rows]
@@ -97,6 +109,12 @@ class Engine:
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed % 2**32, 2, stream])
+
+
+def likely(draws: Floats, alpha: float) -> tuple[Floats, Floats, Floats]:
+    """The estimate and the ends of the likely interval, from posterior draws on the first axis."""
+    low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0)
+    return np.clip(draws.mean(axis=0), low, high), low, high
 
 
 def _combination(

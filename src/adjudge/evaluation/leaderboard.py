@@ -4,89 +4,30 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
-from adjudge.evaluation import pairs
-from adjudge.evaluation.agreement import Humans, correlation
+from adjudge.evaluation import judges, pairs
+from adjudge.evaluation.agreement import Humans
+from adjudge.evaluation.comparison import Comparison, Difference, Verdict
 from adjudge.evaluation.drawing import Drawn
-from adjudge.evaluation.engine import Engine
-from adjudge.evaluation.scores import MAX_JUDGES_APART, Codes, Groups, group_text
+from adjudge.evaluation.engine import Engine, likely
+from adjudge.evaluation.scores import Codes, Columns, Groups, group_text
 from adjudge.evaluation.table import Graded, Scale
 from adjudge.io import atomic_write, to_frame
 from adjudge.io.atomic import PathLike
 from adjudge.losses.base import Floats
-from adjudge.report.shares import percent
 from adjudge.votes import find_ids
 from adjudge.votes.column import Column, as_values, objects, typed
 from adjudge.votes.gold import RawGold
 from adjudge.votes.matching import locate
-from adjudge.votes.wording import counted, joined, listing, quoted
-
-Columns = dict[str, NDArray[Any]]
-
-LEAST_TO_PART = 5  # answers of a group's own, before they can be said to contradict its votes
-PLANNED_POWER = 0.85  # the chance that the planned answers certify a lead that is as estimated
-ANYTIME_PRICE = 1.5  # about how much wider a bound is if it must hold at every look
-
-
-@dataclass(frozen=True)
-class Difference:
-    """How much higher one group's mean is than another's.
-
-    Attributes:
-        first, second: The groups.
-        estimate, likely_low, likely_high: The model's estimate, with its likely interval.
-        low, high: The certified interval, which holds on its own.
-        chance_higher: The model's probability that the difference is above 0.
-        judges: The difference between the judges' uncorrected figures.
-        statement: All this in a sentence.
-    """
-
-    first: Any
-    second: Any
-    estimate: float
-    likely_low: float
-    likely_high: float
-    low: float
-    high: float
-    chance_higher: float
-    judges: float
-    statement: str
-
-    def __str__(self) -> str:
-        return self.statement
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The answer to a question about the groups, which prints as one sentence.
-
-    Attributes:
-        statement: That sentence.
-        leader: The group that the claim favours, or None if there is no claim.
-        settled: Whether the claim is certified.
-        more_answers: If it is not, an estimate of how many more human answers would settle it, or
-            None where they are unlikely to.
-        contenders: The groups that those answers are needed for.
-    """
-
-    statement: str
-    leader: Any = None
-    settled: bool = False
-    more_answers: int | None = None
-    contenders: tuple[Any, ...] = ()
-
-    def __str__(self) -> str:
-        return self.statement
+from adjudge.votes.wording import counted, listing, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,25 +76,7 @@ class Leaderboard:
 
     def difference(self, first: Any, second: Any) -> Difference:
         """The first group's mean minus the second's."""
-        groups, span = self.graded.groups, self.scale.span
-        a, b = self._two(first, second)
-        gaps, judged = span * (self._draws[:, a] - self._draws[:, b]), self._judges_figures
-        low, high = (
-            self._least_lead(a, b, self._alpha / 2),
-            -self._least_lead(b, a, self._alpha / 2),
-        )
-        chance = float(np.mean(np.sign(gaps) + 1) / 2)
-        (estimate, *likely), certified = map(float, self._likely(gaps)), sorted((low, high))
-        likely_text, certified_text = (
-            self.scale.interval(*ends, is_gap=True) for ends in (likely, certified)
-        )
-        statement = (
-            f"{self._name(a)} minus {self._name(b)} is about {self.scale.gap(estimate)} "
-            f"(likely {likely_text}; certified {certified_text})."
-        )
-        figures = estimate, likely[0], likely[1], certified[0], certified[1], chance
-        uncorrected = float(judged[a] - judged[b])
-        return Difference(groups.keys[a], groups.keys[b], *figures, uncorrected, statement)
+        return self._comparison.difference(*self._two(first, second), self._judges_figures)
 
     def head_to_head(self, first: Any, second: Any) -> dict[str, float]:
         """For pairs: the first system's win rate where it met the second, as in `to_frame`."""
@@ -179,9 +102,9 @@ class Leaderboard:
             return Verdict(f"{mean} ({kind}: {interval}).", settled=self.is_certified)
         rivals = self._order[1:]
         claim = f"the best of the {len(groups):,}"
-        claim = f"better than {self._name(rivals[0])}" if len(rivals) == 1 else claim
+        claim = f"better than {groups.name(rivals[0])}" if len(rivals) == 1 else claim
         # Whichever group is wrongly called the best, it has passed one test that it should not.
-        return self._test(leader, rivals, 0.0, self._alpha / len(groups), claim)
+        return self._comparison.test(leader, rivals, 0.0, self._alpha / len(groups), claim)
 
     def no_worse(self, first: Any, second: Any, margin: float = 0.0) -> Verdict:
         """Whether the first group is no worse than the second, but for `margin` on the scale."""
@@ -194,8 +117,10 @@ class Leaderboard:
         claim = f"at most {self.scale.gap(margin, 'up')} worse" if margin else "no worse"
         if not self.n_gold:
             return self._without_answers
-        claim = f"{claim} than {self._name(b)}"
-        return self._test(a, np.array([b]), margin + 1e-9 * self.scale.span, self._alpha, claim)
+        claim = f"{claim} than {self.graded.groups.name(b)}"
+        return self._comparison.test(
+            a, np.array([b]), margin + 1e-9 * self.scale.span, self._alpha, claim
+        )
 
     def next_items(self, n: int = 100, groups: Iterable[Any] | None = None) -> NDArray[Any]:
         """The ids of the next `n` items that the audit's design draws, in the order to check them.
@@ -263,8 +188,7 @@ class Leaderboard:
     @property
     def is_certified(self) -> bool:
         """Whether there are certified intervals, which need a known scale and a random audit."""
-        sample = self.drawn.sample
-        return self.scale.is_known and bool((~np.isnan(sample.answers) & ~sample.chosen).any())
+        return self.scale.is_known and bool(self.drawn.sample.is_audited.any())
 
     @property
     def human_agreement(self) -> float:
@@ -291,11 +215,13 @@ class Leaderboard:
             return likely
         ends = self.scale.low, self.scale.high
         values = "is {:g} or {:g}" if self.drawn.sample.two_valued else "is from {:g} to {:g}"
-        ever = ", however often you look" if self.drawn.sample.anytime else ""
+        ever, once = ", however often you look", ""
+        if not self.drawn.sample.anytime:
+            ever, once = "", " To add answers until the verdict is settled, use `anytime`."
         return (
             f"{likely} Each certified one holds on its own, for the rows of this table, with "
             f"{100 * self.confidence:g}% confidence{ever}, if the audited items are "
-            f"{self.drawn.plan.phrase}, and every item's answer {values.format(*ends)}."
+            f"{self.drawn.plan.phrase}, and every item's answer {values.format(*ends)}.{once}"
         )
 
     @cached_property
@@ -321,37 +247,18 @@ class Leaderboard:
             strongest = self._order[(self._sign * self.columns["strength"]).argmax()]
             if strongest != self._order[0]:
                 notes.append(
-                    f"Allowing for whom each system met, {self._name(strongest)} is likely the "
-                    "best. The verdict is about win rates."
+                    f"Allowing for whom each system met, {graded.groups.name(strongest)} is "
+                    "likely the best. The verdict is about win rates."
                 )
         return (*notes, *self.partings)
 
     @cached_property
     def partings(self) -> list[str]:
         """A sentence for each group whose own human answers contradict the judges."""
-        groups, engine = self.graded.groups, self._engine
-        if len(groups) < 2 or not self.n_gold or not len(self.graded.panel.values):
+        if not self.n_gold:
             return []
-        members, errors = groups.members[:, engine.answered], self._errors
-        counts = np.maximum(abs(members).sum(axis=1), 1)
-        if not (has_enough := counts >= LEAST_TO_PART).any():
-            return []
-        excess = members @ errors / counts
-        variance = np.maximum(abs(members) @ errors**2 / counts - excess**2, self._noise)
-        # One group that fools the judges shifts the fit for all, so the typical group is the norm.
-        excess -= np.median(excess[has_enough]) if has_enough.sum() > 2 else errors.mean()
-        is_clear = has_enough & (
-            abs(excess) > -ndtri(0.025 / len(groups)) * np.sqrt(variance / counts)
-        )
-        # Noisy judges understate every difference, which is no bias against one group.
-        raw_gap = self.scale.value(self._draws.mean(axis=0)) - self._judges_figures
-        is_clear &= excess * (raw_gap - np.nanmedian(raw_gap)) > 0
-        return [
-            f"Judges and humans part on {self._name(g)}: its {counted(int(counts[g]), 'answer')} "
-            f"are {self.scale.gap(abs(excess[g]) * self.scale.span)} "
-            f"{'higher' if excess[g] > 0 else 'lower'} than its votes predict."
-            for g in np.flatnonzero(is_clear).tolist()
-        ]
+        gaps = self.scale.value(self._draws.mean(axis=0)) - self._judges_figures
+        return judges.partings(self.graded, self._engine, self.scale, gaps)
 
     @cached_property
     def columns(self) -> Columns:
@@ -359,7 +266,7 @@ class Leaderboard:
         groups = self.graded.groups
         columns = {**groups.names, **self._figures(groups, self._draws), **self._ranks(self._draws)}
         if self.graded.scoring.sides and self.n_gold and pairs.n_leagues(groups) == 1:
-            strengths = self._likely(pairs.strengths(groups, self._draws))
+            strengths = likely(pairs.strengths(groups, self._draws), self._alpha)
             columns |= zip(("strength", "strength_low", "strength_high"), strengths, strict=True)
         return {name: column[self._order] for name, column in columns.items()}
 
@@ -381,28 +288,7 @@ class Leaderboard:
     @cached_property
     def judge_columns(self) -> Columns:
         """The columns of `judges`. Of a crowd, only the sources with the most votes are listed."""
-        graded, humans, scale = self.graded, self.humans, self.scale
-        panel, answers, on_scale = graded.panel, self.drawn.sample.answers, graded.on_scale(scale)
-        counts = np.bincount(panel.judges, minlength=len(panel.names))
-        listed = np.sort(
-            np.argsort(-counts, kind="stable")[: min(MAX_JUDGES_APART, sum(counts > 0))]
-        )
-        rows = []
-        for judge in listed:
-            votes = panel.of_judge(judge)
-            row = {"mean": np.nanmean(votes), "correlation": correlation(votes, answers)}
-            if humans.n_shared:
-                shares = (votes - scale.low) / scale.span
-                row["against_others"] = humans.against_others(votes)
-                row["stands_in"] = humans.stand_in(shares) if on_scale[judge] else math.nan
-            if graded.scoring.sides:
-                bias = self._position_bias(judge, votes) if on_scale[judge] else (math.nan,) * 2
-                row["position_bias"], row["consistency"] = bias
-            rows.append(row)
-        figures = {
-            name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())
-        }
-        return {"judge": panel.names[listed], "n_votes": counts[listed], **figures}
+        return judges.figures(self.graded, self.humans, self.scale)
 
     def slice_contrasts(self) -> list[tuple[Any, Columns, str]]:
         """Each slice with its rows and any likely leader, starting where the groups differ most."""
@@ -418,16 +304,7 @@ class Leaderboard:
 
     def disagreements(self, n: int = 10) -> Columns:
         """The answered items on which the humans are furthest from what the votes predict."""
-        engine, raw = self._engine, self.graded.raw
-        errors = abs(self._errors) if self.n_gold else np.zeros(0)
-        worst = np.argsort(-errors, kind="stable")[:n]
-        rows = engine.answered[worst[errors[worst] > 0.25]]
-        return {
-            "item": raw.items[rows],
-            "humans": self.scale.value(engine.sample.answers[rows]),
-            "judges": self.scale.value(engine.judged[rows]),
-            **{name: raw.details[name][rows] for name in (*self.graded.roles, *raw.shown)},
-        }
+        return judges.disagreements(self.graded, self._engine, self.scale, n)
 
     def __repr__(self) -> str:
         scale, c = self.scale, self.columns
@@ -454,6 +331,18 @@ class Leaderboard:
         return self._engine.draws(self.graded.groups)
 
     @cached_property
+    def _comparison(self) -> Comparison:
+        return Comparison(
+            self._engine,
+            self.graded.groups,
+            self._draws,
+            self.scale,
+            self.confidence,
+            self.lower_is_better,
+            self.is_certified,
+        )
+
+    @cached_property
     def _judges_figures(self) -> Floats:
         return self.scale.value(self.graded.groups.means(self._engine.judged))
 
@@ -461,16 +350,6 @@ class Leaderboard:
     def _order(self) -> Codes:
         means = self._draws.mean(axis=0) if self.n_gold else self._judges_figures
         return np.argsort(-self._sign * means, kind="stable")
-
-    @cached_property
-    def _errors(self) -> Floats:
-        """For each answered row, its answer less what the votes alone predict."""
-        return (self._engine.sample.answers - self._engine.from_judges)[self._engine.answered]
-
-    @property
-    def _noise(self) -> float:
-        """The mean square of those errors, with room for a large one that has not been seen."""
-        return float(self._errors @ self._errors + 0.5) / (self.n_gold + 1)
 
     @property
     def _alpha(self) -> float:
@@ -489,26 +368,18 @@ class Leaderboard:
             contenders=tuple(self.graded.groups.keys),
         )
 
-    def _name(self, group: int) -> str:
-        key = self.graded.groups.keys[group]
-        return quoted(group_text(key) if isinstance(key, tuple) else key)
-
     def _two(self, first: Any, second: Any) -> tuple[int, int]:
         a, b = map(self.graded.groups.find, (first, second))
         if a == b:
             raise InputError(f"{quoted(first)} is named twice. Name two different groups.")
         return a, b
 
-    def _likely(self, draws: Floats) -> tuple[Floats, Floats, Floats]:
-        low, high = np.quantile(draws, [self._alpha / 2, 1 - self._alpha / 2], axis=0)
-        return np.clip(draws.mean(axis=0), low, high), low, high
-
     def _figures(self, groups: Groups, draws: Floats) -> Columns:
         engine, certified = self._engine, np.full((len(groups), 2), np.nan)
         for group in range(len(groups)) if self.is_certified else ():
             certified[group] = engine.interval(groups, group, self._alpha)
         names = "estimate", "likely_low", "likely_high", "low", "high", "judges"
-        shares = *self._likely(draws), *certified.T, groups.means(engine.judged)
+        shares = *likely(draws, self._alpha), *certified.T, groups.means(engine.judged)
         return {
             **dict(zip(names, map(self.scale.value, shares), strict=True)),
             "n_items": groups.sizes,
@@ -522,76 +393,3 @@ class Leaderboard:
         best = np.quantile(ranks, self._alpha / 2, axis=0, method="lower")
         worst = np.quantile(ranks, 1 - self._alpha / 2, axis=0, method="higher")
         return {"best_rank": best.astype(int), "worst_rank": worst.astype(int)}
-
-    def _least_lead(self, first: int, second: int, alpha: float) -> float:
-        if not self.is_certified:
-            return math.nan
-        lead = self._engine.least_lead(self.graded.groups, first, second, alpha)
-        return round(lead, 12) * self.scale.span
-
-    def _test(self, leader: int, rivals: Codes, margin: float, alpha: float, claim: str) -> Verdict:
-        """Whether a group leads each rival by more than minus `margin`, each at level `alpha`."""
-        keys, name = self.graded.groups.keys, self._name(leader)
-        leads = (self._draws[:, [leader]] - self._draws[:, rivals]) * self._sign
-        leads += margin / self.scale.span
-        duels = [(rival, leader) if self.lower_is_better else (leader, rival) for rival in rivals]
-        passed = takewhile(lambda duel: self._least_lead(duel[0], duel[1], alpha) > -margin, duels)
-        if (first_open := len(list(passed))) == len(rivals):
-            sure = f"With {100 * self.confidence:g}% confidence"
-            where = " on these prompts" if self.new_prompts else ""
-            return Verdict(f"{sure}, {name} is {claim}{where}.", keys[leader], settled=True)
-        contenders, more = self._shortfall(
-            np.append(leader, rivals[first_open:]), leads.mean(axis=0)[first_open:], alpha
-        )
-        chance = percent(float((leads > 0).all(axis=1).mean()), way="").replace("100%", ">99%")
-        start = f"It is not certified that {name} is {claim} (estimated chance {chance})"
-        if not self.scale.is_known:
-            more, end = None, "that needs the `scale`"
-        elif more is None:
-            end = "more answers are unlikely to show it"
-        else:
-            named = [self._name(group) for group in contenders]
-            whose = joined(named) if len(named) < 4 else f"it and its {len(named) - 1} close rivals"
-            end = f"about {counted(more, 'more answer')} for {whose} may settle it"
-        open_keys = tuple(keys[group] for group in contenders)
-        return Verdict(f"{start}; {end}.", keys[leader], False, more, open_keys)
-
-    def _shortfall(self, groups: Codes, leads: Floats, alpha: float) -> tuple[Codes, int | None]:
-        """The groups that need more answers to certify these leads of the first, and how many.
-
-        The second is known to need some. A betting bound's margin is taken to be the normal one,
-        plus a term for the answers' range.
-        """
-        everyone, sample = self.graded.groups, self.drawn.sample
-        members, sizes = abs(everyone.members[groups]), everyone.sizes[groups]
-        have = members @ (~np.isnan(sample.answers) & ~sample.chosen)
-        left = members @ np.isnan(sample.answers)
-        if (leads <= 0).any() or not left.any():
-            return groups, None
-        n = np.unique(np.rint(np.geomspace(1, sizes.max(), 200)))[:, None]
-        unseen = np.maximum(1 - n / sizes, 0)
-        per_answer = (unseen[:, :1] + unseen[:, 1:]) / 2 / n
-        margin = (ndtri(PLANNED_POWER) - ndtri(alpha)) * np.sqrt(
-            2 * self._noise * per_answer
-        ) - math.log(alpha) * per_answer / 2
-        needed = n[((ANYTIME_PRICE if sample.anytime else 1) * margin < leads).argmax(axis=0), 0]
-        needed[0] = max(needed[0], 1.2 * have[:2].min() + 1)
-        is_open = np.append(True, needed > np.minimum(have[0], have[1:]))
-        more = np.clip(np.append(needed.max(), needed) - have, 0, left)[is_open].sum()
-        unanswered = np.sum((members[is_open].sum(axis=0) > 0) & np.isnan(sample.answers))
-        return groups[is_open], int(min(max(float(f"{more:.2g}"), 1), unanswered))
-
-    def _position_bias(self, judge: int, votes: Floats) -> tuple[float, float]:
-        """A judge's lean to the output that it saw first, and how often its two orders agree.
-
-        The mean of both orders has no such lean. With one order, the humans stand in for it.
-        """
-        swapped, twins = self.graded.swapped, {b: a for a, b in self.graded.swapped.items()}
-        sign, twin = (-1, swapped[judge]) if judge in swapped else (1, twins.get(judge))
-        other = self.drawn.sample.answers if twin is None else self.graded.panel.of_judge(twin)
-        gaps = (votes - other)[~np.isnan(votes - other)]
-        if not len(gaps):
-            return math.nan, math.nan
-        if twin is None:
-            return sign * gaps.mean(), math.nan
-        return sign * gaps.mean() / 2, float(np.mean(abs(gaps) < 0.25))

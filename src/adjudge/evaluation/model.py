@@ -120,7 +120,7 @@ class Form:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class RegressionDraws:
     """The posterior of one form of the model.
 
     Attributes:
@@ -178,7 +178,7 @@ def gaussian(covariance: Floats, n_draws: int, rng: np.random.Generator) -> Floa
 
 def fit(
     predictors: Predictors, rows: NDArray[np.intp], values: Floats, rng: np.random.Generator
-) -> list[Posterior]:
+) -> list[RegressionDraws]:
     """Both forms of the model, given the `values` in [0, 1] of some `rows`."""
     index, prior_squares = predictors.index, _unseen_squares(values)
     spread = np.sqrt(values.var() + prior_squares / len(rows))
@@ -202,7 +202,7 @@ def fit(
         data = np.c_[values - prior, design]
         chain = _Chain(data, noise[rows], prompts, terms.term_of, terms.medians, prior_squares)
         draws, level, effects, effect_variance = chain.run(rng)
-        fits.append(Posterior(form, level * noise, draws, effects, effect_variance))
+        fits.append(RegressionDraws(form, level * noise, draws, effects, effect_variance))
     return fits
 
 

@@ -20,6 +20,7 @@ from adjudge.votes.spelling import SPECIAL, class_key
 from adjudge.votes.wording import counted, listing, quoted
 
 Codes = NDArray[np.intp]
+Columns = dict[str, NDArray[Any]]
 
 MAX_GROUPS = 1_000
 MAX_JUDGES_APART = 32  # more sources than this are a crowd, of which only the consensus is used
@@ -84,6 +85,11 @@ class Groups:
         """What a user calls each group: a value, or a tuple where several columns name it."""
         rows = list(zip(*map(as_values, self.names.values()), strict=True))
         return [row[0] if len(row) == 1 else row for row in rows] or ["all"]
+
+    def name(self, group: int) -> str:
+        """A group as a sentence names it."""
+        key = self.keys[group]
+        return quoted(group_text(key) if isinstance(key, tuple) else key)
 
     def means(self, values: Floats) -> Floats:
         """Each group's mean of the `values` in [0, 1] that are not NaN."""
