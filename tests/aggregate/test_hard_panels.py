@@ -1,6 +1,9 @@
 """Tables on which models that assume independent, two-sided sources go wrong."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 
@@ -188,7 +191,9 @@ def test_many_judges_who_are_nearly_always_right_together_say_so(sim):
     votes = np.where(sim.rng.random((5000, 20)) < 0.3, decoy[:, None], truth[:, None])
     result = adjudge.label(votes)
     assert np.mean(result.labels != truth) < 0.03
-    assert result.confidence.mean() > 0.9
+    # On real tables such judges are often wrong together, so it takes gold to be sure.
+    assert result.confidence.mean() > 0.75
+    assert adjudge.label(votes, sim.gold(truth, 100), certify=False).confidence.mean() > 0.9
 
 
 @pytest.mark.parametrize(("k", "accuracies"), [(10, [0.6] * 3), (10, [0.8]), (2, [0.8])])
@@ -225,3 +230,84 @@ def test_weak_features_do_not_overrule_many_good_sources(sim):
     votes = sim.votes(truth, [0.75] * 40)
     features = 0.6 * truth[:, None] + sim.rng.normal(size=(1500, 16))
     assert error(votes, truth, features=features) < 0.01
+
+
+def fired(sim, truth, sides, hits, misses):
+    """Independent rules, each of which names its side."""
+    rates = np.where(truth[:, None] == sides, hits, misses)
+    return np.where(sim.rng.random(rates.shape) < rates, sides, -1).astype(np.int8)
+
+
+def errors_where_voted(votes, truth):
+    """Of the default model, and of majority vote."""
+    has_votes = votes.max(axis=1) >= 0
+    results = (adjudge.label(votes, method=method) for method in ("auto", "majority"))
+    return [np.mean((result.labels != truth)[has_votes]) for result in results]
+
+
+@pytest.mark.parametrize("shares", [(85, 15), (15, 85), (97, 3), (70, 20, 10)])
+def test_rules_on_uneven_classes_do_not_lose_to_majority(sim, shares):
+    truth, sides = sim.truth(4000, shares), np.arange(9) % len(shares)
+    hits = sim.rng.uniform(0.4, 0.8, 9)
+    votes = fired(sim, truth, sides, hits, hits / sim.rng.uniform(3, 8, 9))
+    ours, majority = errors_where_voted(votes, truth)
+    assert ours < majority + 0.01
+
+
+def test_thousands_of_rules_do_not_lose_to_majority(sim):
+    truth, sides = sim.truth(3000, (4, 1)), (np.arange(2000) % 5 == 0).astype(int)
+    size = np.where(sides == 1, 0.2, 0.8)
+    votes = fired(sim, truth, sides, 0.0018 / size, 0.0002 / (1 - size))
+    ours, majority = errors_where_voted(votes, truth)
+    assert ours < majority + 0.01
+
+
+def test_rules_for_the_common_class_do_not_inflate_the_rare_one(sim):
+    truth = sim.truth(15_000, (97, 3))
+    hits, misses = [0.45, 0.35, 0.3, 0.25, 0.4, 0.25, 0.15], [0.005] * 4 + [0.02] * 3
+    result = adjudge.label(fired(sim, truth, np.array([1] * 5 + [0] * 2), hits, misses))
+    assert truth[result.labels == 1].mean() > 0.65
+    assert result.proba[:, 1].mean() < 0.1
+
+
+def test_a_little_gold_seldom_unsettles_equal_sources(sim):
+    excesses = []
+    for _ in range(25):
+        truth = sim.truth(600)
+        votes, gold = sim.votes(truth, [0.8] * 3), sim.gold(truth, 15)
+        excesses.append(error(votes, truth, gold) - error(votes, truth, gold, method="majority"))
+    assert np.sum(np.array(excesses) > 0.04) <= 2
+
+
+@pytest.mark.parametrize("n_gold", [0, 60])
+@pytest.mark.parametrize("form", ["not", "either"])
+def test_votes_for_several_classes_help(sim, form, n_gold):
+    names, truth = np.array([*"abcde"]), sim.truth(2500, (5, 4, 3, 2, 2))
+    gold = {row: names[code] for row, code in enumerate(sim.gold(truth, n_gold)) if code >= 0}
+    plain = pd.DataFrame(names[sim.votes(truth, [0.6] * 3, 5)], columns=[*"xyz"])
+    if form == "not":
+        speaks = (truth[:, None] != np.arange(4)) & (sim.rng.random((2500, 4)) < 0.7)
+        more = {f"no {c}": np.where(speaks[:, i], f"not {c}", None) for i, c in enumerate("abcd")}
+    else:
+        more = {"group": np.where(truth < 2, "a|b", "c|d|e")}
+    without, given = (
+        error(votes, names[truth], gold or None, classes=names, sources=list(votes))
+        for votes in (plain, plain.assign(**more))
+    )
+    assert given < 0.75 * without
+
+
+def test_dawid_skene_hears_the_silence_of_rules(sim):
+    truth = sim.truth(3000, (9, 1))
+    votes = fired(sim, truth, np.ones(4, int), 0.6, 0.01)
+    assert error(votes, truth, classes=[0, 1], method="dawid-skene") < 0.03
+
+
+def test_memory_follows_the_votes(sim):
+    truth = sim.truth(8000, [1] * 2000)
+    votes = sim.votes(truth, [0.8] * 12, 2000, coverage=0.3)
+    tracemalloc.start()
+    wrong = error(votes, truth, sim.gold(truth, 100))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert wrong < 0.2 and peak < 8000 * 2000 * 2  # a quarter of items × classes doubles

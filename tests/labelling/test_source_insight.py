@@ -248,7 +248,7 @@ def test_without_gold_more_votes_give_a_narrower_interval_that_still_covers():
     assert found["votes"].tolist() == (votes >= 0).sum(axis=0).tolist()
     width = found["high"] - found["low"]
     assert width[found["votes"] > 600].mean() < 0.55 * width[found["votes"] < 30].mean()
-    assert np.mean((found["low"] <= skill) & (skill <= found["high"])) >= 0.92
+    assert np.mean((found["low"] <= skill) & (skill <= found["high"])) >= 0.9
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,4 +1,4 @@
-"""The default model once it is fitted: a weighted blend of experts, and a correction."""
+"""The default model once it is fitted: a weighted blend of experts, and a linear term."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,22 +6,45 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.arrays import Floats, softmax
-from adjudge.aggregate.experts import Expert
+from adjudge.aggregate.arrays import Floats, normalised, softmax
 from adjudge.votes import Table
 
 _GRID = 2.0**14
 
 
 @dataclass(frozen=True, eq=False)
+class Expert:
+    """Every vote adds a row of its source's table to the offset.
+
+    The totals are log-odds, or else weights to be normalised.
+    """
+
+    tables: Floats  # sources × votes × classes
+    offset: Floats  # classes
+    log_odds: bool
+
+    def link(self, scores: Floats) -> Floats:
+        """Classes × items probabilities, from the sums of the rows."""
+        totals = scores + self.offset[:, None].astype(scores.dtype)
+        return softmax(totals) if self.log_odds else normalised(totals)
+
+    def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
+        """Items × classes probabilities."""
+        return self.link((table.hot @ self.tables.reshape(-1, table.n_classes)).T).T
+
+
+@dataclass(frozen=True, eq=False)
 class Blend:
-    """Log-odds are the experts' weighted opinions, plus what `correction` adds for each vote."""
+    """Log-odds are the experts' weighted opinions, plus what `correction` adds for each vote.
+
+    An opinion is log(belief + doubt × balance), so that no one expert can veto a class.
+    """
 
     experts: tuple[Expert, ...]
-    weights: Floats
+    weights: Floats  # experts
     correction: Expert
-    balance: Floats
-    doubt: float = 0.03  # the share of each expert's belief that is spread like the class balance
+    balance: Floats  # classes
+    doubt: Floats | float  # experts × classes, or one for all
 
     def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
@@ -33,16 +56,17 @@ class Blend:
 
     def pool(self, beliefs: list[Floats], logits: Floats) -> Floats:
         """Add the experts' weighted opinions to the correction's `logits`, in place."""
-        for weight, belief in zip(self.weights, beliefs, strict=True):
-            logits += np.float32(weight) * self.opinion(belief)
+        for weight, opinion in zip(self.weights, self.opinions(beliefs), strict=True):
+            opinion *= np.float32(weight)
+            logits += opinion
         return logits
 
-    def opinion(self, belief: Floats) -> Floats:
-        """Log-probabilities with a floor, so that no one expert can veto a class."""
-        return np.log(belief + (self.doubt * self.balance[:, None]).astype(belief.dtype))
+    def opinions(self, beliefs: list[Floats]) -> list[Floats]:
+        floors = (self.doubt * self.balance + np.zeros((len(beliefs), 1))).astype(np.float32)
+        return [np.log(one + floor[:, None]) for one, floor in zip(beliefs, floors, strict=True)]
 
     def beliefs(self, table: Table) -> tuple[list[Floats], Floats]:
-        """Each expert's belief, and the correction's log-odds.
+        """Each expert's belief, and the correction's log-odds, all classes × items.
 
         They are in single precision, whose exp and log are several times faster.
         """
@@ -57,6 +81,31 @@ class Blend:
         """The blend that makes the same choices with `factor` times the log-odds."""
         correction = Expert(factor * self.correction.tables, factor * self.correction.offset, True)
         return replace(self, weights=factor * self.weights, correction=correction)
+
+    def corrected(self, tables: Floats | float, offset: Floats) -> "Blend":
+        """The blend with more in its linear term."""
+        linear = self.correction
+        return replace(
+            self, correction=Expert(linear.tables + tables, linear.offset + offset, True)
+        )
+
+    def towards(self, other: "Blend", share: float) -> "Blend":
+        """The weighted mean of the parameters of two blends with the same kinds of experts."""
+
+        def mean(ours: Floats | float, theirs: Floats | float) -> Floats:
+            return np.asarray((1 - share) * ours + share * theirs)
+
+        def between(ours: Expert, theirs: Expert) -> Expert:
+            tables, offset = mean(ours.tables, theirs.tables), mean(ours.offset, theirs.offset)
+            return Expert(tables, offset, ours.log_odds)
+
+        return Blend(
+            tuple(map(between, self.experts, other.experts)),
+            mean(self.weights, other.weights),
+            between(self.correction, other.correction),
+            self.balance,
+            mean(self.doubt, other.doubt),
+        )
 
     def assuming(self, votes: Floats) -> "Blend":
         """The blend for items that all have these further sources × classes shares of a vote."""

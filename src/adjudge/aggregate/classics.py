@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adjudge.aggregate.arrays import Floats, diagonal_tables, normalised
-from adjudge.aggregate.experts import Expert
+from adjudge.aggregate.arrays import Floats, normalised
+from adjudge.aggregate.blend import Expert
 from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import majority
@@ -29,7 +29,10 @@ class MajorityLearner:
 
 
 class DawidSkeneLearner:
-    """A confusion table for each source, by EM from the vote shares (Dawid and Skene, 1979)."""
+    """A confusion table for each source, by EM from the vote shares (Dawid and Skene, 1979).
+
+    A rule has only one vote to cast, so its table is of whether it fires.
+    """
 
     uses_gold = True
 
@@ -40,18 +43,25 @@ class DawidSkeneLearner:
                 f"Dawid-Skene would need {m * k * k:,} parameters for {m:,} sources and {k:,} "
                 f"classes, and the limit is {_MAX_PARAMETERS:,}. Use the default `method`."
             )
-        self.sample = Sample(seen.table)
+        self.sample, self.class_balance = Sample(seen.table), seen.class_balance
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         sample, k = self.sample, self.sample.n_classes
         truth = np.eye(k)[answers]
         taught = (known.table.hot.T @ truth).reshape(-1, k, k) + _SMOOTHING
-        belief = normalised(sample.score(diagonal_tables(np.ones(sample.n_sources), k)) + 1e-9)
+        belief, rules = sample.first_belief(np.ones(sample.n_sources)), sample.is_rule
         for _ in range(100):
-            tables = normalised(sample.count(belief) + taught, axis=1)
-            balance = normalised(belief @ sample.counts + truth.sum(axis=0) + _SMOOTHING)
-            expert = Expert(np.log(tables), np.log(balance), log_odds=True)
-            before, belief = belief, expert.on(sample)
+            counts, sizes = (
+                sample.count(belief) + taught,
+                belief @ sample.counts + truth.sum(axis=0),
+            )
+            balance = normalised(sizes) if self.class_balance is None else self.class_balance
+            tables, fired = np.log(normalised(counts, axis=1)), counts[rules].sum(axis=1)
+            silent = np.maximum(sizes - fired, 0) + k * _SMOOTHING
+            tables[rules] = np.log(fired / silent)[:, None, :]
+            offset = np.log(balance + 1e-9) + np.log(silent / (silent + fired)).sum(axis=0)
+            expert = Expert(tables, offset, log_odds=True)
+            before, belief = belief, expert.link(sample.score(expert.tables))
             if (np.abs(belief - before) @ sample.counts).sum() < 1e-5 * sample.n_items:
                 break
         return FitResult(expert)

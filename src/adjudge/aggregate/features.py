@@ -1,6 +1,6 @@
 """The default model where items have features.
 
-To the votes' log-odds it adds a field of their own beliefs, smoothed over the features. Gold adds a
+To the votes' log-odds it adds their own beliefs, smoothed over the features. Gold adds a
 third term, which spreads the errors found on it to similar items.
 """
 
@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 
 from adjudge.aggregate.arrays import Floats, softmax
 from adjudge.aggregate.blend import Blend, settle
-from adjudge.aggregate.committee import HUMILITY
 from adjudge.aggregate.default import MAX_CELLS, PROBE_ROWS, BlendLearner
-from adjudge.aggregate.field import WEIGHTS, Field, Smoother, foretells
 from adjudge.aggregate.geometry import MAX_REFERENCES, Space, kernel
 from adjudge.aggregate.protocol import Evidence, FitResult
-from adjudge.aggregate.regression import Advice, Regression
+from adjudge.aggregate.regression import Covariate
+from adjudge.aggregate.smoothing import WEIGHTS, FeatureSmoother, SmootherFitter, is_predictive
 from adjudge.aggregate.tally import Tally, TallyLearner
 from adjudge.votes import Table
 
 _NOISE = 0.2  # in the errors on gold, relative to the part that similar items share
 _MAX_GOLD = 3_000
 _MAX_REFERENCE_CELLS = 1_000_000
-_LEAST_KEPT = 0.7
+_VOTES_SHARE = 0.85  # the factor on the votes, since the smoother repeats part of what they say
+_LONE_SOURCE = 2.0  # the most for one source, whose error rate only the features can show
 _ALL_ERRORS = 1.4  # for each random one: the others follow the features, and cannot be seen
 
 
@@ -45,12 +45,12 @@ class Errors:
 
 @dataclass(frozen=True, eq=False)
 class FeatureModel:
-    """Log-odds are those of the votes, plus those of the field and of the errors on gold."""
+    """Log-odds are those of the votes, plus those of the smoother and of the errors on gold."""
 
     votes: Blend | Tally
     space: Space
-    field: Field | None
-    field_weights: Floats
+    smoother: FeatureSmoother | None
+    smoother_weights: Floats
     errors: Errors | None = None
 
     def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
@@ -64,8 +64,8 @@ class FeatureModel:
             beliefs, correction = self.votes.beliefs(table)
             spread = self.errors.at(points, np.mean(beliefs, axis=0))
             logits = self.votes.pool(beliefs, correction) + spread
-        if self.field is not None:
-            logits = self.field.added_to(logits, points, self.field_weights)
+        if self.smoother is not None:
+            logits = self.smoother.added_to(logits, points, self.smoother_weights)
         return settle(logits)
 
 
@@ -77,7 +77,7 @@ class FeatureLearner:
         self.by_votes, self.seen = by_votes, seen.take(slice(most))
         assert self.seen.features is not None
         self.space = Space.of(self.seen.features)
-        self.smoother = Smoother(self.space.place(self.seen.features))
+        self.fitter = SmootherFitter(self.space.place(self.seen.features))
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         fit_result = self.by_votes.learn(known, answers)
@@ -86,22 +86,25 @@ class FeatureLearner:
         logits = _logits(votes, self.seen.table)
         # Where the gold could not correct the votes, it cannot correct the features either.
         is_checked = len(answers) >= 2 and fit_result.estimate_risk is not None
-        if not is_checked and isinstance(votes, Blend) and self.smoother.can_predict(logits):
-            caution = self._caution(logits, _room_for_field(votes))
+        if not is_checked and isinstance(votes, Blend) and self.fitter.can_predict(logits):
+            caution = self._caution(logits)
             votes, logits = votes.scaled(caution), caution * logits
-        field = self.smoother.field(logits)
-        fit_result = replace(fit_result, predictor=FeatureModel(votes, self.space, field, WEIGHTS))
+        smoother = self.fitter.fit(logits)
+        fit_result = replace(
+            fit_result, predictor=FeatureModel(votes, self.space, smoother, WEIGHTS)
+        )
         return self._correct(fit_result, known, answers) if is_checked else fit_result
 
-    def _caution(self, logits: Floats, at_most: float) -> float:
+    def _caution(self, logits: Floats) -> float:
         """The factor on the votes' log-odds at which they admit the errors that features show."""
         has_votes = np.diff(self.seen.table.hot.indptr) > 0
-        errors = _ALL_ERRORS * self.smoother.random_errors(softmax(3.0 * logits), has_votes)
+        errors = _ALL_ERRORS * self.fitter.random_errors(softmax(3.0 * logits), has_votes)
 
         def admits(factor: float) -> bool:
             return bool(1 - softmax(factor * logits[:, has_votes]).max(axis=0).mean() >= errors)
 
-        factors = at_most * 0.97 ** np.arange(50)
+        at_most = _LONE_SOURCE if self.seen.table.n_sources == 1 else _VOTES_SHARE
+        factors = at_most * 0.97 ** np.arange(70)
         return float(factors[bisect_left(factors, True, hi=len(factors) - 1, key=admits)])
 
     def _correct(
@@ -111,23 +114,23 @@ class FeatureLearner:
         model, by_votes = fit_result.predictor, self.by_votes
         assert isinstance(model, FeatureModel) and isinstance(by_votes, BlendLearner)
         most = min(_MAX_GOLD, MAX_CELLS // known.table.n_classes)
-        prior = by_votes.taught(known.table, answers, most)
-        if model.field is not None:
-            prior = prior.scaled(_room_for_field(prior))
+        prior = by_votes.with_surplus(known.table, answers, most)
+        if model.smoother is not None:
+            prior = prior.scaled(_VOTES_SHARE)
         known, answers = known.take(slice(most)), answers[:most]
         assert known.features is not None
         n, k = len(answers), known.table.n_classes
         truth, probe = np.eye(k)[answers].T, self.seen.take(slice(PROBE_ROWS))
-        regression = Regression(by_votes.sample, prior, known.table, truth, probe.table)
-        points = np.vstack(
-            [self.space.place(known.features), self.smoother.references[:PROBE_ROWS]]
-        )
+        regression = by_votes.regression(prior, known.table, truth, probe.table)
+        points = np.vstack([self.space.place(known.features), self.fitter.references[:PROBE_ROWS]])
 
-        advice, logits = {}, regression.offset[:, :n]
-        if model.field is not None:
-            pairs = zip(model.field.at(points), model.field_weights, strict=True)
-            advice = {f"field {i}": Advice(*pair, spread=0.3) for i, pair in enumerate(pairs)}
-            logits = logits + sum(one.weight * one.logits[:, :n] for one in advice.values())
+        covariates, logits = {}, regression.offset[:, :n]
+        if model.smoother is not None:
+            pairs = zip(model.smoother.at(points), model.smoother_weights, strict=True)
+            covariates = {
+                f"smoother {i}": Covariate(*pair, spread=0.3) for i, pair in enumerate(pairs)
+            }
+            logits = logits + sum(one.weight * one.logits[:, :n] for one in covariates.values())
         lift = 1 if fit_result.lift is None else fit_result.lift[:, None]
         misses = truth - softmax(logits + np.log(lift))
         belief = _tendency(prior, known.table)
@@ -136,23 +139,15 @@ class FeatureLearner:
         errors = replace(errors, coefficients=misses @ inverse)
         from_others = misses - errors.coefficients / inverse.diagonal()
         on_probe = errors.at(points[n:], _tendency(prior, probe.table))
-        if model.field is None and not foretells(from_others, misses, belief):
+        if model.smoother is None and not is_predictive(from_others, misses, belief):
             return fit_result
-        advice["errors"] = Advice(np.hstack([from_others, on_probe]), weight=1.5, spread=2.0)
+        covariates["errors"] = Covariate(np.hstack([from_others, on_probe]), weight=1.5, spread=2.0)
 
-        fit = regression.fit(fit_result.lift, advice, is_chosen=fit_result.is_chosen)
-        *weights, amplitude = fit.advice_weights.values()
+        fit = regression.fit(fit_result.lift, covariates, is_chosen=fit_result.is_chosen)
+        *weights, amplitude = fit.covariate_weights.values()
         errors = replace(errors, coefficients=max(amplitude, 0) * errors.coefficients)
-        model = FeatureModel(fit.blend, self.space, model.field, np.array(weights), errors)
+        model = FeatureModel(fit.blend, self.space, model.smoother, np.array(weights), errors)
         return replace(fit_result, predictor=model, estimate_risk=fit.estimate_risk)
-
-
-def _room_for_field(votes: Blend) -> float:
-    """The factor that takes back some boldness, since the field repeats part of what votes say.
-
-    Not all of it, or weak features would overrule votes that are nearly always right.
-    """
-    return float(np.clip(HUMILITY / votes.weights.sum(), _LEAST_KEPT, 1))
 
 
 def _logits(votes: Blend | Tally, table: Table) -> Floats:

@@ -14,9 +14,6 @@ _LANDMARKS = 500
 N_NEIGHBOURS = 10
 _RIDGE = 0.5
 _SAME_POINT = 1e-5
-_BLOCK_ROWS = 256
-_GROUP = 32
-_FAR = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,41 +61,27 @@ def neighbours(
 
     A reference is not its own neighbour.
     """
+    from sklearn.neighbors import NearestNeighbors  # scikit-learn loads slowly
+
     count = max(min(count, len(references) - 1), 1)
-    nearest, twins = np.empty((len(points), count), np.intp), np.empty(len(points), np.intp)
-    # One product gives each squared distance, less the point's own squared norm.
-    width = max(-(-len(references) // _GROUP), count)
-    weights = np.zeros((references.shape[1] + 1, _GROUP * width), np.float32)
-    weights[-1] = _FAR
-    weights[:, : len(references)] = np.vstack([-2 * references.T, (references**2).sum(axis=1)])
-    for start in range(0, len(points), _BLOCK_ROWS):
-        block = points[start : start + _BLOCK_ROWS]
-        rows = start + np.arange(len(block))
-        distances = np.hstack([block, np.ones_like(block[:, :1])]) @ weights
-        if are_references:
-            distances[rows - start, rows] = _FAR / 2
-        nearest[rows] = _smallest(distances, count)
-        gaps = ((block - references[nearest[rows, 0]]) ** 2).sum(axis=1)
-        twins[rows] = np.where(gaps < _SAME_POINT**2, nearest[rows, 0], -1)
+    nearest = np.zeros((len(points), count), np.intp)
+    if len(points) and len(references) > 1:
+        index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(references)
+        nearest = index.kneighbors(None if are_references else points, return_distance=False)
+    # Among references at one point, the first stands for all.
+    is_twin = ((points[:, None] - references[nearest]) ** 2).sum(axis=2) < _SAME_POINT**2
+    twins = np.where(is_twin, nearest, len(references)).min(axis=1)
     parts = np.full(nearest.size, 1 / count), nearest.ravel(), np.arange(len(points) + 1) * count
-    return csr_array(parts, shape=(len(points), len(references))), twins
-
-
-def _smallest(values: Floats, count: int) -> NDArray[np.intp]:
-    """The columns of each row's smallest values, in order.
-
-    They lie in the groups of columns that have the smallest minima, so only those are sorted.
-    """
-    rows, width = np.arange(len(values))[:, None], values.shape[1] // _GROUP
-    minima = values.reshape(len(values), _GROUP, width).min(axis=1)
-    groups = np.argpartition(minima, count - 1, axis=1)[:, :count]
-    columns = (groups[:, :, None] + width * np.arange(_GROUP)).reshape(len(values), -1)
-    columns = columns[rows, np.argpartition(values[rows, columns], count - 1, axis=1)[:, :count]]
-    return columns[rows, np.lexsort((columns, values[rows, columns]))]
+    averages = csr_array(parts, shape=(len(points), len(references)))
+    return averages, np.where(is_twin.any(axis=1), twins, -1)
 
 
 class Ridge:
-    """Kernel ridge regression over the references, through landmarks (Nyström's method)."""
+    """Kernel ridge regression over the references, through landmarks (Williams and Seeger, 2001).
+
+    One factorisation gives the leave-one-out predictions of every round, where scikit-learn's
+    `RidgeCV` would factorise again for each.
+    """
 
     def __init__(self, references: Floats) -> None:
         self.landmarks = references[:_LANDMARKS]

@@ -1,5 +1,7 @@
 """Bayesian softmax regression: the mode, the spread around it, and the evidence for a prior.
 
+This is Laplace's approximation (MacKay, 1992). scikit-learn's logistic regression cannot serve: it
+has no offset, no inputs that differ by class, and no Hessian for the evidence.
 Only NumPy's linear algebra is used, since taking turns with SciPy's makes their threads compete.
 """
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from adjudge.aggregate.arrays import Floats
 from adjudge.aggregate.classics import DawidSkeneLearner, MajorityLearner, StackerLearner
 from adjudge.aggregate.default import BlendLearner
 from adjudge.aggregate.features import FeatureLearner
@@ -16,9 +17,10 @@ from adjudge.aggregate.worst_case.options import NAMED
 from adjudge.errors import InputError
 from adjudge.votes.wording import listing, quoted
 
-# Confusion tables are cheap up to the first pair of limits, and possible up to the second.
-_FEW_CLASSES, _FEW_CELLS = 64, 1_000_000
-_MAX_CLASSES, _MAX_CELLS = 300, 4_000_000
+# The full model is always used up to the first pair of limits, and never beyond the second. Cells
+# are those of the confusion tables, and for the first limit also those of the sample's beliefs.
+_FEW_CLASSES, _FEW_CELLS = 8, 30_000
+_MAX_CLASSES, _MAX_CELLS = 300, 2_000_000
 
 
 def _default(seen: Evidence) -> Learner:
@@ -29,17 +31,19 @@ def _default(seen: Evidence) -> Learner:
 
 
 def _by_shares(seen: Evidence) -> Learner:
-    by_votes = _by_votes(Sample(seen.table))
+    by_votes = _by_votes(Sample(seen.table), seen.class_balance)
     return by_votes if seen.features is None else FeatureLearner(by_votes, seen)
 
 
-def _by_votes(sample: Sample) -> BlendLearner | TallyLearner:
+def _by_votes(sample: Sample, balance: Floats | None) -> BlendLearner | TallyLearner:
     k, n_cells = sample.n_classes, sample.n_sources * sample.n_classes**2
-    if k <= 8 or (k <= _FEW_CLASSES and n_cells <= _FEW_CELLS):
-        return BlendLearner(sample)
-    simple = TallyLearner(sample)
     is_possible = k <= _MAX_CLASSES and n_cells <= _MAX_CELLS
-    return BlendLearner(sample) if is_possible and simple.misses_confusions() else simple
+    is_cheap = max(n_cells, len(sample.counts) * k) <= _FEW_CELLS
+    has_soft_votes = sample.squares is not sample.used
+    if k <= _FEW_CLASSES or (is_possible and (is_cheap or has_soft_votes)):
+        return BlendLearner(sample, balance)
+    simple = TallyLearner(sample, balance)
+    return BlendLearner(sample, balance) if is_possible and simple.misses_confusions() else simple
 
 
 _METHODS: dict[str, Callable[[Evidence], Learner]] = {

@@ -14,17 +14,21 @@ from adjudge.votes import Table
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What is known about some items besides their answers: their votes, and any features."""
+    """What is known about some items besides their answers: their votes, and any features.
+
+    Where the user has stated how common each class is, `class_balance` holds those shares.
+    """
 
     table: Table
     features: Floats | None = None
+    class_balance: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.table)
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Evidence":
         features = None if self.features is None else self.features[rows]
-        return Evidence(self.table.take(rows), features)
+        return Evidence(self.table.take(rows), features, self.class_balance)
 
 
 class Predictor(Protocol):

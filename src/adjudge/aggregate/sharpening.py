@@ -1,6 +1,6 @@
-"""Probabilities, made into votes that the experts can hear.
+"""Probabilities, made into votes that the model can hear.
 
-The experts read a soft vote as shares of a hard one, so a source whose probabilities all lie near
+The model reads a soft vote as shares of a hard one, so a source whose probabilities all lie near
 even would hardly be heard, however well it ranks the classes. Each source is therefore sharpened
 until it is decisive. The product of all their probabilities joins as one more source: it is the
 right belief if they are calibrated and independent.
@@ -18,16 +18,21 @@ from adjudge.votes import SparseTable, Table
 _DECISIVE = 0.95  # the mean probability of a source's likeliest class
 _POWERS = 1.6 ** np.arange(12)
 _MAX_WEIGHTS = 100_000  # that are looked at to choose the powers
+_HARD_CERTAINTY = 0.4  # a hard vote then has odds of 16 to 1 over each other class
 _LEAST = 1e-3  # a probability that is as good as none
 
 
 @dataclass(frozen=True, eq=False)
 class Sharpener:
-    """Each source's power and mean vote (sources × classes), and the power of their product."""
+    """Each source's power and mean vote (sources × classes), and the power of their product.
+
+    In that product each source has the exponent `certainty`, which is 1 unless it votes hard.
+    """
 
     powers: Floats
     usual: Floats
     product_power: float = 1.0
+    certainty: Floats | float = 1.0
 
     @classmethod
     def for_table(cls, table: Table) -> "Sharpener | None":
@@ -43,7 +48,9 @@ class Sharpener:
         tops = np.array([np.bincount(voter, 1 / total, m) for total in totals])
         # Ties stay ties under any power, so the aim is a share of what can be reached.
         powers = _POWERS[(tops >= _DECISIVE * tops[-1]).argmax(axis=0)]
-        plain = cls(powers, normalised(table.hot.sum(axis=0).reshape(m, -1) + 1e-9, axis=1))
+        usual = normalised(table.hot.sum(axis=0).reshape(m, -1) + 1e-9, axis=1)
+        is_soft = np.bincount(source, ratios < 1, m) > 0
+        plain = cls(powers, usual, certainty=np.where(is_soft, 1, _HARD_CERTAINTY))
         logits = plain._product(table)
         scales = _POWERS / _POWERS[4]
         sure = np.array([softmax(scale * logits).max(axis=0).sum() for scale in scales])
@@ -67,7 +74,9 @@ class Sharpener:
         """Classes × items log-odds, in which the class balance counts only once."""
         hot, k = table.hot, table.n_classes
         balances = hot @ np.repeat(np.log(self.usual + 0.02), k, axis=0)
-        logits = weighted_logs(log_votes(table), np.ones(table.n_sources)) - balances.T
+        logits = (
+            weighted_logs(log_votes(table), self.certainty * np.ones(table.n_sources)) - balances.T
+        )
         return logits + np.log(self.usual.mean(axis=0))[:, None]
 
 

@@ -14,11 +14,12 @@ from adjudge.aggregate.arrays import Floats, largest
 from adjudge.aggregate.blend import settle
 from adjudge.aggregate.default import MAX_CELLS, PROBE_ROWS, BlendLearner
 from adjudge.aggregate.protocol import Evidence, FitResult, Learner, Predictor
-from adjudge.aggregate.regression import Advice, Regression
+from adjudge.aggregate.regression import Covariate
 from adjudge.aggregate.sharpening import Sharpener, log_votes, thinned, weighted_logs
 from adjudge.votes import Table
 
 _SHARE = 0.3  # of the say that goes to the log-probabilities before any gold is seen
+_SHARE_OF_TWO = 0.85
 _OWN_SPREAD = 0.8  # of one source's weight, for a single vote on each item
 _REWEIGHED = 40  # the gold adjusts the weights of this many of the busiest sources
 
@@ -67,30 +68,32 @@ class SoftLearner:
         answers: NDArray[np.intp],
     ) -> tuple[FitResult, Floats]:
         sample, (m, k) = learner.sample, self.sharpener.usual.shape
-        units, independence = _log_units(self.seen), learner.committee.independence[:m]
+        units, independence = _log_units(self.seen), learner.independence[:m]
         n_votes = max(independence @ sample.cast[:m] / sample.n_items, 1)
-        common = independence * units / np.sqrt(n_votes)
+        share, common = _SHARE, independence * units / np.sqrt(n_votes)
+        if m <= 2:  # two sources cannot show which of them is better, so their own word counts
+            share, common = _SHARE_OF_TWO, 1.5 * self.sharpener.certainty * units
         if fit_result.estimate_risk is None:
-            return replace(fit_result, predictor=learner.prior.scaled(1 - _SHARE)), _SHARE * common
+            return replace(fit_result, predictor=learner.prior.scaled(1 - share)), share * common
 
         most = MAX_CELLS // k
-        prior = learner.taught(sharp, answers, most).scaled(1 - _SHARE)
+        prior = learner.with_surplus(sharp, answers, most).scaled(1 - share)
         probe = self.seen.take(slice(None, None, len(self.seen) // PROBE_ROWS + 1))
         sharp, truth = sharp.take(slice(most)), np.eye(k)[answers[:most]]
-        regression = Regression(sample, prior, sharp, truth.T, self.sharpener(probe))
+        regression = learner.regression(prior, sharp, truth.T, self.sharpener(probe))
         logs = vstack([log_votes(gold.take(slice(most))), log_votes(probe)], format="csr")
 
-        def advise(weights: Floats, start: float, spread: float) -> Advice:
+        def covariate(weights: Floats, start: float, spread: float) -> Covariate:
             logits = weighted_logs(logs, weights)
-            return Advice(logits - logits.mean(axis=0), start, spread)
+            return Covariate(logits - logits.mean(axis=0), start, spread)
 
         own = units * (np.arange(m) == largest(sample.cast[:m], _REWEIGHED)[:, None])
-        advice = {"all": advise(common, _SHARE, _SHARE)} | {
-            f"source {j}": advise(one, 0, _OWN_SPREAD / np.sqrt(n_votes))
+        covariates = {"all": covariate(common, share, _SHARE)} | {
+            f"source {j}": covariate(one, 0, _OWN_SPREAD / np.sqrt(n_votes))
             for j, one in enumerate(own)
         }
-        fit = regression.fit(fit_result.lift, advice, is_chosen=fit_result.is_chosen)
-        weights = np.array([*fit.advice_weights.values()]) @ np.vstack([common, own])
+        fit = regression.fit(fit_result.lift, covariates, is_chosen=fit_result.is_chosen)
+        weights = np.array([*fit.covariate_weights.values()]) @ np.vstack([common, own])
         return replace(fit_result, predictor=fit.blend, estimate_risk=fit.estimate_risk), weights
 
 

@@ -20,6 +20,9 @@ from adjudge.votes import Table
 
 _STEPS = 10
 _PRIOR_VOTES = 5  # how many votes' worth of the usual skill each source starts with
+_STATED_ITEMS = 25
+_CONFUSED = 0.05  # the chance, beyond luck, that two departures from a class go to the same one
+_OWN_SPREADS = 0.02, 0.06, 0.3  # priors on how far the gold may rescale one source
 _REWEIGHED = 40  # the gold adjusts the weights of this many of the busiest sources
 _MAX_CELLS = 200_000  # of gold items × candidate classes
 _LEAST = 1e-6  # keeps every named class among an item's candidates
@@ -88,8 +91,13 @@ class TallyLearner:
 
     uses_gold = True
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, class_balance: Floats | None = None) -> None:
         self.sample = sample
+        # A stated balance is rough, so it counts for a few items of each class.
+        stated = (
+            0.0 if class_balance is None else _STATED_ITEMS * len(class_balance) * class_balance
+        )
+        self._prior_sizes = 1 + stated
         hot, k = sample.hot, sample.n_classes
         cells = sample.row_of_vote * k + hot.indices % k
         candidates, self._candidate_of_vote = np.unique(cells, return_inverse=True)
@@ -110,7 +118,7 @@ class TallyLearner:
         for step in range(_STEPS):
             base = balance if step else balance * 0.01
             right, sizes = self._hits(weights[cell_of_vote], base, log_odds=step > 0)
-            hits, balance = np.bincount(cell_of_vote, right), normalised(sizes + 1)
+            hits, balance = np.bincount(cell_of_vote, right), normalised(sizes + self._prior_sizes)
             usual = (hits.sum() + 1) / (sample.cast.sum() + 2)
             n_right = np.bincount(source, hits, m)
             accuracy = (n_right + _PRIOR_VOTES * usual) / (sample.cast + _PRIOR_VOTES)
@@ -151,9 +159,9 @@ class TallyLearner:
         origins = source * k + best
         cells = np.unique(origins * k + vote, return_inverse=True)[1]
         alike, pairs = (np.bincount(groups, departs) for groups in (cells, origins))
-        return bool(
-            alike @ alike - departs @ departs > 0.1 * (pairs @ pairs - departs @ departs) + 10
-        )
+        repeats, chances = alike @ alike - departs @ departs, pairs @ pairs - departs @ departs
+        by_luck = self.tally.base @ self.tally.base * k / (k - 1)
+        return bool(repeats > (min(by_luck, 2 / k) + _CONFUSED) * chances + 10)
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         """Rescale all the weights, and those of the busiest sources, to fit the gold."""
@@ -185,7 +193,7 @@ class TallyLearner:
         strength = votes.data * tally.weights.ravel()[votes.col]
         np.add.at(design, (slot[cell_of_vote], votes.row, column[source]), strength)
         design[:, :, -1] = design.sum(axis=2)
-        spreads = [np.append(np.full(len(busy), own), 0.3) for own in (0.05, 0.4)]
+        spreads = [np.append(np.full(len(busy), own), 0.3) for own in _OWN_SPREADS]
         change = laplace.average(design, np.log(mass) + design[:, :, -1], counts, spreads)[0]
 
         factors = np.full(len(tally.weights), 1 + change[-1])

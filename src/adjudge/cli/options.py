@@ -63,6 +63,7 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "method": _text(
             "auto (the default), majority, dawid-skene, pgmv, minimax or amcl.", "NAME"
         ),
+        "class_balance": _text("About how common each class is, such as spam=0.02.", "CLASS=N"),
         "intervals": _text("Known error rates (source, low, high), for minimax.", "FILE"),
         "certify": Annotated[bool, Option(help="Keep some gold back for a certificate.")],
     },
@@ -222,6 +223,9 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
         flags["header"] = False
     if "points" in flags:
         flags["points"] = _numbers_by_name(flags["points"], "points", "each class with its worth")
+    if "class_balance" in flags:
+        stated = flags["class_balance"]
+        flags["class_balance"] = _numbers_by_name(stated, "class_balance", "shares", "spam=0.02")
     if "swapped" in flags:
         pairs = (given.partition("=") for given in flags["swapped"])
         flags["swapped"] = {source: twin or None for source, _, twin in pairs}
@@ -278,6 +282,7 @@ def as_flags(message: str) -> str:
     >>> as_flags("Lower `max_error`, or run `adjudge next`.")
     'Lower --max-error, or run `adjudge next`.'
     """
+    message = message.replace("`certify=False`", "--no-certify")
     return re.sub(
         r"`(\w+)`", lambda m: f"--{m[1].replace('_', '-')}" if m[1] in _FLAGS else m[0], message
     )

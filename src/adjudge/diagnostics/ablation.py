@@ -12,6 +12,7 @@ from adjudge.aggregate.protocol import Evidence
 from adjudge.diagnostics.fit import ClassFit
 from adjudge.diagnostics.reference import answers_at, reference_model, refitted, rows_within
 from adjudge.losses.base import Ints
+from adjudge.tasks.balance import class_shares
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.triples import only, silenced
 from adjudge.votes import Table
@@ -87,7 +88,8 @@ class SourceAblation:
         gold = gold.take(slice(None, None, len(gold) // (_MAX_GOLD + 1) + 1))
         method = model.method if model.method in _REFITTED_AS_THEY_ARE else "auto"
         view = partial(only, sources=sources)
-        learner = find_method(method)(Evidence(view(self.fitting.table)))
+        balance = class_shares(self.fit.settings.class_balance, model.classes)
+        learner = find_method(method)(Evidence(view(self.fitting.table), class_balance=balance))
         known = Evidence(view(sample.evidence.table.take(gold.rows)))
         return SubsetModel(refitted(learner, model, known, gold.answers, method), view)
 

@@ -58,8 +58,8 @@ def look_alikes(ablation: SourceAblation) -> Columns:
     right = votes.by_source(belief[votes.row, votes.vote]) / np.maximum(votes.by_source(), 1)
     agreement, correlation = _correlations(table, belief, right)
     sources, cast = busy[agreement.sources], agreement.sample.cast[agreement.sources]
-    first, second = np.nonzero(np.triu(agreement.both >= _FEWEST_SHARED - 0.5, 1))
-    both = agreement.both[first, second]
+    first, second = np.nonzero(np.triu(agreement.pairs.both >= _FEWEST_SHARED - 0.5, 1))
+    both = agreement.pairs.both[first, second]
     # Those correlations are diluted by the items on which only one of the two voted.
     dilution = both / np.sqrt(cast[first] * cast[second])
     are_rules = agreement.sample.is_rule[agreement.sources]
@@ -77,7 +77,7 @@ def look_alikes(ablation: SourceAblation) -> Columns:
         "source": model.sources[sources[first[kept]]],
         "other": model.sources[sources[second[kept]]],
         "correlation": strength[kept],
-        "agreement": agreement.same[first, second][kept] / both[kept],
+        "agreement": agreement.pairs.same[first, second][kept] / both[kept],
     }
 
 
@@ -87,7 +87,7 @@ def _correlations(table: SparseTable, belief: Floats, right: Floats) -> tuple[Ag
     if table.n_classes <= _PAIRED_CLASSES:
         return agreement, agreement.shared_mistakes(_merged(belief, table.distinct()[1]))
     # Among so many classes, independent sources agree only where both are right.
-    excess = agreement.same - agreement.both * np.outer(*[right[agreement.sources]] * 2)
+    excess = agreement.pairs.same - agreement.pairs.both * np.outer(*[right[agreement.sources]] * 2)
     spread = np.sqrt(np.maximum(excess.diagonal(), 0) + 1)
     return agreement, excess / np.outer(spread, spread)
 

@@ -16,6 +16,7 @@ from adjudge.labelling.labels import Labels
 from adjudge.labelling.router import Router
 from adjudge.losses.base import Floats
 from adjudge.routing.policy import Policy
+from adjudge.tasks.balance import ClassBalance
 from adjudge.tasks.base import Equivalence, Model, Request
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.registry import read_for
@@ -32,6 +33,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
     Args:
         method: As for `adjudge.label`.
         loss: What mistakes cost, which `predict` minimises.
+        class_balance: About how common each class is, as for `adjudge.label`.
         classes: The classes, in the order of `predict_proba`, or "open". By default, sorted.
         scale: For numbers, the lowest and the highest possible answer.
         equivalent: For open answers, which of them are the same, as for `label`.
@@ -53,6 +55,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         method: Any = "auto",
         loss: Any = None,
         classes: Iterable[Any] | None = None,
+        class_balance: ClassBalance | None = None,
         scale: tuple[float, float] | None = None,
         equivalent: Equivalence = None,
         seed: int = 0,
@@ -60,6 +63,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         self.method = method
         self.loss = loss
         self.classes = classes
+        self.class_balance = class_balance
         self.scale = scale
         self.equivalent = equivalent
         self.seed = seed
@@ -79,7 +83,9 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         self, X: Any, y: Any = None, *, features: Any = None, **options: Unpack[ReadOptions]
     ) -> Self:
         """Fit to the votes X and any gold y."""
-        settings = Settings(self.method, certify=False, seed=self.seed)
+        settings = Settings(
+            self.method, certify=False, seed=self.seed, class_balance=self.class_balance
+        )
         declared = self.scale, self.equivalent
         request = Request(X, y, self.loss, self.classes, features, options, *declared)
         task = pipeline.read(request, settings)

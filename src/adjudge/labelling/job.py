@@ -7,6 +7,7 @@ from adjudge.errors import prints_remedies
 from adjudge.io import ReadOptions
 from adjudge.labelling import pipeline
 from adjudge.labelling.result import Result
+from adjudge.tasks.balance import ClassBalance
 from adjudge.tasks.base import Equivalence, Request
 from adjudge.tasks.settings import Settings
 
@@ -18,6 +19,7 @@ def label(
     *,
     loss: Any = None,
     classes: Iterable[Any] | None = None,
+    class_balance: ClassBalance | None = None,
     scale: tuple[float, float] | None = None,
     equivalent: Equivalence = None,
     features: Any = None,
@@ -45,6 +47,8 @@ def label(
             With "span-f1" it is the entities in a text.
         classes: The classes, in the order of `proba` and of a cost matrix. By default, sorted.
             "open" says that each item has its own answers.
+        class_balance: About how common each class is among all the items, such as
+            `{"spam": 0.02, "ham": 0.98}`. It helps most with rules, rare classes and little gold.
         scale: For numbers, the lowest and the highest possible answer, which a certificate needs.
         equivalent: For open answers, a function that gives equivalent texts the same normal form,
             or "exact". By default case, spacing and the format of a number do not count.
@@ -73,9 +77,19 @@ def label(
 
         if isinstance(method, LabelModel):
             loss = method.loss if loss is None else loss
+            class_balance = method.class_balance if class_balance is None else class_balance
             scale, equivalent = scale or method.scale, equivalent or method.equivalent
             classes, method = method.classes if classes is None else classes, method.method
-    settings = Settings(method, certify, confidence, max_error, anytime, seed, shuffled=shuffled)
+    settings = Settings(
+        method,
+        certify,
+        confidence,
+        max_error,
+        anytime,
+        seed,
+        shuffled=shuffled,
+        class_balance=class_balance,
+    )
     request = Request(votes, gold, loss, classes, features, options, scale, equivalent)
     task = pipeline.read(request, settings)
     return Result(task, pipeline.fit_and_audit(task, settings))

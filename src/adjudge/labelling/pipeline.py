@@ -14,7 +14,7 @@ from adjudge.diagnostics.fit import AuditedFit
 from adjudge.errors import InputError
 from adjudge.labelling.auditing import Draw, audited, require_answers
 from adjudge.labelling.batches import draw_sample, next_in_draw
-from adjudge.labelling.split import Pools, joined, learn_while_it_pays
+from adjudge.labelling.split import Pools, joined, learn_while_it_pays, price_of_audit
 from adjudge.tasks.base import Request, Task, Trainer
 from adjudge.tasks.classes import ClassTask
 from adjudge.tasks.registry import read_task
@@ -38,6 +38,8 @@ def read(request: Request, settings: Settings) -> Task:
     task = read_task(replace(request, in_parts=request.in_parts and not is_worst_case))
     if is_worst_case:
         task.require("worst case")
+    if settings.class_balance is not None:
+        task.require("class balance")
     settings.check_against(task.loss)
     return task
 
@@ -64,6 +66,8 @@ def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
         fit_result, learning, audit = learn_while_it_pays(
             pools, trainer.learn, trainer.planning_loss, settings.confidence
         )
+        if len(pools.unmarked):
+            notes += price_of_audit(fit_result, trainer.planning_loss, len(learning), len(audit))
     if fit_result.lift is not None:
         notes.append(_BY_CLASS)
     model = trainer.calibrated(trainer.model(fit_result, learning), audit)

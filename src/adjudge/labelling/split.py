@@ -17,8 +17,10 @@ from adjudge.aggregate.protocol import FitResult
 from adjudge.losses import ClassLoss
 from adjudge.votes import Gold, Purpose, hash_ids
 
-_STAGES = (0.2, 0.3, 0.5)  # shares of the unmarked gold at which learning may stop
-_AMPLE_AUDIT = 200  # the last stage is only for gold that leaves this many
+_FIRST_SHARE = 0.3  # of the unmarked gold learns, and up to half of it where that pays
+_FIRST_ANSWERS = 20  # teach the most, so they learn too, up to half of the gold
+_LABELS_WORTH = 6.0  # how much a fall in the estimated loss counts, beside a rise in the bound
+_CLEAR_GAIN = 0.05, 0.01  # as shares of the loss, and of the loss's whole range
 _STEERING_HASH = np.uint64(2**64 // 3)
 
 
@@ -79,18 +81,37 @@ def joined(first: Gold, second: Gold) -> Gold:
 def learn_while_it_pays(
     pools: Pools, learn: Callable[[Gold], FitResult], loss: ClassLoss, confidence: float
 ) -> tuple[FitResult, Gold, Gold]:
-    """The lesson, the gold that taught it and the gold that is left for the audit."""
-    n_unmarked = len(pools.unmarked)
-    ample = len(pools.audit) + n_unmarked * (1 - _STAGES[-1]) >= _AMPLE_AUDIT
-    sizes = sorted({math.floor(share * n_unmarked + 0.49) for share in _STAGES[: 2 + ample]})
-    for size, larger in zip(sizes, [*sizes[1:], None], strict=True):
-        learning, audit = pools.cut(size)
+    """The fit, the gold that taught it and the gold that is left for the audit."""
+    half = len(pools.unmarked) // 2
+    first = min(max(round(_FIRST_SHARE * len(pools.unmarked)), _FIRST_ANSWERS), half)
+    learning, audit = pools.cut(first)
+    fit_result = learn(learning)
+    if first < half and _pays(fit_result, loss, confidence, learning, audit, half - first):
+        learning, audit = pools.cut(half)
         fit_result = learn(learning)
-        if larger is None or not _pays(
-            fit_result, loss, confidence, learning, audit, larger - size
-        ):
-            break
     return fit_result, learning, audit
+
+
+def price_of_audit(
+    fit_result: FitResult, loss: ClassLoss, n_learning: int, n_audit: int
+) -> list[str]:
+    """A note where the audit's answers would clearly improve the labels, or none."""
+    if fit_result.estimate_risk is None:
+        return []
+    (risk, avoidable), (low, high) = fit_result.estimate_risk(loss), loss.span
+    gain = _gain(avoidable, n_learning, n_audit)
+    if gain < max(_CLEAR_GAIN[0] * (risk - low), _CLEAR_GAIN[1] * (high - low)):
+        return []
+    return [
+        f"The model learned from {n_learning:,} of the {n_learning + n_audit:,} answers, and is "
+        "still improving. With `certify=False` it learns from all of them, which should give "
+        "clearly better labels but no certificate."
+    ]
+
+
+def _gain(avoidable: float, n_learning: int, more: int) -> float:
+    """The avoidable loss falls in inverse proportion to the gold."""
+    return avoidable * more / max(n_learning + more, 1)
 
 
 def _pays(
@@ -101,7 +122,7 @@ def _pays(
     audit: Gold,
     more: int,
 ) -> bool:
-    """Whether `more` answers would improve the labels and the bound by more than they widen it."""
+    """Whether `more` answers would improve the labels by enough to make up for a wider bound."""
     if fit_result.estimate_risk is None:
         return False
     (risk, avoidable), (low, high) = fit_result.estimate_risk(loss), loss.span
@@ -111,6 +132,5 @@ def _pays(
         n = max(n_audit, 1)
         return z * math.sqrt(max((risk - low) * (high - risk), 0) / n) + z * (high - low) / n
 
-    # The avoidable loss falls in inverse proportion to the gold, and counts once in each.
-    gain = 2 * avoidable * more / (len(learning) + more)
+    gain = _LABELS_WORTH * _gain(avoidable, len(learning), more)
     return gain > margin(len(audit) - more) - margin(len(audit))

@@ -16,12 +16,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from adjudge import losses
-from adjudge.aggregate.blend import Blend
-from adjudge.aggregate.experts import Expert
+from adjudge.aggregate.blend import Blend, Expert
 from adjudge.aggregate.features import Errors, FeatureModel
-from adjudge.aggregate.field import Field
 from adjudge.aggregate.geometry import Space
 from adjudge.aggregate.sharpening import Sharpener
+from adjudge.aggregate.smoothing import FeatureSmoother
 from adjudge.aggregate.soft import SoftModel
 from adjudge.aggregate.tally import Tally
 from adjudge.aggregate.worst_case.rules import Mixture, Softmax, WeightedVote
@@ -103,11 +102,16 @@ _PARTS = {
     "expert": _Part(Expert, "tables offset log_odds"),
     "tally": _Part(Tally, "weights base log_odds"),
     "soft model": _Part(SoftModel, "sharpener model weights"),
-    "sharpener": _Part(Sharpener, "powers usual product_power"),
-    "feature model": _Part(FeatureModel, "votes space field field_weights errors"),
+    "sharpener": _Part(Sharpener, "powers usual product_power", {"certainty": 1.0}),
+    "feature model": _Part(
+        FeatureModel,
+        "votes space field field_weights errors",
+        field="smoother",
+        field_weights="smoother_weights",
+    ),
     "space": _Part(Space, "centre axes"),
     "field": _Part(
-        Field,
+        FeatureSmoother,
         "references landmarks usual coefficients belief neighbour_scale from_others",
         {"n_neighbours": 10},
     ),

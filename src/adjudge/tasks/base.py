@@ -38,6 +38,7 @@ Equivalence = str | Callable[[str], Hashable] | None
 # What only some tasks offer, with the words for each in a refusal.
 EXTRAS = {
     "features": "`features`",
+    "class balance": "`class_balance`",
     "worst case": "worst-case `method`",
     "model": "model for new items",
     "proba": "`proba`",

@@ -21,6 +21,7 @@ from adjudge.io.features import Features, FeatureSpec, Matrix, Text, open_featur
 from adjudge.losses import Absolute, ClassLoss, Costs, ZeroOne
 from adjudge.losses.base import Floats, Ints
 from adjudge.tasks import costs
+from adjudge.tasks.balance import class_shares
 from adjudge.tasks.base import EXTRAS, Choices, Request, Task, Trainer, method_name
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.parsing.hints import forgotten_loss
@@ -331,7 +332,8 @@ class ClassTrainer(Trainer):
         self.task, self.sample, self.method = task, sample, settings.method
         # Features are studied on the first rows of the sample, so those must come in random order.
         seen = sample.random_evidence(len(sample.evidence) if task.n_features else None)
-        self.learner = find_method(settings.method)(seen)
+        balance = class_shares(settings.class_balance, task.votes.classes)
+        self.learner = find_method(settings.method)(replace(seen, class_balance=balance))
         self.uses_gold, self.planning_loss = self.learner.uses_gold, task.loss
 
     def learn(self, gold: Gold) -> FitResult:

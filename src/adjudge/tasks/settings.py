@@ -13,6 +13,7 @@ from adjudge.audit.acceptance import ALL_ITEMS_SHARE
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import Loss
+from adjudge.tasks.balance import ClassBalance
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Settings:
     audit_all: bool = False
     steering: bool = False
     shuffled: bool = False
+    class_balance: ClassBalance | None = None
 
     def __post_init__(self) -> None:
         alpha_of(self.confidence)
@@ -44,6 +46,11 @@ class Settings:
             raise InputError(
                 f"`max_error` and `anytime` rest on an audit of the labels, which "
                 f"{worst_case.name!r} does not make. Use the default `method`."
+            )
+        if self.class_balance is not None and self.method not in ("auto", "dawid-skene"):
+            raise InputError(
+                "Only the methods 'auto' and 'dawid-skene' use `class_balance`. Leave it out, or "
+                "use the default `method`."
             )
         if self.max_error is None:
             return

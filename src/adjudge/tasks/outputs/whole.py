@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import Floats
-from adjudge.aggregate.protocol import Predictor
+from adjudge.aggregate.protocol import Learner, Predictor
+from adjudge.aggregate.sample import Sample
+from adjudge.aggregate.tally import TallyLearner
 from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.losses.batches import split, starts_of
@@ -39,6 +41,12 @@ class WholeOutputs(Decomposition):
     @cached_property
     def studied(self) -> Table:
         return self._table(self.sample)[0]
+
+    def start(self, table: Table) -> Learner:
+        """Where each item has its own proposals, no class is confused with any other."""
+        if self.is_default and not self._n_shared and table.hot.nnz:
+            return TallyLearner(Sample(table))
+        return super().start(table)
 
     def examples(self, known: Panel, truth: Outputs) -> tuple[Table, Ints]:
         table, classes = self._table(known)

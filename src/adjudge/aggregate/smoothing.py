@@ -1,7 +1,8 @@
 """Beliefs smoothed over the items' features: similar items tend to share their class.
 
 They are smoothed and fed back, a few times. No item hears its own belief back directly, and each
-smoother is scaled by how well it predicts, so that features which say nothing get no say.
+smoother is scaled by how well it predicts, so that features which say nothing get no say. This
+is label propagation (Zhu and Ghahramani, 2002) with the item itself left out.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ _SCALE_CELLS = 20_000  # references × classes that are enough to fit a scale or
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class FeatureSmoother:
     """What the references believe, smoothed two ways, as log-odds anywhere in the space."""
 
     references: Floats
@@ -56,8 +57,8 @@ class Field:
         return self.coefficients.astype(similarity.dtype) @ similarity.T
 
 
-class Smoother:
-    """Makes fields over one set of reference points, which come in a random order."""
+class SmootherFitter:
+    """Fits smoothers over one set of reference points, which come in a random order."""
 
     def __init__(self, references: Floats) -> None:
         self.references, self._ridge = references, Ridge(references)
@@ -66,9 +67,9 @@ class Smoother:
     def can_predict(self, logits: Floats) -> bool:
         """Whether the features say anything of what the votes believe."""
         belief = softmax(logits.astype(float))
-        return any(foretells(guess, belief) for guess in self._from_others(belief)[1])
+        return any(is_predictive(guess, belief) for guess in self._from_others(belief)[1])
 
-    def field(self, logits: Floats) -> Field | None:
+    def fit(self, logits: Floats) -> FeatureSmoother | None:
         """From the votes' classes × references log-odds; None if the features say nothing."""
         if not self.can_predict(logits):
             return None
@@ -79,7 +80,7 @@ class Smoother:
             smoothed = np.array(scales)[:, None, None] * guesses
             before, belief = belief, softmax(logits + np.tensordot(WEIGHTS, smoothed, 1))
         ridge, coefficients = self._ridge, scales[0] * coefficients
-        return Field(
+        return FeatureSmoother(
             self.references, ridge.landmarks, ridge.usual, coefficients, before, scales[1], smoothed
         )
 
@@ -109,7 +110,7 @@ class Smoother:
         return coefficients, np.array([by_ridge, by_neighbours])
 
 
-def foretells(guess: Floats, target: Floats, given: Floats | None = None) -> bool:
+def is_predictive(guess: Floats, target: Floats, given: Floats | None = None) -> bool:
     """Whether leave-one-out guesses go with their targets by more than chance would have it.
 
     What a linear function of `given` explains of either does not count.
