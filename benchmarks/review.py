@@ -83,7 +83,7 @@ def coverage(n=1_000, n_runs=60, confidence=0.8, max_error=0.15):
         Path("gold.csv").unlink(missing_ok=True)
         outputs = Destinations(Path("labels.csv"), Path("report.html"))
         with closing(GoldFile(Path("gold.csv"))) as file:
-            session = Session(job_for(Path("votes.csv"), dict(options), outputs, None, []), file)
+            session = Session(job_for(Path("votes.csv"), dict(options), outputs, None, file), file)
             while not session.outcome:
                 for _ in range(min(10, session.view("one").n_left)):
                     row = session.view("one").question.row

@@ -46,8 +46,6 @@ def start():
             file = stack.enter_context(closing(GoldFile(Path("gold.csv"))))
             outputs = Destinations(Path("out.csv"), Path("report.html"))
             flags["gold"] = "gold.csv" if file.earlier else None
-            return Session(
-                job_for(Path("votes.csv"), flags, outputs, audit, file.passed_over), file
-            )
+            return Session(job_for(Path("votes.csv"), flags, outputs, audit, file), file)
 
         yield open_review

@@ -65,6 +65,33 @@ def test_every_job_knows_that_the_audit_could_have_stopped_anywhere(mail, start)
         adjudge.label("votes.csv", "gold.csv", method="minimax")
 
 
+@pytest.mark.parametrize("change", ["votes", "costs", "seed", "teaching"])
+def test_an_audit_goes_on_only_with_the_labels_that_it_began_with(mail, start, change):
+    truth, flags = mail(), {}
+    session = start(learn=8)
+    answer(session, truth, 20)  # all before the refit
+    session.refresh()
+    votes = pd.read_csv("votes.csv")
+    votes[::-1].to_csv("votes.csv", index=False)
+    answer(start(max_error=0.1), truth[::-1], 5)
+    assert gold()["frozen_labels"][8:].nunique() == 1 and len(gold()) == 25
+
+    if change == "votes":
+        votes.drop(columns="judge0").to_csv("votes.csv", index=False)
+    elif change == "teaching":
+        gold().assign(purpose=["learn"] * 24 + ["audit"], label="virus").to_csv(
+            "gold.csv", index=False
+        )
+    else:
+        flags = {"seed": 1} if change == "seed" else {"loss": {"virus": 10}}
+    with pytest.raises(InputError, match="no longer those"):
+        start(**flags)
+    gold().assign(purpose="learn").to_csv("gold.csv", index=False)
+    session = start(learn=0, **flags)
+    answer(session, ["ham"] * 600, 5)
+    assert start(**flags).view("a").progress.bound is not None
+
+
 def test_answers_change_what_is_asked_next(mail, start):
     truth = mail()
     session = start(learn=20)
@@ -278,6 +305,38 @@ def test_a_comparison_goes_on_until_it_is_settled(sim, start, paired):
     written, asked = pd.read_csv("out.csv"), board.to_frame()["n_gold"]
     assert np.allclose(written[["low", "high"]], board.to_frame()[["low", "high"]])
     assert asked[2] < asked[1] < 200 and (gold()["label"] == CANNOT_TELL).any()
+
+
+def test_a_comparison_that_is_watched_keeps_its_level(sim, start, monkeypatch):
+    """Two systems tie and the judges favour one, so any verdict is false.
+
+    The items follow the contenders, the review restarts, and every interval shown is checked.
+    """
+    monkeypatch.setattr("adjudge.evaluation.model.SWEEPS", 25)
+    n, n_runs, n_settled, n_missed = 150, 10, 0, np.zeros(3)
+    rates = {"x": 0.6, "y": 0.6, "z": 0.1}
+    truth = np.concatenate([sim.rng.permutation(n) < rate * n for rate in rates.values()]) * 1
+    judged = np.maximum(sim.votes(truth, [0.9])[:, 0], np.arange(3 * n) < n)
+    table = {"system": np.repeat([*rates], n), "prompt": np.arange(3 * n) % n, "judge": judged}
+    pd.DataFrame(table).to_csv("votes.csv", index_label="item")
+    for seed in range(n_runs):
+        Path("gold.csv").unlink(missing_ok=True)
+        paired = {"paired_on": "prompt"} if seed % 2 else {}
+        flags = {"by": ["system"], "confidence": 0.8, "seed": seed, **paired}
+        session, settled, missed = start(**flags), False, np.zeros(3, bool)
+        for look in range(3):
+            session = start(**flags) if look == 1 else session
+            answer(session, truth, 40)
+            session.leave("a")
+            session.refresh()
+            shown = session.view("a").progress
+            settled |= shown.sentences[0].startswith("With")
+            for name, _, interval in shown.table[1:]:
+                low, high = (float(end.strip("%")) / 100 for end in interval.split(" to "))
+                missed["xyz".index(name)] |= not low <= rates[name] <= high
+                assert high - low < 0.5 or look < 2 or name == "z"
+        n_settled, n_missed = n_settled + settled, n_missed + missed
+    assert max(n_settled, *n_missed) <= binom.ppf(0.95, n_runs, 0.2)
 
 
 @pytest.mark.parametrize(

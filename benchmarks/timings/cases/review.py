@@ -24,7 +24,7 @@ def reviews(n):
         Path("gold.csv").unlink(missing_ok=True)
         with closing(GoldFile(Path("gold.csv"))) as file:
             flags = {"max_error": 0.05, "learn": 10}
-            session = Session(job_for(Path("votes.csv"), flags, outputs, 50, []), file)
+            session = Session(job_for(Path("votes.csv"), flags, outputs, 50, file), file)
             for count in range(1, 61):
                 row = session.view("tab").question.row
                 session.answer("tab", row, truth[row])

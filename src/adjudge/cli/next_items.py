@@ -89,7 +89,7 @@ def command(
     if purpose == "audit":
         steps.append(
             "Work from the top and skip nothing: leaving out hard items voids the bound. Where you "
-            "cannot tell, write <cannot tell>, which counts as wrong."
+            "cannot tell, write <cannot tell>, which the bound counts at its worst."
         )
     elif isinstance(todo.whole, Task) and (all_gold(todo.whole).purposes == Purpose.AUDIT).any():
         steps.append(

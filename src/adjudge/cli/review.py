@@ -11,6 +11,7 @@ from adjudge.cli.label import as_request
 from adjudge.errors import InputError
 
 if TYPE_CHECKING:
+    from adjudge.review.gold_file import GoldFile
     from adjudge.review.job import Destinations, Job
 
 _FOR_LABELS = ("loss", "features", "equivalent", "max_error", "learn")
@@ -104,7 +105,7 @@ def command(
     with closing(GoldFile(Path(gold), inputs, shared.get("gold_label", "label"))) as file:
         given = [*others, *([gold] if file.earlier else [])]
         shared["gold"] = given[0] if len(given) == 1 else given
-        job = job_for(votes, shared, outputs, audit, file.passed_over)
+        job = job_for(votes, shared, outputs, audit, file)
         page = Page(session := Session(job, file, on_written), images, name)
         # A refit must not keep the interpreter from a request for long.
         sys.setswitchinterval(0.0005)
@@ -125,7 +126,7 @@ def job_for(
     shared: dict[str, Any],
     outputs: "Destinations",
     n_audit: int | None,
-    passed: list[str],
+    file: "GoldFile",
 ) -> "Job":
     from adjudge.review.comparison import ComparisonJob
     from adjudge.review.labels import LabelJob
@@ -141,4 +142,7 @@ def job_for(
         name: shared.pop(name) for name in ("confidence", "max_error", "seed") if name in shared
     }
     n_learn, settings = shared.pop("learn", None), Settings(anytime=True, **named)
-    return LabelJob(as_request(votes, shared), settings, outputs, n_learn, n_audit, passed)
+    request = as_request(votes, shared)
+    return LabelJob(
+        request, settings, outputs, n_learn, n_audit, file.passed_over, file.fingerprints
+    )

@@ -16,7 +16,7 @@ from adjudge.losses.base import Floats
 from adjudge.votes import Purpose, RawVotes, hash_ids
 from adjudge.votes.column import Column, as_values, typed
 from adjudge.votes.gold import RawGold
-from adjudge.votes.names import WEIGHT, name_key
+from adjudge.votes.names import OF_REVIEW, WEIGHT, name_key
 from adjudge.votes.options import as_list
 from adjudge.votes.schema import ITEMS, SCORES
 from adjudge.votes.spelling import SPECIAL, as_number, class_key
@@ -242,7 +242,7 @@ def _undeclared(
 ) -> Plan:
     """The plan of gold that comes from no sheet of ours."""
     columns = {name_key(name): name for name in raw.details}
-    for key in {key for audit in audits for key in audit.design} & columns.keys() - {"anytime"}:
+    for key in {key for audit in audits for key in audit.design} & columns.keys() - {*OF_REVIEW}:
         if key in _STRATA:
             return Plan.of(columns[key], None, None, seed)
         if key not in WEIGHT:
@@ -264,7 +264,7 @@ def _check_design_columns(audit: RawGold, design: AuditDesign) -> None:
     """Strata, weights or chances in the gold must say no more than the design does."""
     assert audit.rows is not None
     strata = np.zeros_like(audit.rows) if design.strata is None else design.strata[audit.rows]
-    columns = {key: column for key, column in audit.design.items() if key != "anytime"}
+    columns = {key: column for key, column in audit.design.items() if key not in OF_REVIEW}
     for key, column in columns.items() if design.weights is None else ():
         if len(set(zip(strata.tolist(), column.codes.tolist(), strict=True))) > len(set(strata)):
             option = "strata" if key in (*_STRATA, *WEIGHT) else "chances"

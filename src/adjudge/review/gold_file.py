@@ -14,6 +14,7 @@ from adjudge.votes.gold import CANNOT_TELL
 from adjudge.votes.names import name_key
 
 _ANOTHER = "Add one more `gold` with a new name that ends in .csv; the last one takes the answers."
+_RECORDED = {"purpose", "annotator", "anytime", "auditdesign", "frozenlabels"}
 
 
 class GoldFile:
@@ -55,7 +56,7 @@ class GoldFile:
         self._keys = [
             "label" if key == name_key(label) else key for key in map(name_key, self._header)
         ]
-        if set(self._keys[1:]) - {"purpose", "annotator", "anytime", "auditdesign"} == {"label"}:
+        if set(self._keys[1:]) - _RECORDED == {"label"}:
             self._keys[0] = "item"  # whatever the ids are called
         if not {"item", "label"} <= set(self._keys):
             raise InputError(f"{unfit} {_ANOTHER}")
@@ -64,12 +65,21 @@ class GoldFile:
     @property
     def passed_over(self) -> list[str]:
         """The items that someone was asked to teach with earlier, and could not tell."""
-        rows = (dict(zip(self._keys, row, strict=False)) for row in self.earlier)
         return [
             unguarded(row.get("item", ""))
-            for row in rows
+            for row in self._records
             if (row.get("label"), row.get("purpose")) == (CANNOT_TELL, "learn")
         ]
+
+    @property
+    def fingerprints(self) -> set[str]:
+        """Those of the labels that its earlier answers have audited."""
+        audits = (row for row in self._records if row.get("purpose") == "audit")
+        return {row.get("frozenlabels", "") for row in audits} - {""}
+
+    @property
+    def _records(self) -> list[dict[str, str]]:
+        return [dict(zip(self._keys, row, strict=False)) for row in self.earlier]
 
     def write(self, added: Sequence[Mapping[str, str]]) -> None:
         """Put the earlier rows and these on the disk, whole or not at all."""

@@ -92,6 +92,10 @@ class Job(ABC):
         `held` are the rows that people have been asked to teach with, and have not answered yet.
         """
 
+    def fingerprint(self, answers: Sequence[Answer]) -> str:
+        """What the gold file records of the labels under audit, if there are any so far."""
+        return ""
+
     @abstractmethod
     def check(self, answer: Answer) -> None:
         """Raise an InputError for an answer that could not be read back from the file."""

@@ -1,7 +1,7 @@
 """A review for labels: teach the model, freeze it, and audit it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,13 +15,12 @@ from adjudge.labelling.auditing import Draw, accept_unchecked, audited
 from adjudge.labelling.result import Result
 from adjudge.labelling.review_queue import instructive_rows
 from adjudge.labelling.split import Pools
-from adjudge.losses.base import Floats
 from adjudge.review.job import AUDIT, LEARN, QUEUE, Answer, Destinations, Job, Progress, as_gold
 from adjudge.tasks.base import Columns, Request
 from adjudge.tasks.sample import sample_keys
 from adjudge.tasks.settings import Settings
-from adjudge.votes import Purpose, find_ids
-from adjudge.votes.column import objects
+from adjudge.votes import Purpose, find_ids, hash_ids
+from adjudge.votes.column import Column, as_values, objects
 from adjudge.votes.gold import CANNOT_TELL
 from adjudge.votes.wording import counted
 
@@ -40,6 +39,7 @@ class LabelJob(Job):
         n_learn: How many answers teach the model, with those in the gold so far.
         n_audit: The size at which the audit ends, unless all the labels are accepted sooner.
         passed_over: The ids of items that nobody could teach with.
+        fingerprints: Those of the labels that the gold has audited so far.
     """
 
     teaches = True
@@ -52,6 +52,7 @@ class LabelJob(Job):
         n_learn: int | None = None,
         n_audit: int | None = None,
         passed_over: Sequence[str] = (),
+        fingerprints: Set[str] = frozenset(),
     ) -> None:
         self.task = task = pipeline.read(replace(request, in_parts=False), settings)
         task.require("review")
@@ -69,6 +70,12 @@ class LabelJob(Job):
         self._n_learn = 0 if is_frozen else max(n_learn, 0)
         self._instructive: list[int] = []
         self._taught: tuple[list[Answer], _Frozen] | None = None
+        if fingerprints and fingerprints != {self._fitted([]).fingerprint}:
+            raise InputError(
+                "The labels are no longer those that this audit began with, so it cannot go on. "
+                "Restore the votes, the options, the `seed` and the gold that taught the model. "
+                "Or, for a new audit, change each purpose 'audit' in the gold to 'learn'."
+            )
 
     def _usual_audit(self) -> int:
         (low, high), wanted = self.task.loss.span, self.settings.max_error
@@ -93,6 +100,10 @@ class LabelJob(Job):
         """An item that nobody could teach with has no gold, so the audit may still draw it."""
         done = {a.row for a in answers if a.purpose == AUDIT or a.text != CANNOT_TELL}
         return [row for row in self._order[: len(done) + QUEUE].tolist() if row not in done]
+
+    def fingerprint(self, answers: Sequence[Answer]) -> str:
+        taught, teaching = self._taught, [a for a in answers if a.purpose == LEARN]
+        return taught[1].fingerprint if taught and taught[0] == teaching else ""
 
     def check(self, answer: Answer) -> None:
         found = self.task.with_answers(as_gold([answer]))
@@ -157,14 +168,24 @@ class LabelJob(Job):
 
 
 class _Frozen:
-    """A fit, and what `max_error` needs of every item, which is worked out once."""
+    """A fit, and what an audit needs of every item, which is worked out once.
+
+    Attributes:
+        risk: Each label's expected loss.
+        fingerprint: A hash of the ids, their labels and the seed, in whatever order the rows are.
+    """
 
     def __init__(self, fit: AuditedFit) -> None:
-        self.fit = fit
-
-    @cached_property
-    def risk(self) -> Floats:
-        return self.fit.model.decide(self.fit.sample.evidence).risk
+        decisions, task = fit.model.decide(fit.sample.evidence), fit.task
+        self.fit, self.risk = fit, decisions.risk
+        labels = task.texts(decisions.codes)
+        # Another machine may differ in a number's last digits.
+        if labels.dtype.kind == "f":
+            labels = np.rint(labels * 1e4 / (np.abs(np.nan_to_num(labels)).max() or 1))
+        cells = Column(labels)
+        hashes = np.append(hash_ids(list(map(str, as_values(cells.distinct)))), np.uint64(0))
+        total = hash_ids(task.votes.items, fit.settings.seed) @ hashes[cells.codes]
+        self.fingerprint = f"#{total:016x}"
 
     @cached_property
     def keys(self) -> np.ndarray:

@@ -69,7 +69,7 @@ class Session:
         self._history: dict[int, float] = {}
         self.outcome: list[str] = []
         self._is_ending = self._is_working = self._is_closed = False
-        self._problem, self._at_least = "", 0
+        self._problem, self._fingerprint, self._at_least = "", "", 0
         self._compute(final=False)
         self._stale.set()  # the work may be done already
 
@@ -161,6 +161,7 @@ class Session:
             self._stale.set()
 
     def _save(self, answers: list[Answer]) -> None:
+        fingerprint = self.job.fingerprint(answers)
         rows = [
             {
                 "item": id_text(self.job.items[answer.row]),
@@ -169,11 +170,12 @@ class Session:
                 "annotator": answer.annotator,
                 "anytime": "yes" if answer.purpose == AUDIT else "",
                 "audit_design": self.job.design,
+                "frozen_labels": fingerprint if answer.purpose == AUDIT else "",
             }
             for answer in answers
         ]
         self.file.write(rows)
-        self._answers = answers
+        self._answers, self._fingerprint = answers, fingerprint
 
     def refresh(self) -> None:
         """Bring the figures up to date, and write the outputs if the work is done."""
@@ -196,6 +198,9 @@ class Session:
             counted = [answer for answer in self._answers if answer not in self._undoable]
         progress = self.job.progress(counted)
         with self._lock:
+            # Audit answers may come before the last refit ends, but no bound is shown unrecorded.
+            if progress.bound is not None and not self._fingerprint and not self._is_closed:
+                self._save(self._answers)
             self._progress, self._n_counted = progress, len(counted)
             if progress.bound is not None:
                 self._history[len(self.file.earlier) + len(counted)] = progress.bound

@@ -45,10 +45,11 @@ _GOLD_WORDS = (
     *("reference", "correct", "corrected"),
 )
 QUESTION = ("question", "criterion", "criteria", "aspect", "dimension", "metric")
+OF_REVIEW = ("anytime", "frozenlabels")  # what a review records, which says nothing of chances
 # How the gold was drawn, where it is no plain random sample.
 WEIGHT = ("weight", "weights", "ipw", *_with_endings("sampling sample survey", "weight", "weights"))
 DESIGN = (
-    *("stratum", "strata", "chance", "propensity", "auditdesign", "anytime", *WEIGHT),
+    *("stratum", "strata", "chance", "propensity", "auditdesign", *OF_REVIEW, *WEIGHT),
     *_with_endings("sampling inclusion selection", "prob", "probability", "rate"),
 )
 # What tells apart the samples that one source gave for one item.
