@@ -32,6 +32,7 @@ nav:
   - Learning:
       - losses.md
       - structured.md
+      - consistency.md
       - multiclass.md
       - zero-shot.md
       - lab.md

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 
 from adjudge import losses
-from adjudge.structured import AnyOf, Before, Kernel, StructuredPredictor
+from adjudge.structured import AnyOf, Before, Kernel, StructuredPredictor, regret_bound
 from examples import clouds, words
 
 COVERS = "structured.StructuredPredictor"
@@ -129,3 +129,8 @@ def partial_rankings(n):
     model = StructuredPredictor(losses.Kendall(), kernel=Kernel("rbf", 0.02), n_landmarks=100)
     jobs = [fitting(model, data, n) for data in (vague_rankings, top_two)]
     return lambda: [job() for job in jobs]
+
+
+@case("`regret_bound`, F1", "structured.regret_bound", 10, unit="labels", power=2)
+def regret(n):
+    return partial(regret_bound, 0.01, losses.F1(), size=n)

@@ -184,6 +184,19 @@ class StructuredPredictor(BaseEstimator):
         scores, layout = self._scores(X)
         return layout.batch(scores.table, ragged=self.in_parts_)
 
+    def surrogate_loss(self, X: Any, y: Any) -> Floats:
+        """What training minimises, for each item. `regret_bound` takes its excess."""
+        scores = self._scores(X)[0]
+        if self.partial_:
+            raise InputError("The model learned from partial labels. Use `score` to measure it.")
+        embedding, y = self._embedding(), inputs.read_outputs(y, self.columns_)
+        grids = inputs.read_features(self, X, self.loss_, reset=False)[1]
+        table, layout = inputs.tabulate(embedding, _embed(embedding, y), len(scores.table), grids)
+        if table.shape != scores.table.shape:
+            raise InputError("y differs in size from the training outputs. Give the same labels.")
+        surrogate = surrogate_for(embedding, self.surrogate_)
+        return surrogate(scores, surrogate.truth(table, layout))[0]
+
     def _settings(self) -> scorers.ScorerSettings:
         require_choice("surrogate", self.surrogate, ["auto", *SURROGATES])
         if not isinstance(self.kernel, Kernel):
