@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from case import case
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KernelDensity
 from sklearn.svm import LinearSVC
 
 from adjudge import learners
@@ -54,6 +55,21 @@ def weighted_copies(n):
 def soft(n):
     X, soft = soft_labels(n)
     return lambda: learners.LinearClassifier().fit(X, soft)
+
+
+def kernel_densities(n):
+    """With a bandwidth that is given, where ours is also tuned."""
+    X, y = clouds(n, features=10)
+    return lambda: [KernelDensity().fit(X[y == k]).score_samples(X) for k in np.unique(y)]
+
+
+case(
+    "`ParzenClassifier`",
+    "learners.ParzenClassifier",
+    100,
+    power=2,
+    peers={"scikit-learn": kernel_densities},
+)(partial(fitting, learners.ParzenClassifier(), partial(clouds, features=10)))
 
 
 def mostly_unlabelled(n):

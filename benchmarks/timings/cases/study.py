@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from case import Command, case
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import ShuffleSplit, learning_curve
 from sklearn.naive_bayes import GaussianNB
 
@@ -32,6 +33,12 @@ def curves(n):
     X, y = clouds(n, features=20)
     sizes = [8 * n // 100, 4 * n // 10, 8 * n // 10]
     return lambda: str(study.learning_curves(GaussianNB(), X, y, sizes=sizes, repeats=5))
+
+
+@case("`learning_curves`, squared error", named("learning_curves"), 1000)
+def regression_curves(n):
+    X, y = clouds(n, features=20)
+    return lambda: str(study.learning_curves(Ridge(), X, y + X[:, 0], repeats=5))
 
 
 @case("`active_learning`", named("active_learning", "query"), 1000)

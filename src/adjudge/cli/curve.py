@@ -10,16 +10,20 @@ from adjudge.cli import figures, show
 from adjudge.cli import options as flags
 from adjudge.errors import InputError
 
-_MODELS = "Of logistic, forest, boosting, svm, neighbours, least-squares and majority."
+_MODELS = (
+    "Of logistic, forest, boosting, svm, neighbours, parzen, least-squares and majority; by "
+    "default the first two. With --loss squared, of least-squares, forest, boosting, svm, "
+    "neighbours and mean."
+)
 
 
 @flags.shares("loss")
 def command(
     data: Annotated[Path, Argument(metavar="DATA", help="A table of features and classes.")],
     *,
-    label: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
     ignore: Annotated[str, Option(metavar="A,B", help="Columns that are no features.")] = "",
-    models: Annotated[str, Option(metavar="A,B", help=_MODELS)] = "logistic,forest",
+    models: Annotated[str, Option(metavar="A,B", help=_MODELS)] = "",
     sizes: Annotated[str, Option(metavar="N,N", help="Numbers of training rows.")] = "",
     repeats: Annotated[int, Option(help="How many random splits to average over.")] = 10,
     jobs: Annotated[int, Option(min=1, help="How many splits to run at once.")] = 1,
@@ -45,19 +49,28 @@ def command(
     written = figures.check_outputs(out, plot, inputs, "curves", overwrite)
     if not all(size.isdecimal() for size in _parts(sizes)):
         raise InputError(f"--sizes is {sizes!r}. Give numbers of rows, such as 50,100,200.")
-    estimators = {name: classic(name) for name in _parts(models.lower())}
+    loss = shared.get("loss")
+    numeric = isinstance(loss, str) and loss.strip().lower() == "squared"
+    names = _parts(models.lower()) or ["least-squares" if numeric else "logistic", "forest"]
+    estimators = {name: classic(name, numeric=numeric) for name in names}
     table = read_examples(
-        data, {"sheet": sheet, "encoding": encoding}, label=label, ignore=_parts(ignore)
+        data,
+        {"sheet": sheet, "encoding": encoding},
+        label=label,
+        ignore=_parts(ignore),
+        numeric=numeric,
     )
-    if (loss := shared.get("loss")) == "absolute" and table.classes.dtype.kind != "i":
+    if loss == "absolute" and table.classes.dtype.kind != "i":
         raise InputError("The absolute loss needs classes that are numbers. Give `costs`.")
+    if loss is not None and not numeric:
+        loss = class_loss(loss, table.classes, {"encoding": encoding})
     curves = learning_curves(
         estimators,
         table.X,
         table.y,
         sizes=[int(size) for size in _parts(sizes)] or None,
         repeats=repeats,
-        loss=None if loss is None else class_loss(loss, table.classes, {"encoding": encoding}),
+        loss=loss,
         confidence=confidence,
         seed=seed,
         n_jobs=jobs,

@@ -7,6 +7,7 @@ from adjudge.learners.bags import (
     RelabellingClassifier,
 )
 from adjudge.learners.linear import LinearClassifier
+from adjudge.learners.parzen import ParzenClassifier
 from adjudge.learners.pocket import PocketPerceptron
 from adjudge.learners.safe import SafeLDA, SafeLeastSquares
 from adjudge.learners.shift import CovariateShiftClassifier, LabelShiftClassifier
@@ -18,6 +19,7 @@ __all__ = [
     "LabelShiftClassifier",
     "LinearClassifier",
     "NoisyOrClassifier",
+    "ParzenClassifier",
     "PocketPerceptron",
     "RelabellingClassifier",
     "SafeLDA",

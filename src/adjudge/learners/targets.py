@@ -33,6 +33,18 @@ def encode(y: Any, remedy: str = "Add rows of another class.") -> tuple[NDArray[
     return classes, codes
 
 
+def as_numbers(values: Any, what: str) -> Floats:
+    """A finite number for each row."""
+    cells = column_or_1d(values)
+    numbers = np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=float)
+    if not (finite := np.isfinite(numbers)).all():
+        raise InputError(
+            f"Row {finite.argmin()} of {what} is {cells.tolist()[finite.argmin()]!r}, but this "
+            "loss is on numbers. Give a finite number, or leave the row out."
+        )
+    return numbers
+
+
 def split_unlabelled(
     estimator: Any, X: Any, y: Any, **checks: Any
 ) -> tuple[Any, Ints, Any, NDArray[Any]]:

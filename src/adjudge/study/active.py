@@ -118,8 +118,9 @@ def active_learning(
 
     runs = np.array(experiment.run(replay_all, n_jobs, progress))
     losses = dict(zip(names, runs.transpose(1, 2, 0, 3), strict=True))
-    quantity = "error" if loss is None else "mean cost"
-    return Curves(sizes, losses, experiment.noise(), quantity, confidence, baseline="random")
+    return Curves(
+        sizes, losses, experiment.noise(), experiment.quantity, confidence, baseline="random"
+    )
 
 
 def _replay(
@@ -138,6 +139,7 @@ def _replay(
                 samples = [_bootstrap(known, experiment.codes, rng) for _ in range(_COMMITTEE)]
                 model = [experiment.fit(estimator, rows, trial.seed) for rows in samples]
             rows, loss = experiment.rows(pool), experiment.loss
+            assert isinstance(loss, ClassLoss)
             asked = query(model, rows, n_asked, strategy=strategy, loss=loss, seed=trial.seed)
         known, pool = np.r_[known, pool[asked]], np.delete(pool, asked)
     return np.array(losses)

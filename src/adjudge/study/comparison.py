@@ -12,12 +12,13 @@ from scipy import stats
 
 from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
-from adjudge.learners.targets import codes_in, loss_over
+from adjudge.learners.targets import as_numbers, codes_in, loss_over
 from adjudge.losses import ClassLoss, Loss
 from adjudge.losses.base import Floats
 from adjudge.losses.names import any_loss
 
 _MOST_TO_RESAMPLE = 200  # beyond this many terms, a sum of random signs is close to normal
+_ONE_EACH = "Give y, the predictions and the baseline one value each for every row."
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,18 @@ def compare(
         y: The true outputs.
         predictions: One method's, for the same rows in the same order.
         baseline: The other's.
-        loss: Costs, a name or any loss; by default every mistake costs 1.
+        loss: Costs, a name or any loss; by default every mistake costs 1. "squared" compares
+            predictions of numbers, and so does "absolute".
         classes: The order of the costs' rows, or of levels; by default, sorted.
         groups: A value for each row, shared by rows that are related.
         confidence: For the interval and the verdict.
         seed: Fixes the sign flips.
     """
     _require_one_order(y, predictions, baseline)
-    if isinstance(chosen := any_loss(loss), ClassLoss):
+    name = loss.strip().lower() if isinstance(loss, str) else ""
+    if name == "squared" or (name == "absolute" and classes is None and _is_numeric(y)):
+        ours, theirs = _distances(2 if name == "squared" else 1, y, predictions, baseline)
+    elif isinstance(chosen := any_loss(loss), ClassLoss):
         ours, theirs = _class_losses(chosen, classes, y, predictions, baseline)
     else:
         ours, theirs = chosen(predictions, y), chosen(baseline, y)
@@ -109,11 +114,23 @@ def _require_one_order(*columns: Any) -> None:
             )
 
 
+def _is_numeric(values: Any) -> bool:
+    return np.asarray(values).dtype.kind in "iuf"
+
+
+def _distances(power: int, y: Any, predictions: Any, baseline: Any) -> list[Floats]:
+    truth = as_numbers(y, "y")
+    columns = as_numbers(predictions, "the predictions"), as_numbers(baseline, "the baseline")
+    if any(len(column) != len(truth) for column in columns):
+        raise InputError(_ONE_EACH)
+    return [np.abs(column - truth) ** power for column in columns]
+
+
 def _class_losses(loss: ClassLoss, classes: Sequence[Any] | None, *given: Any) -> list[Floats]:
     """What each column of decisions costs, where the truth is given first."""
     columns = [np.asarray(column) for column in given]
     if len({column.shape for column in columns}) > 1 or any(pd.isna(c).any() for c in columns):
-        raise InputError("Give y, the predictions and the baseline one value each for every row.")
+        raise InputError(_ONE_EACH)
     known = set(columns[0].tolist())
     for column in columns[1:]:
         if not known.intersection(column.tolist()) and not loss.actions:

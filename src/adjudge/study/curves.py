@@ -50,7 +50,7 @@ class Curves:
         sizes: The numbers of labelled rows.
         losses: For each model, sizes × repeats × test rows.
         noise: What turns those into standard errors.
-        quantity: "error" or "mean cost".
+        quantity: "error", "mean cost", "squared error" or "absolute error".
         confidence: That of the comparisons and the findings.
         surrogates: For each model that has one, the surrogate loss's name and its values.
         baseline: What the printed summary compares with, over the whole curve; or None.
@@ -134,7 +134,12 @@ class Curves:
     def cells(self) -> dict[str, list[str]]:
         """Each model's mean ± standard error at each size, as text."""
         bands = {model: self.loss(model) for model in self.losses}
-        return {m: list(map("{:.3f} ± {:.3f}".format, b.mean, b.error)) for m, b in bands.items()}
+        # Squared errors come in any unit, so the decimals follow the least of the losses.
+        least = min(np.abs(band.mean).min() for band in bands.values())
+        is_share = self.quantity in ("error", "mean cost") or not least
+        digits = 3 if is_share else int(np.clip(3 - np.log10(least), 0, 15))
+        cell = f"{{:.{digits}f}} ± {{:.{digits}f}}".format
+        return {model: list(map(cell, band.mean, band.error)) for model, band in bands.items()}
 
     def __repr__(self) -> str:
         table = pd.DataFrame(self.cells())

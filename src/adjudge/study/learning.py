@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from sklearn.pipeline import Pipeline
 
@@ -13,6 +14,7 @@ from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats
+from adjudge.losses.values import Distance
 from adjudge.study.curves import Curves
 from adjudge.study.trials import Experiment, Trial
 
@@ -35,14 +37,15 @@ def learning_curves(
     """Train on growing, nested samples, and test on a fifth of the rows. Rows must be independent.
 
     Args:
-        estimators: A classifier, a list of them, or a mapping from names to classifiers.
-        X: Anything that the classifiers accept, with a row for each item.
-        y: The classes.
+        estimators: A classifier or a regressor, a list of them, or a mapping from names to them.
+        X: Anything that the estimators accept, with a row for each item.
+        y: The classes, or for regressors the numbers.
         sizes: Numbers of training rows. By default they halve from four fifths of the data.
         repeats: How many random splits to average over. All models share them.
         loss: Costs, a name or a loss. Models with probabilities then decide under it.
+            Regressors take "squared", which is their default, or "absolute".
         confidence: For the intervals, and for flagging peaking and dipping.
-        seed: Fixes the splits, and the seeds that the classifiers leave open.
+        seed: Fixes the splits, and the seeds that the estimators leave open.
         n_jobs: How many repeats to run at once.
         progress: Whether to show a bar in a terminal or a notebook.
 
@@ -54,8 +57,8 @@ def learning_curves(
         estimators = _by_name(estimators if isinstance(estimators, list | tuple) else [estimators])
     if not estimators:
         raise InputError("There are no estimators. Give at least one.")
-    experiment = Experiment(X, y, loss, repeats, seed)
-    chosen = _sizes(sizes, len(experiment.classes), experiment.n_pool)
+    experiment = Experiment(X, y, _distance(estimators, loss) or loss, repeats, seed)
+    chosen = _sizes(sizes, max(len(experiment.classes), 1), experiment.n_pool)
     runs = experiment.run(partial(_run, experiment, estimators, chosen), n_jobs, progress)
 
     def gather(name: str, part: int) -> Floats:
@@ -66,10 +69,27 @@ def learning_curves(
         chosen,
         {name: gather(name, 0) for name in estimators},
         experiment.noise(),
-        "error" if loss is None else "mean cost",
+        experiment.quantity,
         confidence,
         {name: (kind, gather(name, 2)) for name, kind in kinds.items() if kind},
     )
+
+
+def _distance(estimators: Mapping[str, Any], loss: Any) -> Distance | None:
+    """The loss on numbers, if these are regressors or the squared error was asked for."""
+    tagged = {n: e for n, e in estimators.items() if isinstance(e, BaseEstimator)}
+    name = loss.strip().lower() if isinstance(loss, str) else loss
+    is_squared = isinstance(name, str) and name == "squared"
+    if not is_squared and not any(map(is_regressor, tagged.values())):
+        return None
+    if classifiers := [n for n, estimator in tagged.items() if is_classifier(estimator)]:
+        raise InputError(
+            f"{classifiers[0]} is a classifier, but the curves are for numbers. Give only "
+            "regressors, or only classifiers and a loss on classes."
+        )
+    if name is not None and not (isinstance(name, str) and name in ("squared", "absolute")):
+        raise InputError("Regressors predict numbers. Give 'squared' or 'absolute' as `loss`.")
+    return Distance(1 if name == "absolute" else 2)
 
 
 def _by_name(estimators: Sequence[Any]) -> dict[str, Any]:
@@ -87,7 +107,7 @@ def _sizes(sizes: Iterable[int] | None, n_classes: int, n_pool: int) -> tuple[in
     if len(chosen) < 2 or not all(n == int(n) and n_classes <= n <= n_pool for n in chosen):
         raise InputError(
             f"The sizes are {chosen}. Give at least two whole numbers of rows, from {n_classes} "
-            f"(one for each class) to {n_pool} (the rest are for testing)."
+            f"to {n_pool}. Any classes need a row each, and the other rows are for testing."
         )
     return tuple(map(int, chosen))
 
@@ -109,6 +129,8 @@ def _run(
 
 def _surrogate(experiment: Experiment, model: Any, trial: Trial) -> tuple[str, Floats]:
     """Log loss where there are probabilities; otherwise the model's own, squared or hinge loss."""
+    if isinstance(experiment.loss, Distance):
+        return "", np.empty(0)
     codes, last = experiment.codes[trial.test], _last_step(model)
     if hasattr(model, "predict_proba"):
         right = experiment.proba(model, trial.test)[np.arange(len(codes)), codes]

@@ -1,4 +1,4 @@
-"""A file with a row for each example, as features and classes."""
+"""A file with a row for each example, as features, and classes or numbers."""
 
 import re
 from collections.abc import Sequence
@@ -39,7 +39,12 @@ class Examples:
 
 
 def read_examples(
-    path: Path, options: ReadOptions, *, label: str | None = None, ignore: Sequence[str] = ()
+    path: Path,
+    options: ReadOptions,
+    *,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    numeric: bool = False,
 ) -> Examples:
     """Every column but the classes, ids, free text and those to ignore is a feature."""
     table = open_table(path, options)
@@ -47,10 +52,12 @@ def read_examples(
         raise InputError(f"{path.name} is no table of examples. Give a header, then a row each.")
     label = _find_label(table) if label is None else table.require(label, "label")
     ignored = [label, *(table.require(name, "ignore") for name in ignore)]
-    classes, codes = _classes(table, label)
+    classes, codes = (_numbers if numeric else _classes)(table, label)
     notes = list(table.notes)
     if n_blank := int((codes < 0).sum()):
-        notes.append(f"Left out {counted(n_blank, 'row')} without a class.")
+        notes.append(
+            f"Left out {counted(n_blank, 'row')} without a {'number' if numeric else 'class'}."
+        )
     table = table.take(np.flatnonzero(codes >= 0))
     columns = {name: _feature(table, name) for name in table.columns if name not in ignored}
     features = {name: column for name, column in columns.items() if column is not None}
@@ -85,15 +92,31 @@ def _classes(table: RawTable, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     if too_many or any(isinstance(key, float) for key in found):
         raise InputError(
             f"The column {quoted(label)} holds {listing(found, 3)}, which are no classes. "
-            f"Name a column of up to {_MOST_LEVELS} words or whole numbers with `label`."
+            f"Name a column of up to {_MOST_LEVELS} words or whole numbers with `label`, or "
+            "predict numbers by giving 'squared' as `loss`."
         )
     classes = np.array(found if all(isinstance(key, int) for key in found) else [*map(str, found)])
     return classes, table[label].recoded([found.index(k) if k in found else -1 for k in keys])
 
 
+def _numbers(table: RawTable, label: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The same for numbers, each of which has the code of its row."""
+    numbers = _parsed(table, label)
+    if numbers is None or numbers.ndim > 1:
+        raise InputError(
+            f"The column {quoted(label)} holds no numbers, which the squared error needs. Name "
+            "another with `label`, or leave out `loss`."
+        )
+    return numbers, np.where(np.isfinite(numbers), np.arange(len(numbers)), -1)
+
+
 def _feature(table: RawTable, name: Any) -> Floats | None:
-    if names.name_key(name) in names.ITEM or names.is_id_name(name):
-        return None
+    is_id = names.name_key(name) in names.ITEM or names.is_id_name(name)
+    return None if is_id else _parsed(table, name)
+
+
+def _parsed(table: RawTable, name: Any) -> Floats | None:
+    """A number for each row, or rows × categories; None for free text."""
     column = table[name]
     if column.distinct.dtype.kind in "biuf" and len(column.distinct):
         return np.where(np.isfinite(cells := column.cells.astype(float)), cells, np.nan)
@@ -121,6 +144,6 @@ def _feature(table: RawTable, name: Any) -> Floats | None:
 def _unclear(table: RawTable, name: Any, code: int, why: str) -> InputError:
     row = int(np.argmax(table[name].codes == code))
     return InputError(
-        f"The feature {quoted(name)} is {quoted(table[name].cells[row])} in {table.place(row)}, "
+        f"The column {quoted(name)} is {quoted(table[name].cells[row])} in {table.place(row)}, "
         f"which is {why}. Write it like 1250 or 1.25, or leave the column out with --ignore."
     )

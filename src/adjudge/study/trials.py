@@ -14,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from adjudge.errors import InputError
 from adjudge.learners.targets import (
+    as_numbers,
     codes_in,
     count_rows,
     encode,
@@ -25,6 +26,7 @@ from adjudge.learners.targets import (
 )
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.values import Distance
 
 T = TypeVar("T")
 _MOST_TEST_ROWS = 5000  # per repeat; the repeats together still visit many more
@@ -40,27 +42,43 @@ class Trial:
 
 
 class Experiment:
-    """A data set and a loss, and the splits that every model shares."""
+    """A data set and a loss, and the splits that every model shares.
+
+    Under a `Distance` the targets are numbers. They have no classes, and form a single stratum.
+    """
 
     def __init__(
         self,
         X: Any,
         y: ArrayLike,
-        loss: ClassLoss | str | ArrayLike | None,
+        loss: ClassLoss | Distance | str | ArrayLike | None,
         repeats: int,
         seed: int,
     ) -> None:
         require_count("repeats", repeats, 5)  # fewer would not show the noise
-        self.classes, self.codes = encode(y)
+        self.loss: ClassLoss | Distance
+        if isinstance(loss, Distance):
+            self.y: NDArray[Any] = as_numbers(y, "y")
+            self.classes, self.codes = np.empty(0), np.zeros(len(self.y), np.intp)
+            self.loss, self.quantity = (
+                loss,
+                "squared error" if loss.power == 2 else "absolute error",
+            )
+        else:
+            self.classes, self.codes = encode(y)
+            self.y, self.loss = self.classes[self.codes], loss_over(loss, self.classes)
+            self.quantity = "error" if loss is None else "mean cost"
+        self.has_costs = loss is not None
         require_rows(count_rows(X), len(self.codes))
         (self.X,) = indexable(X)
-        self.loss, self.has_costs = loss_over(loss, self.classes), loss is not None
         n_test = min(len(self.codes) // 5, _MOST_TEST_ROWS)
         self.n_pool = len(self.codes) - n_test
         if n_test < 4 or self.n_pool < 2 * len(self.classes):
             raise InputError(
                 f"There are {len(self.codes)} rows and {len(self.classes)} classes. A curve takes "
                 "at least 20 rows, and several for each class. Is this the right column of classes?"
+                if len(self.classes)
+                else f"There are {len(self.codes)} rows. Give a curve at least 20."
             )
         rng = np.random.default_rng(seed)
         self.trials = [self._draw(rng) for _ in range(repeats)]
@@ -75,7 +93,7 @@ class Experiment:
         settings = model.get_params().items()
         unseeded = [k for k, value in settings if k.endswith("random_state") and value is None]
         model.set_params(**dict.fromkeys(unseeded, seed))
-        return model.fit(self.rows(rows), self.classes[self.codes[rows]])
+        return model.fit(self.rows(rows), self.y[rows])
 
     def proba(self, model: Any, rows: Ints) -> Floats:
         """A model's probabilities, whatever order it keeps its classes in."""
@@ -83,6 +101,10 @@ class Experiment:
 
     def losses(self, model: Any, rows: Ints) -> Floats:
         """What each row costs. Under costs, a model with probabilities decides by those costs."""
+        if isinstance(self.loss, Distance):
+            return self.loss(
+                as_numbers(model.predict(self.rows(rows)), "predictions"), self.y[rows]
+            )
         if self.has_costs and hasattr(model, "predict_proba"):
             decisions = self.loss.decide(self.proba(model, rows))
         else:
@@ -108,7 +130,7 @@ class Experiment:
         order = rng.permutation(len(self.codes))
         codes = self.codes[order]
         rank = rank_within_class(codes)
-        place = (rank + rng.random(len(self.classes))[codes]) / np.bincount(codes)[codes]
+        place = (rank + rng.random(codes.max() + 1)[codes]) / np.bincount(codes)[codes]
         # One row of each class comes first, so that every training set has every class.
         order = order[np.argsort(np.where(rank == 0, -1, place), kind="stable")]
         return Trial(order[: self.n_pool], order[self.n_pool :], int(rng.integers(2**31)))
