@@ -80,7 +80,7 @@ def seconds(call, repeats=5):
 def held_out(X, y, code):
     splits = usable(block_splits(y, 5), y)
     truth = np.concatenate([y[test] for _, test in splits])
-    return fit_logistic(LOGISTIC, X, y, code, splits)[1], truth
+    return fit_logistic(LOGISTIC, X, y, np.ones(len(y)), code, splits)[1], truth
 
 
 def peers(sets):

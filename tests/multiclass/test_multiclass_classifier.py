@@ -24,7 +24,9 @@ HALF = {"alpha": 2} if "alpha" in LogisticRegression().get_params() else {"C": 0
 
 @pytest.mark.filterwarnings("ignore")
 def test_follows_scikit_learn():
-    check_estimator(CodeClassifier(cv=2))
+    why = "the decoder scales the weights to a mean of 1"
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    check_estimator(CodeClassifier(cv=2), expected_failed_checks=dict.fromkeys(checks, why))
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
@@ -60,10 +62,11 @@ def test_logistic_columns_fitted_together_equal_separate_fits(form, code):
     # The last split trains on one class alone.
     splits = [*binary.block_splits(classes, 3), (np.arange(30), np.arange(30, 40))]
     exact = LogisticRegression(**HALF, solver="newton-cholesky", tol=1e-9)
-    models, outputs = fit_logistic(LogisticRegression(**HALF), points, classes, code, splits)
-    wanted = binary.out_of_fold(exact, points, classes, code, splits, None)
+    fitter, ones = binary.ColumnFitter(exact, points, classes, None, None), np.ones(len(classes))
+    models, outputs = fit_logistic(LogisticRegression(**HALF), points, classes, ones, code, splits)
+    wanted = fitter.out_of_fold(code, splits)
     np.testing.assert_allclose(outputs, wanted, atol=0.01)
-    separate = binary.fit_columns(exact, points, classes, code, None)
+    separate = fitter.fit(code)
     np.testing.assert_allclose(
         binary.respond(models, points), binary.respond(separate, points), atol=0.01
     )

@@ -39,6 +39,12 @@ for name, base, data, size, scaling in [
     )
 
 
+@case("`CodeClassifier`, sample weights", "multiclass.CodeClassifier", 400)
+def weighted(n):
+    X, y = clouds(n, features=30, classes=8)
+    return partial(multiclass.CodeClassifier().fit, X, y, sample_weight=1 + np.arange(n) % 4)
+
+
 def outputs(n):
     """From the 28 pairs of 8 classes, of mixed quality."""
     rng, code = np.random.default_rng(0), multiclass.make_code("all-pairs", 8)

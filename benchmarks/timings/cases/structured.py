@@ -131,6 +131,12 @@ def partial_rankings(n):
     return lambda: [job() for job in jobs]
 
 
+@case("`StructuredPredictor`, chains with sample weights", COVERS, 50, unit="sentences")
+def weighted(n):
+    model = StructuredPredictor(losses.Chain(), "crf", alpha=2)
+    return partial(model.fit, *sentences(n), sample_weight=1 + np.arange(n) % 4)
+
+
 @case("`regret_bound`, F1", "structured.regret_bound", 10, unit="labels", power=2)
 def regret(n):
     return partial(regret_bound, 0.01, losses.F1(), size=n)

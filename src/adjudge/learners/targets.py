@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import column_or_1d, has_fit_parameter, validate_data
 
 from adjudge.errors import InputError
 from adjudge.losses import Absolute, ClassLoss, Costs, as_loss
@@ -145,6 +146,19 @@ def sample_weights(given: ArrayLike | None, n_rows: int) -> Floats:
             "at least one non-zero number."
         )
     return np.full(n_rows, weights)
+
+
+def weight_parameter(estimator: Any) -> str:
+    """The argument by which an estimator's `fit` takes weights, for a pipeline's last step."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{weight_parameter(last)}"
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(
+            f"{type(estimator).__name__} takes no sample_weight. Use an estimator that does, or "
+            "leave the weights out."
+        )
+    return "sample_weight"
 
 
 def require_rows(n_rows: int, n_targets: int) -> None:

@@ -1,6 +1,7 @@
 """One binary classifier for each column of a code: fitting them, and reading their outputs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.parallel import Parallel, delayed
 
 from adjudge.learners.linear import LinearClassifier
-from adjudge.learners.targets import rank_within_class
+from adjudge.learners.targets import rank_within_class, weight_parameter
 from adjudge.losses.base import Floats, Ints
 
 Splits = Sequence[tuple[Ints, Ints]]
@@ -27,10 +28,41 @@ def block_splits(y: Ints, n_folds: int, blocks_each: int = 1) -> Splits:
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
-def fit_columns(estimator: Any, X: Any, y: Ints, code: Floats, n_jobs: int | None) -> list[Any]:
-    return Parallel(n_jobs)(
-        delayed(_fit)(estimator, X, column[y], np.arange(len(y))) for column in code.T
-    )
+@dataclass(frozen=True)
+class ColumnFitter:
+    """Fits copies of an estimator to rows with the class codes y, and weights if they differ."""
+
+    estimator: Any
+    X: Any
+    y: Ints
+    weights: Floats | None
+    n_jobs: int | None
+
+    def fit(self, code: Floats) -> list[Any]:
+        rows = np.arange(len(self.y))
+        return Parallel(self.n_jobs)(delayed(self._fit)(column[self.y], rows) for column in code.T)
+
+    def out_of_fold(self, code: Floats, splits: Splits) -> Floats:
+        """Every column's response to the test rows of every split."""
+        jobs = (delayed(self._held_out)(column[self.y], splits) for column in code.T)
+        return np.column_stack(Parallel(self.n_jobs)(jobs))
+
+    def _fit(self, signs: Floats, rows: Ints) -> Any:
+        rows, model = rows[signs[rows] != 0], clone(self.estimator)
+        options = {} if self.weights is None else {weight_parameter(model): self.weights[rows]}
+        return model.fit(_safe_indexing(self.X, rows), (signs[rows] > 0).astype(int), **options)
+
+    def _held_out(self, signs: Floats, splits: Splits) -> Floats:
+        parts = []
+        for train, test in splits:
+            n_plus, n_minus = (signs[train] > 0).sum(), (signs[train] < 0).sum()
+            if n_plus and n_minus:
+                parts.append(_response(self._fit(signs, train), _safe_indexing(self.X, test)))
+            else:
+                share = (n_plus + 1) / (n_plus + n_minus + 2)
+                constant = share if hasattr(self.estimator, "predict_proba") else 2 * share - 1
+                parts.append(np.full(len(test), constant))
+        return np.concatenate(parts, dtype=float)
 
 
 def usable(splits: Splits, y: Ints) -> Splits:
@@ -40,14 +72,6 @@ def usable(splits: Splits, y: Ints) -> Splits:
     """
     splits = [(train, test[np.isin(y[test], y[train])]) for train, test in splits]
     return [(train, test) for train, test in splits if len(test)]
-
-
-def out_of_fold(
-    estimator: Any, X: Any, y: Ints, code: Floats, splits: Splits, n_jobs: int | None
-) -> Floats:
-    """Every column's response to the test rows of every split."""
-    jobs = (delayed(_held_out)(estimator, X, column[y], splits) for column in code.T)
-    return np.column_stack(Parallel(n_jobs)(jobs))
 
 
 def respond(models: Sequence[Any], X: Any) -> Floats:
@@ -60,37 +84,19 @@ def respond(models: Sequence[Any], X: Any) -> Floats:
     return np.column_stack([_response(model, X) for model in models])
 
 
-def fit_sigmoids(margins: Floats, signs: Floats) -> Floats:
+def fit_sigmoids(margins: Floats, signs: Floats, weights: Floats) -> Floats:
     """2 × columns slopes and intercepts (Platt, 1999), from the rows that have a side in each."""
     sigmoids = np.tile([[1.0], [0.0]], signs.shape[1])
     for j, (margin, sign) in enumerate(zip(margins.T, signs.T, strict=True)):
-        margin, plus = margin[sign != 0], sign[sign != 0] > 0
+        margin, plus, weight = margin[sign != 0], sign[sign != 0] > 0, weights[sign != 0]
         if 0 < plus.sum() < len(plus) and (scale := margin.std()):
             # Softened targets keep the slope finite when the margins separate the sides.
-            target = np.where(plus, 1 - 1 / (plus.sum() + 2), 1 / ((~plus).sum() + 2))
+            target = np.where(plus, 1 - 1 / (weight @ plus + 2), 1 / (weight @ ~plus + 2))
             model = LinearClassifier(alpha=1e-4).fit(
-                margin[:, None] / scale, np.c_[1 - target, target]
+                margin[:, None] / scale, np.c_[1 - target, target], weight
             )
             sigmoids[:, j] = model.coef_.item() / scale, model.intercept_.item()
     return sigmoids
-
-
-def _fit(estimator: Any, X: Any, signs: Floats, rows: Ints) -> Any:
-    rows = rows[signs[rows] != 0]
-    return clone(estimator).fit(_safe_indexing(X, rows), (signs[rows] > 0).astype(int))
-
-
-def _held_out(estimator: Any, X: Any, signs: Floats, splits: Splits) -> Floats:
-    parts = []
-    for train, test in splits:
-        n_plus, n_minus = (signs[train] > 0).sum(), (signs[train] < 0).sum()
-        if n_plus and n_minus:
-            parts.append(_response(_fit(estimator, X, signs, train), _safe_indexing(X, test)))
-        else:
-            share = (n_plus + 1) / (n_plus + n_minus + 2)
-            constant = share if hasattr(estimator, "predict_proba") else 2 * share - 1
-            parts.append(np.full(len(test), constant))
-    return np.concatenate(parts, dtype=float)
 
 
 def _response(model: Any, X: Any) -> Floats:

@@ -27,6 +27,7 @@ from adjudge.learners.targets import (
     require_count,
     require_estimator,
     require_rows,
+    sample_weights,
 )
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
@@ -92,10 +93,17 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Fit the decoder on out-of-fold outputs, then the classifiers on all rows.
 
-        Rows that share a value of `groups` stay in one fold.
+        Rows that share a value of `groups` stay in one fold. The classifiers and the decoder all
+        follow `sample_weight`, and rows of weight zero are left out.
         """
         require_choice("decoder", self.decoder, DECODERS)
         if self.decoder == "hard" and self.loss is not None:
@@ -107,6 +115,13 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         (X,) = indexable(X)
         if get_tags(self._base()).input_tags.pairwise:
             raise InputError("A precomputed kernel cannot be split by class. Give the features.")
+        weights = sample_weights(sample_weight, len(codes))
+        if not weights.all():
+            if groups is not None and np.shape(groups) == codes.shape:
+                groups = np.asarray(groups)[weights > 0]
+            kept = np.flatnonzero(weights)
+            self.classes_, codes = encode(self.classes_[codes[kept]], "Give another class weight.")
+            X = _safe_indexing(X, kept)
         self.loss_ = loss_over(self.loss, self.classes_)
         self.code_ = make_code(self.code, len(self.classes_), seed=self.random_state)
         self.weights_ = np.ones(self.code_.shape[1])
@@ -117,24 +132,29 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         has_margins = not hasattr(base, "predict_proba")
         splits: binary.Splits = []
         if has_margins or self.decoder in _TRAINED:
-            splits = _thinned(binary.usable(self._splits(X, codes, groups), codes), self.code_)
-        models = None
+            splits = self._splits(X, codes, groups, weights > 0)
+            splits = _thinned(binary.usable(splits, codes), self.code_)
+        models, weights = None, weights[weights > 0]
+        given = None if sample_weight is None else weights
+        fitter = binary.ColumnFitter(base, X, codes, given, self.n_jobs)
         if is_plain_logistic(base):
             X = check_array(X, accept_sparse="csr", dtype=float, input_name="X", estimator=self)
-            models, outputs = fit_logistic(base, X, codes, self.code_, splits)
+            models, outputs = fit_logistic(base, X, codes, weights, self.code_, splits)
         elif splits:
-            outputs = binary.out_of_fold(base, X, codes, self.code_, splits, self.n_jobs)
+            outputs = fitter.out_of_fold(self.code_, splits)
         if splits:  # with one row for each class, equal weights are all that is known
-            truth = np.concatenate([codes[test] for _, test in splits])
+            held = np.concatenate([test for _, test in splits])
+            # The decoder's priors are set against the number of rows, whatever the weights' unit.
+            truth, counts = codes[held], weights[held] / weights[held].mean()
             if has_margins:
-                self.sigmoids_ = binary.fit_sigmoids(outputs, self.code_[truth])
+                self.sigmoids_ = binary.fit_sigmoids(outputs, self.code_[truth], counts)
                 outputs = expit(outputs * self.sigmoids_[0] + self.sigmoids_[1])
-            self._fit_decoder(outputs, truth)
+            self._fit_decoder(outputs, truth, counts)
         elif has_margins:
             self.sigmoids_ = np.tile([[1.0], [0.0]], len(self.weights_))
         used = self._used()
         if models is None:
-            self.estimators_ = binary.fit_columns(base, X, codes, self.code_[:, used], self.n_jobs)
+            self.estimators_ = fitter.fit(self.code_[:, used])
         else:
             self.estimators_ = list(compress(models, used))
         return self
@@ -191,7 +211,10 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         used[0] |= not used.any()
         return used
 
-    def _splits(self, X: Any, codes: Ints, groups: ArrayLike | None) -> binary.Splits:
+    def _splits(
+        self, X: Any, codes: Ints, groups: ArrayLike | None, kept: NDArray[np.bool_]
+    ) -> binary.Splits:
+        """Splits of the rows that are `kept`. A list of splits counts all the rows."""
         cv = 5 if self.cv is None else self.cv
         is_costly = not is_plain_logistic(self._base()) and np.bincount(codes).min() >= _AMPLE
         if self.cv is None and groups is None and is_costly:
@@ -204,18 +227,29 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
             if np.shape(groups) != codes.shape or (n_groups := len(np.unique(groups))) < 2:
                 raise InputError("Give every row a group, and have at least two groups.")
             cv = StratifiedGroupKFold(min(int(cv), n_groups))
-        return list(check_cv(cv).split(X, codes, groups))
+        splits = list(check_cv(cv).split(X, codes, groups))
+        if hasattr(cv, "split"):
+            return splits
+        place = kept.cumsum() - 1
+        return [(place[train][kept[train]], place[test][kept[test]]) for train, test in splits]
 
-    def _fit_decoder(self, outputs: Floats, truth: Ints) -> None:
+    def _fit_decoder(self, outputs: Floats, truth: Ints, counts: Floats) -> None:
         if self.decoder == "learned":
             self.decoder_ = learn_decoder(
-                outputs, truth, self.code_, penalty=self.penalty, shrinkage=self.shrinkage
+                outputs,
+                truth,
+                self.code_,
+                penalty=self.penalty,
+                shrinkage=self.shrinkage,
+                sample_weight=counts,
             )
             self.weights_ = self.decoder_.weights
         elif self.decoder == "park-choi":
-            self.weights_ = park_choi_weights(outputs, truth, self.code_, penalty=self.penalty)
+            self.weights_ = park_choi_weights(
+                outputs, truth, self.code_, penalty=self.penalty, sample_weight=counts
+            )
         elif self.decoder == "wmap":
-            self.weights_ = wmap_weights(outputs, truth, self.code_)
+            self.weights_ = wmap_weights(outputs, truth, self.code_, sample_weight=counts)
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self._base()).input_tags

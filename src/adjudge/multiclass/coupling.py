@@ -5,6 +5,7 @@ This is pairwise coupling (Hastie and Tibshirani, 1998), extended to any code by
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from adjudge.errors import InputError
+from adjudge.learners.targets import sample_weights
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import FLOOR, check_code, check_outputs, check_truth, check_weights
 from adjudge.multiclass.discrepancy import memberships
@@ -55,7 +57,12 @@ def bradley_terry(
 
 @one_thread()
 def wmap_weights(
-    outputs: ArrayLike, y: ArrayLike, code: ArrayLike, *, max_iter: int = 15
+    outputs: ArrayLike,
+    y: ArrayLike,
+    code: ArrayLike,
+    *,
+    max_iter: int = 15,
+    sample_weight: ArrayLike | None = None,
 ) -> Floats:
     """Weights in [0, 1] for `bradley_terry` that raise a smoothed accuracy (Yukinawa's WMAP).
 
@@ -66,13 +73,14 @@ def wmap_weights(
         y: Each item's class, as a row number of the code.
         code: The classes × classifiers matrix.
         max_iter: The most L-BFGS steps.
+        sample_weight: How much each item counts; by default 1.
     """
     code = check_code(code)
     sides = _sides(check_outputs(outputs, code.shape[1]))
     y = check_truth(y, len(sides), len(code))
     proba = np.full((len(y), len(code)), 1 / len(code))
     found = minimize(
-        _smooth_error,
+        partial(_smooth_error, counts=sample_weights(sample_weight, len(y))),
         np.full(code.shape[1], 0.5),
         args=(sides, y, code, proba),
         jac=True,
@@ -117,7 +125,13 @@ def _couple(
 
 
 def _smooth_error(
-    weights: Floats, sides: Floats, y: Ints, code: Floats, proba: Floats, smoothing: float = 0.01
+    weights: Floats,
+    sides: Floats,
+    y: Ints,
+    code: Floats,
+    proba: Floats,
+    smoothing: float = 0.01,
+    counts: Floats | None = None,
 ) -> tuple[float, Floats]:
     """Minus the smoothed accuracy, and its gradient through the coupling's optimality condition."""
     proba = _couple(sides, code, weights, smoothing, proba, 1e-7)
@@ -126,13 +140,13 @@ def _smooth_error(
     right = soft[rows, y]
     slope = _SHARPNESS * right[:, None] * (np.eye(len(code))[y] - soft)
 
-    # The coupling maximises Σ counts · weights · log(mass), over each side and each column.
+    # The coupling maximises Σ shares · weights · log(mass), over each side and each column.
     groups = np.vstack([members, involved])
-    counts = np.hstack([sides, -np.ones((len(y), len(weights)))])
+    shares = np.hstack([sides, -np.ones((len(y), len(weights)))])
     mass = proba @ groups.T
     outer = groups[:, :, None] * groups[:, None, :]
-    curvature = np.tensordot(counts * np.tile(weights, 3) / mass**2, outer, 1)
+    curvature = np.tensordot(shares * np.tile(weights, 3) / mass**2, outer, 1)
     curvature += smoothing * np.eye(len(code)) / proba[:, None] ** 2
     adjoint = np.linalg.solve(curvature, slope[..., None])[..., 0]
-    gradient = (adjoint @ groups.T * counts / mass).mean(axis=0).reshape(3, -1).sum(axis=0)
-    return -right.mean(), -gradient
+    gradient = np.average(adjoint @ groups.T * shares / mass, axis=0, weights=counts)
+    return -float(np.average(right, weights=counts)), -gradient.reshape(3, -1).sum(axis=0)

@@ -17,6 +17,7 @@ from adjudge.learners.fitting import fit_weights
 from adjudge.learners.lbfgs import Free, InverseHessian, OptimizeResult, minimize_lbfgs
 from adjudge.learners.simplex import softmax
 from adjudge.learners.surrogates import SurrogateValues, cross_entropy
+from adjudge.learners.targets import sample_weights
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass.codes import check_code, check_outputs, check_truth
 from adjudge.multiclass.discrepancy import log_sides, memberships, zero_scores
@@ -49,7 +50,12 @@ class LearnedDecoder:
 
 
 def park_choi_weights(
-    outputs: ArrayLike, y: ArrayLike, code: ArrayLike, *, penalty: float = 1e-3
+    outputs: ArrayLike,
+    y: ArrayLike,
+    code: ArrayLike,
+    *,
+    penalty: float = 1e-3,
+    sample_weight: ArrayLike | None = None,
 ) -> Floats:
     """The weights w ≥ 0 for `loss_based` that minimise mean log loss + penalty · Σw.
 
@@ -60,9 +66,10 @@ def park_choi_weights(
         y: Each item's class, as a row number of the code.
         code: The classes × classifiers matrix.
         penalty: More of it sets more weights to zero.
+        sample_weight: How much each item counts; by default 1.
     """
-    outputs, y, code = _checked(outputs, y, code, penalty)
-    return _fit_column_weights(log_sides(outputs), y, code, penalty, shrinkage=0.0)
+    outputs, y, counts, code = _checked(outputs, y, sample_weight, code, penalty)
+    return _fit_column_weights(log_sides(outputs), y, counts, code, penalty, shrinkage=0.0)
 
 
 def learn_decoder(
@@ -72,6 +79,7 @@ def learn_decoder(
     *,
     penalty: float = 1e-3,
     shrinkage: float = 30.0,
+    sample_weight: ArrayLike | None = None,
 ) -> LearnedDecoder:
     """Park and Choi's weights, drawn toward their mean, then corrected class by class.
 
@@ -86,22 +94,23 @@ def learn_decoder(
         shrinkage: The precision of a Gaussian prior on the corrections, the class biases and each
             weight's distance from the mean. A small sample keeps close to the code, and a large
             one may leave it.
+        sample_weight: How much each item counts; by default 1.
     """
-    outputs, y, code = _checked(outputs, y, code, penalty)
+    outputs, y, counts, code = _checked(outputs, y, sample_weight, code, penalty)
     if not 0 < shrinkage < np.inf:
         raise InputError(f"shrinkage is {shrinkage}. Give a positive number, such as 30.")
     # Probabilities are floored at about one over the sample size (Laplace's rule). This also
     # bounds the exact zeros of trees, and linear models that extrapolate to foreign classes.
-    floor = 1 / (len(y) + 2)
+    floor = 1 / (float(counts.sum()) + 2)
     logs = log_sides(outputs, floor, precision(outputs.size))
-    weights = _fit_column_weights(logs, y, code, penalty, shrinkage)
+    weights = _fit_column_weights(logs, y, counts, code, penalty, shrinkage)
     coef = memberships(code) * np.tile(weights, 2)[:, None]
     intercept = weights @ zero_scores(code)
     used = np.tile(weights > 0, 2)
     if used.any():
         offsets = coef.T.astype(logs.dtype) @ logs.T + intercept[:, None].astype(logs.dtype)
         corrections, biases = _fit_corrections(
-            logs if used.all() else logs[:, used], y, offsets, shrinkage
+            logs if used.all() else logs[:, used], y, counts, offsets, shrinkage
         )
         coef[used] += corrections
         intercept += biases
@@ -109,21 +118,24 @@ def learn_decoder(
 
 
 def _checked(
-    outputs: ArrayLike, y: ArrayLike, code: ArrayLike, penalty: float
-) -> tuple[Floats, Ints, Floats]:
+    outputs: ArrayLike, y: ArrayLike, weights: ArrayLike | None, code: ArrayLike, penalty: float
+) -> tuple[Floats, Ints, Floats, Floats]:
     if not 0 < penalty < np.inf:
         raise InputError(f"penalty is {penalty}. Give a positive number, such as 0.001.")
     code = check_code(code)
     outputs = check_outputs(outputs, code.shape[1])
-    return outputs, check_truth(y, len(outputs), len(code)), code
+    y, counts = check_truth(y, len(outputs), len(code)), sample_weights(weights, len(outputs))
+    kept = slice(None) if counts.all() else counts > 0
+    return outputs[kept], y[kept], counts[kept], code
 
 
 def _fit_column_weights(
-    logs: Floats, y: Ints, code: Floats, penalty: float, shrinkage: float
+    logs: Floats, y: Ints, counts: Floats, code: Floats, penalty: float, shrinkage: float
 ) -> Floats:
     (n_classes, n_columns), dtype = code.shape, logs.dtype
     members, zeros = memberships(code).T.astype(dtype), zero_scores(code).T.astype(dtype)
-    truth = np.eye(n_classes, dtype=dtype).take(y, axis=1)
+    total, counts = float(counts.sum()), counts.astype(dtype)
+    truth = np.eye(n_classes, dtype=dtype).take(y, axis=1) * counts
     some = slice(None, None, max(1, len(y) // max(_HESSIAN_VALUES // code.size, 300)))
     last_scores: Floats
 
@@ -131,7 +143,7 @@ def _fit_column_weights(
         nonlocal last_scores
         coef = members * np.concatenate([weights, weights])
         last_scores = coef @ logs.T + (zeros @ weights)[:, None]
-        values, slopes, _ = cross_entropy(last_scores, truth)
+        values, slopes, _ = cross_entropy(last_scores, truth, counts)
         by_side = np.einsum("ks,ks->s", slopes @ logs, members)
         gradient = by_side[:n_columns] + by_side[n_columns:] + slopes.sum(axis=1) @ zeros
         spread = weights - weights.mean()
@@ -140,15 +152,15 @@ def _fit_column_weights(
 
     def precondition(free: Free) -> InverseHessian:
         if free is None or n_columns > _MOST_COUPLED:
-            return lambda gradient: gradient / len(y)
+            return lambda gradient: gradient / total
         proba = softmax(last_scores[:, some].T)[1]
         plus, minus = logs[some, None, :n_columns], logs[some, None, n_columns:]
         terms = plus * members[:, :n_columns] + minus * members[:, n_columns:] + zeros
         terms -= proba[:, None] @ terms
-        terms *= np.sqrt(proba * (len(y) / len(proba)))[..., None]
+        terms *= np.sqrt(proba * (counts[some, None] * (total / counts[some].sum())))[..., None]
         terms = terms.reshape(-1, n_columns)
         # The penalty damps the steps where the likelihood is flat.
-        hessian = terms.T @ terms + (shrinkage + penalty * len(y)) * np.eye(n_columns)
+        hessian = terms.T @ terms + (shrinkage + penalty * total) * np.eye(n_columns)
         hessian -= shrinkage / n_columns
         hessian *= np.outer(free, free) | np.eye(n_columns, dtype=bool)
         return np.linalg.inv(hessian).astype(dtype).dot
@@ -160,7 +172,7 @@ def _fit_column_weights(
         preconditioner_steps=4,
         tolerance=_TOLERANCE / 100,
         max_steps=_MOST_STEPS,
-        l1=float(penalty * len(y)),
+        l1=float(penalty * total),
         signed=False,
     )
     if not found.point.any():
@@ -173,18 +185,16 @@ def _fit_column_weights(
 
 
 def _fit_corrections(
-    logs: Floats, y: Ints, offsets: Floats, shrinkage: float
+    logs: Floats, y: Ints, counts: Floats, offsets: Floats, shrinkage: float
 ) -> tuple[Floats, Floats]:
     """Ridge multinomial regression on top of fixed classes × rows scores."""
-    design, truth = (
-        DesignMatrix.of(logs, logs.dtype, shrinkage),
-        np.eye(len(offsets), dtype=logs.dtype).take(y, axis=1),
-    )
+    design, counts = DesignMatrix.of(logs, logs.dtype, shrinkage, counts), counts.astype(logs.dtype)
+    truth = np.eye(len(offsets), dtype=logs.dtype).take(y, axis=1) * counts
     ridge = design.per_weight(shrinkage, 2)
     ridge[-1] = shrinkage
 
     def surrogate(scores: Floats) -> SurrogateValues:
-        values, slopes, curvature = cross_entropy(scores + offsets, truth)
+        values, slopes, curvature = cross_entropy(scores + offsets, truth, counts)
         return SurrogateValues(values, slopes, lambda: _pooled(curvature(), len(ridge)))
 
     found = fit_weights(

@@ -46,11 +46,13 @@ def _alpha(estimator: Any) -> float:
 
 
 def fit_logistic(
-    estimator: LogisticRegression, X: Any, y: Ints, code: Floats, splits: Splits
+    estimator: LogisticRegression, X: Any, y: Ints, weights: Floats, code: Floats, splits: Splits
 ) -> tuple[list[LogisticRegression], Floats]:
     """A model of all rows for each column, and its outputs on each split's test rows."""
     trained = [np.bincount(train, minlength=len(y)) for train, _ in splits]
-    folds, alpha = np.array([*trained, np.ones(len(y))], np.float32), _alpha(estimator)
+    # Only the ratio of the weights to alpha matters, and single precision likes them near 1.
+    folds = (np.array([*trained, np.ones(len(y))]) * (weights / weights.mean())).astype(np.float32)
+    alpha = _alpha(estimator) / float(weights.mean())
     tests = [X[test] for _, test in splits]
     outputs = np.empty((code.shape[1], sum(len(test) for _, test in splits)))
     models, template = [estimator] * code.shape[1], clone(estimator)
@@ -97,8 +99,8 @@ def _batches(
 
 def _solve(design: DesignMatrix, plus: Any, weight: Floats, alpha: float) -> tuple[Floats, Floats]:
     """Coefficients and intercepts, for columns × folds × rows weights."""
-    n_plus, n_rows = np.vecdot(weight, plus[:, None]), weight.sum(axis=-1)
-    one_sided = (n_plus == 0) | (n_plus == n_rows)
+    n_plus, n_minus = np.vecdot(weight, plus[:, None]), np.vecdot(weight, ~plus[:, None])
+    one_sided = (n_plus == 0) | (n_minus == 0)
     weight = np.where(one_sided[..., None], weight[:, -1:], weight)
     if flat := sparse.issparse(design.matrix):
         weight, plus = weight[0], plus[0]
@@ -133,6 +135,6 @@ def _solve(design: DesignMatrix, plus: Any, weight: Floats, alpha: float) -> tup
     # A fold that holds one side alone can only guess, by Laplace's rule.
     coef[one_sided], intercept[one_sided] = (
         0,
-        np.log((n_plus + 1) / (n_rows - n_plus + 1))[one_sided],
+        np.log((n_plus + 1) / (n_minus + 1))[one_sided],
     )
     return coef, intercept

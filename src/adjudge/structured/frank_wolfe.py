@@ -30,10 +30,11 @@ def fit_margin(
     """Minimise the summed surrogate plus `alpha`/2 times the squared weights."""
     centre = np.zeros(features.shape[1])
     if not sparse.issparse(features):
-        centre = features.mean(axis=0, dtype=float)
+        centre = np.average(features, axis=0, weights=truth.row_weights)
         features = features - centre
     # The intercept and the links act as features as large as a typical row.
-    mean_squared_norm = float(row_norms(features, squared=True).mean()) or 1.0
+    norms = row_norms(features, squared=True)
+    mean_squared_norm = float(np.average(norms, weights=truth.row_weights)) or 1.0
     alpha = alpha or mean_squared_norm / _margin_per_flip(truth, surrogate)
     dual = _Dual(features, truth, surrogate, alpha, mean_squared_norm)
     rng, n_items = np.random.default_rng(seed), len(truth.layout)
@@ -89,15 +90,16 @@ class _Dual:
     def value(self) -> float:
         """A lower bound on the objective."""
         return float(
-            (self.rewards - self.floor).sum() - self.alpha * self._squared(*self.parts) / 2
+            self.truth.total(self.rewards - self.floor)
+            - self.alpha * self._squared(*self.parts) / 2
         )
 
     def primal(self, parts: list[Floats], blocks: list[Ints]) -> float:
         """The objective at the given weights, intercept and links."""
-        total = self.alpha * self._squared(*parts) / 2 - self.floor.sum()
+        total = self.alpha * self._squared(*parts) / 2 - self.truth.total(self.floor)
         scorer = LinearScores(parts[0], parts[1], parts[2], self.alpha)
         for truth, rows in map(self.truth.take, blocks):
-            total += self.surrogate(scorer(self.features[rows]), truth)[0].sum()
+            total += truth.total(self.surrogate(scorer(self.features[rows]), truth)[0])
         return float(total)
 
     def step(self, items: Ints) -> float:
@@ -115,15 +117,16 @@ class _Dual:
             curvature = layout.dots(table * self.norms[rows], table) + self.mean_squared_norm * (
                 pairs**2
             ).sum(1)
-            steps = _best_step(gaps, curvature / self.alpha)
+            steps = _best_step(gaps, truth.item_weights * curvature / self.alpha)
             table *= layout.spread(steps)
             pairs *= steps[:, None]
+            weighted = table * truth.row_weights[:, None]
             moves = (
-                features.T @ table,
-                self.mean_squared_norm * table.sum(0),
-                self.mean_squared_norm * pairs.sum(0),
+                features.T @ weighted,
+                self.mean_squared_norm * weighted.sum(0),
+                self.mean_squared_norm * truth.total(pairs),
             )
-            joint = _best_step(steps @ gaps, self._squared(*moves) / self.alpha)
+            joint = _best_step(truth.total(steps * gaps), self._squared(*moves) / self.alpha)
             for part, change in zip(self.parts, moves, strict=True):
                 part -= joint / self.alpha * change
             self.beliefs.table[rows] += joint * table

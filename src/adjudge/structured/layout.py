@@ -4,7 +4,7 @@ The table has a row for each row of features: an item, or one of its positions, 
 Either way, reading it row by row gives the items' embeddings end to end.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -73,11 +73,27 @@ class Truth(Point):
     """The embedded outputs that a surrogate is measured against."""
 
     layout: Layout
+    weights: Floats | None = None  # of the items, if they differ
+
+    @cached_property
+    def item_weights(self) -> Floats:
+        return np.ones(len(self.layout)) if self.weights is None else self.weights
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return np.repeat(self.item_weights, self.layout.lengths)
+
+    def total(self, values: Floats) -> Any:
+        """The weighted sum of a value for each item. Without weights, any partial sums will do."""
+        if self.weights is None or not values.size:
+            return values.sum(axis=0, dtype=float)
+        return self.weights @ values
 
     def take(self, items: Ints) -> tuple[Self, Ints]:
         """The truth of some of the items, and their rows."""
         layout, rows = self.layout.take(items)
-        return replace(self, table=self.table[rows], pairs=self.pairs[items], layout=layout), rows
+        weights = None if self.weights is None else self.weights[items]
+        return type(self)(self.table[rows], self.pairs[items], layout, weights), rows
 
     def score(self, scores: Point, point: Point | None = None) -> Floats:
         """⟨scores, φ⟩ for each item's truth, or for another point laid out like it."""

@@ -18,7 +18,7 @@ from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
 from adjudge.learners.simplex import sigmoid
 from adjudge.learners.surrogates import SurrogateValues, binary_entropy
 from adjudge.losses.base import Floats, Ints
-from adjudge.structured.layout import Point
+from adjudge.structured.layout import Point, Truth
 from adjudge.structured.ridge import KernelBlend, RidgeFit, blend_weights
 
 _FOLDS, _PRECONDITIONER_STEPS = 5, 5
@@ -48,37 +48,42 @@ class LevelBlend:
         return Point.of(np.tensordot(self.weights, beliefs, axes=1))
 
 
-def blend_levels(features: Any, exceeds: Floats, ridge: RidgeFit, seed: int) -> LevelBlend:
+def blend_levels(features: Any, truth: Truth, ridge: RidgeFit, seed: int) -> LevelBlend:
     """Weigh the three by their squared error on rows that they were not fitted to."""
     rows, order = ridge.measured, np.random.default_rng(seed).permutation(len(ridge.measured))
     expected = ridge.left_out.sum(axis=1, keepdims=True)
-    of_features, first = _cross_fit(features, exceeds, rows, order)
-    of_ridge, second = _cross_fit(expected, exceeds[rows], np.arange(len(rows)), order)
-    weights = blend_weights([belief - exceeds[rows] for belief in (ridge.left_out, first, second)])
-    return LevelBlend(ridge.blend, of_features, of_ridge, weights)
+    exceeds, weights = truth.table, truth.row_weights
+    of_features, first = _cross_fit(features, exceeds, weights, rows, order)
+    of_ridge, second = _cross_fit(
+        expected, exceeds[rows], weights[rows], np.arange(len(rows)), order
+    )
+    shares = blend_weights([ridge.left_out, first, second], exceeds[rows], weights[rows])
+    return LevelBlend(ridge.blend, of_features, of_ridge, shares)
 
 
 def _cross_fit(
-    features: Any, exceeds: Floats, rows: Ints, order: Ints
+    features: Any, exceeds: Floats, weights: Floats, rows: Ints, order: Ints
 ) -> tuple[ProportionalOdds, Floats]:
     """The model of all rows, and beliefs about some from models of the others."""
-    design, held_out = DesignMatrix.of(features, float, 0.0), np.empty_like(exceeds[rows])
+    design, held_out = DesignMatrix.of(features, float, 0.0, weights), np.empty_like(exceeds[rows])
     for fold in np.array_split(order, _FOLDS):
         kept = np.delete(np.arange(len(exceeds)), rows[fold])
-        held_out[fold] = _fit(design.take(kept), exceeds[kept])(features[rows[fold]])
-    return _fit(design, exceeds), held_out
+        held_out[fold] = _fit(design.take(kept), exceeds[kept], weights[kept])(features[rows[fold]])
+    return _fit(design, exceeds, weights), held_out
 
 
-def _fit(design: DesignMatrix, exceeds: Floats) -> ProportionalOdds:
+def _fit(design: DesignMatrix, exceeds: Floats, weights: Floats) -> ProportionalOdds:
     """With a standard normal prior on each standardised feature's weight."""
-    width, belief = design.matrix.shape[1], np.ascontiguousarray(exceeds.T)
+    width, belief = design.matrix.shape[1], np.ascontiguousarray(exceeds.T * weights)
     penalty = np.repeat([1, _THRESHOLD_PENALTY], [width - 1, len(belief) + 1])
     budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS)
     last: SurrogateValues
 
     def objective(point: Floats) -> tuple[float, Floats]:
         nonlocal last
-        last = binary_entropy(design.scores(point[None, :width]) + point[width:, None], belief)
+        last = binary_entropy(
+            design.scores(point[None, :width]) + point[width:, None], belief, weights
+        )
         gradient = np.append(design.gradient(last.slopes.sum(axis=0)), last.slopes.sum(axis=1))
         return last.values.sum() + penalty @ point**2 / 2, gradient + penalty * point
 

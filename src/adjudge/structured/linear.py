@@ -1,7 +1,7 @@
 """Scores that are linear in the features, fitted to a smooth surrogate by L-BFGS."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -40,7 +40,7 @@ def fit_smooth(
 
     Without `alpha`, lower it step by step for as long as the surrogate of held-out items falls.
     """
-    design = DesignMatrix.of(features, np.float32, alpha or 1.0)
+    design = DesignMatrix.of(features, np.float32, alpha or 1.0, truth.row_weights)
     whole = _Problem(design, truth, surrogate)
     start = np.zeros(design.matrix.shape[1] * truth.table.shape[1] + surrogate.n_links, np.float32)
     if alpha is None:
@@ -58,8 +58,8 @@ class _Problem:
 
     def __init__(self, design: DesignMatrix, truth: Truth, surrogate: Surrogate) -> None:
         self.design, self.surrogate = design, surrogate
-        self.truth = Truth(truth.table.astype(np.float32), truth.pairs, truth.layout)
-        self._true_pairs = truth.pairs.sum(axis=0)
+        self.truth = replace(truth, table=truth.table.astype(np.float32))
+        self._true_pairs = truth.total(truth.pairs)
         self._budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS)
 
     def take(self, items: Ints) -> "_Problem":
@@ -74,9 +74,12 @@ class _Problem:
         """The summed surrogate, and its gradient in the scores."""
         weights, links = self.unpack(parameters)
         scores = Point(self.design.matrix @ weights.T, links[None].astype(float))
-        values, point = self.surrogate(scores, self.truth, by_item=False)
-        residuals = np.subtract(point.table, self.truth.table, dtype=np.float32)
-        return values.sum(dtype=float), Point(residuals, point.pairs.sum(axis=0) - self._true_pairs)
+        truth, is_weighted = self.truth, self.truth.weights is not None
+        values, point = self.surrogate(scores, truth, by_item=is_weighted)
+        residuals = np.subtract(point.table, truth.table, dtype=np.float32)
+        if is_weighted:
+            residuals *= truth.row_weights[:, None]
+        return truth.total(values), Point(residuals, truth.total(point.pairs) - self._true_pairs)
 
     def solve(
         self, start: Floats, alpha: float, tolerance: float, max_steps: int
@@ -111,7 +114,7 @@ class _Problem:
         n_pairs = np.maximum(self._true_pairs, self._true_pairs + residuals.pairs)
         of_links = n_pairs * doubt_per_row + _LINK_PENALTY
         if isinstance(self.surrogate, Projected):
-            doubt = np.ones_like(doubt[:1])
+            doubt = self.truth.row_weights[None].astype(doubt.dtype)
         of_weights = self.design.inverse(doubt, ridge, next(self._budgets))
 
         def inverse(gradient: Floats) -> Floats:

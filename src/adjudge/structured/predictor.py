@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
@@ -12,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from adjudge.errors import InputError
-from adjudge.learners.targets import require_choice, require_count
+from adjudge.learners.targets import require_choice, require_count, sample_weights
 from adjudge.losses import (
     Absolute,
     Chain,
@@ -97,8 +98,8 @@ class StructuredPredictor(BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from features and outputs, which may be partial."""
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from features and outputs, which may be partial, and a weight for each item."""
         settings, loss = self._settings(), any_loss(self.loss)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None. Give one.")
@@ -119,8 +120,9 @@ class StructuredPredictor(BaseEstimator):
         targets = self.partial_.targets() if self.partial_ else _embed(embedding, y)
         table, layout = inputs.tabulate(embedding, targets, features.shape[0], grids)
         self.shape_ = tuple(layout.shapes[0])
+        weights = None if sample_weight is None else sample_weights(sample_weight, len(layout))
         self.scorer_ = scorers.fit_scorer(
-            features, table, layout, embedding, self.surrogate_, settings, self.partial_
+            features, table, layout, embedding, self.surrogate_, settings, self.partial_, weights
         )
         return self
 
@@ -131,11 +133,12 @@ class StructuredPredictor(BaseEstimator):
             return decisions
         return np.array(target.decisions, dtype=object if target.actions else None)[decisions]
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean loss, so that greater is better. Partial labels cost their infimum."""
         loss, decisions = self._decide(X, None)
         y = inputs.read_outputs(y.toarray() if sparse.issparse(y) else y, self.columns_)
-        return 0.0 - float(_costs_paid(any_loss(self.loss), loss, decisions, y).mean())
+        paid = _costs_paid(any_loss(self.loss), loss, decisions, y)
+        return 0.0 - float(np.average(paid, weights=sample_weights(sample_weight, len(paid))))
 
     @available_if(_has_belief)
     def predict_belief(self, X: Any) -> Batch:

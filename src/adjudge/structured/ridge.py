@@ -20,7 +20,7 @@ from scipy.optimize import nnls
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import in_chunks
 from adjudge.structured.kernels import FAMILIES, Kernel, kernels_for, whitening
-from adjudge.structured.layout import Point
+from adjudge.structured.layout import Point, Truth
 from adjudge.structured.ridge_systems import ExactRidge, NystroemRidge, RidgeSolution
 
 _ALPHAS = 10 ** np.arange(-4, 3.1, 0.5)
@@ -68,6 +68,7 @@ class RidgeFit:
 def fit_ridge(
     features: Any,
     targets: Floats,
+    weights: Floats | None = None,
     *,
     kernel: str | Kernel = "auto",
     alpha: float | None = None,
@@ -81,13 +82,15 @@ def fit_ridge(
     Args:
         features: Rows × features, dense or sparse.
         targets: Rows × dimensions of the embedding.
+        weights: A positive number for each row; by default 1.
         tuning_targets: Other targets on which to tune, and to report left-out predictions.
         measure_all: Whether those predictions must cover every row of a large set.
     """
     tuning_targets = targets if tuning_targets is None else tuning_targets
     n_rows = len(targets)
+    weights = np.ones(n_rows) if weights is None else weights
     shuffled = np.random.default_rng(seed).permutation(n_rows)
-    units = _units(features, tuning_targets, shuffled) if kernel == "auto" else None
+    units = _units(features, tuning_targets, weights, shuffled) if kernel == "auto" else None
     features = features if units is None else features / units
     kernels = _candidates(features, shuffled, kernel, n_landmarks)
     tuning = measured = shuffled[:_TUNING_ROWS]
@@ -95,16 +98,16 @@ def fit_ridge(
         landmarks, measured = features, np.arange(n_rows)
     else:
         n_kernels = np.clip(_ROWS_TIMES_KERNELS // n_rows, 1, _MOST_KERNELS)
-        kernels = _ranked(features, tuning_targets, shuffled, kernels)[:n_kernels]
+        kernels = _ranked(features, tuning_targets, weights, shuffled, kernels)[:n_kernels]
         landmarks = features[shuffled[:n_landmarks]]
         measured = np.arange(n_rows) if measure_all else tuning
     members: list[KernelRidgeMember] = []
     left_out = []
     for one in kernels:
         system = (
-            ExactRidge(one, features)
+            ExactRidge(one, features, weights)
             if landmarks is features
-            else NystroemRidge(one, features, landmarks)
+            else NystroemRidge(one, features, weights, landmarks)
         )
         if alpha is None:
             start = members[-1].alpha if members else 1.0
@@ -115,10 +118,10 @@ def fit_ridge(
         if tuning_targets is not targets:
             solved = system.solve(targets, solved.alpha)
         members.append(KernelRidgeMember(one, solved.alpha, solved.coefficients, solved.intercept))
-    weights = blend_weights([prediction - tuning_targets[measured] for prediction in left_out])
-    used = [member for member, weight in zip(members, weights, strict=True) if weight]
-    blend = KernelBlend(units, landmarks.copy(), used, weights[weights > 0])
-    return RidgeFit(blend, measured, np.tensordot(weights, left_out, axes=1))
+    shares = blend_weights(left_out, tuning_targets[measured], weights[measured])
+    used = [member for member, share in zip(members, shares, strict=True) if share]
+    blend = KernelBlend(units, landmarks.copy(), used, shares[shares > 0])
+    return RidgeFit(blend, measured, np.tensordot(shares, left_out, axes=1))
 
 
 @dataclass(frozen=True)
@@ -131,11 +134,11 @@ class KernelFeatures:
 
     @classmethod
     def fit(
-        cls, features: Any, targets: Floats, kernel: str | Kernel, n_landmarks: int, seed: int
+        cls, features: Any, truth: Truth, kernel: str | Kernel, n_landmarks: int, seed: int
     ) -> "KernelFeatures":
-        shuffled = np.random.default_rng(seed).permutation(len(targets))
+        shuffled = np.random.default_rng(seed).permutation(len(truth.table))
         kernels = _candidates(features, shuffled, kernel, n_landmarks)
-        best = _ranked(features, targets, shuffled, kernels)[0]
+        best = _ranked(features, truth.table, truth.row_weights, shuffled, kernels)[0]
         landmarks = features[shuffled[:n_landmarks]]
         return cls(best, landmarks, whitening(best, landmarks).astype(np.float32))
 
@@ -146,7 +149,7 @@ class KernelFeatures:
         return in_chunks(lift, features, len(self.whitening))
 
 
-def _units(features: Any, targets: Floats, shuffled: Ints) -> Floats | None:
+def _units(features: Any, targets: Floats, weights: Floats, shuffled: Ints) -> Floats | None:
     """The features' standard deviations, if they differ widely and evening them out pays."""
     if sparse.issparse(features):
         return None
@@ -156,14 +159,14 @@ def _units(features: Any, targets: Floats, shuffled: Ints) -> Floats | None:
         return None
     units, sample = np.where(varies, spread, 1), features[trial]
     raw, even = (
-        _least_error(kernels_for(rows, ("exponential",))[0], rows, targets[trial])
+        _least_error(kernels_for(rows, ("exponential",))[0], rows, targets[trial], weights[trial])
         for rows in (sample, sample / units)
     )
     return units if even < raw else None
 
 
-def _least_error(kernel: Kernel, features: Any, targets: Floats) -> float:
-    return _tuned(ExactRidge(kernel, features), targets, np.arange(len(targets)), 1.0)[0]
+def _least_error(kernel: Kernel, features: Any, targets: Floats, weights: Floats) -> float:
+    return _tuned(ExactRidge(kernel, features, weights), targets, np.arange(len(targets)), 1.0)[0]
 
 
 def _candidates(
@@ -178,10 +181,14 @@ def _candidates(
     return kernels_for(features[shuffled[:_TRIAL_ROWS]], families)
 
 
-def _ranked(features: Any, targets: Floats, shuffled: Ints, kernels: list[Kernel]) -> list[Kernel]:
+def _ranked(
+    features: Any, targets: Floats, weights: Floats, shuffled: Ints, kernels: list[Kernel]
+) -> list[Kernel]:
     """The kernels from best to worst, on a sample."""
     trial = shuffled[:_TRIAL_ROWS]
-    error = partial(_least_error, features=features[trial], targets=targets[trial])
+    error = partial(
+        _least_error, features=features[trial], targets=targets[trial], weights=weights[trial]
+    )
     return sorted(kernels, key=error) if len(kernels) > 1 else kernels
 
 
@@ -192,7 +199,7 @@ def _tuned(
 
     def attempt(place: int) -> tuple[float, RidgeSolution]:
         solved = system.solve(targets, float(_ALPHAS[place]))
-        return float((solved.residuals(rows) ** 2).sum()), solved
+        return float((system.weights[rows] @ solved.residuals(rows) ** 2).sum()), solved
 
     # Toward either end the error is flat, and shows no way.
     first = place = int(np.abs(_ALPHAS - np.clip(start, 0.03, 30)).argmin())
@@ -207,11 +214,12 @@ def _tuned(
     return best
 
 
-def blend_weights(residuals: list[Floats]) -> Floats:
-    """The weights, at least 0 and summing to 1, whose mean of the residuals is smallest."""
-    columns = np.column_stack([residual.ravel() for residual in residuals])
+def blend_weights(predictions: list[Floats], targets: Floats, row_weights: Floats) -> Floats:
+    """The weights, at least 0 and summing to 1, whose mean of the predictions errs least."""
+    roots = np.sqrt(row_weights)[:, None]
+    columns = np.column_stack([(roots * (one - targets)).ravel() for one in predictions])
     columns /= np.linalg.norm(columns) or 1
     # Any multiple of the best weights is best for its own sum, so a soft constraint is exact.
     wanted = np.append(np.zeros(len(columns)), 1)
-    weights = nnls(np.vstack([columns, np.ones(len(residuals))]), wanted)[0]
+    weights = nnls(np.vstack([columns, np.ones(len(predictions))]), wanted)[0]
     return weights / weights.sum()

@@ -1,7 +1,8 @@
 """Kernel ridge for one penalty, with a free intercept and exact leave-one-out residuals.
 
 A left-out residual is the ordinary one over one minus the row's leverage. A few Cholesky
-factorisations cost far less than the eigendecomposition that would serve every penalty.
+factorisations cost far less than the eigendecomposition that would serve every penalty. Each row's
+squared error counts by its weight.
 """
 
 from collections.abc import Callable
@@ -32,19 +33,23 @@ class RidgeSolution:
 class ExactRidge:
     """Every row is a landmark."""
 
-    def __init__(self, kernel: Kernel, features: Any) -> None:
+    def __init__(self, kernel: Kernel, features: Any, weights: Floats) -> None:
+        self.weights, self._shares, self._roots = weights, weights / weights.sum(), weights**0.5
         self.gram = kernel(features, features)
-        self.centre = self.gram.mean(axis=0)
+        self.centre = self._shares @ self.gram
         self.gram -= self.centre
-        self.gram -= (self.centre - self.centre.mean())[:, None]
+        self.gram -= (self.centre - self._shares @ self.centre)[:, None]
+        self.gram *= self._roots
+        self.gram *= self._roots[:, None]
 
     def solve(self, targets: Floats, alpha: float) -> RidgeSolution:
-        alpha, mean = max(alpha, _ROUNDING), targets.mean(axis=0)
+        alpha, mean = max(alpha, _ROUNDING * self.weights.mean()), self._shares @ targets
         root = dtrtri(_factor(self.gram.copy(), alpha), lower=True, overwrite_c=True)[0]
-        coefficients = root.T @ (root @ (targets - mean))
-        coefficients -= coefficients.mean(axis=0)
-        slack = alpha * np.einsum("ij,ij->j", root, root) - 1 / len(targets)
-        residuals = alpha * coefficients / slack.clip(min=1e-12)[:, None]
+        scale = self._roots[:, None]
+        coefficients = scale * (root.T @ (root @ (scale * (targets - mean))))
+        coefficients -= np.outer(self._shares, coefficients.sum(axis=0))
+        slack = alpha * np.einsum("ij,ij->j", root, root) - self._shares
+        residuals = alpha * coefficients / (self.weights * slack.clip(min=1e-12))[:, None]
         return RidgeSolution(
             alpha, coefficients, mean - self.centre @ coefficients, residuals.__getitem__
         )
@@ -53,7 +58,8 @@ class ExactRidge:
 class NystroemRidge:
     """Only some rows are landmarks. The others are read a chunk at a time."""
 
-    def __init__(self, kernel: Kernel, features: Any, landmarks: Any) -> None:
+    def __init__(self, kernel: Kernel, features: Any, weights: Floats, landmarks: Any) -> None:
+        self.weights, self._shares = weights, weights / weights.sum()
         self.kernel, self.features, self.landmarks = kernel, features, landmarks
         self.gram = kernel(landmarks, landmarks) + _ROUNDING * np.eye(landmarks.shape[0])
         self._targets: Floats | None = None
@@ -63,12 +69,14 @@ class NystroemRidge:
             self._read(targets)
         factor = _factor(self._scatter + alpha * self.gram, self._noise)
         coefficients = cho_solve((factor, True), self._moments, check_finite=False)
-        mean = targets.mean(axis=0)
+        mean = self._shares @ targets
 
         def residuals(rows: Ints) -> Floats:
             values = self.kernel(self.features[rows], self.landmarks) - self.centre
             white = solve_triangular(factor, values.T, lower=True, check_finite=False)
-            slack = 1 - 1 / len(targets) - np.einsum("ij,ij->j", white, white)
+            slack = (
+                1 - self._shares[rows] - self.weights[rows] * np.einsum("ij,ij->j", white, white)
+            )
             return (targets[rows] - mean - values @ coefficients) / slack.clip(min=1e-12)[:, None]
 
         intercept = mean - self.centre @ coefficients
@@ -77,15 +85,17 @@ class NystroemRidge:
         )
 
     def _read(self, targets: Floats) -> None:
-        n_landmarks, mean = len(self.gram), targets.mean(axis=0)
+        n_landmarks, mean = len(self.gram), self._shares @ targets
         sums, scatter = np.zeros(n_landmarks), np.zeros_like(self.gram)
         self._targets, self._moments = targets, np.zeros((n_landmarks, targets.shape[1]))
         for part in chunks(len(targets), n_landmarks // 4):
             values = self.kernel(self.features[part], self.landmarks)
-            sums += values.sum(axis=0)
+            sums += self.weights[part] @ values
+            roots = np.sqrt(self.weights[part, None])
+            values *= roots
             scatter += values.T @ values
-            self._moments += values.T @ (targets[part] - mean)
-        self.centre, self._noise = sums / len(targets), 1e-14 * scatter.trace()
+            self._moments += values.T @ (roots * (targets[part] - mean))
+        self.centre, self._noise = sums / self.weights.sum(), 1e-14 * scatter.trace()
         self._scatter = scatter - np.outer(sums, self.centre)
 
 

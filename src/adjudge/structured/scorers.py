@@ -1,7 +1,7 @@
 """Which learner suits a surrogate and a set of features, and the function that it fits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
 from adjudge.errors import InputError
+from adjudge.learners.targets import weight_parameter
 from adjudge.losses import Absolute, Chain, Loss
 from adjudge.losses.base import Floats
 from adjudge.losses.batches import owners
@@ -65,10 +66,9 @@ def fit_scorer(
     name: str,
     settings: ScorerSettings,
     partial: PartialLabels | None,
+    weights: Floats | None,
 ) -> Scorer:
-    """Fit the named surrogate to a table of embedded outputs."""
-    if settings.regressor is not None:
-        return fit_regressor(features, table, settings.regressor)
+    """Fit the named surrogate to a table of embedded outputs, with a weight for each item."""
     surrogate = surrogate_for(loss, name)
     if partial and name == "crf" and isinstance(loss, Chain):
         surrogate = PartialField(Chains(loss))
@@ -77,9 +77,20 @@ def fit_scorer(
             f'Partial labels cannot train "{name}". Use surrogate="auto", or fill in the missing '
             "values of y."
         )
-    truth, kernel = surrogate.truth(table, layout), settings.kernel
+    truth, kernel = replace(surrogate.truth(table, layout), weights=weights), settings.kernel
+    tuning_targets = partial.tuning_targets if partial else None
+    if weights is not None and not weights.all():
+        truth, rows = truth.take(np.flatnonzero(weights))
+        features = features[rows]
+        tuning_targets = None if tuning_targets is None else tuning_targets[rows]
+    if truth.weights is not None and settings.alpha is None:
+        # The search for a penalty is scaled for items that weigh 1 on average.
+        truth = replace(truth, weights=truth.weights / truth.weights.mean())
+    if settings.regressor is not None:
+        return fit_regressor(features, truth, settings.regressor)
     if name == "quadratic":
-        return fit_quadratic(features, truth, loss, surrogate, settings, partial)
+        has_levels = isinstance(loss, Absolute) and len(loss.classes) > 1 and not partial
+        return fit_quadratic(features, truth, surrogate, settings, tuning_targets, has_levels)
     linear = kernel == "linear" or (kernel == "auto" and sparse.issparse(features))
     if settings.is_auto and isinstance(loss, Chain) and not linear:
         return fit_stacked(features, truth, surrogate, settings)
@@ -89,10 +100,10 @@ def fit_scorer(
 def fit_quadratic(
     features: Any,
     truth: Truth,
-    loss: Loss,
     surrogate: Surrogate,
     settings: ScorerSettings,
-    partial: PartialLabels | None,
+    tuning_targets: Floats | None,
+    has_levels: bool,
 ) -> Scorer:
     if settings.kernel == "linear" or (
         # Landmarks summarise words poorly, and sparse features seldom need a kernel.
@@ -101,18 +112,20 @@ def fit_quadratic(
         and len(truth.table) > settings.n_landmarks
     ):
         return Scorer(fit_smooth(features, truth, surrogate, settings.alpha, settings.seed))
-    tuning_targets = partial.tuning_targets if partial else None
     ridge = fit_ridge(
-        features, truth.table, **settings.ridge_options, tuning_targets=tuning_targets
+        features,
+        truth.table,
+        truth.row_weights,
+        **settings.ridge_options,
+        tuning_targets=tuning_targets,
     )
-    levels = isinstance(loss, Absolute) and len(loss.classes) > 1 and not partial
     if (
-        levels
+        has_levels
         and settings.is_auto
         and settings.kernel == "auto"
         and len(ridge.measured) >= _MIN_ROWS_TO_BLEND
     ):
-        return Scorer(blend_levels(features, truth.table, ridge, settings.seed))
+        return Scorer(blend_levels(features, truth, ridge, settings.seed))
     return Scorer(ridge.blend)
 
 
@@ -122,7 +135,7 @@ def fit_by_descent(
     lift = None
     if settings.kernel not in ("auto", "linear"):
         lift = KernelFeatures.fit(
-            features, truth.table, settings.kernel, settings.n_landmarks, settings.seed
+            features, truth, settings.kernel, settings.n_landmarks, settings.seed
         )
         features = lift(features)
     fit: Any = fit_margin if isinstance(surrogate, Margin) else fit_smooth
@@ -137,7 +150,9 @@ def fit_stacked(
     The field learns from leave-one-out beliefs, which are as unsure as those on new data will be.
     """
     shares = truth.table / truth.table.sum(axis=1, keepdims=True)  # partial labels allow several
-    ridge = fit_ridge(features, shares, **settings.ridge_options, measure_all=True)
+    ridge = fit_ridge(
+        features, shares, truth.row_weights, **settings.ridge_options, measure_all=True
+    )
     beliefs = _with_neighbours(ridge.left_out, truth.layout)
     return Scorer(fit_smooth(beliefs, truth, surrogate, None, settings.seed), ridge.blend)
 
@@ -161,7 +176,7 @@ class RegressorScores:
         return Point.of(np.reshape(predicted, (n_rows, self.width)).astype(float))
 
 
-def fit_regressor(features: Any, targets: Floats, regressor: Any) -> Scorer:
+def fit_regressor(features: Any, truth: Truth, regressor: Any) -> Scorer:
     if not hasattr(regressor, "__sklearn_tags__") or not is_regressor(regressor):
         raise InputError(f"{regressor!r} is not a regressor. Give one, such as a forest's.")
     for name, value in regressor.get_params().items():
@@ -170,9 +185,10 @@ def fit_regressor(features: Any, targets: Floats, regressor: Any) -> Scorer:
                 f"With {name}={value!r} the regressor estimates a quantile, but a belief is a "
                 "mean. Fit it by squared error."
             )
-    width, model = targets.shape[1], clone(regressor)
+    targets, width, model = truth.table, truth.table.shape[1], clone(regressor)
+    options = {} if truth.weights is None else {weight_parameter(model): truth.row_weights}
     if width > 1 and not get_tags(model).target_tags.multi_output:
         model = MultiOutputRegressor(model)
     if width:
-        model.fit(features, targets if width > 1 else targets[:, 0])
+        model.fit(features, targets if width > 1 else targets[:, 0], **options)
     return Scorer(RegressorScores(model, width))
