@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import adjudge
 from adjudge.losses import Costs
@@ -149,3 +152,41 @@ def test_applying_a_model_keeps_the_ids_and_names_missing_sources(sim, tmp_path)
     assert (found.labels == model.predict(votes[["a", "b"]])).all()
     with pytest.raises(adjudge.InputError, match="no known answer"):
         model.score(votes, [None] * 50)
+
+
+def test_fit_predict_and_transform_are_the_models_own(named):
+    votes, gold = named
+    model = adjudge.LabelModel().fit(votes, gold)
+    table, options = votes.assign(truth=gold), {"sources": list(votes)}
+    assert np.array_equal(clone(model).fit_predict(table, "truth", **options), model.predict(votes))
+    assert np.array_equal(clone(model).fit_transform(votes, gold), model.predict_proba(votes))
+    answers = model.predict(votes)
+    pipeline = make_pipeline(adjudge.LabelModel(), LogisticRegression()).fit(votes, answers)
+    assert pipeline.score(votes, answers) > 0.95
+    numbers = np.random.default_rng(0).normal(size=(50, 3)) + np.arange(50)[:, None]
+    model = adjudge.LabelModel(loss="squared")
+    assert np.array_equal(model.fit_transform(numbers), model.predict(numbers)[:, None])
+
+
+@pytest.mark.parametrize("form", ["array", "pandas", "polars", "ids"])
+def test_cross_validation_gives_each_fold_its_features(sim, form):
+    truth = sim.truth(200)
+    votes = sim.votes(truth, [0.65] * 3)
+    features = sim.rng.normal(size=(200, 2)) + 3 * truth[:, None]
+    X, given = np.c_[votes, features], [3, 4]
+    if form != "array":
+        X = pd.DataFrame(votes, columns=list("abc")).assign(u=features[:, 0], v=features[:, 1])
+        X, given = X.assign(id=[f"item {row}" for row in range(200)]), ["u", "v"]
+    if form == "polars":
+        X = pl.from_pandas(X)
+    if form == "ids":
+        X, given = X[["id", *"abc"]], X[["id", "u", "v"]][::-1]
+    train, test = np.arange(0, 200, 2), np.arange(1, 200, 2)
+    found = cross_val_score(adjudge.LabelModel(features=given), X, truth, cv=[(train, test)])
+    by_hand = adjudge.LabelModel().fit(votes[train], truth[train], features=features[train])
+    assert found[0] == by_hand.score(votes[test], truth[test], features=features[test]) > 0.9
+
+
+def test_columns_of_features_must_be_there(named):
+    with pytest.raises(adjudge.InputError, match="'length', which X lacks"):
+        adjudge.LabelModel(features=["length"]).fit(*named)

@@ -155,6 +155,18 @@ def predicts(n):
     return lambda: model.predict_proba(votes)
 
 
+@case("`LabelModel.fit_transform`, features among the columns", "LabelModel", 500)
+def transforms(n):
+    made = panel(n)
+    X, model = np.c_[made.features(16), made.array], adjudge.LabelModel(features=range(16))
+    return partial(model.fit_transform, X, made.gold)
+
+
+@case("a result in a notebook", "Result", 5_000)
+def displayed(n):
+    return adjudge.label(panel(n).wide)._repr_html_
+
+
 @case("`save`, `load` and `drift`", ["LabelModel", "load"], 2_000)
 def saved(n):
     votes = panel(n).array

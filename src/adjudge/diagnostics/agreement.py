@@ -13,6 +13,7 @@ from adjudge.diagnostics.fit import AuditedFit
 from adjudge.errors import InputError
 from adjudge.io import to_frame
 from adjudge.losses import Absolute
+from adjudge.report.notebook import Displayed, Preview
 from adjudge.tasks.base import Columns, Task
 from adjudge.tasks.classes import ClassTask
 from adjudge.votes.wording import counted, listing
@@ -20,7 +21,7 @@ from adjudge.votes.wording import counted, listing
 _PAIRED_SOURCES = 1_000
 
 
-class RaterAgreement:
+class RaterAgreement(Displayed):
     """Krippendorff's alpha and kappa, with estimated intervals.
 
     Attributes:
@@ -97,6 +98,10 @@ class RaterAgreement:
         ratings = replace(ratings, items=ratings.items[kept], codes=ratings.codes[kept])
         found: dict[str, NDArray[Any]] = ratings.by_pair(self._sources[kept])
         return {"source": names[found.pop("first")], "other": names[found.pop("second")], **found}
+
+    def _preview(self) -> Preview:
+        has_classes = self.n_units and self.level != "interval"
+        return Preview(repr(self), self.class_columns if has_classes else {})
 
     def __repr__(self) -> str:
         if not self.n_units:

@@ -1,6 +1,6 @@
 """Why one item got its label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,12 @@ import numpy as np
 from adjudge.diagnostics.summary import Diagnostics
 from adjudge.diagnostics.suspects import learning_gold
 from adjudge.losses.base import Floats, Ints
+from adjudge.report.notebook import Displayed, Preview
 from adjudge.tasks.base import Task, scaled_confidence
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.sample import gold_among
 from adjudge.votes import find_ids
-from adjudge.votes.column import as_values
+from adjudge.votes.column import as_values, objects
 from adjudge.votes.wording import counted, joined, quoted
 
 _CLASSES_SHOWN, VOTES_SHOWN = 4, 12
@@ -43,7 +44,7 @@ class ExplainedVote:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Displayed):
     """Why an item got its label. The probabilities are the model's estimates.
 
     Attributes:
@@ -79,6 +80,11 @@ class Explanation:
             f"Item {quoted(self.item)} is labelled {quoted(self.label)}{why}. From "
             f"{counted(len(self.votes), 'vote')}, the model {belief}."
         )
+
+    def _preview(self) -> Preview:
+        names = [field.name for field in fields(ExplainedVote)]
+        columns = {name: objects([getattr(vote, name) for vote in self.votes]) for name in names}
+        return Preview("\n".join([self.statement, *self.notes]), columns)
 
     def __repr__(self) -> str:
         lines = [

@@ -23,6 +23,7 @@ from adjudge.evaluation.table import Graded, Scale
 from adjudge.io import atomic_write, to_frame
 from adjudge.io.atomic import PathLike
 from adjudge.losses.base import Floats
+from adjudge.report.notebook import Displayed, Preview
 from adjudge.votes import find_ids
 from adjudge.votes.column import Column, as_values, objects, typed
 from adjudge.votes.gold import RawGold
@@ -31,7 +32,7 @@ from adjudge.votes.wording import counted, listing, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Leaderboard:
+class Leaderboard(Displayed):
     """The mean that humans would give each group, over all its rows.
 
     Each figure is worked out when it is first asked for.
@@ -305,6 +306,9 @@ class Leaderboard:
     def disagreements(self, n: int = 10) -> Columns:
         """The answered items on which the humans are furthest from what the votes predict."""
         return judges.disagreements(self.graded, self._engine, self.scale, n)
+
+    def _preview(self) -> Preview:
+        return Preview("\n".join([self.verdict.statement, *self.notes]), self.columns)
 
     def __repr__(self) -> str:
         scale, c = self.scale, self.columns

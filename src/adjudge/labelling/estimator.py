@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Self, Unpack
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from adjudge.errors import InputError, prints_remedies
@@ -15,15 +16,18 @@ from adjudge.labelling import batches, pipeline, storage
 from adjudge.labelling.labels import Labels
 from adjudge.labelling.router import Router
 from adjudge.losses.base import Floats
+from adjudge.losses.values import Distance
 from adjudge.routing.policy import Policy
 from adjudge.tasks.balance import ClassBalance
 from adjudge.tasks.base import Equivalence, Model, Request
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.registry import read_for
 from adjudge.tasks.settings import Settings
+from adjudge.votes.frames import is_frame
+from adjudge.votes.wording import listing
 
 
-class LabelModel(ClassifierMixin, BaseEstimator):
+class LabelModel(ClassifierMixin, TransformerMixin, BaseEstimator):
     """Learns what votes mean, and labels new items from theirs.
 
     X is votes, and y gold, in any form that `adjudge.label` takes. The model learns from all the
@@ -37,6 +41,9 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         classes: The classes, in the order of `predict_proba`, or "open". By default, sorted.
         scale: For numbers, the lowest and the highest possible answer.
         equivalent: For open answers, which of them are the same, as for `label`.
+        features: The features for any call that gives none, so that cross-validation has them.
+            Either a list of the columns of X that hold them, by name or for an array by position,
+            or features that find their own items: `Text`, or a table with the items' ids.
         seed: Fixes which items the model is fitted on.
 
     Attributes:
@@ -58,6 +65,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         class_balance: ClassBalance | None = None,
         scale: tuple[float, float] | None = None,
         equivalent: Equivalence = None,
+        features: Any = None,
         seed: int = 0,
     ) -> None:
         self.method = method
@@ -66,6 +74,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         self.class_balance = class_balance
         self.scale = scale
         self.equivalent = equivalent
+        self.features = features
         self.seed = seed
 
     @classmethod
@@ -87,6 +96,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
             self.method, certify=False, seed=self.seed, class_balance=self.class_balance
         )
         declared = self.scale, self.equivalent
+        X, features = self._split(X, features)
         request = Request(X, y, self.loss, self.classes, features, options, *declared)
         task = pipeline.read(request, settings)
         return self._hold(pipeline.fit_and_audit(task, settings).model, task.votes.paths)
@@ -99,6 +109,7 @@ class LabelModel(ClassifierMixin, BaseEstimator):
             The labels with their ids and confidences, and notes on new and missing sources.
         """
         check_is_fitted(self)
+        X, features = self._split(X, features)
         request = Request(X, features=features, options=options, equivalent=self.equivalent)
         return Labels(*read_for(self.fitted_, request))
 
@@ -117,12 +128,32 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         return self.apply(X, features=features, **options).proba
 
     @prints_remedies
+    def transform(self, X: Any, *, features: Any = None, **options: Unpack[ReadOptions]) -> Floats:
+        """What `predict_proba` gives, for the next step of a pipeline; for numbers, one column."""
+        found = self.apply(X, features=features, **options)
+        return found.labels[:, None] if isinstance(self.fitted_.loss, Distance) else found.proba
+
+    def fit_transform(
+        self, X: Any, y: Any = None, *, features: Any = None, **options: Unpack[ReadOptions]
+    ) -> Floats:
+        """`fit`, then `transform`. The gold is not copied into the result."""
+        fitted = self.fit(X, y, features=features, **options)
+        return fitted.transform(X, features=features, **options)
+
+    def fit_predict(
+        self, X: Any, y: Any = None, *, features: Any = None, **options: Unpack[ReadOptions]
+    ) -> NDArray[Any]:
+        """`fit`, then `predict`. Unlike `adjudge.label`, it also decides the items with gold."""
+        return self.fit(X, y, features=features, **options).predict(X, features=features, **options)
+
+    @prints_remedies
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None) -> float:
         """The accuracy on the items whose answer y gives.
 
         For sets and the like it is 1 − the mean loss, and for numbers, minus the mean loss.
         """
         check_is_fitted(self)
+        X, features = self._split(X, features)
         request = Request(X, y, features=features, equivalent=self.equivalent)
         whole, model = read_for(self.fitted_, request)
         task, sample = batches.draw_sample(whole, self.seed)
@@ -149,6 +180,29 @@ class LabelModel(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         storage.save(self.fitted_, path, inputs=self._inputs, overwrite=overwrite)
+
+    def _split(self, X: Any, features: Any) -> tuple[Any, Any]:
+        """The votes and the features of one call."""
+        if features is not None or not isinstance(self.features, list | tuple | range):
+            return X, self.features if features is None else features
+        if is_frame(X):
+            frame = nw.from_native(X)
+            columns = list(frame.columns)
+        else:
+            X = np.asarray(X)
+            columns = list(range(X.shape[1] if X.ndim == 2 else 0))
+        wanted = list(self.features)
+        if missing := [name for name in wanted if name not in columns]:
+            raise InputError(
+                f"`features` lists the columns {listing(missing)}, which X lacks. Give a frame or "
+                "an array with those columns, or give the call its own `features`."
+            )
+        if not is_frame(X):
+            return np.delete(X, wanted, axis=1), X[:, wanted]
+        # Without its index, the frame of features is matched with the votes row by row.
+        return frame.drop(wanted).to_native(), nw.maybe_reset_index(
+            frame.select(wanted)
+        ).to_native()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

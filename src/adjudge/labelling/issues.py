@@ -16,6 +16,7 @@ from adjudge.labelling import batches
 from adjudge.labelling.labels import without_clashes
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import chunks, numbered
+from adjudge.report.notebook import Displayed, Preview
 from adjudge.tasks.base import Columns, Task
 from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.classes import ClassTask
@@ -30,7 +31,7 @@ _TELLING_GOLD = 100  # known answers that halve the doubt about how good a lone 
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabelIssues:
+class LabelIssues(Displayed):
     """Given labels, the likeliest to be wrong first. All the figures are estimates.
 
     Attributes:
@@ -66,6 +67,9 @@ class LabelIssues:
         """
         inputs = self._task.votes.paths
         write_table(path, self.columns, inputs=inputs, kind="issues", overwrite=overwrite)
+
+    def _preview(self) -> Preview:
+        return Preview(repr(self), self.columns, most_rows=10)
 
     def __repr__(self) -> str:
         return (

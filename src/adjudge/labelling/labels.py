@@ -15,6 +15,7 @@ from adjudge.io.atomic import PathLike, atomic_write
 from adjudge.labelling import batches
 from adjudge.losses.base import Floats, Ints
 from adjudge.losses.batches import owners
+from adjudge.report.notebook import Displayed, Preview
 from adjudge.tasks.base import Columns, Decisions, Model, Task, VoteSet
 from adjudge.votes.column import CodedColumn, Column, objects
 from adjudge.votes.stack import stack_arrays
@@ -122,7 +123,7 @@ def without_clashes(columns: Mapping[str, NDArray[Any]], taken: list[str]) -> Co
     return renamed
 
 
-class Labels:
+class Labels(Displayed):
     """A label for each item, in input order. An item with gold keeps its gold label.
 
     For a table in parts, each array is made when it is first asked for, and `write` holds only a
@@ -304,6 +305,14 @@ class Labels:
         meta, starts = to_frame(example).iloc[:0], batches.batch_starts(self.task)
         parts = batches.lazy_batches(self.task)
         return lazy_frame(parts.then(_on_batch, self.fitted, _frame, layout, starts, meta), meta)
+
+    def _preview(self) -> Preview:
+        """A table in parts is left alone, since showing a result must not start a pass over it."""
+        if self._batch is None:
+            return Preview(repr(self), {})
+        # Other columns of the input may be private.
+        columns = self.columns(standard_only=True)
+        return Preview(repr(self), columns, most_rows=10)
 
     def __repr__(self) -> str:
         return "\n".join([f"Labelled {counted(self.n_items, 'item')}.", *self.notes])

@@ -26,6 +26,7 @@ from adjudge.labelling import pipeline
 from adjudge.labelling.auditing import chosen_later
 from adjudge.labelling.batches import all_gold, each_batch
 from adjudge.losses.base import Floats, Ints
+from adjudge.report.notebook import Displayed, Preview
 from adjudge.report.shares import percent
 from adjudge.tasks.base import Request, Task
 from adjudge.tasks.class_model import ClassModel
@@ -49,7 +50,7 @@ class ShareIntervals:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassShares:
+class ClassShares(Displayed):
     """Each class's share of all the items, in the order of `classes`.
 
     Each interval covers its share with chance `confidence`, if the audit is a random sample. With
@@ -96,6 +97,9 @@ class ClassShares:
     def to_frame(self) -> Any:
         """A row for each class of each group, in the votes' frame library or else in pandas."""
         return to_frame(self.columns(), self.library)
+
+    def _preview(self) -> Preview:
+        return Preview(f"Class shares, with {100 * self.confidence:g}% intervals.", self.columns())
 
     def __repr__(self) -> str:
         rows = zip(*(column.tolist() for column in self.columns().values()), strict=True)

@@ -11,6 +11,7 @@ from adjudge.io.atomic import PathLike, atomic_write
 from adjudge.learners.targets import require_choice
 from adjudge.losses.base import Floats
 from adjudge.report.curves import Band, plot_curves
+from adjudge.report.notebook import Displayed, Preview
 from adjudge.study.comparison import Comparison, t_test
 from adjudge.study.trials import Noise
 
@@ -43,7 +44,7 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False)
-class Curves:
+class Curves(Displayed):
     """Test losses of several models at shared sizes, on shared splits.
 
     Attributes:
@@ -141,15 +142,23 @@ class Curves:
         cell = f"{{:.{digits}f}} ± {{:.{digits}f}}".format
         return {model: list(map(cell, band.mean, band.error)) for model, band in bands.items()}
 
+    def _preview(self) -> Preview:
+        columns = {name: column.to_numpy() for name, column in self.to_frame().items()}
+        return Preview("\n".join([f"Test {self.quantity}", *self._verdict_lines()]), columns)
+
+    def _verdict_lines(self) -> list[str]:
+        lines = []
+        for question, answers in self.verdicts().items():
+            lines += [question, *(f"  {model}. {found}" for model, found in answers.items())]
+        return [*lines, *map(str, self.findings)]
+
     def __repr__(self) -> str:
         table = pd.DataFrame(self.cells())
         table.insert(0, "rows", self.sizes, allow_duplicates=True)
         spacing = [4] + [16] * len(self.losses)
         lines = [f"Test {self.quantity} ± standard error"]
         lines.append(table.to_string(index=False, col_space=spacing))
-        for question, answers in self.verdicts().items():
-            lines += [question, *(f"  {model}. {found}" for model, found in answers.items())]
-        return "\n".join([*lines, *map(str, self.findings)])
+        return "\n".join([*lines, *self._verdict_lines()])
 
     def _of(self, model: str) -> Floats:
         require_choice("model", model, self.losses)
