@@ -250,3 +250,29 @@ def test_a_difference_allows_for_answers_between_pass_and_fail():
     gold = {item: int(item < 10) for item in range(20) if item % 5}
     board = adjudge.evaluate(votes, gold, by="system", sources=[], scale=(0, 1), confidence=0.5)
     assert round(10 * board.difference("new", "old").low, 6) % 1
+
+
+def test_answers_that_are_added_later_are_tested_for_chance_too(graded):
+    votes, truth = graded()
+    board = adjudge.evaluate(votes, by="system")
+    picked = board.with_answers(
+        truth[votes["judge0"] == "pass"].sample(200, random_state=0).to_dict()
+    )
+    assert not picked.is_certified and "is not a random sample" in " ".join(picked.notes)
+    assert board.with_answers(truth[board.next_items(200)].to_dict()).is_certified
+
+
+def test_counts_that_happen_to_be_0_or_1_are_no_pass_rate():
+    errors = np.random.default_rng(0).poisson(0.3, 600)
+    gold = pd.Series(errors).sample(12, random_state=0)
+    assert set(gold) == {0, 1} and errors.max() > 1
+    assert not adjudge.evaluate({"judge": errors}, gold).is_certified
+    assert adjudge.evaluate({"judge": errors}, gold, scale=(0, 10)).is_certified
+    assert adjudge.evaluate({"judge": 3 + errors}, gold).is_certified
+
+
+def test_a_misspelt_answer_beside_the_positive_class_is_named(graded):
+    votes, truth = graded()
+    gold = truth.sample(50, random_state=0).mask(np.arange(50) == 0, "psas")
+    notes = adjudge.evaluate(votes, gold, by="system", positive="pass").notes
+    assert "The human answers 'psas' and 'fail' all count as 0." in notes

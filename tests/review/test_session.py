@@ -344,6 +344,7 @@ def test_a_comparison_that_is_watched_keeps_its_level(sim, start, monkeypatch):
     [
         ([1, 3, 5], {"by": "x", "scale": (1, 5)}, tuple("12345"), "4", "6"),
         ([10, 55.5, 90], {"by": "x", "scale": (0, 100)}, (), "72.5", "good"),
+        ([0, 0.4, 1], {"by": "x", "scale": (0, 1)}, (), "0.5", "2"),
         (["a", "b", "tie"], {"versus": ("x", "y")}, ("a", "tie", "b"), "tie", "c"),
         ([1, 2, 3], {"loss": "absolute", "classes": list("1234")}, tuple("1234"), "4", "5"),
         ([10, 55.5, 90], {"loss": "absolute", "scale": (0, 100)}, (), "72.5", "101"),

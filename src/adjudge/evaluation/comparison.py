@@ -102,6 +102,8 @@ class Comparison:
             f"{groups.name(a)} minus {groups.name(b)} is about {self.scale.gap(estimate)} "
             f"(likely {likely_text}; certified {certified_text})."
         )
+        if math.isnan(estimate):
+            statement = "Without human answers, the difference cannot be estimated."
         figures = estimate, ends[0], ends[1], certified[0], certified[1], chance
         uncorrected = float(judged[a] - judged[b])
         return Difference(groups.keys[a], groups.keys[b], *figures, uncorrected, statement)

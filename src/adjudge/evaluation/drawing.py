@@ -105,11 +105,16 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    """The answers as a sample, the plan that drew them, and notes on any that do not fit it."""
+    """The answers as a sample, the plan that drew them, and notes on any that do not fit it.
+
+    Attributes:
+        shuffled: The rows are in random order, so the answers' places say nothing.
+    """
 
     sample: AuditSample
     plan: Plan
     notes: tuple[str, ...] = ()
+    shuffled: bool = False
 
 
 def without_placeholders(gold: Any) -> Any:
@@ -200,6 +205,7 @@ def as_drawn(
 
 def checked(drawn: Drawn, raw: RawVotes, traits: Mapping[str, Floats], shuffled: bool) -> Drawn:
     """Without an audit, if the gold differs from the other items in its `traits` or its places."""
+    drawn = replace(drawn, notes=(), shuffled=shuffled)
     sample, n = drawn.sample, len(raw.items)
     if sample.chosen.any() and (np.isnan(sample.answers) | sample.chosen).all():
         note = (
@@ -229,7 +235,7 @@ def checked(drawn: Drawn, raw: RawVotes, traits: Mapping[str, Floats], shuffled:
         f"Nothing is certified, because the gold is not {drawn.plan.phrase}: its items differ "
         f"from the others in {trait}. {_NEW_AUDIT}{order}"
     )
-    return Drawn(sample.without_audit(), drawn.plan, (note,))
+    return replace(drawn, sample=sample.without_audit(), notes=(note,))
 
 
 def _undeclared(

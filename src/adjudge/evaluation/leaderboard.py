@@ -16,7 +16,7 @@ from adjudge.errors import InputError
 from adjudge.evaluation import judges, pairs
 from adjudge.evaluation.agreement import Humans
 from adjudge.evaluation.comparison import Comparison, Difference, Verdict
-from adjudge.evaluation.drawing import Drawn
+from adjudge.evaluation.drawing import Drawn, checked
 from adjudge.evaluation.engine import Engine, likely
 from adjudge.evaluation.scores import Codes, Columns, Groups, group_text
 from adjudge.evaluation.table import Graded, Scale
@@ -109,10 +109,11 @@ class Leaderboard(Displayed):
 
     def no_worse(self, first: Any, second: Any, margin: float = 0.0) -> Verdict:
         """Whether the first group is no worse than the second, but for `margin` on the scale."""
-        if not 0 <= margin < self.scale.span and self.scale.is_known:
+        span = self.scale.span if self.scale.is_known else math.inf
+        if not 0 <= margin < span:
+            hint = ", such as 0.02 for two points" if self.scale.is_share else ""
             raise InputError(
-                f"`margin` is {margin!r}. Give a number from 0 up to {self.scale.span:g}, the "
-                "length of the scale."
+                f"`margin` is {margin!r}. Give a number from 0 up to the length of the scale{hint}."
             )
         a, b = self._two(first, second)
         claim = f"at most {self.scale.gap(margin, 'up')} worse" if margin else "no worse"
@@ -147,11 +148,13 @@ class Leaderboard(Displayed):
         raw, ids = self.graded.raw, typed(list(answers))
         if ((rows := find_ids(ids, raw.items)) < 0).any():
             raise InputError(f"The votes have no item {listing(ids[rows < 0], 3, 'or')}.")
-        return self.with_gold(
-            RawGold(Column(objects(answers.values())), "the new answers", rows=rows)
-        )
+        more = RawGold(Column(objects(answers.values())), "the new answers", rows=rows)
+        board = self.with_gold(more)
+        drawn = checked(board.drawn, board.graded.raw, board.graded.traits, self.drawn.shuffled)
+        return replace(board, drawn=drawn)
 
     def with_gold(self, more: RawGold) -> "Leaderboard":
+        """As `with_answers`, for rows that `next_rows` drew. That they are random is not tested."""
         raw = self.graded.raw
         more = locate(more.without_cannot_tell(), raw.items)[0]
         graded = replace(self.graded, raw=replace(raw, answers=(*raw.answers, more)))
@@ -230,6 +233,8 @@ class Leaderboard(Displayed):
         """What was left out, why anything is not certified, and where judges and humans part."""
         graded = self.graded
         notes = [*graded.raw.notes, *graded.panel.notes, *self._judged[1], *self.drawn.notes]
+        if len(others := graded.not_positive) > 1:
+            notes.append(f"The human answers {listing(others, 8)} all count as 0.")
         if n_stuck := len(self.drawn.sample.unanswerable):
             notes.append(
                 f"Nobody could tell the answer to {counted(n_stuck, 'audited item')}. Each "

@@ -45,7 +45,9 @@ class Scale:
     is_known: bool = True
 
     @classmethod
-    def of(cls, declared: Any, scoring: Scoring, answers: Floats, is_mapped: bool) -> "Scale":
+    def of(
+        cls, declared: Any, scoring: Scoring, answers: Floats, is_mapped: bool, panel: JudgeVotes
+    ) -> "Scale":
         if declared is not None:
             try:
                 low, high = map(float, declared)
@@ -59,7 +61,13 @@ class Scale:
             if scoring.sides and (low, high) != (0, 1):
                 raise InputError("With `versus`, a loss is 0 and a win is 1. Leave out `scale`.")
             return cls(low, high)
-        if scoring.sides or (not is_mapped and np.isin(answers, (0, 1)).all()):
+        is_pass_rate = not is_mapped and np.isin(answers, (0, 1)).all()
+        if is_pass_rate and scoring.otherwise is None and len(panel.values):
+            # Counts of errors, say, may be 0 or 1 throughout an audit and larger elsewhere.
+            highest = panel.ranges[1]
+            go_beyond = (highest[np.isfinite(highest)] > 1).all()
+            is_pass_rate = not (go_beyond and np.isin(panel.values, (0, 1)).mean() > 0.5)
+        if scoring.sides or is_pass_rate:
             return cls(0, 1)
         ends = list(scoring.given) if is_mapped else answers
         low, high = float(min(ends)), float(max(ends))
@@ -193,6 +201,15 @@ class Graded:
             traits["how far the judges agree"] = np.round(judges.std(axis=1), 9)
         return traits
 
+    @property
+    def not_positive(self) -> list[Any]:
+        """With `positive`, the humans' other classes, among which a misspelling would hide."""
+        if self.scoring.otherwise is None:
+            return []
+        said = (value for part in self.raw.answers for value in as_values(part.labels.distinct))
+        classes = {class_key(value): value for value in said}
+        return [value for key, value in classes.items() if key not in self.scoring.points]
+
     def humans(self, declared: Any) -> tuple[Humans, Scale]:
         """Every human answer, as a share of the scale."""
         rows, values = [np.zeros(0, np.intp)], [np.zeros(0)]
@@ -208,7 +225,7 @@ class Graded:
         is_mapped = bool(self.scoring.given) and np.isin(worth, self.scoring.given).all()
         # Before the first answer, the judges' range is the best guess at the humans'.
         seen = worth if len(worth) or self.scoring.sides else self.panel.values
-        scale = Scale.of(declared, self.scoring, seen, bool(is_mapped))
+        scale = Scale.of(declared, self.scoring, seen, bool(is_mapped), self.panel)
         shares = (worth - scale.low) / scale.span
         if (outside := abs(shares - 0.5) > 0.5 + 1e-9).any():
             raise InputError(

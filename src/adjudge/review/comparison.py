@@ -124,6 +124,8 @@ def _choices(board: Leaderboard) -> Sequence[Any]:
     if graded.scoring.otherwise is not None:
         raise InputError("The votes do not show all the answers. List them as `classes`.")
     is_short = scale.low % 1 == scale.high % 1 == 0 and scale.span <= _MOST_STEPS
+    # Where judges give shares, a person may want to as well.
+    is_short = is_short and not (scale.is_share and (graded.panel.values % 1).any())
     return range(int(scale.low), int(scale.high) + 1) if is_short else ()
 
 
