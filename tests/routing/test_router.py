@@ -173,11 +173,10 @@ def test_its_labels_are_certified_like_any_others(router, sim):
     assert sum(held) >= 36
 
 
-@pytest.mark.parametrize("name", ["judges"])
-def test_a_stored_router_makes_the_recorded_calls(name):
-    recorded = json.loads((STORED / f"format-2-{name}.json").read_text())
+def test_a_stored_router_makes_the_recorded_calls():
+    recorded = json.loads((STORED / "format-2-judges.json").read_text())
     sources = {source: said.__getitem__ for source, said in recorded["votes"].items()}
-    result = adjudge.load(STORED / f"format-2-{name}.adjudge").label(range(40), sources)
+    result = adjudge.load(STORED / "format-2-judges.adjudge").label(range(40), sources)
     assert result.sources["calls"].tolist() == recorded["calls"]
     assert result.proba[:, 0] == pytest.approx(recorded["proba"], abs=1e-4)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from adjudge.aggregate.arrays import Floats
 from adjudge.losses.base import Ints
-from adjudge.routing.mixture import PRIOR_VOTES, VoteMixture
+from adjudge.routing.mixture import VoteMixture
 from adjudge.routing.value import CHUNK, SHORTLIST, Mask, VoteValue, has_voted
 from adjudge.votes import Table
 
@@ -15,6 +15,7 @@ _WAVES = 8  # a batch is chosen in at least this many steps
 _LEAST_POOL = 2_000  # the items that a batch is chosen from
 _PENDING_DISCOUNT = 0.5  # a vote that waits for the next batch may turn out not to be needed
 _LOG_VALUE_ERROR = 4  # over the root of a source's votes: the standard error of its log value
+_PRIOR_VOTES = 8  # what is known of a source before it has voted
 
 
 def plan_votes(
@@ -59,7 +60,9 @@ def plan_votes(
     # An item's only vote tells nothing of how good its source is.
     checked = ((1 - 1 / per_item) @ table.hot).reshape(table.n_sources, -1).sum(axis=1)[sources]
     noise = np.random.default_rng([seed, table.n_votes]).standard_normal(ratios.shape, np.float32)
-    factors = np.exp(noise * (_LOG_VALUE_ERROR / np.sqrt(checked + PRIOR_VOTES)).astype(np.float32))
+    factors = np.exp(
+        noise * (_LOG_VALUE_ERROR / np.sqrt(checked + _PRIOR_VOTES)).astype(np.float32)
+    )
 
     room = np.full(len(sources), per_source or len(pool))
     pending: dict[int, list[int]] = {}

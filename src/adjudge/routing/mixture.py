@@ -17,13 +17,13 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from adjudge.aggregate.arrays import Floats, normalised, row_of_entry
+from adjudge.aggregate.confusions import estimate_confusions
 from adjudge.errors import InputError
 from adjudge.losses.base import Ints
 from adjudge.votes import Table
 
 _COMPONENTS = 256
 _MAX_CELLS = 100_000_000
-PRIOR_VOTES = 8  # how many votes' worth of the usual behaviour each source starts with
 _PROBE_ITEMS, _PROBE_VOTES = 400, 6  # the smoothing is tuned on as few votes as a router sees
 _CONCENTRATIONS = (1000, 16, 4, 1, 0.25)
 _OWN_SHARES = (0, 0.2, 0.4, 0.6, 0.75, 0.9, 0.98)
@@ -115,8 +115,8 @@ def _confusions(table: Table, proba: Floats) -> Floats:
     """Sources × votes × classes: the chance of each vote, given each class."""
     k = table.n_classes
     counts = (table.hot.T @ proba).reshape(-1, k, k)
-    pooled = normalised(counts.sum(axis=0) + 0.5 + np.eye(k))
-    return normalised(counts + PRIOR_VOTES * pooled, axis=1)
+    no_rules = np.zeros(table.n_sources, dtype=bool)
+    return np.exp(estimate_confusions(counts, proba.sum(axis=0), no_rules).own)
 
 
 def _probe(table: Table, seed: int) -> tuple[Ints, csr_array]:
