@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from adjudge.aggregate.arrays import normalised
 from adjudge.diagnostics.fit import ClassFit
 from adjudge.diagnostics.reference import answers_at, reference_model
 from adjudge.errors import InputError
@@ -27,6 +28,7 @@ from adjudge.votes.stack import stack_arrays
 from adjudge.votes.wording import counted, listing, quoted
 
 _FITTED_VOTES = 400_000
+_RAREST = 0.05  # of an even share: the least that a class is taken to have
 _TELLING_GOLD = 100  # known answers that halve the doubt about how good a lone source is
 
 
@@ -92,7 +94,10 @@ def find_issues(task: Task, fit: ClassFit, source: Any = None) -> LabelIssues:
     model = reference_model(fit, n_votes=_FITTED_VOTES, refit=False)
     # It takes three sources to tell from their agreement how good each is.
     doubt = 0.5 * _TELLING_GOLD / (_TELLING_GOLD + len(fit.learning)) if len(names) < 3 else 0
-    tables = list(batches.each_batch(task, "Examining", _examined, model, place, doubt))
+    said = class_votes(fit.sample.random_evidence(_FITTED_VOTES // len(names)).table).vote
+    counts = np.bincount(said, minlength=len(model.classes)) + 1.0
+    shares = np.maximum(counts / counts.sum(), _RAREST / len(counts))
+    tables = list(batches.each_batch(task, "Examining", _examined, model, place, doubt, shares))
     columns = {name: stack_arrays([table[name] for table in tables]) for name in tables[0]}
     chances = columns["chance_wrong"]
     return LabelIssues(len(chances), float(chances.sum()), best_cut(chances), columns, task)
@@ -113,7 +118,12 @@ def best_cut(chances: Floats) -> int:
 
 
 def _examined(
-    task: ClassTask, number: int, model: ClassModel, source: int | None, doubt: float
+    task: ClassTask,
+    number: int,
+    model: ClassModel,
+    source: int | None,
+    doubt: float,
+    shares: Floats,
 ) -> Columns:
     votes, classes = class_votes(task.evidence.table), task.votes.classes
     votes = votes if source is None else votes.where(votes.source == source)
@@ -124,8 +134,8 @@ def _examined(
         belief = model.predict_proba(task.evidence.take(rows))[row]
         log_odds = _against(belief, some.vote)
         if doubt:
-            # The model trusts a label as far as it can, and the rest of the evidence not at all.
-            blind = model.predict_proba(without(task.evidence, some))
+            # The other extreme trusts neither the label nor the class shares that the labels imply.
+            blind = normalised(model.predict_proba(without(task.evidence, some)) / shares, axis=1)
             log_odds += doubt * (_against(blind, some.vote) - log_odds)
         belief[np.arange(len(some)), some.vote] = -1
         chances[part], suggested[part] = expit(log_odds), belief.argmax(axis=1)
