@@ -276,3 +276,18 @@ def test_a_misspelt_answer_beside_the_positive_class_is_named(graded):
     gold = truth.sample(50, random_state=0).mask(np.arange(50) == 0, "psas")
     notes = adjudge.evaluate(votes, gold, by="system", positive="pass").notes
     assert "The human answers 'psas' and 'fail' all count as 0." in notes
+
+
+def test_a_spreadsheets_decimal_commas_and_capitals_change_nothing(tmp_path):
+    rng = np.random.default_rng(0)
+    truth = rng.random(80)
+    judges = {"fine": truth + rng.normal(0, 0.1, 80), "stars": np.rint(1 + 4 * truth).astype(int)}
+    gold = np.where(rng.random(80) < 0.4, truth, np.nan)
+    table = pd.DataFrame({"system": ["a", "b"] * 40, **judges, "gold": gold}).round(2)
+    path, options = tmp_path / "votes.csv", {"by": "system", "scale": (0, 1)}
+    table.rename(columns=str.upper).to_csv(path, sep=";", decimal=",", index=False)
+    board = adjudge.evaluate(path, **options)
+    pd.testing.assert_frame_equal(board.to_frame(), adjudge.evaluate(table, **options).to_frame())
+    assert "system" in board.disagreements()
+    labels = (adjudge.label(one, loss="absolute", scale=(0, 1)).labels for one in (path, table))
+    assert np.allclose(*labels)

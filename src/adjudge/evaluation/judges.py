@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from adjudge.evaluation.agreement import Humans, correlation
 from adjudge.evaluation.engine import Engine
-from adjudge.evaluation.scores import MAX_JUDGES_APART, Columns
+from adjudge.evaluation.scores import MAX_JUDGES_APART, Columns, find_detail
 from adjudge.evaluation.table import Graded, Scale
 from adjudge.losses.base import Floats
 from adjudge.votes.wording import counted
@@ -70,11 +70,12 @@ def disagreements(graded: Graded, engine: Engine, scale: Scale, n: int) -> Colum
     errors = abs(engine.errors) if len(engine.answered) else np.zeros(0)
     worst = np.argsort(-errors, kind="stable")[:n]
     rows = engine.answered[worst[errors[worst] > 0.25]]
+    shown = {name: find_detail(raw.details, name) for name in (*graded.roles, *raw.shown)}
     return {
         "item": raw.items[rows],
         "humans": scale.value(engine.sample.answers[rows]),
         "judges": scale.value(engine.judged[rows]),
-        **{name: raw.details[name][rows] for name in (*graded.roles, *raw.shown)},
+        **{name: cells[rows] for name, cells in shown.items() if cells is not None},
     }
 
 

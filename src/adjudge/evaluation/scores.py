@@ -15,8 +15,9 @@ from adjudge.evaluation.model import one_hot
 from adjudge.losses.base import Floats
 from adjudge.votes import RawVotes
 from adjudge.votes.column import Column, as_values, first_rows, objects
+from adjudge.votes.names import name_key
 from adjudge.votes.options import as_list
-from adjudge.votes.spelling import SPECIAL, class_key
+from adjudge.votes.spelling import SPECIAL, class_key, with_decimal_points
 from adjudge.votes.wording import counted, listing, quoted
 
 Codes = NDArray[np.intp]
@@ -141,17 +142,27 @@ def check_group_count(count: int, option: str) -> None:
         )
 
 
+def _keys(column: Column) -> list[Hashable]:
+    return list(map(class_key, with_decimal_points(as_values(column.distinct))))
+
+
+def find_detail(details: Mapping[str, NDArray[Any]], name: Any) -> NDArray[Any] | None:
+    """The column that a user means by a name, whatever its case and spacing."""
+    alike = [cells for other, cells in details.items() if name_key(other) == name_key(name)]
+    return details.get(str(name), alike[0] if len(alike) == 1 else None)
+
+
 def detail(
     details: Mapping[str, NDArray[Any]], items: NDArray[Any], name: Any, option: str
 ) -> Column:
     """The column that an option names, which must have a value for every item."""
-    if str(name) not in details:
+    if (cells := find_detail(details, name)) is None:
         others = f"Choose {listing(details, 12, 'or')}." if details else "Add it to the table."
         raise InputError(
             f"`{option}` is {quoted(name)}, but the votes have no such column with one value for "
             f"each item. {others}"
         )
-    column = Column(details[str(name)])
+    column = Column(cells)
     blank = (column.codes < 0) | column.where(v == "" for v in as_values(column.distinct))
     if blank.any():
         raise InputError(
@@ -198,7 +209,7 @@ class Scoring:
     def votes(self, column: Column, rows: Codes, who: str, blanks: set[Hashable]) -> Floats:
         """The worth of each cell, which is NaN where it is blank or says that a judge failed."""
         if column.is_coded or column.cells.dtype.kind not in "fiub" or self._maps_numbers(blanks):
-            keys = [class_key(value) for value in as_values(column.distinct)]
+            keys = _keys(column)
             # Scores, such as the chance of the positive class, are no other classes.
             are_scores = not self._maps_numbers(set()) or any(isinstance(k, float) for k in keys)
             worth = [math.nan if key in blanks else self._worth(key, are_scores) for key in keys]
@@ -208,7 +219,7 @@ class Scoring:
 
     def answers(self, column: Column, rows: Codes, who: str) -> Floats:
         """The worth of each human answer. None is dropped, and a pair's is never a bare number."""
-        keys = [class_key(value) for value in as_values(column.distinct)]
+        keys = _keys(column)
         worth = [
             self.points.get(key, math.inf) if self.sides else self._worth(key, False)
             for key in keys

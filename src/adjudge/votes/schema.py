@@ -11,7 +11,7 @@ from adjudge.votes.options import OpenOptions
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.replies import ReplyParser
 from adjudge.votes.several import choices
-from adjudge.votes.spelling import class_key, is_prose
+from adjudge.votes.spelling import class_key, has_decimal_comma, is_prose
 
 A_NUMBER = "a number"  # among scores, the one label that every number counts as
 
@@ -147,7 +147,7 @@ class ScoreFormat(AnswerFormat):
     may_be_negative = True
 
     def labels_in(self, cell: Any) -> Iterable[Hashable]:
-        keys = super().labels_in(cell)
+        keys = [A_NUMBER] if has_decimal_comma(cell) else super().labels_in(cell)
         return (A_NUMBER if isinstance(key, int | float) else key for key in keys)
 
 

@@ -32,6 +32,7 @@ _VARIANTS = [
         r"([0-5](?:\.5)?) ?/ ?5|((?:[0-9](?:\.5)?|10)) ?/ ?10",
     )
 ]
+_DECIMAL_COMMA, _THOUSANDS = re.compile(r"[+-]?\d+,\d+"), re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SCALE = re.compile(r"/ ?(5|10)\b")
 _EXCUSE = re.compile(
     r"(?:i['’]m sorry|i am sorry|sorry,|i apologi[sz]e|i can(?:not|['’]t)|i['’]m unable|i am unable"
@@ -107,6 +108,22 @@ def as_float(cell: Any) -> float:
     except (TypeError, ValueError):
         return math.nan
     return number if math.isfinite(number) else math.nan
+
+
+def has_decimal_comma(cell: Any) -> bool:
+    return type(cell) is str and "," in cell and bool(_DECIMAL_COMMA.fullmatch(cell))
+
+
+def with_decimal_points(cells: list[Any]) -> list[Any]:
+    """The cells with points for decimal commas. "1,250" needs another cell to show that it has one.
+
+    >>> with_decimal_points(["1,250", "7,5"]), with_decimal_points(["1,250", "7"])
+    (['1.250', '7.5'], ['1,250', '7'])
+    """
+    commas = set(filter(has_decimal_comma, cells))
+    if all(map(_THOUSANDS.fullmatch, commas)):
+        return cells
+    return [cell.replace(",", ".") if cell in commas else cell for cell in cells]
 
 
 def as_share(cell: Any, percent: bool = False) -> float:

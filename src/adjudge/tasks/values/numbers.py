@@ -1,6 +1,5 @@
 """Numbers, under the absolute or the squared loss."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -27,14 +26,13 @@ from adjudge.votes.column import Column, as_values
 from adjudge.votes.names import is_metadata
 from adjudge.votes.options import as_list
 from adjudge.votes.schema import ScoreFormat
-from adjudge.votes.spelling import FAILURES, as_number, class_key, class_keys
+from adjudge.votes.spelling import FAILURES, as_number, class_key, class_keys, with_decimal_points
 from adjudge.votes.wording import counted, listing, quoted
 
 _POWERS = {"absolute": 1, "squared": 2}
 _MOST_STEPS = 10  # of a short scale, such as 0 to 10
 _OTHER_TOP = 1.8  # a highest rating this many times another belongs to another scale
 _LARGEST = 1e75  # so that the fourth power of a number is still finite
-_DECIMAL_COMMA, _AMBIGUOUS = re.compile(r"[+-]?\d+,\d+"), re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SIDES = ["'less than the median'", "'the median'", "'more than the median'"]
 
 
@@ -101,11 +99,7 @@ def _as_floats(cells: NDArray[Any]) -> Floats:
     except (TypeError, ValueError, OverflowError):
         numbers = None
     if numbers is None:
-        values = as_values(cells)
-        commas = {v for v in values if type(v) is str and "," in v and _DECIMAL_COMMA.fullmatch(v)}
-        # "1,250" may be a thousand times "1.250", unless another cell shows what commas are for.
-        if not all(map(_AMBIGUOUS.fullmatch, commas)):
-            values = [v.replace(",", ".") if v in commas else v for v in values]
+        values = with_decimal_points(as_values(cells))
         numbers = np.fromiter(map(_as_float, values), float, len(values))
     return np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
 
