@@ -61,7 +61,7 @@ class Scale:
             if scoring.sides and (low, high) != (0, 1):
                 raise InputError("With `versus`, a loss is 0 and a win is 1. Leave out `scale`.")
             return cls(low, high)
-        is_pass_rate = not is_mapped and np.isin(answers, (0, 1)).all()
+        is_pass_rate = not is_mapped and bool(np.isin(answers, (0, 1)).all())
         if is_pass_rate and scoring.otherwise is None and len(panel.values):
             # Counts of errors, say, may be 0 or 1 throughout an audit and larger elsewhere.
             highest = panel.ranges[1]
