@@ -7,35 +7,43 @@ watch: [README.md, CHANGELOG.md, src]
 
 nav:
   - Home: index.md
-  - Start:
+  - Get started:
       - tutorial.md
       - migrating.md
-  - Labelling:
-      - labelling.md
-      - certificate.md
-      - files.md
-      - exports.md
-      - review.md
-      - checking.md
+      - glossary.md
+  - Evaluate systems:
       - evaluation.md
-      - routing.md
-      - sources.md
-      - label-issues.md
-      - model.md
-      - models.md
-      - scale.md
+  - Label items:
+      - labelling.md
       - numbers.md
       - open-answers.md
       - structured-votes.md
       - spans.md
-      - worst-case.md
-  - Learning:
+      - models.md
+  - Check the labels:
+      - review.md
+      - checking.md
+      - certificate.md
+      - label-issues.md
+  - Assess and choose sources:
+      - sources.md
+      - routing.md
+  - Read your data:
+      - files.md
+      - exports.md
+      - scale.md
+  - Learn from features:
       - losses.md
       - structured.md
       - consistency.md
       - multiclass.md
       - zero-shot.md
       - lab.md
+  - Methods and figures:
+      - model.md
+      - worst-case.md
+      - benchmarks.md
+      - speed.md
   - Reference:
       - reference/commands.md
       - reference/adjudge.md
@@ -46,8 +54,6 @@ nav:
       - reference/learners.md
       - reference/study.md
   - The project:
-      - benchmarks.md
-      - speed.md
       - architecture.md
       - CHANGELOG.md
 
