@@ -47,6 +47,9 @@ def test_adversary_and_minimax_equal_their_linear_programmes(seed, monkeypatch):
         monkeypatch.setattr(refine, "_FEW_CELLS", 0)
     elif seed % 4:
         monkeypatch.setattr(refine, "_MANY_SOURCES", 0)
+    if seed % 8 < 4:
+        monkeypatch.setattr(refine, "_FEW_MULTIPLIERS", 0)
+        monkeypatch.setattr(refine, "_ADDED_A_ROUND", 1)
     table, intervals, rng = problem(seed)
     adversary, k = Adversary(table, intervals), table.n_classes
     costs = 3 * rng.normal(size=adversary.shape)
@@ -64,6 +67,15 @@ def test_adversary_and_minimax_equal_their_linear_programmes(seed, monkeypatch):
     assert (rows @ reply.labelling.ravel() <= limits + 1e-6).all()
     value = ref.minimax(table, intervals, matrix)
     assert adversary.minimax(matrix).bound == pytest.approx(value, abs=1e-6)
+
+
+def test_many_sources_are_taken_in_as_they_bind():
+    table, truth = ref.correlated_votes(300, 120, 3, 0)
+    intervals, costs = around_truth(table, truth, 0.05), np.random.default_rng(0).random((300, 3))
+    reply = Adversary(table, intervals).worst(costs)
+    assert reply.bound == pytest.approx(ref.worst(table, intervals, costs)[0], abs=1e-6)
+    rows, limits, _ = ref.feasible_set(table, intervals)
+    assert (rows @ reply.labelling.ravel() <= limits + 1e-6).all()
 
 
 def test_a_barely_empty_set_is_reported_with_its_sources():

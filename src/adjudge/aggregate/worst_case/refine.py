@@ -5,6 +5,9 @@ programme bounds the value from below, and its multipliers, applied item by item
 above. Each round splits off the items on which the adversary gains most by another reply than their
 group's, and merges the groups whose reply is clear, until the two bounds meet. Some hundreds of
 groups do for any number of items.
+
+Of many sources, few have an interval that binds. So the programme starts with some of the
+multipliers, and each round adds those whose intervals the adversary breaks (constraint generation).
 """
 
 from dataclasses import dataclass, replace
@@ -28,6 +31,7 @@ _EXACT = 1e-10
 _FEW_CELLS, _CELLS_A_SOURCE = 3000, 40
 _MANY_SOURCES = 100  # beyond this, averaging sparse votes costs more than it saves
 _SPARSE = 0.03
+_FEW_MULTIPLIERS, _ADDED_A_ROUND = 80, 10
 _MOST_ENTRIES = 10**7  # in all the groups' classes × classes blocks
 _SPLITS_A_ROUND = 150
 _SETTLED = 0.03
@@ -101,12 +105,18 @@ def _refine(whole: Programme) -> Solution:
     many = len(weights) > MANY_ITEMS
     block = 0 if costs is None else (sum(costs.shape) + 2) ** 2
     work = _WORK / 8 if many else _WORK
-    groups, complete = _first_groups(whole)
+    # Sources that vote on different items all bind, and a mixture needs all its weights.
+    n_multipliers = len(multipliers.source)
+    is_whole = n_multipliers <= _FEW_MULTIPLIERS or multipliers.quadratic.size
+    working = np.full(n_multipliers, bool(is_whole or _is_sparse(whole.votes)))
+    groups, complete = _first_groups(whole, whole.votes.shape[1] if working.all() else 0)
     grouped = _means(whole, *_sums(whole, groups, np.arange(len(groups)), weights))
     tolerance, best, rounds = _EXACT if complete else 0.1, (np.inf, np.empty(0)), count()
-    x = np.zeros(len(multipliers.source))
+    x = np.zeros(n_multipliers)
+    working[_most_broken(grouped, _play(grouped, x)[2], working)] = True
     while True:
-        x, labelling, unsolved = solve(grouped, tolerance, x)
+        x, labelling, unsolved = _solve_with(grouped, working, tolerance, x)
+        working[broken := _most_broken(grouped, labelling, working)] = True
         capped = x.max(initial=0) > 0.9 * whole.cap
         if capped and (proof := _proof_of_conflict(whole, x)) is not None:
             raise UnboundedError(proof)
@@ -130,10 +140,38 @@ def _refine(whole: Programme) -> Solution:
             merged = np.where(settled, len(settled) + _kinds(group_replies), range(len(settled)))
             to_split = _items_to_split(groups, weights * (values - earned), replies - given)
             groups, grouped = _regrouped(whole, grouped, groups, merged, to_split)
+        elif len(broken):
+            continue
         elif capped and _breaks_an_interval(grouped, labelling) and (cap := next(caps, None)):
             whole, grouped = replace(whole, cap=cap), replace(grouped, cap=cap)
         else:
             return Solution(*best, labelling[groups], max(gap, 0.0))
+
+
+def _solve_with(
+    grouped: Programme, working: NDArray[np.bool_], tolerance: float, near: Floats
+) -> tuple[Floats, Floats, float]:
+    """`solve`, with the multipliers outside the working set held at zero."""
+    if working.all():
+        return solve(grouped, tolerance, near)
+    every, x = grouped.multipliers, np.zeros(len(working))
+    used, source = np.unique(every.source[working], return_inverse=True)
+    some = replace(every, source=source, sign=every.sign[working], linear=every.linear[working])
+    smaller = replace(grouped, votes=np.ascontiguousarray(grouped.votes[:, used]), multipliers=some)
+    x[working], labelling, gap = solve(smaller, tolerance, near[working])
+    return x, labelling, gap
+
+
+def _most_broken(grouped: Programme, labelling: Floats, working: NDArray[np.bool_]) -> Ints:
+    """Multipliers outside the working set whose intervals the labelling breaks, the worst first."""
+    spare = np.where(working, 0, _spare(grouped, labelling))
+    worst = np.argsort(spare, kind="stable")[: max(_ADDED_A_ROUND, working.sum() // 4)]
+    return worst[spare[worst] < -_EXACT]
+
+
+def _spare(grouped: Programme, labelling: Floats) -> Floats:
+    """By how much the labelling keeps within the limit that each multiplier stands for."""
+    return grouped.multipliers.linear + grouped.gradient(labelling * grouped.weights[:, None])
 
 
 def _play(programme: Programme, x: Floats) -> tuple[Floats, Floats, Floats]:
@@ -159,7 +197,7 @@ def _numbered(keys: NDArray[Any]) -> Ints:
     return np.unique(keys, return_inverse=True)[1]
 
 
-def _first_groups(whole: Programme) -> tuple[Ints, bool]:
+def _first_groups(whole: Programme, n_working: int) -> tuple[Ints, bool]:
     """The group of each item, and whether the items in a group are identical.
 
     Where that would take many groups, items share one if their leading classes are the same.
@@ -169,7 +207,7 @@ def _first_groups(whole: Programme) -> tuple[Ints, bool]:
     hashed = (whole.votes @ hashing[n_classes:]).reshape(n_items, n_classes)
     alike = _numbered((hashed + whole.fixed) @ hashing[:n_classes])
     cells = alike.max() * n_classes
-    few = max(_FEW_CELLS, _CELLS_A_SOURCE * n_sources)
+    few = max(_FEW_CELLS, _CELLS_A_SOURCE * n_working)
     if cells < few or (_is_sparse(whole.votes) and cells * n_classes < _MOST_ENTRIES):
         return alike, True
     return _numbered(hashed.argmax(axis=1) * n_classes + whole.fixed.argmin(axis=1)), False
@@ -243,8 +281,8 @@ def _means(whole: Programme, votes: Any, weights: Floats, fixed: Floats) -> Prog
 
 def _breaks_an_interval(grouped: Programme, labelling: Floats) -> bool:
     """Whether a multiplier above the cap would lower the objective."""
-    spare = grouped.multipliers.linear + grouped.gradient(labelling * grouped.weights[:, None])
-    return bool(spare[: grouped.multipliers.mixture.start].min(initial=0) < -_EXACT)
+    spare = _spare(grouped, labelling)[: grouped.multipliers.mixture.start]
+    return bool(spare.min(initial=0) < -_EXACT)
 
 
 def _proof_of_conflict(whole: Programme, x: Floats) -> Floats | None:
