@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError, learners
-from adjudge.learners import LinearClassifier, PocketPerceptron, programme
+from adjudge.learners import LinearClassifier, PocketPerceptron, hinge
 from adjudge.learners.surrogates import MARGINS, PairwiseMargin
 from adjudge.losses import Costs, uncertainty
 
@@ -195,6 +195,33 @@ def uneven_problem(seed, spread, shape=(30, 40)):
     return points, signs, np.exp(spread * rng.normal(size=shape[0]))
 
 
+@pytest.mark.parametrize(
+    ("alpha", "unit", "is_soft", "by_liblinear"),
+    [(1, 1, False, True), (0.5, 1, True, True), (1e4, 1, False, False), (1, 40, False, False)],
+)
+def test_the_sparse_hinge_reaches_libsvms_objective(
+    alpha, unit, is_soft, by_liblinear, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    points = (rng.random((200, 60)) < 0.1) * np.r_[unit, np.ones(59)]
+    plus = (points[:, 1:9].sum(axis=1) + rng.normal(size=200) > 0.8) * (0.8 if is_soft else 1)
+    weight = rng.uniform(0.5, 2, 200)
+    copies, signs = np.vstack([points, points]), np.repeat([-1, 1], 200)
+    stakes = np.r_[weight * (1 - plus), 1.5 * weight * plus]
+
+    def objective(model):
+        margins = signs * model.decision_function(copies)
+        return stakes @ np.maximum(1 - margins, 0) + alpha * np.sum(model.coef_**2) / 2
+
+    kept = stakes > 0
+    exact = SVC(kernel="linear", C=1 / alpha).fit(copies[kept], signs[kept], stakes[kept])
+    if by_liblinear:
+        monkeypatch.delattr("adjudge.learners.linear.fit_weights")
+    model = LinearClassifier("hinge", alpha=alpha, loss=[[0, 1], [1.5, 0]])
+    model.fit(csr_array(points), np.c_[1 - plus, plus], weight)
+    assert objective(model) < 1.01 * objective(exact)
+
+
 def share_of_least_hinge(model, points, signs, weight):
     n, d = points.shape
     rows = signs[:, None] * np.c_[points, -points, np.ones(n), -np.ones(n)]
@@ -218,12 +245,12 @@ def test_the_programme_and_the_descent_agree_on_soft_labels_and_costs(monkeypatc
         return model.surrogate_loss(X[::2], soft).sum() + np.abs(model.coef_).sum()
 
     exact = objective()
-    monkeypatch.setattr(programme, "_MOST_MARGINS", 0)
+    monkeypatch.setattr(hinge, "_MOST_MARGINS", 0)
     assert exact != objective() == pytest.approx(exact, rel=0.01)
 
 
 def test_a_failed_line_search_is_not_taken_for_the_optimum(monkeypatch):
-    monkeypatch.setattr(programme, "_MOST_MARGINS", 0)
+    monkeypatch.setattr(hinge, "_MOST_MARGINS", 0)
     problem = uneven_problem(4, spread=4)
     model = LinearClassifier("hinge", "l1").fit(*problem)
     assert share_of_least_hinge(model, *problem) == pytest.approx(1, rel=0.02)
@@ -231,7 +258,7 @@ def test_a_failed_line_search_is_not_taken_for_the_optimum(monkeypatch):
 
 @pytest.mark.parametrize("seed", [9, 14, 17, 26])
 def test_a_descent_that_stops_short_says_so(seed, monkeypatch, recwarn):
-    monkeypatch.setattr(programme, "_MOST_MARGINS", 0)
+    monkeypatch.setattr(hinge, "_MOST_MARGINS", 0)
     problem = uneven_problem(seed, spread=8, shape=(15, 60))
     model = LinearClassifier("hinge", "l1", max_iter=200).fit(*problem)
     warned = any(each.category is ConvergenceWarning for each in recwarn)

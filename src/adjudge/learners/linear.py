@@ -16,7 +16,7 @@ from adjudge.errors import InputError
 from adjudge.learners.base import LinearEstimator
 from adjudge.learners.design import DesignMatrix, precision
 from adjudge.learners.fitting import fit_weights
-from adjudge.learners.programme import fit_hinge
+from adjudge.learners.hinge import fit_hinge, fit_sparse_hinge
 from adjudge.learners.simplex import softmax
 from adjudge.learners.surrogates import (
     MARGINS,
@@ -189,6 +189,12 @@ class LinearClassifier(LinearEstimator):
         n_scores = len(self.classes_ if self.surrogate == "logistic" else self.loss_.decisions)
         # Only the ratio of the weights to alpha matters, and single precision likes them near 1.
         alpha, weight = self.alpha / weight.max(), weight / weight.max()
+        is_svm = (self.surrogate, self.regulariser, n_scores) == ("hinge", "l2", 2)
+        if is_svm and sparse.issparse(X) and alpha and self.tol:
+            ranking = PairwiseMargin(belief.T * weight, MARGINS["hinge"], self.loss_.cost_matrix())
+            if (svm := fit_sparse_hinge(X, ranking, alpha, self.tol, self.max_iter)) is not None:
+                self.coef_, self.intercept_, self.n_iter_ = svm.coef_, svm.intercept_, svm.n_iter_
+                return
         # Once a few heavy rows are fitted, the objective is on the scale of what is left.
         unit = min(max(alpha, weight.min()), 1.0)
         dtype = precision(X.size) if self.tol >= 1e-6 and unit > 1e-3 else np.float64
