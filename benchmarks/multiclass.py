@@ -24,9 +24,9 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from adjudge import multiclass as mc
+from adjudge.multiclass.batched import fit_batched
 from adjudge.multiclass.binary import block_splits, usable
 from adjudge.multiclass.codes import CODES
-from adjudge.multiclass.logistic import fit_logistic
 
 LOGISTIC = LogisticRegression(max_iter=1000)
 
@@ -80,7 +80,7 @@ def seconds(call, repeats=5):
 def held_out(X, y, code):
     splits = usable(block_splits(y, 5), y)
     truth = np.concatenate([y[test] for _, test in splits])
-    return fit_logistic(LOGISTIC, X, y, np.ones(len(y)), code, splits)[1], truth
+    return fit_batched(LOGISTIC, X, y, np.ones(len(y)), code, splits)[1], truth
 
 
 def peers(sets):

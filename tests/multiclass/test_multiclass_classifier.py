@@ -3,20 +3,23 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.sparse import csr_array
+from scipy.special import expit
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from adjudge import InputError
 from adjudge.losses import Absolute, Costs
 from adjudge.multiclass import CodeClassifier, binary, classifier, make_code
+from adjudge.multiclass.batched import can_batch, fit_batched
 from adjudge.multiclass.classifier import DECODERS
-from adjudge.multiclass.logistic import fit_logistic, is_plain_logistic
 
 X, y = load_iris(return_X_y=True)
 HALF = {"alpha": 2} if "alpha" in LogisticRegression().get_params() else {"C": 0.5}
@@ -63,7 +66,7 @@ def test_logistic_columns_fitted_together_equal_separate_fits(form, code):
     splits = [*binary.block_splits(classes, 3), (np.arange(30), np.arange(30, 40))]
     exact = LogisticRegression(**HALF, solver="newton-cholesky", tol=1e-9)
     fitter, ones = binary.ColumnFitter(exact, points, classes, None, None), np.ones(len(classes))
-    models, outputs = fit_logistic(LogisticRegression(**HALF), points, classes, ones, code, splits)
+    models, outputs = fit_batched(LogisticRegression(**HALF), points, classes, ones, code, splits)
     wanted = fitter.out_of_fold(code, splits)
     np.testing.assert_allclose(outputs, wanted, atol=0.01)
     separate = fitter.fit(code)
@@ -72,10 +75,37 @@ def test_logistic_columns_fitted_together_equal_separate_fits(form, code):
     )
 
 
-def test_only_plain_logistic_regression_is_fitted_together():
-    assert is_plain_logistic(LogisticRegression(**HALF, max_iter=500))
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_svm_columns_fitted_together_equal_liblinears_fits(form):
+    points, code = form(X * [1, 10, 1, 0.01]), make_code("all-pairs", 3)
+    splits, weights = binary.block_splits(y, 3), 1.0 + np.arange(150) % 4
+    fitter = binary.ColumnFitter(LinearSVC(C=0.5, tol=1e-10), points, y, weights, None)
+    models, outputs = fit_batched(LinearSVC(C=0.5), points, y, weights, code, splits)
+    np.testing.assert_allclose(outputs, fitter.out_of_fold(code, splits), atol=0.05)
+    wanted = np.column_stack([model.decision_function(points) for model in fitter.fit(code)])
+    np.testing.assert_allclose(binary.respond(models, points), wanted, atol=0.05)
+
+
+def test_each_sigmoid_is_platts_fit_to_its_own_rows():
+    rng = np.random.default_rng(0)
+    signs, weights = rng.integers(-1, 2, (60, 5)), rng.uniform(0.5, 3, 60)
+    margins = (signs + rng.normal(size=(60, 5)) * [1, 0.01, 1, 1, 1]) * [1, 1e4, 0, 1, 1] + 3
+    signs[:, 3], signs[:, 4] = np.abs(signs[:, 3]), 0
+    found = binary.fit_sigmoids(margins, signs, weights)
+    assert found[:, 2:].tolist() == [[1, 1, 1], [0, 0, 0]]  # constant, one-sided and empty
+    for column in 0, 1:
+        plus, minus = (weights * (signs[:, column] == side) for side in (1, -1))
+        target = plus * (plus.sum() + 1) / (plus.sum() + 2) + minus / (minus.sum() + 2)
+        residuals = (plus + minus) * expit(margins[:, column] * found[0, column] + found[1, column])
+        gradient = (residuals - target) @ np.c_[scale(margins[:, column]), np.ones(60)]
+        np.testing.assert_allclose(gradient, 0, atol=0.05)
+
+
+@pytest.mark.parametrize("kind", [LogisticRegression, LinearSVC])
+def test_only_plain_linear_models_are_fitted_together(kind):
+    assert can_batch(kind(max_iter=500))
     for change in {"class_weight": "balanced"}, {"fit_intercept": False}, {"C": np.inf}:
-        assert not is_plain_logistic(LogisticRegression(**change))
+        assert not can_batch(kind(**change))
 
 
 def test_many_outputs_are_sampled_in_fitting_and_taken_in_parts_in_predicting(monkeypatch):

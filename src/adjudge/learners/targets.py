@@ -14,6 +14,7 @@ from sklearn.utils.validation import column_or_1d, has_fit_parameter, validate_d
 from adjudge.errors import InputError
 from adjudge.losses import Absolute, ClassLoss, Costs, as_loss
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.batches import ranks_of, starts_of
 from adjudge.losses.checks import codes_of, plain
 
 
@@ -104,7 +105,7 @@ def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def rank_within_class(codes: Ints) -> Ints:
     """How many earlier rows have the same class as each row."""
-    return pd.Series(codes).groupby(codes).cumcount().to_numpy()
+    return ranks_of(codes) - starts_of(np.bincount(codes))[codes]
 
 
 def codes_in(y: Any, classes: NDArray[Any]) -> Ints:

@@ -32,11 +32,11 @@ from adjudge.learners.targets import (
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass import binary
+from adjudge.multiclass.batched import can_batch, fit_batched
 from adjudge.multiclass.codes import make_code
 from adjudge.multiclass.coupling import bradley_terry, wmap_weights
 from adjudge.multiclass.discrepancy import hard_decode, loss_based
 from adjudge.multiclass.learned import LearnedDecoder, learn_decoder, park_choi_weights
-from adjudge.multiclass.logistic import fit_logistic, is_plain_logistic
 
 _TRAINED = ("learned", "park-choi", "wmap")
 DECODERS = (*_TRAINED, "loss-based", "bradley-terry", "hard")
@@ -50,7 +50,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
 
     Args:
         estimator: Any binary classifier or pipeline; logistic regression by default. Plain
-            `LogisticRegression` is fitted for all columns and folds at once, which is fast.
+            `LogisticRegression` and `LinearSVC` are fitted for all columns and folds at once.
         code: "all-pairs", "one-vs-all", "complete", "dense", "sparse", or a matrix of +1, -1
             and 0 with a row for each class in sorted order.
         decoder: "learned", "park-choi" or "wmap", which are fitted on out-of-fold outputs;
@@ -137,9 +137,9 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         models, weights = None, weights[weights > 0]
         given = None if sample_weight is None else weights
         fitter = binary.ColumnFitter(base, X, codes, given, self.n_jobs)
-        if is_plain_logistic(base):
+        if can_batch(base):
             X = check_array(X, accept_sparse="csr", dtype=float, input_name="X", estimator=self)
-            models, outputs = fit_logistic(base, X, codes, weights, self.code_, splits)
+            models, outputs = fit_batched(base, X, codes, weights, self.code_, splits)
         elif splits:
             outputs = fitter.out_of_fold(self.code_, splits)
         if splits:  # with one row for each class, equal weights are all that is known
@@ -216,7 +216,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
     ) -> binary.Splits:
         """Splits of the rows that are `kept`. A list of splits counts all the rows."""
         cv = 5 if self.cv is None else self.cv
-        is_costly = not is_plain_logistic(self._base()) and np.bincount(codes).min() >= _AMPLE
+        is_costly = np.bincount(codes).min() >= _AMPLE and not can_batch(self._base())
         if self.cv is None and groups is None and is_costly:
             # Two blocks a fold, since a third of the rows in one run differs much from the rest.
             return binary.block_splits(codes, 3, blocks_each=2)

@@ -1,12 +1,12 @@
-"""Logistic regression for every column of a code and every fold, many at once.
+"""Plain `LogisticRegression` or `LinearSVC`, fitted to all the columns and folds at once.
 
-It solves scikit-learn's problem. Separate fits would spend most of their time checking, copying
-and starting up, and would each begin knowing nothing of the features' correlations.
+The fits are small and alike, so one batched descent costs far less than a call for each.
 """
 
 import warnings
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from itertools import count
 from numbers import Real
 from typing import Any
@@ -17,6 +17,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 from adjudge.learners.design import DesignMatrix
 from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
@@ -29,11 +30,11 @@ _MOST_ROTATED = 1000  # features
 _PRECONDITIONER_STEPS, _TOLERANCE, _MOST_STEPS = 3, 1e-4, 1000
 
 
-def is_plain_logistic(estimator: Any) -> bool:
-    """Whether this is `LogisticRegression` with only its penalty and `max_iter` changed."""
-    if type(estimator) is not LogisticRegression:
+def can_batch(estimator: Any) -> bool:
+    """Whether this is one of the two, with only its penalty and `max_iter` changed."""
+    if type(estimator) not in (LogisticRegression, LinearSVC):
         return False
-    usual, given = LogisticRegression().get_params(), estimator.get_params()
+    usual, given = type(estimator)().get_params(), estimator.get_params()
     changed = {name for name in usual if repr(given[name]) != repr(usual[name])}
     return changed <= {"C", "alpha", "max_iter", "random_state"} and 0 < _alpha(estimator) < np.inf
 
@@ -45,26 +46,27 @@ def _alpha(estimator: Any) -> float:
     return getattr(estimator, "alpha", np.nan)
 
 
-def fit_logistic(
-    estimator: LogisticRegression, X: Any, y: Ints, weights: Floats, code: Floats, splits: Splits
-) -> tuple[list[LogisticRegression], Floats]:
-    """A model of all rows for each column, and its outputs on each split's test rows."""
+def fit_batched(
+    estimator: Any, X: Any, y: Ints, weights: Floats, code: Floats, splits: Splits
+) -> tuple[list[Any], Floats]:
+    """A model of all rows for each column, and its responses to each split's test rows."""
     trained = [np.bincount(train, minlength=len(y)) for train, _ in splits]
     # Only the ratio of the weights to alpha matters, and single precision likes them near 1.
     folds = (np.array([*trained, np.ones(len(y))]) * (weights / weights.mean())).astype(np.float32)
     alpha = _alpha(estimator) / float(weights.mean())
+    is_svm = isinstance(estimator, LinearSVC)
     tests = [X[test] for _, test in splits]
     outputs = np.empty((code.shape[1], sum(len(test) for _, test in splits)))
     models, template = [estimator] * code.shape[1], clone(estimator)
     template.classes_, template.n_features_in_ = np.arange(2), X.shape[1]
     for columns, rows, signs, design, basis in _batches(X, y, code, alpha):
         weight = np.ascontiguousarray(folds[:, rows].swapaxes(0, 1)) * (signs != 0)[:, None]
-        coef, intercept = _solve(design, signs > 0, weight, alpha)
+        coef, intercept = _solve(design, signs > 0, weight, alpha, is_svm)
         if basis is not None:
             coef = (coef.reshape(intercept.size, -1) @ basis.T).reshape(*intercept.shape, -1)
         margins = [(test @ coef[:, k].T + intercept[:, k]).T for k, test in enumerate(tests)]
         if margins:
-            outputs[columns] = expit(np.hstack(margins))
+            outputs[columns] = np.hstack(margins) if is_svm else expit(np.hstack(margins))
         for at, column in enumerate(columns):
             models[column] = model = copy(template)
             model.coef_, model.intercept_ = coef[at, -1:].copy(), intercept[at, -1:]
@@ -97,28 +99,42 @@ def _batches(
         yield columns, rows, np.take_along_axis(signs, rows, axis=1), whole.take(rows), axes
 
 
-def _solve(design: DesignMatrix, plus: Any, weight: Floats, alpha: float) -> tuple[Floats, Floats]:
+def _solve(
+    design: DesignMatrix, plus: Any, weight: Floats, alpha: float, is_svm: bool
+) -> tuple[Floats, Floats]:
     """Coefficients and intercepts, for columns × folds × rows weights."""
     n_plus, n_minus = np.vecdot(weight, plus[:, None]), np.vecdot(weight, ~plus[:, None])
     one_sided = (n_plus == 0) | (n_minus == 0)
     weight = np.where(one_sided[..., None], weight[:, -1:], weight)
     if flat := sparse.issparse(design.matrix):
         weight, plus = weight[0], plus[0]
-    belief, ridge = weight * plus[..., None, :], design.per_weight(alpha, 2)
+    surrogate = partial(binary_entropy, belief=weight * plus[..., None, :], weight=weight)
+    ridge = design.per_weight(alpha, 2)
+    # `LinearSVC` also penalises the intercept of the raw features, which is this form's value.
+    form = np.append(-design.centre / design.scale, 1).astype(design.dtype)
+    if is_svm:
+        signs = np.where(plus, 1, -1).astype(design.dtype)[..., None, :]
+        surrogate = partial(_squared_hinge, signs=signs, weight=weight)
     last: SurrogateValues
     budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS)
 
     def objective(weights: Floats) -> tuple[Floats, Floats]:
         nonlocal last
-        last, penalty_gradient = (
-            binary_entropy(design.scores(weights), belief, weight),
-            ridge * weights,
-        )
+        last, penalty_gradient = surrogate(design.scores(weights)), ridge * weights
+        if is_svm:
+            penalty_gradient += alpha * (weights @ form)[..., None] * form
         value = last.values.sum(axis=-1) + np.vecdot(penalty_gradient, weights) / 2
         return value, design.gradient(last.slopes) + penalty_gradient
 
     def precondition(free: Free) -> InverseHessian:
-        return design.inverse(last.curvature().mean(axis=-2, keepdims=True), ridge, next(budgets))
+        curvature = last.curvature().mean(axis=-2, keepdims=True)
+        inverse = design.inverse(curvature, ridge, next(budgets))
+        if not is_svm:
+            return inverse
+        # That penalty has rank one, so the Sherman–Morrison formula adds it.
+        moved = inverse(np.broadcast_to(form, start.shape))
+        moved /= np.sqrt(1 / alpha + moved @ form)[..., None]
+        return lambda gradient: inverse(gradient) - moved * np.vecdot(moved, gradient)[..., None]
 
     start = np.zeros((*weight.shape[:-1], len(ridge)), design.dtype)
     found = minimize_lbfgs(
@@ -130,7 +146,7 @@ def _solve(design: DesignMatrix, plus: Any, weight: Floats, alpha: float) -> tup
         max_steps=_MOST_STEPS,
     )
     if not found.converged:
-        warnings.warn("A logistic fit ran out of steps. Penalise it more.", ConvergenceWarning, 4)
+        warnings.warn("A linear fit ran out of steps. Penalise it more.", ConvergenceWarning, 4)
     coef, intercept = design.raw(found.point[None] if flat else found.point)
     # A fold that holds one side alone can only guess, by Laplace's rule.
     coef[one_sided], intercept[one_sided] = (
@@ -138,3 +154,14 @@ def _solve(design: DesignMatrix, plus: Any, weight: Floats, alpha: float) -> tup
         np.log((n_plus + 1) / (n_minus + 1))[one_sided],
     )
     return coef, intercept
+
+
+def _squared_hinge(scores: Floats, signs: Floats, weight: Floats) -> SurrogateValues:
+    shortfall = np.maximum(1 - signs * scores, 0)
+    weighted = weight * shortfall
+    # The floor keeps the preconditioner invertible where every row is beyond its margin.
+    return SurrogateValues(
+        weighted * shortfall,
+        -2 * signs * weighted,
+        lambda: weight * np.where(shortfall > 0, np.float32(2), np.float32(1e-3)),
+    )
