@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
-from scipy.special import entr
+from scipy.special import entr, softmax
 from sklearn.metrics import log_loss
 
 from adjudge import InputError
-from adjudge.losses import Chain, Hamming, Kendall, ZeroOne
+from adjudge.losses import Chain, ChainPairs, Hamming, Kendall, ZeroOne
 from adjudge.structured import StructuredPredictor, regret_bound
 from adjudge.structured.layout import Layout, Point
 from adjudge.structured.surrogates import surrogate_for
@@ -46,16 +46,21 @@ SIZES = {
     "absolute": 4,
     "hamming": 4,
     "f2": 4,
+    "f1-some-sizes": 4,
     "precision": 5,
     "ndcg": 4,
     "ndcg-at-2": 4,
     "kendall": 4,
     "spearman": 4,
     "footrule": 4,
+    "matching": 4,
     "chain": 3,
+    "chain-barred": 3,
+    "chain-pairs": 3,
     "alignment-wide": None,
     "tree": 5,
 }
+LOOSE = ("f2", "f1-some-sizes", "matching", "footrule", "alignment-wide")
 
 
 def bounds(excess, loss, name, size):
@@ -70,7 +75,7 @@ def test_the_constant_is_the_diameter_of_the_listed_decisions(case):
     probes = np.eye(np.prod(shape) + 1)[:, 1:].reshape(-1, *shape)
     affine = np.array([loss.expected(np.stack([z] * len(probes)), probes) for z in decisions])
     ratio = regret_bound(0.5, loss, size=SIZES[case]) / pdist(affine[:, 1:] - affine[:, :1]).max()
-    assert 1 - 1e-9 < ratio < (1.3 if case in ("f2", "footrule", "alignment-wide") else 1 + 1e-9)
+    assert 1 - 1e-9 < ratio < (1.3 if case in LOOSE else 1 + 1e-9)
 
 
 @pytest.mark.parametrize("name", ["quadratic", "projection"])
@@ -106,6 +111,27 @@ def test_entropies_bound_regret(case, name):
     assert_bounded(regret, bounds(excess, loss, name, SIZES[case]), 100 if case == "f2" else 20)
 
 
+@pytest.mark.parametrize("case", ["chain", "chain-barred"])
+def test_a_chains_field_bounds_regret(case):
+    """The truth is a field over the allowed sequences, so its entropy is the least risk."""
+    loss, allowed, _, _ = CASES[case]
+    surrogate, rng = surrogate_for(loss, "crf"), np.random.default_rng(0)
+    embedded = np.array(loss.embed(allowed))
+    each, one = (Layout.by_item(n, embedded.shape[1:]) for n in (len(allowed), 1))
+    truth, found = surrogate.truth(embedded.reshape(len(allowed), -1), each), []
+    barred = np.where(truth.pairs.any(axis=0), 0, -20), np.where(truth.table.any(axis=0), 0, -20)
+    for best, noise in zip(rng.normal(size=(100, 2, 9)), draw(2, 18)[1], strict=False):
+        chances = softmax(truth.table @ best[0] + truth.pairs @ best[1])
+        table, links = best + noise.reshape(2, 9) + barred[::-1]
+        risks = surrogate(Point(np.tile(table, (len(allowed), 1)), links[None]), truth)[0]
+        belief = surrogate.belief(Point(table[None], links[None]), one).reshape(1, 3, 3)
+        mean = np.tensordot(chances, embedded, axes=1)[None]
+        regret = loss.expected(loss.decode(belief), mean) - loss.expected(loss.decode(mean), mean)
+        found.append((regret[0], chances @ risks - entr(chances).sum()))
+    regret, excess = np.transpose(found)
+    assert_bounded(regret, bounds(excess, loss, "crf", 3), 100)
+
+
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_softmax(n_classes):
     loss, (chances, noise) = ZeroOne().over(range(n_classes)), draw(n_classes, n_classes)
@@ -138,6 +164,7 @@ def test_margins_on_classes(name, n_classes):
     [
         ((0.1, None, "svm"), 3, "not even consistent"),
         ((0.1, Kendall()), 17, "exact"),
+        ((0.1, ChainPairs(), "crf"), 4, "every position"),
         ((0.1, Hamming()), None, "Give `size`"),
         ((-0.1,), 2, "zero or more"),
         ((0.1, None, "auto"), 2, "No surrogate"),

@@ -54,6 +54,11 @@ def regret_bound(
     surrogate_for(loss, surrogate)  # refuses a pair that cannot be trained
     if surrogate in ("quadratic", "projection"):
         return _diameter(loss, size) * sqrt(2 * excess)
+    if surrogate == "crf" and isinstance(loss, losses.ChainPairs):
+        raise InputError(
+            'No bound holds for "crf" under ChainPairs, since one matrix of transition scores '
+            'cannot fit the pairs at every position. Use surrogate="logistic" or "quadratic".'
+        )
     if surrogate == "crf" and isinstance(loss, _FIELDS):
         return float(np.ptp(loss.span)) * sqrt(2 * excess)  # Pinsker's inequality on whole outputs
     if isinstance(loss, ClassLoss) and not isinstance(loss, losses.Absolute):
