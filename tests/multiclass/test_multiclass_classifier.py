@@ -27,7 +27,7 @@ HALF = {"alpha": 2} if "alpha" in LogisticRegression().get_params() else {"C": 0
 
 @pytest.mark.filterwarnings("ignore")
 def test_follows_scikit_learn():
-    why = "the decoder scales the weights to a mean of 1"
+    why = "the solver works in single precision, and these checks want seven digits"
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     check_estimator(CodeClassifier(cv=2), expected_failed_checks=dict.fromkeys(checks, why))
 

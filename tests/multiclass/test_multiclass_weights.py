@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -44,6 +46,21 @@ def test_the_probabilities_follow_the_weights(base):
     proba = CodeClassifier(base).fit(X, Y, sample_weight=COUNTS).predict_proba(X)
     shares = np.bincount(Y, COUNTS) / COUNTS.sum()
     np.testing.assert_allclose(np.average(proba, axis=0, weights=COUNTS), shares, atol=0.03)
+
+
+@pytest.mark.parametrize("base", [None, LinearSVC(), LinearSVC(tol=1e-8), GaussianNB()])
+def test_the_whole_classifier_takes_weights_for_copies(base):
+    folds, copies = np.arange(150) // 3 % 3, np.arange(150).repeat(COUNTS)
+    splits = list(PredefinedSplit(folds).split())
+    weighted = CodeClassifier(base, cv=splits).fit(X, Y, sample_weight=COUNTS)
+    copied = CodeClassifier(base, cv=PredefinedSplit(folds[copies])).fit(X[copies], Y[copies])
+    np.testing.assert_allclose(weighted.predict_proba(X), copied.predict_proba(X), atol=0.005)
+
+
+def test_weights_that_sum_to_one_do_not_flatten_the_decoder():
+    shares = CodeClassifier(GaussianNB()).fit(X, Y, sample_weight=1 / 150).predict_proba(X)
+    plain = CodeClassifier(GaussianNB()).fit(X, Y).predict_proba(X)
+    np.testing.assert_allclose(shares, plain, atol=1e-4)
 
 
 def test_rows_of_no_weight_are_left_out():

@@ -144,8 +144,9 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
             outputs = fitter.out_of_fold(self.code_, splits)
         if splits:  # with one row for each class, equal weights are all that is known
             held = np.concatenate([test for _, test in splits])
-            # The decoder's priors are set against the number of rows, whatever the weights' unit.
-            truth, counts = codes[held], weights[held] / weights[held].mean()
+            # A weight counts as copies of its row. Weights that average less than 1 are shares,
+            # and are scaled up so that the decoder's priors do not outweigh the data.
+            truth, counts = codes[held], weights[held] / min(weights.mean(), 1)
             if has_margins:
                 self.sigmoids_ = binary.fit_sigmoids(outputs, self.code_[truth], counts)
                 outputs = expit(outputs * self.sigmoids_[0] + self.sigmoids_[1])
