@@ -14,13 +14,14 @@ import time
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_diabetes, make_friedman1
+from sklearn.datasets import load_diabetes, make_friedman1, make_friedman2, make_friedman3
 from sklearn.model_selection import KFold, RepeatedKFold, cross_val_score
 from sklearn.preprocessing import StandardScaler
 
 from adjudge import losses
 from adjudge.structured import StructuredPredictor
 from adjudge.structured.ridge import fit_ridge
+from adjudge.study import compare_splits
 
 LOSSES = {"multilabel": losses.F1(), "ordinal": losses.Absolute(), "ranking": losses.Kendall()}
 MEASURES = {"multilabel": "F1", "ordinal": "absolute error", "ranking": "Kendall's tau"}
@@ -142,18 +143,24 @@ def surrogates(folder):
 
 
 def levels(folder):
-    """What proportional odds adds, by ten splits of the training rows of real and binned sets."""
+    """What proportional odds adds, by 25 splits of the training rows of real and binned sets."""
     sets = {name: (X, y) for name, X, y, _, _ in tables(folder, "ordinal")}
     binned = {"diabetes": load_diabetes(return_X_y=True)}
-    binned["friedman"] = make_friedman1(600, noise=1, random_state=0)
+    for number, make, noise in [
+        (1, make_friedman1, 1),
+        (2, make_friedman2, 125),
+        (3, make_friedman3, 0.1),
+    ]:
+        binned[f"friedman {number}"] = make(600, noise=noise, random_state=0)
     for name, (X, y) in binned.items():
         fifths = np.digitize(y, np.quantile(y, [0.2, 0.4, 0.6, 0.8]))
         sets[name] = StandardScaler().fit_transform(X), fifths
-    folds = RepeatedKFold(n_splits=5, n_repeats=2, random_state=0)
+    folds = RepeatedKFold(n_splits=5, n_repeats=5, random_state=1)
     for name, (X, y) in sets.items():
         models = [StructuredPredictor("absolute", surrogate) for surrogate in ("auto", "quadratic")]
-        errors = [-cross_val_score(model, X, y, cv=folds).mean() for model in models]
-        show(name, ["default", "kernels alone"], errors)
+        errors = [-cross_val_score(model, X, y, cv=folds) for model in models]
+        verdict = compare_splits(*errors, n_train=4, n_test=1)
+        show(name, ["default", "kernels alone"], np.mean(errors, axis=1), verdict)
 
 
 def large(folder):
