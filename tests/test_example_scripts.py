@@ -17,6 +17,7 @@ def test_script_runs(script, tmp_path, monkeypatch, capsys):
     for name in ("learning_curves", "active_learning"):
         monkeypatch.setattr(study, name, with_few_repeats(getattr(study, name)))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [script.name])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
     figure = f"{script.stem}.png"

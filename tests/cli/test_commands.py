@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -98,6 +100,18 @@ def test_the_demo_beats_majority_vote_and_its_files_work(run):
     ours, theirs = (float(word[:-1]) for word in printed.split("Truth")[1].split() if "%" in word)
     assert ours < theirs
     assert "1,197 unchecked" in run("label demo/votes.csv --gold demo/gold.csv")
+
+
+def test_the_judges_demo_corrects_the_order_and_its_files_give_the_same_figures(run):
+    printed = run("demo judges --files judges --report judges/report.html")
+    assert "All this data is simulated" in printed
+    rows = re.findall(r"\w+((?: +[\d.]+%){4})", printed.split("Truth")[1])
+    truth, ours, judges, _ = np.array([row.replace("%", "").split() for row in rows], float).T
+    assert ours.argsort().tolist() == truth.argsort().tolist() == [2, 1, 0]
+    assert judges.argmax() == truth.argmin()
+    again = run(printed.split("Next")[1].replace("adjudge", ""))
+    assert all(f"{rate}%" in again for rate in ours)
+    assert "simulated" in Path("judges/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

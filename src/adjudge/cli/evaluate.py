@@ -84,7 +84,7 @@ def command(
     else:
         parts = [
             ("Verdict", show.plain(board.verdict, "bold")),
-            ("Means", [_means(board), show.plain(board.assumption, "dim")]),
+            ("Means", [means_table(board), show.plain(board.assumption, "dim")]),
             ("Compared", [difference.statement] if difference else []),
             ("Judges", _judges(board)),
             ("Notes", board.notes),
@@ -94,7 +94,7 @@ def command(
     gates.close(gate, as_json)
 
 
-def _means(board: "Leaderboard") -> Any:
+def means_table(board: "Leaderboard") -> Any:
     scale, names = board.scale, list(board.graded.groups.names)
     lines = [
         [

@@ -1,4 +1,4 @@
-"""A real panel to try things on: classifiers for related tasks vote on handwritten digits.
+"""The data of the two demos: real classifiers on handwritten digits, and simulated judges.
 
 The images are the UCI optical digits by Alpaydin and Kaynak, which scikit-learn ships.
 """
@@ -8,18 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
 
 from adjudge.errors import InputError
 from adjudge.io import write_table
 from adjudge.labelling.result import Result
 
-DESCRIPTION = (
-    "Seven classifiers vote on handwritten digits. Each was trained for a related task: only some "
-    "of the digits, or only half of each image."
-)
-_N_TRAINING, _N_GOLD = 400, 200
+_N_TRAINING, _N_GOLD, _N_PROMPTS = 400, 200, 500
 _PIXELS = np.arange(64).reshape(8, 8)
 # For each source, the digits that it was trained on and the pixels that it sees.
 _TASKS = {
@@ -31,10 +25,18 @@ _TASKS = {
     "bottom half": (range(10), _PIXELS[4:]),
     "left half": (range(10), _PIXELS[:, :4]),
 }
+# For each system, the mean quality and the mean length of its outputs.
+_SYSTEMS = {"concise": (0.9, -0.5), "baseline": (0.4, 0.0), "verbose": (0.0, 1.0)}
+# For each judge, how lenient it is, how much it rewards length, and the size of its own noise.
+_JUDGES = {
+    "strict (simulated)": (-0.2, 0.7, 0.3),
+    "lenient (simulated)": (0.4, 0.9, 0.4),
+    "noisy (simulated)": (0.1, 0.8, 0.8),
+}
 
 
 @dataclass(frozen=True, eq=False)
-class DigitsPanel:
+class Panel:
     """Votes by item, a random sample of the answers, and all the answers to score with."""
 
     votes: pd.DataFrame
@@ -65,8 +67,11 @@ class DigitsPanel:
             )
 
 
-def digits_panel() -> DigitsPanel:
+def digits_panel() -> Panel:
     """Train the sources on some of the images, and let them vote on the others."""
+    from sklearn.datasets import load_digits  # scikit-learn loads slowly
+    from sklearn.linear_model import LogisticRegression
+
     images, digits = load_digits(return_X_y=True)
     rng = np.random.default_rng(0)
     training, items = np.split(rng.permutation(len(digits)), [_N_TRAINING])
@@ -78,4 +83,25 @@ def digits_panel() -> DigitsPanel:
     ids = pd.Index([f"image-{item}" for item in items], name="item")
     truth = pd.Series(digits[items], ids, name="label")
     gold = truth.iloc[np.sort(rng.choice(len(items), _N_GOLD, replace=False))]
-    return DigitsPanel(pd.DataFrame(votes, ids), gold, truth)
+    return Panel(pd.DataFrame(votes, ids), gold, truth)
+
+
+def judges_panel(seed: int = 0) -> Panel:
+    """Simulate three systems that answer the same prompts, and judges that favour long outputs.
+
+    An output truly passes if its quality is positive. Each judge sees that quality, plus a reward
+    for length, a mistake that all the judges share, and noise of its own.
+    """
+    rng, n_items = np.random.default_rng(seed), _N_PROMPTS * len(_SYSTEMS)
+    prompt, system = np.divmod(np.arange(n_items), len(_SYSTEMS))
+    mean_quality, mean_length = np.array(list(_SYSTEMS.values()))[system].T
+    difficulty = rng.normal(0, 0.7, _N_PROMPTS)[prompt]
+    quality, length = rng.normal(mean_quality - difficulty, 0.7), rng.normal(mean_length, 0.4)
+    seen = rng.normal(quality, 0.3)
+    ids = pd.Index([f"output-{item}" for item in range(n_items)], name="item")
+    votes = pd.DataFrame({"system": np.array(list(_SYSTEMS))[system], "prompt": prompt}, ids)
+    for name, (leniency, length_bias, noise) in _JUDGES.items():
+        score = rng.normal(seen + leniency + length_bias * length, noise)
+        votes[name] = np.where(score > 0, "pass", "fail")
+    truth = pd.Series(np.where(quality > 0, "pass", "fail"), ids, name="label")
+    return Panel(votes, truth.iloc[np.sort(rng.choice(n_items, _N_GOLD, replace=False))], truth)
