@@ -56,10 +56,14 @@ def commands():
         one for one, count in uses.items() if count >= SHARED_BY and not one[0].startswith(OWN)
     ]
     yield "# Commands"
-    yield "`adjudge COMMAND --help` prints the same. Bad input gets a message and exit code 2."
+    yield (
+        "`adjudge COMMAND --help` prints the same text. The exit code is 2 for bad input, and 3 if "
+        "a [gate](../glossary.md#gate) fails."
+    )
     for name, command in found.items():
         yield f"## adjudge {name}"
-        yield inspect.cleandoc(command.help).replace("\b\n", "")
+        text, _, example = inspect.cleandoc(command.help).partition("\b\nExample:\n")
+        yield text + (example and f"```sh\n{example.strip()}\n```")
         yield table(one for one in rows[name] if one not in shared)
         if also := [f"`{one[0].split()[0]}`" for one in rows[name] if one in shared]:
             yield f"It also takes these [shared options](#shared-options): {', '.join(also)}."
@@ -78,4 +82,6 @@ def row(param):
 
 
 def table(rows):
-    return "| give | for |\n|---|---|\n" + "".join(f"| `{a}` | {b} |\n" for a, b in rows)
+    return "| argument or option | meaning |\n|---|---|\n" + "".join(
+        f"| `{a}` | {b} |\n" for a, b in rows
+    )

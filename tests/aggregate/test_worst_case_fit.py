@@ -182,7 +182,7 @@ def test_gold_that_was_picked_gives_no_certificate():
     disputed = np.flatnonzero(table.codes.std(axis=1) > 0)[:60]
     fit = adjudge.worst_case(table.codes, {row: truth[row] for row in disputed}, method="amcl")
     assert (fit.certificate, fit.score) == (None, None)
-    assert "no random sample" in str(fit)
+    assert "not a random sample" in str(fit)
 
 
 def test_gold_to_learn_from_sets_no_interval():

@@ -72,7 +72,7 @@ def test_gold_on_hard_items_gives_no_certificate_but_teaches(sim):
     votes, truth = shared_mistakes(sim, 3000)
     gold = sim.gold(truth, 100, among=votes.sum(axis=1) == 2)
     result = adjudge.label(votes, gold)
-    assert result.certificate is None and "no random sample" in result.notes[0]
+    assert result.certificate is None and "not a random sample" in result.notes[0]
     np.testing.assert_allclose(result.proba, adjudge.label(votes, gold, certify=False).proba)
 
 
@@ -199,7 +199,7 @@ def test_certify_refuses_gold_that_the_labels_have_seen(sim):
     with pytest.raises(adjudge.InputError, match="origin"):
         adjudge.certify(adjudge.label(votes, gold), gold)
     assert adjudge.certify(labels, sim.gold(truth, 100, among=gold < 0)).n_covered == 1300
-    with pytest.raises(adjudge.InputError, match="no random sample"):
+    with pytest.raises(adjudge.InputError, match="not a random sample"):
         adjudge.certify(labels, sim.gold(truth, 100, among=(gold < 0) & (truth == 0)))
 
 

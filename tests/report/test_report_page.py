@@ -74,7 +74,7 @@ def test_nothing_is_promised_without_a_certificate(sim, tmp_path, gold):
     page = Page(adjudge.label(votes, given.get(gold), certify=gold != "unused"), tmp_path)
     assert "No certificate" in page.text and "calibration" not in page.ids
     assert not re.search(r"[Cc]ertified|at most|% confidence|exact|≤|≥", page.text)
-    assert ("no random sample: the" in page.text) == (gold == "hard")
+    assert ("not a random sample: the" in page.text) == (gold == "hard")
 
 
 def test_costs_are_never_called_errors(sim, tmp_path):

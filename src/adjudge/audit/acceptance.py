@@ -40,11 +40,11 @@ ALL_ITEMS_SHARE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Acceptance:
-    """Which unaudited labels can go out unchecked.
+    """Which unaudited labels can be used without review.
 
     Attributes:
         accepted: For each item, whether it is accepted. Audited items are False: they have answers.
-        certificate: The promise about the accepted labels, or None where there are none.
+        certificate: The bound for the accepted labels, or None if there are none.
         reason: Why nothing was accepted, as a sentence; otherwise "".
     """
 

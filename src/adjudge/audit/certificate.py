@@ -14,19 +14,19 @@ RANDOM_AUDIT = (
 
 @dataclass(frozen=True)
 class Certificate:
-    """A limit on the mean loss of the labels that nobody checked.
+    """An upper confidence bound on the mean loss of the labels that nobody checked.
 
     Attributes:
-        bound: The limit: a share of wrong labels, or a mean cost.
+        bound: The bound, as a share of wrong labels, or a mean cost.
         estimate: The mean loss on the audit, or None where there is none.
-        confidence: The least chance, over the draw of the audit, that the limit holds.
-        n_audit: How many known answers the limit rests on.
-        method: The name of the mathematics behind it.
-        n_covered: How many labels it speaks of.
+        confidence: The confidence level, which is a probability over the draw of the audit.
+        n_audit: The number of audited items.
+        method: The kind of bound, such as "hypergeometric" or "betting".
+        n_covered: The number of labels that the bound covers.
         counts_errors: Whether the loss is 1 for a wrong label and 0 for a right one.
         assumption: What has to be true for it to hold, as a sentence.
-        subject: The word for the labels that it speaks of.
-        measure: The words for the mean loss, where that is no share of wrong labels.
+        subject: The word for those labels in the sentence: "unchecked" or "accepted".
+        measure: The name of the mean loss in the sentence, if it is not an error rate.
         notes: From `certify`, plain sentences on what was read and what was left out.
 
     Examples:
@@ -48,7 +48,7 @@ class Certificate:
 
     @property
     def bound_text(self) -> str:
-        """The bound as people read it."""
+        """The bound as text, rounded up."""
         return limit_text(self.bound, self.counts_errors)
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ class Certificate:
         return f"{odds}, the {self.measure} of {labels} is at most {self.bound_text}."
 
     def to_dict(self) -> dict[str, Any]:
-        """The sentence and the fields but `notes`, as values that JSON can hold."""
+        """The sentence and every field except `notes`, as values that JSON can hold."""
         fields = {name: value for name, value in asdict(self).items() if name != "notes"}
         return fields | {"statement": str(self)}
 

@@ -33,7 +33,11 @@ from adjudge.cli.options import refusal
 from adjudge.errors import InputError
 
 app = typer.Typer(
-    help="Labels you can trust from sources you can't. Start with: adjudge demo",
+    help="Combine the votes of unreliable sources, such as LLM judges, crowd workers or rules, "
+    "with a few known answers (the gold). The results come with error bounds.\n\n"
+    "To see an example, run 'adjudge demo judges'.",
+    epilog="Run 'adjudge COMMAND --help' for a command's options. The exit code is 2 for bad "
+    "input, and 3 if a condition such as --fail-above is not met.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -57,19 +61,19 @@ def _before_any_command(
     pass
 
 
-app.command("label")(label.command)
 app.command("demo")(demo.command)
+app.command("evaluate")(evaluate.command)
+app.command("label")(label.command)
+app.command("apply")(apply.command)
+app.command("review")(review.command)
+app.command("next")(next_items.command)
+app.command("certify")(certify.command)
+app.command("prevalence")(prevalence.command)
+app.command("issues")(issues.command)
 app.command("sources")(sources.command)
 # An id may start with a minus sign.
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.command)
-app.command("issues")(issues.command)
-app.command("next")(next_items.command)
 app.command("route")(route.command)
-app.command("review")(review.command)
-app.command("certify")(certify.command)
-app.command("evaluate")(evaluate.command)
-app.command("prevalence")(prevalence.command)
-app.command("apply")(apply.command)
 app.command("curve")(curve.command)
 app.command("zeroshot")(zeroshot.command)
 

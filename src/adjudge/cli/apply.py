@@ -24,13 +24,21 @@ def command(
     format: flags.Format = None,
     proba: flags.Proba = False,
     fail_on_drift: Annotated[
-        bool, Option("--fail-on-drift", help="Exit with 3 if the votes have drifted.")
+        bool, Option("--fail-on-drift", help="Exit with code 3 if the votes have drifted.")
     ] = False,
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Label new items with a saved model."""
+    """Label new items with a saved model.
+
+    Sources are matched by name. The summary says if the new votes differ from those that the model
+    was fitted on (drift). The model's earlier certificate does not cover the new items.
+
+    \b
+    Example:
+      adjudge apply saved.adjudge new.csv --out labels.csv
+    """
     from adjudge.io import check_table_destination
     from adjudge.labelling import storage
     from adjudge.labelling.labels import Labels

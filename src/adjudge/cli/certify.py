@@ -19,9 +19,13 @@ def command(
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Bound the error of labels made anywhere.
+    """Bound the error of labels made by any tool.
 
-    The gold must be a random sample of the items, which the labels were made without.
+    The gold must be a random sample of the items, and must not have been used to make the labels.
+
+    \b
+    Example:
+      adjudge certify labels.csv --gold gold.csv --fail-above 0.1
     """
     from adjudge.cli.summary import promise
     from adjudge.labelling.certify import certify

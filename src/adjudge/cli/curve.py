@@ -11,18 +11,18 @@ from adjudge.cli import options as flags
 from adjudge.errors import InputError
 
 _MODELS = (
-    "Of logistic, forest, boosting, svm, neighbours, parzen, least-squares and majority; by "
-    "default the first two. With --loss squared, of least-squares, forest, boosting, svm, "
+    "Any of logistic, forest, boosting, svm, neighbours, parzen, least-squares and majority; by "
+    "default the first two. With --loss squared, any of least-squares, forest, boosting, svm, "
     "neighbours and mean."
 )
 
 
-@flags.shares("loss")
+@flags.shares("curve_loss")
 def command(
     data: Annotated[Path, Argument(metavar="DATA", help="A table of features and classes.")],
     *,
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
-    ignore: Annotated[str, Option(metavar="A,B", help="Columns that are no features.")] = "",
+    ignore: Annotated[str, Option(metavar="A,B", help="Columns that are not features.")] = "",
     models: Annotated[str, Option(metavar="A,B", help=_MODELS)] = "",
     sizes: Annotated[str, Option(metavar="N,N", help="Numbers of training rows.")] = "",
     repeats: Annotated[int, Option(help="How many random splits to average over.")] = 10,
@@ -37,7 +37,10 @@ def command(
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Draw learning curves: which model is best, and is more data worth having?"""
+    """Draw learning curves for models on a table of features.
+
+    The curves show which model is best, and whether more training data would help.
+    """
     from adjudge.io import write_table
     from adjudge.study import learning_curves
     from adjudge.study.models import classic

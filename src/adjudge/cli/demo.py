@@ -36,7 +36,7 @@ def command(
     report: flags.Report = None,
     overwrite: flags.Overwrite = False,
 ) -> None:
-    """Run an example offline, and compare its result with the truth.
+    """Run an example offline, and compare it with the truth.
 
     'judges' ranks three systems from simulated LLM judges and simulated human grades. 'digits'
     labels real handwritten digits from the votes of seven weak classifiers.

@@ -33,18 +33,28 @@ def command(
     *,
     compare: Annotated[Two, Option(metavar="A B", help="Also show A's mean minus B's.")] = None,
     no_worse: Annotated[
-        Two, Option(metavar="A B", help="Exit with 3 unless A is certified no worse than B.")
+        Two,
+        Option(metavar="A B", help="Exit with code 3 unless A is certified to be no worse than B."),
     ] = None,
-    margin: Annotated[float, Option(help="How much worse --no-worse allows, on the scale.")] = 0.0,
+    margin: Annotated[
+        float, Option(help="For --no-worse: how much worse A may be, on the humans' scale.")
+    ] = 0.0,
     out: flags.Out = None,
     report: flags.Report = None,
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Find which system is better, by the humans' standard.
+    """Rank systems from judges' votes and a few human grades.
 
-    The judges vote on every output, and the gold corrects their bias.
+    VOTES has a row for each output, and --by names its column of systems. The gold holds human
+    grades for a random sample of the outputs, which correct the judges' bias. In the summary,
+    'humans' is the estimated mean grade, 'likely' is the model's interval for it, and 'certified'
+    is an interval that holds however biased the judges are.
+
+    \b
+    Example:
+      adjudge evaluate votes.csv --gold gold.csv --by system --scale 1 5
     """
     from adjudge.diagnostics.reporting import check_report_destination
     from adjudge.evaluation.api import evaluate

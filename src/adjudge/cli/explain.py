@@ -20,7 +20,14 @@ def command(
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Show why an item got its label. Give it the options that adjudge label had."""
+    """Show why an item got its label.
+
+    Give it the same votes, gold and options that you gave to adjudge label.
+
+    \b
+    Example:
+      adjudge explain votes.csv item-17 --gold gold.csv
+    """
     from adjudge.diagnostics.explanation import VOTES_SHOWN
 
     result = labelled(votes, shared)

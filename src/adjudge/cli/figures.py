@@ -8,7 +8,7 @@ from typer import Option
 from adjudge.cli import options as flags
 from adjudge.errors import InputError
 
-Plot = Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
 
 
 def check_outputs(

@@ -10,7 +10,7 @@ from adjudge.cli.label import labelled
 
 _LISTED = 10
 _CAUTION = (
-    "These are no random sample: if you add their answers to the gold, give them the purpose "
+    "These are not a random sample: if you add their answers to the gold, give them the purpose "
     "'learn'."
 )
 
@@ -20,16 +20,21 @@ def command(
     votes: flags.VotesPath,
     *,
     of: Annotated[
-        str | None, Option(metavar="SOURCE", help="Whose labels to examine; by default, all.")
+        str | None,
+        Option(metavar="SOURCE", help="The source whose labels to check; by default all."),
     ] = None,
     out: flags.Out = None,
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Rank given labels by how likely they are wrong.
+    """Find the labels in a data set that are likely to be wrong.
 
-    They are checked against the items' features or text, and against any other sources.
+    Each label is checked against the items' features or text, and against any other sources.
+
+    \b
+    Example:
+      adjudge issues labels.csv --features embeddings.npy --out issues.csv
     """
     from adjudge.io import check_table_destination
 

@@ -25,14 +25,23 @@ def command(
         Path | None, Option(metavar="FILE", help="Save the model, for adjudge apply.")
     ] = None,
     max_error: Annotated[
-        float | None, Option(help="Accept the labels that can be certified at this error.")
+        float | None,
+        Option(help="Accept as many labels as can be certified at this error, such as 0.05."),
     ] = None,
     fail_above: flags.FailAbove = None,
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Label the items, and bound how many labels are wrong."""
+    """Label the items, and bound how many labels are wrong.
+
+    The model learns from a part of the gold, and the rest measures its error. Without gold, you
+    get labels but no certificate. No file is written unless you give --out, --report or --save.
+
+    \b
+    Example:
+      adjudge label votes.csv --gold gold.csv --out labels.csv
+    """
     from adjudge.cli import summary
     from adjudge.io import check_destination, check_table_destination
 

@@ -25,18 +25,26 @@ def command(
         str | None,
         Option(
             metavar="WHY",
-            help="'learn' (the default) for better labels, 'audit' for bounds, or 'vote'.",
+            help="'learn' (the default) picks the items that improve the model most, 'audit' draws "
+            "a random sample for a certificate, and 'vote' plans further votes.",
         ),
     ] = None,
     chances: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="Audit in proportion to a column, or 'unsure' by the votes."),
+        Option(
+            metavar="COLUMN",
+            help="Draw the audit with probabilities in proportion to this column. 'unsure' "
+            "favours the items on which the votes are least clear.",
+        ),
     ] = None,
     budget: Annotated[
-        float | None, Option(help="For votes: their total price, or without --prices their number.")
+        float | None,
+        Option(
+            help="For --purpose vote: the total price, or without --prices the number of votes."
+        ),
     ] = None,
     per_source: Annotated[
-        int | None, Option(help="For votes: the most to ask of a source.")
+        int | None, Option(help="For --purpose vote: the most votes to ask of one source.")
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The new sheet: .csv or .xlsx.")] = Path(
         "todo.csv"
@@ -45,10 +53,15 @@ def command(
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Write a sheet of the items to check next, or of the votes to ask for.
+    """Write a sheet of items to check, or of votes to ask for.
 
-    Fill in a sheet to check, and give it to any command as one more --gold. With --by, an audit is
-    drawn equally from each group, and with --paired-on it is made of whole prompts.
+    Fill in the sheet's column 'label', and then give the sheet to any command as one more --gold.
+    With --by, an audit is drawn equally from each group. With --paired-on, it consists of whole
+    prompts.
+
+    \b
+    Example:
+      adjudge next votes.csv --purpose audit -n 100 --out audit.csv
     """
     from adjudge.evaluation.drawing import Plan
     from adjudge.io import check_table_destination

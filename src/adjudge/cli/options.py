@@ -20,24 +20,28 @@ Command = Callable[..., None]
 
 VotesPath = Annotated[
     list[Path],
-    Argument(metavar="VOTES...", help="A table or export of votes; or several, a folder or a zip."),
+    Argument(metavar="VOTES", help="One or more files of votes, a folder or a zip."),
 ]
-Confidence = Annotated[float, Option(help="The chance with which bounds must hold.")]
+Confidence = Annotated[float, Option(help="The confidence level of the bounds.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a summary.")]
 Out = Annotated[
-    Path | None, Option(metavar="FILE", help="Where to write: .csv .tsv .parquet .jsonl .xlsx.")
+    Path | None,
+    Option(metavar="FILE", help="Write the table to a .csv, .tsv, .parquet, .jsonl or .xlsx file."),
 ]
 Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace files that are not adjudge's, or were changed.")
+    bool,
+    Option(
+        "--overwrite", help="Also replace files that adjudge did not write, or that were edited."
+    ),
 ]
 FailAbove = Annotated[
-    float | None, Option(metavar="LIMIT", help="Exit with 3 unless the bound is at most this.")
+    float | None, Option(metavar="LIMIT", help="Exit with code 3 unless the bound is at most this.")
 ]
 Format = Annotated[
     str | None,
-    Option(metavar="NAME", help="For spans: label-studio, prodigy, doccano or conll."),
+    Option(metavar="NAME", help="The format for spans: label-studio, prodigy, doccano or conll."),
 ]
-Proba = Annotated[bool, Option("--proba", help="Give --out a column for each class's probability.")]
+Proba = Annotated[bool, Option("--proba", help="Add each class's probability to --out.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one .html page.")]
 
 
@@ -57,45 +61,65 @@ def _switch(flag: str, help: str) -> Any:
     return Annotated[bool | None, Option(flag, help=help)]
 
 
+_COSTS = _text(
+    "The cost of missing a class, such as harmful=10, where other mistakes cost 1. Or a "
+    "file with a row for each true class and a column for each decision.",
+    "CLASS=N|FILE",
+)
 _GROUPS: dict[str, dict[str, Any]] = {
-    "gold": {"gold": _texts("Known answers: a file (repeat for more) or a column.", "FILE")},
+    "gold": {
+        "gold": _texts(
+            "The known answers: a file (repeat for more), or a column of the votes.", "FILE"
+        )
+    },
     "method": {
         "method": _text(
             "auto (the default), majority, dawid-skene, pgmv, minimax or amcl.", "NAME"
         ),
-        "class_balance": _text("About how common each class is, such as spam=0.02.", "CLASS=N"),
+        "class_balance": _text("Roughly how common each class is, such as spam=0.02.", "CLASS=N"),
         "intervals": _text("Known error rates (source, low, high), for minimax.", "FILE"),
-        "certify": Annotated[bool, Option(help="Keep some gold back for a certificate.")],
+        "certify": Annotated[
+            bool, Option(help="Hold out some gold for a certificate, or learn from all of it.")
+        ],
     },
     "confidence": {"confidence": Confidence},
     "anytime": {
         "anytime": Annotated[
-            bool, Option("--anytime", help="Stay valid however often the audit grows.")
+            bool,
+            Option(
+                "--anytime",
+                help="Use wider bounds that stay valid if you add answers and look again.",
+            ),
         ]
     },
     "shuffled": {
         "shuffled": Annotated[
-            bool, Option("--shuffled", help="The rows are in random order, so gold may come first.")
+            bool,
+            Option(
+                "--shuffled",
+                help="State that the rows are in random order, so the first rows may be the gold.",
+            ),
         ]
     },
     "seed": {
-        "seed": Annotated[int, Option(help="Fixes random choices. Keep it between commands.")]
+        "seed": Annotated[int, Option(help="The random seed. Use the same one in every command.")]
     },
     "prices": {
         "prices": _text("What a vote from each source costs; by default 1.", "SOURCE=N,...")
     },
     "loss": {
-        "costs": _text(
-            "What missing a class costs where other mistakes cost 1, such as harmful=10; or a "
-            "table with a row for each true class and a column for each decision.",
-            "CLASS=N|FILE",
-        ),
+        "costs": _COSTS,
         "loss": _text(
             "'absolute' or 'squared' for numbers, 'f1' or 'hamming' for sets, 'kendall' or "
             "'spearman' for rankings, 'chain' for token tags, 'span-f1' for entities. By default "
             "all mistakes cost the same.",
             "NAME",
         ),
+    },
+    "class_loss": {"costs": _COSTS, "loss": _text("'absolute' for ratings on a scale.", "NAME")},
+    "curve_loss": {
+        "costs": _COSTS,
+        "loss": _text("'squared' for regression, or 'absolute' for ratings on a scale.", "NAME"),
     },
     "features": {
         "features": _text("Numbers that describe each item: .npy, or a table with ids.", "FILE"),
@@ -116,13 +140,16 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "positive": _texts("A class that counts as 1, where others count as 0.", "CLASS"),
         "points": _text("What each class is worth, such as good=1,fair=0.5,bad=0.", "CLASS=N"),
         "swapped": _texts(
-            "A source that saw pairs in the other order, =its twin.", "SOURCE[=TWIN]"
+            "A source that saw pairs in reverse order. TWIN is that judge in the usual order.",
+            "SOURCE[=TWIN]",
         ),
         "lower_is_better": _switch("--lower-is-better", "Rank the lowest mean first."),
-        "new_prompts": _switch("--new-prompts", "Estimate for other prompts like these."),
+        "new_prompts": _switch(
+            "--new-prompts", "Make the estimates about new prompts of the same kind."
+        ),
     },
     "drawn": {
-        "strata": _texts("So many items were checked for each value of this column.", "COLUMN"),
+        "strata": _texts("The column by which the gold was stratified.", "COLUMN"),
         "chances": _text("The column with each item's probability of being checked.", "COLUMN"),
     },
     "reading": {
@@ -131,7 +158,7 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "label": _text(
             "With a row per vote, the column of votes, or a path like runs[].verdict.", "COLUMN"
         ),
-        "sources": _texts("With a column per source, those columns.", "A,B"),
+        "sources": _texts("With a column per source, the columns that hold votes.", "A,B"),
         "gold_label": _text("In a table of gold, the column of answers.", "COLUMN"),
         "question": _text("Which question to read, where there are several.", "NAME"),
         "parse": _text("A regular expression that takes the verdict from a reply.", "PATTERN"),
@@ -141,8 +168,8 @@ _GROUPS: dict[str, dict[str, Any]] = {
         "items": _text("A second table with the items' text and metadata.", "FILE"),
         "show": _texts("The columns that sheets and reports may show; by default, text.", "A,B"),
         "header": _texts("Names for the columns of a file without a header, or 'none'.", "A,B"),
-        "sheet": _text("The sheet of a workbook.", "NAME"),
-        "encoding": _text("Where a file is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
+        "sheet": _text("Which sheet of a workbook to read.", "NAME"),
+        "encoding": _text("The text encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME"),
     },
 }
 _LISTS = {"classes", "sources", "show", "header"}  # with commas between, and quotes as in CSV

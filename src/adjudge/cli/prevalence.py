@@ -17,7 +17,11 @@ def command(
 ) -> None:
     """Estimate how common each class is.
 
-    The gold corrects the count for the bias of the sources.
+    The gold must be a random sample of the items. It corrects the count for the sources' bias.
+
+    \b
+    Example:
+      adjudge prevalence votes.csv --gold gold.csv
     """
     from adjudge.labelling.shares import interval_text, prevalence
 

@@ -43,32 +43,43 @@ def command(
     votes: flags.VotesPath,
     *,
     max_error: Annotated[
-        float | None, Option(help="Go on until the labels can be accepted at this error.")
+        float | None, Option(help="Continue until the labels are certified at this error.")
     ] = None,
     learn: Annotated[
-        int | None, Option(min=0, help="How many answers teach the model; by default 30.")
+        int | None, Option(min=0, help="How many answers to learn from first; by default 30.")
     ] = None,
     audit: Annotated[
-        int | None, Option(min=1, help="End the audit at this many answers at the latest.")
+        int | None, Option(min=1, help="The largest number of answers to audit with.")
     ] = None,
     images: Annotated[
         Path | None,
-        Option(exists=True, file_okay=False, metavar="FOLDER", help="Where the pictures are."),
+        Option(exists=True, file_okay=False, metavar="FOLDER", help="The folder of pictures."),
     ] = None,
     name: Annotated[str, Option(help="Who is answering. Each tab can change it.")] = "",
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="By default labels.csv, or leaderboard.csv.")
+        Path | None,
+        Option(
+            metavar="FILE", help="The table to write: by default labels.csv or leaderboard.csv."
+        ),
     ] = None,
-    report: Annotated[Path, Option(metavar="FILE", help="The report.")] = Path("report.html"),
-    port: Annotated[int, Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    report: Annotated[Path, Option(metavar="FILE", help="The report to write.")] = Path(
+        "report.html"
+    ),
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The local port; 0 takes any free one.")
+    ] = 0,
     browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
     overwrite: flags.Overwrite = False,
     shared: dict[str, Any],
 ) -> None:
-    """Answer items on a local page, until the labels are certified.
+    """Check items on a local page until the result is certified.
 
     Each answer is added to the last --gold, a CSV file that need not exist yet. Run the same
-    command to go on. With --by or --versus, answer until the best system is known.
+    command again to resume. With --by or --versus, it continues until the best system is certified.
+
+    \b
+    Example:
+      adjudge review votes.csv --gold gold.csv --max-error 0.05
     """
     import sys
     import threading

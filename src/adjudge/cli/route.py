@@ -11,13 +11,14 @@ from adjudge.cli import show
 _MOST_SOURCES, _MOST_POINTS = 12, 6
 
 
-@flags.shares("gold", "prices", "loss", "classes", "seed", "reading")
+@flags.shares("gold", "prices", "class_loss", "classes", "seed", "reading")
 def command(
     votes: flags.VotesPath,
     *,
     budget: Annotated[float | None, Option(help="The mean price to spend on an item.")] = None,
     tolerance: Annotated[
-        float | None, Option(help="Or the share by which the estimated loss may rise (0.02).")
+        float | None,
+        Option(help="Without --budget: the share by which the loss may rise; by default 0.02."),
     ] = None,
     save: Annotated[
         Path | None, Option(metavar="FILE", help="Save the router, for adjudge.load.")
@@ -26,9 +27,13 @@ def command(
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Learn which source to ask next about an item, and when to stop.
+    """Learn which source to ask next, and when to stop asking.
 
     Give it the votes of all the sources on a few hundred random items.
+
+    \b
+    Example:
+      adjudge route votes.csv --prices small=1,large=10 --save router.adjudge
     """
     from adjudge.io import check_destination
     from adjudge.labelling.router import route

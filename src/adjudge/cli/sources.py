@@ -32,7 +32,12 @@ def command(
     as_json: flags.AsJson = False,
     shared: dict[str, Any],
 ) -> None:
-    """Show how good each source is, and how few would do."""
+    """Show how good each source is, and which you could drop.
+
+    \b
+    Example:
+      adjudge sources votes.csv --gold gold.csv
+    """
     from adjudge.diagnostics.sources import SourceAnalysis
     from adjudge.diagnostics.suspects import RECHECK
     from adjudge.io import check_table_destination, write_table

@@ -151,4 +151,4 @@ def _next(result: Result, written: list[Path]) -> list[str]:
             f"next on the same files with --purpose audit -n {more}. To look again and again, use "
             "--anytime."
         )
-    return [*steps, "For better labels, adjudge next picks the items that teach most."]
+    return [*steps, "For better labels, check the items that adjudge next picks."]

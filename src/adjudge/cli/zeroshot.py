@@ -23,7 +23,9 @@ def command(
     percent: Annotated[bool, Option("--percent", help="The numbers run from 0 to 100.")] = False,
     advise: Annotated[bool, Option("--advise", help=_ADVISE)] = False,
     top: Annotated[int, Option(min=1, help="How many rows of each table to show.")] = 5,
-    time_limit: Annotated[float, Option(help="Seconds for each question; then a bracket.")] = 30,
+    time_limit: Annotated[
+        float, Option(help="Seconds for each search, after which it gives a range.")
+    ] = 30,
     plot: figures.Plot = None,
     out: flags.Out = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
@@ -31,7 +33,10 @@ def command(
     overwrite: flags.Overwrite = False,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Find the best error that attributes can guarantee, and the classes they confuse."""
+    """Find the lowest error that class attributes can guarantee.
+
+    It also lists the pairs of classes that the attributes separate worst.
+    """
     from adjudge.io import write_table
     from adjudge.votes.column import typed
     from adjudge.zeroshot import attribute_table, lower_bound

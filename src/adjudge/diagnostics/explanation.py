@@ -33,7 +33,7 @@ class ExplainedVote:
             classes, its mean loss on a scale from 1, for the least possible, to 0.
         pull: How much the vote adds to the probability of the model's likeliest class. Where the
             labels are not plain classes, how much it adds to the model's confidence.
-        without: What the model would decide had this source stayed silent.
+        without: What the model would decide if this source had abstained.
     """
 
     source: Any
@@ -51,9 +51,9 @@ class Explanation(Displayed):
         item: Its id.
         label: The label as written: the known answer, or else the model's decision.
         origin: "model" or "gold".
-        decision: What the model makes of the item.
+        decision: The model's decision, even if the item has gold.
         confidence: The model's confidence in that decision.
-        chances: For plain classes, the likeliest, with their probabilities.
+        chances: For plain classes, the likeliest ones with their probabilities.
         votes: The votes on it, those that matter most first.
         details: The item's columns that may be shown, such as its text.
         notes: Plain sentences on anything else that matters.

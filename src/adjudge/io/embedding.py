@@ -30,8 +30,8 @@ class Text:
     Attributes:
         column: The column of text.
         model: The name of a model on the Hugging Face hub, or a folder that holds one.
-        revision: A commit of the model on the hub. By default the latest, which a saved model
-            then keeps to.
+        revision: A commit of the model on the hub. By default it is the latest, and a saved model
+            keeps using that one.
     """
 
     column: str

@@ -48,11 +48,11 @@ def certify(
     seed: int = 0,
     **options: Unpack[ReadOptions],
 ) -> Certificate:
-    """Bound the error, or the mean cost, of the labels that the gold does not cover.
+    """Bound the error, or the mean cost, of labels that were made by any tool.
 
-    Holds when the gold is a random sample of the items and the labels were made without it.
-    Items without a label, rows whose `origin` is "gold" and gold whose `purpose` is "learn" are
-    left out.
+    The bound covers the labels of the items without gold. It is valid if the gold is a random
+    sample of the items and was not used to make the labels. Items without a label, rows whose
+    `origin` is "gold" and gold whose `purpose` is "learn" are left out.
 
     Args:
         labels: One label for each item: an array, a mapping or Series by item, a frame or a path.
@@ -62,16 +62,19 @@ def certify(
         classes: The classes, in the order of a cost matrix or a scale, or "open".
         scale: For numbers, the lowest and the highest possible answer.
         equivalent: For open answers, which of them are the same, as for `label`.
-        confidence: The chance with which the certificate must hold.
-        anytime: Keep the certificate valid however often the audit is enlarged and looked at.
-        shuffled: State that the rows are in random order, so that gold may be the first of them.
+        confidence: The confidence level of the certificate.
+        anytime: Use a wider bound that stays valid if you add answers and look again.
+        shuffled: State that the rows are in random order, so the first rows may be the gold.
         seed: The seed with which `next_items` drew the audit.
         options: How to read the labels; see `ReadOptions`.
 
     Returns:
-        The certificate, with `notes` on what was read. Gold that is plainly no random sample raises
-        `InputError` instead. Gold that only crowds into one part of the table, such as its first
-        rows, gets the bound that promises nothing, and `assumption` says why.
+        The certificate, with `notes` on what was read. If the gold is concentrated in one part of
+        the table, such as its first rows, the bound is the highest possible loss, and `assumption`
+        says why.
+
+    Raises:
+        InputError: If the labels on the gold items show that they are not a random sample.
 
     Examples:
         >>> labels, gold = np.zeros(1000, dtype=int), np.full(1000, -1)
@@ -113,7 +116,7 @@ def certify(
         ""
         if failed is None
         else (
-            f"The gold is no random sample of the labelled items: {failed.difference}. "
+            f"The gold is not a random sample of the labelled items: {failed.difference}. "
             f"Check a random sample of them instead.{failed.hint}"
         )
     )

@@ -28,11 +28,11 @@ from adjudge.votes.wording import listing
 
 
 class LabelModel(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Learns what votes mean, and labels new items from theirs.
+    """The label model as a scikit-learn estimator, for labelling new items from their votes.
 
-    X is votes, and y gold, in any form that `adjudge.label` takes. The model learns from all the
-    gold and gives no certificate. Its methods take `features` and the options for reading as
-    `adjudge.label` does.
+    X holds the votes and y the gold, in any form that `adjudge.label` takes. The model learns from
+    all the gold and gives no certificate. Its methods take `features` and the options for reading
+    as `adjudge.label` does.
 
     Args:
         method: As for `adjudge.label`.
@@ -41,9 +41,9 @@ class LabelModel(ClassifierMixin, TransformerMixin, BaseEstimator):
         classes: The classes, in the order of `predict_proba`, or "open". By default, sorted.
         scale: For numbers, the lowest and the highest possible answer.
         equivalent: For open answers, which of them are the same, as for `label`.
-        features: The features for any call that gives none, so that cross-validation has them.
-            Either a list of the columns of X that hold them, by name or for an array by position,
-            or features that find their own items: `Text`, or a table with the items' ids.
+        features: The features to use when a call gives none, as in cross-validation. Give a list
+            of the columns of X that hold them (by position for an array), or `Text`, or a table
+            with the items' ids.
         seed: Fixes which items the model is fitted on.
 
     Attributes:

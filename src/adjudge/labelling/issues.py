@@ -39,7 +39,7 @@ class LabelIssues(Displayed):
     Attributes:
         n_labels: How many labels were examined.
         n_wrong: About how many of them are wrong: the sum of their chances.
-        n_issues: How many come before the cut, where the expected F1 of the list is greatest.
+        n_issues: How many are flagged as issues. The cutoff maximises the expected F1.
     """
 
     n_labels: int
@@ -61,7 +61,7 @@ class LabelIssues(Displayed):
         return to_frame(self.columns, self._task.votes.library)
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write that table, but never over an input.
+        """Write the table of `to_frame` to a file. It never replaces an input.
 
         Args:
             path: A name that ends in .csv, .tsv, .parquet, .jsonl or .xlsx.

@@ -126,8 +126,8 @@ def without_clashes(columns: Mapping[str, NDArray[Any]], taken: list[str]) -> Co
 class Labels(Displayed):
     """A label for each item, in input order. An item with gold keeps its gold label.
 
-    For a table in parts, each array is made when it is first asked for, and `write` holds only a
-    few parts at a time.
+    For a table that is larger than memory, each array is computed on first use, and `write` holds
+    only a few parts of the table at a time.
     """
 
     def __init__(self, task: Task, fitted: Model, decided: Decisions | None = None) -> None:
@@ -161,14 +161,15 @@ class Labels(Displayed):
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        """Each item's label: a class, an extra action of the costs, or a whole output."""
+        """Each item's label: a class, an extra action, a number, a set or another structure."""
         return self.collect("labels")
 
     @cached_property
     def confidence(self) -> Floats:
-        """The estimated chance that each label is right; for an action, the likeliest class.
+        """The estimated probability that each label is right.
 
-        For whole outputs it is the expected loss on a scale from 1, for the least possible, to 0.
+        For an extra action, it is the probability of the likeliest class. For sets and other
+        structures, it is the expected loss rescaled so that 1 is the best and 0 is the worst.
         """
         return self.collect("confidence")
 
@@ -223,7 +224,7 @@ class Labels(Displayed):
         overwrite: bool = False,
         format: str | None = None,
     ) -> None:
-        """Write that table whole or not at all, and never over what it was made from.
+        """Write the table of `to_frame` to a file, atomically. It never replaces an input.
 
         Args:
             path: A name that ends in .csv, .tsv, .parquet, .jsonl or .xlsx.

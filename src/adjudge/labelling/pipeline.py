@@ -139,9 +139,9 @@ def _why_no_audit(draw: Draw, audit: Gold, trainer: Trainer) -> list[str]:
     if draw.settings.anytime or (failed := _failed_test(draw, audit)) is None:
         return []
     return [
-        f"There is no certificate, because the gold is no random sample: {failed.difference}. The "
-        f"model learned from all of it. For a certificate, give this gold the purpose 'learn' and "
-        f"{_REMEDY}.{failed.hint}"
+        f"There is no certificate, because the gold is not a random sample: {failed.difference}. "
+        "The model learned from all of it. For a certificate, give this gold the purpose 'learn' "
+        f"and {_REMEDY}.{failed.hint}"
     ]
 
 

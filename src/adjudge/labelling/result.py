@@ -33,10 +33,10 @@ if TYPE_CHECKING:
 
 
 class Result(Labels):
-    """The labels, with what is known of how good they are.
+    """The labels, their certificate and the estimated quality of each source.
 
     Attributes:
-        acceptance: Under `max_error`, its `certificate` for the accepted labels; otherwise None.
+        acceptance: With `max_error`, the accepted labels and their own certificate; otherwise None.
     """
 
     def __init__(self, task: Task, fit: AuditedFit) -> None:
@@ -63,19 +63,19 @@ class Result(Labels):
 
     @property
     def certificate(self) -> Certificate | None:
-        """The bound on the loss of all the labels without gold; `notes` says why there is none."""
+        """The bound on the mean loss of the unchecked labels. If it is None, `notes` says why."""
         return self.fit.certificate
 
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:
-        """Which labels can go out unchecked under `max_error`. Gold always can."""
+        """Which labels can be used without review under `max_error`. Gold is always accepted."""
         if self.acceptance is None:
             return np.ones(self.n_items, dtype=bool)
         return self.acceptance.accepted | self.is_gold
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Plain sentences on what was read, and on what matters about these labels."""
+        """Sentences that say what was read, and warn of any problem with these labels."""
         return (*self.task.votes.notes, *self.diagnostics.notes(self.acceptance))
 
     @property
@@ -109,7 +109,7 @@ class Result(Labels):
         storage.save(self.fitted, path, inputs=self.task.votes.paths, overwrite=overwrite)
 
     def report(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write one self-contained page on the labels, never over an input.
+        """Write a report as one self-contained HTML page. It never replaces an input.
 
         Args:
             path: A name that ends in .html.
@@ -156,15 +156,15 @@ class Result(Labels):
     def labels_needed(self, bound: float) -> int | None:
         """About how many more audited items would bring the certificate down to `bound`.
 
-        None where checking more will not do, because the labels themselves are not that good.
+        It is None if the error seen so far is too high for a larger audit to reach that bound.
         """
         return self.diagnostics.labels_needed(bound)
 
     def confusions(self, per_source: int = 3) -> Any:
         """A frame of each source's commonest mistakes, as estimated.
 
-        `source` gives `vote` where the answer is `true` in this `share` of all its votes, and at
-        this `rate` among its votes on that class.
+        Each row is one mistake: `source` says `vote` when the answer is `true`. `share` is its
+        frequency among all that source's votes, and `rate` among its votes on the true class.
 
         Args:
             per_source: The most rows for any one source.
@@ -182,16 +182,16 @@ class Result(Labels):
         return self._frame(mistakes.look_alikes(self.diagnostics.ablation))
 
     def drop_each(self) -> Any:
-        """A frame of what would change without each source, the others being kept, as estimated.
+        """A frame that estimates what would change if each source alone were dropped.
 
-        It uses all the gold: to drop sources because of it, you need a new audit.
+        It uses all the gold, so you need a new audit if you drop sources because of it.
         """
         return self._frame(dropping.effects(self.diagnostics.ablation))
 
     def fewest_sources(self, tolerance: float | None = None) -> dropping.FewestSources:
         """Search for the smallest set of sources that is estimated to do about as well as all.
 
-        It uses all the gold: to certify the labels from those sources, you need a new audit.
+        It uses all the gold, so you need a new audit to certify the labels from those sources.
 
         Args:
             tolerance: How far the share of wrong labels, or the mean cost, may rise. By default a
@@ -220,7 +220,7 @@ class Result(Labels):
     def suspect_gold(self) -> Any:
         """A frame of the learning gold that looks wrong to models that have not seen it.
 
-        Audit gold is never listed, and its answers play no part: to correct only where the model
+        Audit gold is never listed or used here, because correcting it only where the model
         disagrees would bias the certificate.
         """
         self.task.require("source analysis")

@@ -171,14 +171,14 @@ def next_items(
         equivalent: For open answers, which of them are the same, as for `label`.
         features: Numbers that describe each item, as for `label`.
         seed: Fixes the draw. Give `label` the same one.
-        out: Where to write a to-do sheet, which is read back as gold and carries the purpose
-            and the design.
-        overwrite: Replace a sheet that exists, with any answers in it.
+        out: A file to write the items to, as a sheet to fill in. It records the purpose and the
+            design, and is read back as gold.
+        overwrite: Replace an existing sheet, which loses any answers in it.
         options: How to read the votes; see `ReadOptions`.
 
     Returns:
-        Their ids, in the order in which to check them. Give their answers that `purpose` in the
-        gold: answers without one are taken for a random sample.
+        The ids, in the order in which to check them. Mark their answers with the same `purpose` in
+        the gold, because unmarked answers are treated as a random sample.
 
     Examples:
         >>> votes = [[0, 0, 0]] * 50 + [[1, 1, 1]] * 50 + [[0, 1, -1]]

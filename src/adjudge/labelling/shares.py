@@ -63,7 +63,7 @@ class ClassShares(Displayed):
         high: The upper end.
         gold_only: The intervals that the same gold gives without the votes, which are exact for a
             uniform sample.
-        confidence: The chance with which each interval holds on its own.
+        confidence: The confidence level of each interval on its own.
         n_audit: How many known answers they rest on.
         notes: Plain sentences on what was read.
         groups: For each column of `by`, the groups' values in it.
@@ -132,25 +132,29 @@ def prevalence(
 ) -> ClassShares:
     """Estimate each class's share of the items, with finite-sample intervals.
 
-    Counting labels repeats the sources' bias, and counting gold ignores the votes. Here the gold
-    measures the bias of the model's count.
+    A count of the labels inherits the sources' bias, and a count of the gold ignores the votes.
+    This function counts the model's probabilities, and uses the gold to correct their bias.
 
     Args:
         votes: The votes, in any form that `label` takes.
-        gold: Known answers for a random sample of the items. Those marked "learn" only teach.
+        gold: Known answers for a random sample of the items. Answers with the purpose "learn" fit
+            the model, and are not part of the audit.
         by: A column, or several, to give the shares for each of its values. This, and gold that
             was not drawn uniformly, need the votes to fit in memory.
-        strata: If so many items were checked for each value of a column, that column.
-        chances: If each item was checked with a probability of its own, the column of those.
+        strata: The column by which the gold was stratified, if it was.
+        chances: The column with each item's probability of being checked, if those differed.
         classes: The classes, in order. By default, sorted.
         features: Numbers that describe each item, as for `label`.
-        confidence: The chance with which each interval must hold.
-        shuffled: State that the rows are in random order, so that gold may be the first of them.
+        confidence: The confidence level of each interval.
+        shuffled: State that the rows are in random order, so the first rows may be the gold.
         seed: Fixes the order of the audit, and which items the model is fitted on.
         options: How to read the votes; see `ReadOptions`.
 
     Returns:
-        Each class's share with its interval. Gold that is no random sample raises `InputError`.
+        Each class's share with its interval.
+
+    Raises:
+        InputError: If there is no audit, or it fails the test of being a random sample.
     """
     settings = Settings(confidence=confidence, seed=seed, audit_all=True, shuffled=shuffled)
     request = Request(votes, gold, None, listed_classes(classes), features, options)

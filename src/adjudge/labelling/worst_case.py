@@ -38,8 +38,8 @@ def worst_case(
         loss: What mistakes cost, as for `label`, on plain classes.
         classes: The classes, in order.
         features: Numbers that describe each item, for AMCL's softmax.
-        confidence: The chance with which all the intervals, and so the bounds, must hold.
-        shuffled: State that the rows are in random order, so that gold may be the first of them.
+        confidence: The joint confidence level of all the intervals, and so of the bounds.
+        shuffled: State that the rows are in random order, so the first rows may be the gold.
         seed: The seed with which `next_items` drew the gold.
         options: How to read the votes; see `ReadOptions`.
 

@@ -152,7 +152,8 @@ def fit_worst_case(
         obstacle = f"There is no certificate. {why_unbounded}"
     elif measured and failed_test:
         obstacle = (
-            f"There is no certificate, as the gold is no random sample: {failed_test.difference}. "
+            f"There is no certificate, as the gold is not a random sample: "
+            f"{failed_test.difference}. "
             f"Draw the gold at random, or state the sources' intervals.{failed_test.hint}"
         )
     elif not failed_test and (refuted := refutation(shown, intervals, names)):
