@@ -43,7 +43,7 @@ def test_a_tally_equals_its_dense_form(codes, log_odds, seed):
     mass = tally.base * np.exp(scores) if log_odds else tally.base + scores
     proba = mass / mass.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(tally.predict_proba(table), proba, atol=1e-12)
-    best, confidence = tally.likeliest(table)
+    best, confidence = tally.sparse_proba(table).argmax()
     assert np.array_equal(best, proba.argmax(axis=1))
     np.testing.assert_allclose(confidence, proba.max(axis=1))
 

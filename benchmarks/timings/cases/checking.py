@@ -91,8 +91,8 @@ def cleanlab_chooses(n):
     return lambda: np.argsort(get_active_learning_scores(votes, belief)[0])[:25]
 
 
-def chooses(n_items, n_chosen=25, **options):
-    made = panel(n_items)
+def chooses(n_items, n_chosen=25, n_classes=3, **options):
+    made = panel(n_items, classes=n_classes)
     return partial(adjudge.next_items, made.array, made.gold, n=n_chosen, **options)
 
 
@@ -100,6 +100,7 @@ case("`next_items`, 25 to learn from", "next_items", 2_000, peers={"cleanlab": c
     chooses
 )
 case("`next_items`, more of 50,000", "next_items", 10, unit="picks")(partial(chooses, 50_000))
+case("`next_items`, 100,000 items", "next_items", 20, unit="classes")(partial(chooses, 100_000, 25))
 case("`next_items`, an audit", "next_items", 5_000)(partial(chooses, purpose="audit"))
 
 

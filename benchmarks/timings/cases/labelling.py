@@ -95,6 +95,18 @@ def costs(n):
     return on_arrays(partial(panel, gold=1_000), n, loss=loss, max_error=0.2)
 
 
+def many_classes(loss, k):
+    return on_arrays(partial(panel, classes=k), 100_000, classes=range(k), loss=loss(k))
+
+
+for name, loss in {
+    "absolute loss": lambda k: "absolute",
+    "costs of misses": lambda k: {0: 10, 1: 3},
+    "a matrix of costs": lambda k: np.random.default_rng(0).uniform(1, 5, (k, k)) * (1 - np.eye(k)),
+}.items():
+    case(f"{name}, 100,000 items", "label", 20, unit="classes")(partial(many_classes, loss))
+
+
 def snorkel_then_classifier(n):
     from sklearn.linear_model import LogisticRegression
 

@@ -6,6 +6,8 @@ the wrong decisions that it is expected to turn, on its own item and on all othe
 the uncertainty that its answer will remove is taken out, so the next pick is of another kind.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -25,18 +27,24 @@ _MAX_PLANNED = 400  # picks; by then the others can be ranked at once
 
 
 def most_instructive(
-    evidence: Evidence, proba: Floats, loss: ClassLoss, n_gold: int, n: int, n_unknown: int
+    evidence: Evidence,
+    proba: Iterable[Floats],
+    loss: ClassLoss,
+    n_gold: int,
+    n: int,
+    n_unknown: int,
 ) -> NDArray[np.intp]:
     """Up to `n` rows, best first.
 
-    The first `n_gold` rows have answers. The others are a sample, in random order, of the
-    `n_unknown` items that have none.
+    `proba` comes in chunks of rows. The first `n_gold` rows have answers. The others are a sample,
+    in random order, of the `n_unknown` items that have none.
     """
     pool, (low, high) = np.arange(n_gold, len(evidence)), loss.span
     if not len(pool):
         return pool
-    stake = expected_loss(proba, loss) / (high - low or 1)
-    margin = -closeness(proba, loss) / (high - low or 1)
+    summaries = zip(*(_summary(chunk, loss) for chunk in proba), strict=True)
+    stake, margin, leaders, chances = map(np.concatenate, summaries)
+    stake, margin = stake / (high - low or 1), margin / (high - low or 1)
     # Doubtful items are likelier to become candidates, and each stands for those passed over.
     appeal = np.exp(-4 * margin[pool])
     chance = np.minimum(_CANDIDATES * appeal / appeal.sum(), 1)
@@ -45,8 +53,7 @@ def most_instructive(
 
     rows = np.concatenate([np.arange(min(n_gold, _MAX_GOLD)), candidates])
     known, rest = slice(-len(candidates)), slice(-len(candidates), None)
-    second, first = np.argsort(proba[rows], axis=1, kind="stable")[:, -2:].T
-    p, q = proba[rows, first] + 1e-9, proba[rows, second] + 1e-9
+    (first, second), (p, q) = leaders[rows].T, chances[rows].T + 1e-9
     noise = 1 / (0.8 * p * q / (p + q) + 0.02 * (p + q))
     prior = _covariance(evidence.take(rows), first, second)
     explained = np.linalg.solve(prior[known, known] + np.diag(noise[known]), prior[known, rest])
@@ -63,6 +70,15 @@ def most_instructive(
     picks = candidates[_greedy(covariance, noise[rest], saving, stake[candidates], n)]
     others = np.setdiff1d(pool, picks)
     return np.concatenate([picks, others[np.argsort(-stake[others], kind="stable")]])[:n]
+
+
+def _summary(proba: Floats, loss: ClassLoss) -> tuple[Floats, Floats, NDArray[np.intp], Floats]:
+    """What is at stake, the margin, the two likeliest classes and their probabilities."""
+    each, others = np.arange(len(proba)), proba.copy()
+    others[each, first := proba.argmax(axis=1)] = -1
+    leaders = np.stack([first, others.argmax(axis=1)], axis=1)
+    chances = np.take_along_axis(proba, leaders, axis=1)
+    return expected_loss(proba, loss), -closeness(proba, loss), leaders, chances
 
 
 def _covariance(evidence: Evidence, first: NDArray[np.intp], second: NDArray[np.intp]) -> Floats:

@@ -16,6 +16,7 @@ from adjudge.aggregate.arrays import Floats, largest, normalised, row_of_entry
 from adjudge.aggregate.dependence import Agreement
 from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.sample import Sample
+from adjudge.losses.sparse import SparseProba
 from adjudge.votes import Table
 
 _STEPS = 10
@@ -38,34 +39,21 @@ class Tally:
 
     def predict_proba(self, table: Table, features: Floats | None = None) -> Floats:
         """Items × classes probabilities."""
-        named, rest, _ = self._named(table)
-        proba = np.outer(rest, self.base)
-        proba[row_of_entry(named), named.indices] = named.data
-        return proba
+        return self.sparse_proba(table).toarray()
 
-    def likeliest(self, table: Table) -> tuple[NDArray[np.intp], Floats]:
-        """Each item's likeliest class and its probability, without a column for every class."""
-        named, rest, top = self._named(table)
-        rows, k = row_of_entry(named), len(self.base)
-        codes = np.full(len(table), k)
-        leads = np.flatnonzero(named.data >= top[rows] * (1 - 1e-12))
-        np.minimum.at(codes, rows[leads], named.indices[leads].astype(np.intp))
-        unnamed = rest * self.base.max()
-        return np.where(unnamed > top, self.base.argmax(), codes), np.maximum(unnamed, top)
-
-    def _named(self, table: Table) -> tuple[csr_array, Floats, Floats]:
-        """The probabilities of the named classes, the factor on `base` for others, and the top."""
-        named = table.hot @ self._spread
-        rows, base = row_of_entry(named), self.base[named.indices]
+    def sparse_proba(self, table: Table) -> SparseProba:
+        """The same without a column for every class."""
+        excess, rest = table.hot @ self._spread, np.ones(len(table))
+        rows = row_of_entry(excess)
         if self.log_odds:
-            peak = _row_maxima(named)
-            named.data, rest = base * np.exp(named.data - peak[rows]), np.exp(-peak)
-        else:
-            named.data, rest = base + named.data, np.ones(len(table))
-        total = rest * self.base.sum()
-        total += np.bincount(rows, named.data - base * rest[rows], len(table))
-        named.data /= total[rows]
-        return named, rest / total, _row_maxima(named)
+            peak = _row_maxima(excess)
+            rest = np.exp(-peak)
+            excess.data = self.base[excess.indices] * (
+                np.exp(excess.data - peak[rows]) - rest[rows]
+            )
+        total = rest * self.base.sum() + np.bincount(rows, excess.data, len(table))
+        excess.data /= total[rows]
+        return SparseProba(excess, rest / total, self.base)
 
     @cached_property
     def _spread(self) -> csr_array:
@@ -154,7 +142,7 @@ class TallyLearner:
         """Whether a source that departs from a class tends to go to the same other one."""
         sample, k = self.sample, self.sample.n_classes
         source, vote = np.divmod(sample.hot.indices.astype(np.int64), k)
-        best = self.tally.likeliest(sample.table)[0][sample.row_of_vote]
+        best = self.tally.sparse_proba(sample.table).argmax()[0][sample.row_of_vote]
         departs = self._cast * (vote != best)
         origins = source * k + best
         cells = np.unique(origins * k + vote, return_inverse=True)[1]

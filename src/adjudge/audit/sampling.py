@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from adjudge.audit.exact import Counts, log_tails
 from adjudge.losses.base import Floats
@@ -165,10 +166,11 @@ def _plain_traits(pool: _Pool, sources: Names, classes: Names) -> list[_Traits]:
     """What people select by: agreement, the leading class, and who voted or said what."""
     k, row = pool.n_classes, pool.row
     source = pool.column // k
-    tally = np.bincount(pool.column - source * k + row * k, pool.weight, pool.n_all * k)
-    tally = tally.reshape(-1, k).T.copy()  # NumPy reduces short rows slowly
-    lead, n_votes = tally.max(0), np.rint(tally.sum(0))
-    leading_rows, leading = np.nonzero(((tally == lead) & (lead > 0)).T)
+    tally = csr_array((pool.weight, (row, pool.column - source * k)), (pool.n_all, k)).tocoo()
+    np.maximum.at(lead := np.zeros(pool.n_all), tally.row, tally.data)
+    n_votes = np.rint(np.bincount(row, pool.weight, pool.n_all))
+    leads = (tally.data == lead[tally.row]) & (tally.data > 0)
+    leading_rows, leading = tally.row[leads], tally.col[leads]
     agreement = np.round(lead / np.maximum(n_votes, 1), 6)
     cast = np.diff(row * len(sources) + source, prepend=-1) > 0  # a soft vote has many entries
     firm = pool.weight > 0.5

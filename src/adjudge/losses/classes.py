@@ -1,21 +1,23 @@
 """Losses whose truth is one class among a few: 0-1, cost matrices and ordinal distance."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Ints, Loss
 from adjudge.losses.checks import finite, plain
+from adjudge.losses.sparse import SparseProba
 
 _TIE = 1e-10  # expected losses this close, relative to the span, differ only by rounding
 _FEW_LEVELS = 300  # up to here, a matrix product is quicker than running sums
+_CHUNK_CELLS = 1 << 17  # items × decisions at a time, which stay in the processor's cache
 
 
 class ClassLoss(Loss):
@@ -43,13 +45,35 @@ class ClassLoss(Loss):
 
     def least_risk(self, proba: Floats) -> tuple[Ints, Floats]:
         """Those codes, and their expected losses."""
-        risks, (low, high) = self.risks(proba), self.span
+        return self._least(self.risks(proba))
+
+    def least_risk_sparse(self, proba: SparseProba) -> tuple[Ints, Floats]:
+        """As `least_risk`, without ever holding every item's probability of every class."""
+        step = max(_CHUNK_CELLS // len(self.decisions), 1)
+        codes, risk = np.empty(len(proba), np.intp), np.empty(len(proba))
+        risks = self._sparse_risks(proba.base)
+        for start in range(0, len(proba), step):
+            rows = slice(start, start + step)
+            codes[rows], risk[rows] = self._least(risks(proba[rows]))
+        return codes, risk
+
+    def _sparse_risks(self, base: Floats) -> Callable[[SparseProba], Floats]:
+        return lambda proba: self.risks(proba.toarray())
+
+    def _least(self, risks: Floats) -> tuple[Ints, Floats]:
+        low, high = self.span
         codes = (risks <= risks.min(axis=1, keepdims=True) + _TIE * (high - low)).argmax(axis=1)
         return codes, risks[np.arange(len(codes)), codes]
 
     def cost_matrix(self) -> Floats:
         """Classes × decisions: what each decision costs where the answer is each class."""
         return self.risks(np.eye(len(self.classes)))
+
+    def least_costs(self) -> Floats:
+        """What the best decision costs where the answer is known to be each class."""
+        codes = np.arange(len(self.classes))
+        if_right = self(codes, codes)
+        return if_right if (if_right == self.span[0]).all() else self.cost_matrix().min(axis=1)
 
     @property
     def is_two_valued(self) -> bool:
@@ -85,6 +109,10 @@ class ZeroOne(ClassLoss):
 
     def risks(self, proba: Floats) -> Floats:
         return 1 - proba
+
+    def least_risk_sparse(self, proba: SparseProba) -> tuple[Ints, Floats]:
+        codes, largest = proba.argmax(_TIE)
+        return codes, 1 - largest
 
     @property
     def span(self) -> tuple[float, float]:
@@ -161,6 +189,10 @@ class Costs(ClassLoss):
     def risks(self, proba: Floats) -> Floats:
         return proba @ self.matrix
 
+    def _sparse_risks(self, base: Floats) -> Callable[[SparseProba], Floats]:
+        usual = base @ self.matrix
+        return lambda proba: proba.excess @ self.matrix + np.outer(proba.rest, usual)
+
     def cost_matrix(self) -> Floats:
         return self.matrix
 
@@ -200,6 +232,11 @@ class MissCosts(ClassLoss):
         most = at_stake.max(axis=1)
         codes = (at_stake >= most[:, None] - _TIE * self.span[1]).argmax(axis=1)
         return codes, np.maximum(proba @ self._costs - most, 0)
+
+    def least_risk_sparse(self, proba: SparseProba) -> tuple[Ints, Floats]:
+        codes, most = proba.scaled(self._costs).argmax(_TIE * self.span[1])
+        at_stake = proba.mean_of(self._costs[proba.excess.indices], proba.base @ self._costs)
+        return codes, np.maximum(at_stake - most, 0)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -254,6 +291,24 @@ class Absolute(ClassLoss):
         np.subtract(mass[:, :-1], mass[:, -1:] / 2, out=risks[:, 1:])
         risks[:, 1:] *= 2 * np.diff(levels)
         return risks.cumsum(axis=1, out=risks).take(order.argsort(), axis=1)
+
+    def least_risk_sparse(self, proba: SparseProba) -> tuple[Ints, Floats]:
+        """The risk falls as far as the median, so bisection finds the first of the best levels."""
+        if len(self.classes) <= _FEW_LEVELS or (np.diff(self.levels) < 0).any():
+            return super().least_risk_sparse(proba)
+        rows, classes = proba.rows, proba.excess.indices
+        base_below, base_risks = proba.base.cumsum(), self.risks(proba.base[None])[0]
+
+        def reaches_half(codes: Ints) -> NDArray[np.bool_]:
+            return proba.mean_of(classes <= codes[rows], base_below[codes]) >= 0.5
+
+        def risk(codes: Ints) -> Floats:
+            return proba.mean_of(self(codes[rows], classes), base_risks[codes])
+
+        median = _first(reaches_half, np.full(len(proba), len(self.classes) - 1))
+        good_enough = risk(median) + _TIE * self.span[1]
+        codes = _first(lambda codes: risk(codes) <= good_enough, median)
+        return codes, risk(codes)
 
     def cost_matrix(self) -> Floats:
         return np.abs(self.levels[:, None] - self.levels)
@@ -312,10 +367,20 @@ def as_loss(loss: ClassLoss | str | ArrayLike | None) -> ClassLoss:
     return _NAMED[name]()
 
 
+def _first(holds: Callable[[Ints], NDArray[np.bool_]], high: Ints) -> Ints:
+    """For each item, the lowest code from which a condition holds all the way up to `high`."""
+    low = np.zeros_like(high)
+    while (low < high).any():
+        middle = (low + high) // 2
+        found = holds(middle)
+        low, high = np.where(found, low, middle + 1), np.where(found, middle, high)
+    return high
+
+
 def _cost_matrix(matrix: ArrayLike) -> Floats:
     shape_wanted = "Give a row for each true class and a column for each class, then each action."
     try:
-        costs = np.array(matrix, dtype=float)
+        costs = np.array(matrix, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"The costs are no matrix of numbers. {shape_wanted}") from error
     if costs.ndim != 2 or not 0 < costs.shape[0] <= costs.shape[1]:

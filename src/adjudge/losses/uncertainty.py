@@ -20,8 +20,7 @@ def expected_loss(proba: Floats, loss: ClassLoss | None = None) -> Floats:
     """
     if loss is None:
         return 1 - proba.max(axis=1)
-    unavoidable = loss.cost_matrix().min(axis=1)
-    return loss.risks(proba).min(axis=1) - proba @ unavoidable
+    return loss.risks(proba).min(axis=1) - proba @ loss.least_costs()
 
 
 def closeness(proba: Floats, loss: ClassLoss | None = None) -> Floats:

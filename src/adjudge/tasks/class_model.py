@@ -14,8 +14,9 @@ from adjudge.aggregate.protocol import Evidence, Predictor
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.tally import Tally
 from adjudge.io.features import FeatureSpec
-from adjudge.losses import ClassLoss, ZeroOne
+from adjudge.losses import ClassLoss
 from adjudge.losses.base import Ints
+from adjudge.losses.sparse import SparseProba
 from adjudge.tasks.base import Decisions, Model
 from adjudge.votes import Table
 
@@ -71,6 +72,10 @@ class ClassModel(Model[Evidence, Ints]):
             proba[where] = self._predict_proba(chunk)
         return proba if row_of_item is None else proba.take(row_of_item, axis=0)
 
+    def proba_in_chunks(self, evidence: Evidence) -> Iterator[Floats]:
+        """The probabilities of a few items at a time, in order."""
+        return (self._predict_proba(chunk) for _, chunk in _chunks(evidence, len(self.classes)))
+
     def decide(self, evidence: Evidence) -> Decisions[Ints]:
         """The decision with the least expected loss for each item.
 
@@ -79,14 +84,14 @@ class ClassModel(Model[Evidence, Ints]):
         rows, row_of_item = _merged(evidence)
         made = Decisions(np.empty(len(rows), np.intp), np.empty(len(rows)), np.empty(len(rows)))
         predictor, k = self.predictor, len(self.classes)
-        if (
-            isinstance(predictor, Tally)
-            and isinstance(self.loss, ZeroOne)
-            and not len(self.excluded_classes)
-        ):
+        if isinstance(predictor, Tally):
             for where, chunk in _chunks(rows, min(k, 8)):
-                made.codes[where], made.confidence[where] = predictor.likeliest(chunk.table)
-            np.subtract(1, made.confidence, out=made.risk)
+                sparse = self._without_excluded(predictor.sparse_proba(chunk.table))
+                codes, made.risk[where] = self.loss.least_risk_sparse(sparse)
+                made.codes[where] = codes
+                if self.loss.actions:
+                    codes = np.where(codes < k, codes, sparse.argmax()[0])
+                made.confidence[where] = sparse.at(codes)
         else:
             for where, chunk in _chunks(rows, k):
                 proba, each = self._predict_proba(chunk), np.arange(len(chunk))
@@ -107,6 +112,16 @@ class ClassModel(Model[Evidence, Ints]):
             proba[:, self.excluded_classes] = 0
             proba = normalised(proba, axis=1)
         return proba
+
+    def _without_excluded(self, proba: SparseProba) -> SparseProba:
+        if not len(self.excluded_classes):
+            return proba
+        allowed = np.ones(len(self.classes))
+        allowed[self.excluded_classes] = 0
+        kept = replace(proba, rest=proba.rest + 1e-300).scaled(allowed)
+        total = kept.excess.sum(axis=1) + kept.rest * kept.base.sum()
+        kept.excess.data /= total[kept.rows]
+        return replace(kept, rest=kept.rest / total)
 
 
 def _merged(evidence: Evidence) -> tuple[Evidence, NDArray[np.intp] | None]:

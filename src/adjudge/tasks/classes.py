@@ -243,7 +243,7 @@ class ClassTask(Task[Evidence, Ints]):
     ) -> Ints:
         rows = np.concatenate([learning.rows, pool])
         evidence, n_unknown = sample.evidence.take(rows), sample.n_items - len(sample.gold)
-        proba = model.predict_proba(evidence)
+        proba = model.proba_in_chunks(evidence)
         return rows[most_instructive(evidence, proba, self.loss, len(learning), n, n_unknown)]
 
     def answers(self, gold: Gold) -> Ints:

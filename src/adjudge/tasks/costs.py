@@ -106,9 +106,13 @@ def cost_notes(loss: ClassLoss) -> list[str]:
     >>> cost_notes(Costs([[0, 1], [10, 0]], classes=["fine", "harmful"]))
     ["The costliest mistake, at 10, is to say 'fine' where the answer is 'harmful'."]
     """
-    if not isinstance(loss, Costs | MissCosts):
+    if isinstance(loss, MissCosts):
+        true = np.flatnonzero(np.equal(loss.costs, loss.span[1]))
+        said = np.delete(np.arange(len(loss.classes)), true if len(true) == 1 else [])
+    elif isinstance(loss, Costs):
+        true, said = map(np.unique, np.nonzero(loss.matrix == loss.span[1]))
+    else:
         return []
-    true, said = map(np.unique, np.nonzero(loss.cost_matrix() == loss.span[1]))
     if len(true) > 1 and len(said) > 1:
         return []
     decided = quoted(loss.decisions[said[0]]) if len(said) == 1 else "something else"
