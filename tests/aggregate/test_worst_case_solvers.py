@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from adjudge.aggregate.worst_case import amcl, games, pgmv, refine
+from adjudge.aggregate.worst_case import amcl, pgmv, refine
 from adjudge.aggregate.worst_case.adversary import Adversary, EmptyFeasibleSetError
 from adjudge.aggregate.worst_case.intervals import ErrorIntervals
 from adjudge.aggregate.worst_case.rules import Softmax
 from adjudge.aggregate.worst_case.smooth import max_entropy_weights
+from adjudge.losses import games
 from adjudge.votes import DenseTable
 
 cp = pytest.importorskip("cvxpy")

@@ -157,8 +157,8 @@ def test_sinkhorn_is_doubly_stochastic(scale):
 
 
 def test_max_min_takes_costs_of_very_different_sizes():
-    from adjudge.structured.margin import _by_linear_programme
-
     costs = np.array([[0, 1, 1e9], [1, 0, 2], [3, 1, 0]])
     scores = np.array([[1e21, 0, -1e21], [0, 0, 1e10]])
-    np.testing.assert_allclose(_by_linear_programme(scores, costs), np.eye(3)[[0, 2]], atol=1e-9)
+    surrogate = surrogate_for(losses.Costs(costs).over(range(3)), "max-min")
+    belief = surrogate(Point.of(scores), surrogate.truth(np.eye(3)[:2], Layout.by_item(2, (3,))))[1]
+    np.testing.assert_allclose(belief.table, np.eye(3)[[0, 2]], atol=1e-9)

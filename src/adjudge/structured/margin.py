@@ -9,15 +9,13 @@ from itertools import permutations, product
 from math import factorial
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 from scipy.special import softmax
 
 from adjudge.errors import InputError
-from adjudge.losses import F1, Absolute, Kendall, Loss, Matching, ZeroOne
+from adjudge.losses import F1, Absolute, Kendall, Loss, Matching
 from adjudge.losses.base import Floats
-from adjudge.losses.batches import in_chunks, ranks_of
 from adjudge.losses.checks import side_of_pairs
+from adjudge.losses.games import play
 from adjudge.structured.layout import Layout, Point, Truth
 from adjudge.structured.smooth import Surrogate
 from adjudge.structured.spaces import Classes, Graphical, LabelSets, space_of
@@ -68,20 +66,20 @@ class MaxMin(Margin):
         if isinstance(space, Graphical):
             return self._on_graph(space, scores, layout)
         if isinstance(space, LabelSets):
-            reach = 1 / table.shape[1]
-            return space.point((1.0 + (table > reach) - (table < -reach)) / 2, layout)
+            threshold = 1 / table.shape[1]
+            return space.point((1.0 + (table > threshold) - (table < -threshold)) / 2, layout)
         if not isinstance(space, Classes):
             vertices, costs = self._list_outputs(table.shape[1])
             return space.point(self._on_list(table @ vertices.T, costs) @ vertices, layout)
         score = table @ space.vertices.T
-        if isinstance(self.loss, ZeroOne):
-            chances = _uniform_on_best(score)
-        elif isinstance(self.loss, Absolute):
+        if isinstance(self.loss, Absolute):
             chances = _two_extremes(score, self.loss.levels)
         else:
-            chances = in_chunks(
-                lambda part: _by_linear_programme(part, space.costs), score, 1 << 13
-            )
+            # The solver's tolerances are absolute. A class whose score trails the best by more
+            # than the range of the costs gets no mass, so clipping its score changes no solution.
+            unit = np.ptp(space.costs) or 1
+            behind = ((score - score.max(axis=1, keepdims=True)) / unit).clip(min=-2)
+            chances = play(behind, (space.costs - space.costs.min()) / unit)[1]
         return space.point(chances @ space.vertices, layout)
 
     def _on_graph(self, space: Graphical, scores: Point, layout: Layout) -> Point:
@@ -115,39 +113,10 @@ class MaxMin(Margin):
         return self._listed
 
 
-def _uniform_on_best(score: Floats) -> Floats:
-    sizes = np.arange(1, score.shape[1] + 1)
-    size = sizes[((np.sort(score)[:, ::-1].cumsum(axis=1) - 1) / sizes).argmax(axis=1), None]
-    return (ranks_of(-score) < size) / size
-
-
 def _two_extremes(score: Floats, levels: Floats) -> Floats:
     """Half on a low level and half on a high one, where the risk is half their distance."""
     hot = np.eye(len(levels))
     return (hot[(score - levels).argmax(axis=1)] + hot[(score + levels).argmax(axis=1)]) / 2
-
-
-def _by_linear_programme(score: Floats, costs: Floats) -> Floats:
-    """Maximise t + ⟨score, u⟩ with t at most every decision's risk: all items in one programme."""
-    n_items, n_classes = score.shape
-    each, unit = sparse.eye_array(n_items), np.ptp(costs) or 1
-    # HiGHS's tolerances are absolute. A class whose score trails the best by more than the range
-    # of the costs gets no mass, so clipping its score changes no solution.
-    costs, score = costs / unit, ((score - score.max(axis=1, keepdims=True)) / unit).clip(min=-2)
-    solved = linprog(
-        -np.column_stack([score, np.ones(n_items)]).ravel(),
-        A_ub=sparse.kron(each, np.column_stack([-costs.T, np.ones(n_classes)])),
-        b_ub=np.zeros(score.size),
-        A_eq=sparse.kron(each, np.append(np.ones(n_classes), 0)[None]),
-        b_eq=np.ones(n_items),
-        bounds=np.tile([*[(0, np.inf)] * n_classes, (-np.inf, np.inf)], (n_items, 1)),
-    )
-    if not solved.success:
-        raise InputError(
-            f"Max-min's linear programme failed ({solved.message}). Bring the costs closer in "
-            'size, or use surrogate="auto".'
-        )
-    return solved.x.reshape(n_items, -1)[:, :-1]
 
 
 def _mirror_prox(

@@ -13,7 +13,6 @@ import numpy as np
 
 from adjudge.aggregate.worst_case import amcl, pgmv
 from adjudge.aggregate.worst_case.adversary import Adversary, Reply
-from adjudge.aggregate.worst_case.games import is_zero_one
 from adjudge.aggregate.worst_case.intervals import measure, refutation, with_stated
 from adjudge.aggregate.worst_case.minimax import safest_weights
 from adjudge.aggregate.worst_case.options import AMCL, NAMED, PGMV, WorstCase, as_worst_case
@@ -25,6 +24,7 @@ from adjudge.audit.inputs import alpha_of
 from adjudge.errors import InputError
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.games import is_zero_one
 from adjudge.threads import one_thread
 from adjudge.votes import Gold, Purpose, Table
 from adjudge.votes.wording import counted, listing, quoted

@@ -6,8 +6,8 @@ above. Each round splits off the items on which the adversary gains most by anot
 group's, and merges the groups whose reply is clear, until the two bounds meet. Some hundreds of
 groups do for any number of items.
 
-Of many sources, few have an interval that binds. So the programme starts with some of the
-multipliers, and each round adds those whose intervals the adversary breaks (constraint generation).
+With many sources, few of the intervals are active constraints. So the programme starts with a few
+multipliers, and each round adds those of the most violated intervals (constraint generation).
 """
 
 from dataclasses import dataclass, replace
@@ -18,9 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from adjudge.aggregate.worst_case.games import is_zero_one, play
 from adjudge.aggregate.worst_case.interior import Multipliers, Programme, solve
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.games import is_zero_one, play
 
 MANY_ITEMS = 20_000
 
@@ -113,10 +113,10 @@ def _refine(whole: Programme) -> Solution:
     grouped = _means(whole, *_sums(whole, groups, np.arange(len(groups)), weights))
     tolerance, best, rounds = _EXACT if complete else 0.1, (np.inf, np.empty(0)), count()
     x = np.zeros(n_multipliers)
-    working[_most_broken(grouped, _play(grouped, x)[2], working)] = True
+    working[_most_violated(grouped, _play(grouped, x)[2], working)] = True
     while True:
         x, labelling, unsolved = _solve_with(grouped, working, tolerance, x)
-        working[broken := _most_broken(grouped, labelling, working)] = True
+        working[violated := _most_violated(grouped, labelling, working)] = True
         capped = x.max(initial=0) > 0.9 * whole.cap
         if capped and (proof := _proof_of_conflict(whole, x)) is not None:
             raise UnboundedError(proof)
@@ -137,10 +137,12 @@ def _refine(whole: Programme) -> Solution:
                 earned += (labelling @ costs).min(axis=1)[groups]
             settled = np.abs(labelling - group_replies).max(axis=1) < _SETTLED
             settled &= finished < _MERGING_ROUNDS
-            merged = np.where(settled, len(settled) + _kinds(group_replies), range(len(settled)))
+            merged = np.where(
+                settled, len(settled) + _reply_ids(group_replies), range(len(settled))
+            )
             to_split = _items_to_split(groups, weights * (values - earned), replies - given)
             groups, grouped = _regrouped(whole, grouped, groups, merged, to_split)
-        elif len(broken):
+        elif len(violated):
             continue
         elif capped and _breaks_an_interval(grouped, labelling) and (cap := next(caps, None)):
             whole, grouped = replace(whole, cap=cap), replace(grouped, cap=cap)
@@ -162,14 +164,14 @@ def _solve_with(
     return x, labelling, gap
 
 
-def _most_broken(grouped: Programme, labelling: Floats, working: NDArray[np.bool_]) -> Ints:
+def _most_violated(grouped: Programme, labelling: Floats, working: NDArray[np.bool_]) -> Ints:
     """Multipliers outside the working set whose intervals the labelling breaks, the worst first."""
-    spare = np.where(working, 0, _spare(grouped, labelling))
+    spare = np.where(working, 0, _constraint_slack(grouped, labelling))
     worst = np.argsort(spare, kind="stable")[: max(_ADDED_A_ROUND, working.sum() // 4)]
     return worst[spare[worst] < -_EXACT]
 
 
-def _spare(grouped: Programme, labelling: Floats) -> Floats:
+def _constraint_slack(grouped: Programme, labelling: Floats) -> Floats:
     """By how much the labelling keeps within the limit that each multiplier stands for."""
     return grouped.multipliers.linear + grouped.gradient(labelling * grouped.weights[:, None])
 
@@ -185,11 +187,11 @@ def _play(programme: Programme, x: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _hash_weights(size: int) -> Floats:
-    """Random numbers for hashing rows. A collision can loosen the bound, but not void it."""
+    """Random numbers for hashing rows. A collision can loosen the bound, which stays valid."""
     return np.random.default_rng(size).random(size)
 
 
-def _kinds(replies: Floats) -> Ints:
+def _reply_ids(replies: Floats) -> Ints:
     return _numbered((replies @ _hash_weights(replies.shape[1])).round(9))
 
 
@@ -225,7 +227,7 @@ def _items_to_split(groups: Ints, regrets: Floats, changes: Floats) -> tuple[Int
     # Where that would move a whole group, split it by its members' exact changes of reply.
     whole = np.bincount(pieces)[pieces] == np.bincount(groups)[groups[rows]]
     if whole.any():
-        exact = _numbered(_kinds(changes[rows[whole]]) * len(groups) + groups[rows[whole]])
+        exact = _numbered(_reply_ids(changes[rows[whole]]) * len(groups) + groups[rows[whole]])
         pieces[whole] = pieces.max() + 1 + exact
     worst = np.argsort(-np.bincount(pieces, regrets[rows]))[:_SPLITS_A_ROUND]
     leaving = np.isin(pieces, worst, kind="table")
@@ -247,13 +249,13 @@ def _regrouped(
     numbers = alive.cumsum() - 1
     new = numbers[names]
     old = np.flatnonzero(alive[merged])
-    owing = rows[alive[merged[groups[rows]]]]
+    subtracted = rows[alive[merged[groups[rows]]]]
     kept = _sums(grouped, numbers[merged[old]], old, grouped.weights[old], alive.sum())
     change = _sums(
         whole,
-        np.concatenate([new[rows], numbers[merged[groups[owing]]]]),
-        np.concatenate([rows, owing]),
-        np.concatenate([whole.weights[rows], -whole.weights[owing]]),
+        np.concatenate([new[rows], numbers[merged[groups[subtracted]]]]),
+        np.concatenate([rows, subtracted]),
+        np.concatenate([whole.weights[rows], -whole.weights[subtracted]]),
         alive.sum(),
     )
     return new, _means(whole, *(a + b for a, b in zip(kept, change, strict=True)))
@@ -281,7 +283,7 @@ def _means(whole: Programme, votes: Any, weights: Floats, fixed: Floats) -> Prog
 
 def _breaks_an_interval(grouped: Programme, labelling: Floats) -> bool:
     """Whether a multiplier above the cap would lower the objective."""
-    spare = _spare(grouped, labelling)[: grouped.multipliers.mixture.start]
+    spare = _constraint_slack(grouped, labelling)[: grouped.multipliers.mixture.start]
     return bool(spare.min(initial=0) < -_EXACT)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adjudge.aggregate.arrays import normalised, softmax
-from adjudge.aggregate.worst_case.games import is_zero_one, pure_values
 from adjudge.errors import InputError
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.games import is_zero_one, pure_values
 from adjudge.votes import Table
 
 _TIE = 1e-6  # of the span of the costs: the solver's weights are no more exact than this

@@ -1,8 +1,8 @@
-"""The game on one item, solved for many items at once.
+"""The zero-sum game between a decision and a true class, solved for many items at once.
 
 The adversary picks the true class c and is paid `costs[c, d] + scores[c]` when we decide d. Both
-sides may randomise. The scores are what the Lagrange multipliers of the sources' intervals
-add to each class, as items × classes.
+sides may randomise. The scores are items × classes: for the worst-case label models they come from
+Lagrange multipliers, and for the max-min surrogate from the features.
 """
 
 import numpy as np
