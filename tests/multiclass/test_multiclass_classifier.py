@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from adjudge import InputError
 from adjudge.losses import Absolute, Costs
 from adjudge.multiclass import CodeClassifier, binary, classifier, make_code
-from adjudge.multiclass.batched import can_batch, fit_batched
+from adjudge.multiclass.batched import can_batch, fit_batched, fit_sigmoids
 from adjudge.multiclass.classifier import DECODERS
 
 X, y = load_iris(return_X_y=True)
@@ -91,14 +91,14 @@ def test_each_sigmoid_is_platts_fit_to_its_own_rows():
     signs, weights = rng.integers(-1, 2, (60, 5)), rng.uniform(0.5, 3, 60)
     margins = (signs + rng.normal(size=(60, 5)) * [1, 0.01, 1, 1, 1]) * [1, 1e4, 0, 1, 1] + 3
     signs[:, 3], signs[:, 4] = np.abs(signs[:, 3]), 0
-    found = binary.fit_sigmoids(margins, signs, weights)
+    found = fit_sigmoids(margins, signs, weights)
     assert found[:, 2:].tolist() == [[1, 1, 1], [0, 0, 0]]  # constant, one-sided and empty
     for column in 0, 1:
         plus, minus = (weights * (signs[:, column] == side) for side in (1, -1))
         target = plus * (plus.sum() + 1) / (plus.sum() + 2) + minus / (minus.sum() + 2)
         residuals = (plus + minus) * expit(margins[:, column] * found[0, column] + found[1, column])
         gradient = (residuals - target) @ np.c_[scale(margins[:, column]), np.ones(60)]
-        np.testing.assert_allclose(gradient, 0, atol=0.05)
+        np.testing.assert_allclose(gradient / (plus + minus).sum(), 0, atol=0.003)
 
 
 @pytest.mark.parametrize("kind", [LogisticRegression, LinearSVC])

@@ -1,4 +1,4 @@
-"""Features as a linear learner wants them: standardised, with a column of ones, dense or sparse.
+"""The design matrix of a linear model: standardised, with a column of ones, dense or sparse.
 
 Weights are scores × (features + 1) and scores are scores × rows, since NumPy reduces across a few
 long rows many times faster than along many short ones.
@@ -24,7 +24,7 @@ _LARGE = 100_000  # values
 
 
 def precision(n_values: int) -> type[np.floating]:
-    """Single, where that saves time. It is far finer than the noise in any training set."""
+    """Single precision for large inputs. Its error is far below the noise of any training set."""
     return np.float32 if n_values > _LARGE else np.float64
 
 

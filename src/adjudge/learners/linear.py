@@ -187,7 +187,7 @@ class LinearClassifier(LinearEstimator):
 
     def _solve(self, X: Any, belief: Floats, weight: Floats) -> None:
         n_scores = len(self.classes_ if self.surrogate == "logistic" else self.loss_.decisions)
-        # Only the ratio of the weights to alpha matters, and single precision likes them near 1.
+        # Only the ratio of the weights to alpha matters, and values near 1 suit single precision.
         alpha, weight = self.alpha / weight.max(), weight / weight.max()
         is_svm = (self.surrogate, self.regulariser, n_scores) == ("hinge", "l2", 2)
         if is_svm and sparse.issparse(X) and alpha and self.tol:

@@ -116,7 +116,7 @@ class CovariateShiftClassifier(_Adapter):
 
     Attributes:
         weights_: One for each labelled row, averaging 1. Use them in validation too.
-        effective_size_: What those rows are worth once weighted.
+        effective_size_: The effective sample size of the weighted rows.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Convex stand-ins for a loss, as functions of scores × rows."""
+"""Convex surrogate losses, as functions of scores × rows."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -65,7 +65,7 @@ def binary_entropy(scores: Floats, belief: Floats, weight: Any = 1) -> Surrogate
 
 
 class PairwiseMargin:
-    """Each true class wants its best decision to outscore the others, by what each would lose.
+    """A margin loss between a class's best decision and each other one, weighted by its regret.
 
     For 0-1 costs this is the loss of Weston and Watkins (1999). For two decisions it is the
     weighted margin loss, and one score will do: that of the second less that of the first.
@@ -97,7 +97,7 @@ class PairwiseMargin:
                 self.margin(margins + _DIFFERENCE_STEP)[1]
                 - self.margin(margins - _DIFFERENCE_STEP)[1]
             )
-            # The floor stands in where the surrogate is straight.
+            # The floor keeps the curvature positive where the surrogate is linear.
             second_derivatives = pair_weights * np.maximum(rise / (2 * _DIFFERENCE_STEP), 1e-3)
             second_derivatives[best] = second_derivatives.sum(axis=0)
             curvature[:, rows] += second_derivatives

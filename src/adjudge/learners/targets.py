@@ -82,7 +82,7 @@ def as_probabilities(proba: ArrayLike, what: str) -> Floats:
 
 
 def loss_over(given: Any, classes: Any) -> ClassLoss:
-    """The loss for sorted classes. Sorting is no scale for words, so levels keep their own."""
+    """The loss for sorted classes. Levels that are words keep their declared order."""
     loss = as_loss(given)
     if not isinstance(loss, Absolute) or all(isinstance(name, Real) for name in classes):
         return loss.over(classes)

@@ -1,4 +1,4 @@
-"""Plain `LogisticRegression` or `LinearSVC`, fitted to all the columns and folds at once.
+"""`LogisticRegression`, `LinearSVC` or sigmoids, fitted to all the columns and folds at once.
 
 The fits are small and alike, so one batched descent costs far less than a call for each.
 """
@@ -23,6 +23,7 @@ from adjudge.learners.design import DesignMatrix
 from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
 from adjudge.learners.surrogates import SurrogateValues, binary_entropy
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.batches import chunks
 from adjudge.multiclass.binary import Splits
 
 _BATCH = 1 << 19  # values of X that are fitted together, so that they stay in the cache
@@ -51,7 +52,7 @@ def fit_batched(
 ) -> tuple[list[Any], Floats]:
     """A model of all rows for each column, and its responses to each split's test rows."""
     trained = [np.bincount(train, minlength=len(y)) for train, _ in splits]
-    # Only the ratio of the weights to alpha matters, and single precision likes them near 1.
+    # Only the ratio of the weights to alpha matters, and values near 1 suit single precision.
     folds = (np.array([*trained, np.ones(len(y))]) * (weights / weights.mean())).astype(np.float32)
     alpha = _alpha(estimator) / float(weights.mean())
     is_svm = isinstance(estimator, LinearSVC)
@@ -71,6 +72,40 @@ def fit_batched(
             models[column] = model = copy(template)
             model.coef_, model.intercept_ = coef[at, -1:].copy(), intercept[at, -1:]
     return models, outputs.T
+
+
+def fit_sigmoids(margins: Floats, signs: Floats, weights: Floats) -> Floats:
+    """2 × columns slopes and intercepts (Platt, 1999), from the rows that have a side in each."""
+    sigmoids = np.tile([[1.0], [0.0]], signs.shape[1])
+    for columns in chunks(signs.shape[1], 16 * len(signs)):
+        rows, sides = _own_rows(signs[:, columns].T.astype(np.int8))
+        margin = np.take_along_axis(margins[:, columns].T, rows, axis=1)
+        weight, plus = weights[rows] * (sides != 0), sides > 0
+        varies = (weight * (margin != margin[:, :1])).any(axis=1)
+        if (known := varies & plus.any(axis=1) & (sides < 0).any(axis=1)).any():
+            sigmoids[:, columns][:, known] = _platt(margin[known], plus[known], weight[known])
+    return sigmoids
+
+
+def _platt(margin: Floats, plus: Any, weight: Floats) -> Floats:
+    """The slope and the intercept for each row of columns × rows margins."""
+    n_plus, n_minus = (np.vecdot(weight, side)[:, None] for side in (plus, ~plus))
+    # Softened targets keep the slope finite when the margins separate the sides.
+    target = np.where(plus, 1 - 1 / (n_plus + 2), 1 / (n_minus + 2))
+    centre = np.average(margin, axis=1, weights=weight, keepdims=True)
+    scale = np.sqrt(np.average((margin - centre) ** 2, axis=1, weights=weight, keepdims=True))
+    matrix = np.stack([(margin - centre) / scale, np.ones_like(margin)], axis=-1)
+    design = DesignMatrix(matrix, centre=np.zeros(1), scale=np.ones(1))
+    coef, intercept = _solve(design, target, weight[:, None], alpha=1e-4, is_svm=False)
+    slope = coef[:, 0] / scale
+    return np.hstack([slope, intercept - slope * centre]).T
+
+
+def _own_rows(signs: Any) -> tuple[Ints, Any]:
+    """Each column's rows that have a side, and their signs, padded with rows of sign 0."""
+    longest = max(np.count_nonzero(signs, axis=1).max(), 1)
+    rows = np.argsort(signs == 0, axis=1, kind="stable")[:, :longest]
+    return rows, np.take_along_axis(signs, rows, axis=1)
 
 
 def _batches(
@@ -94,27 +129,29 @@ def _batches(
     while len(waiting):
         longest = sizes[waiting[0]]
         columns, waiting = np.split(waiting, [max(1, _BATCH // (longest * (X.shape[1] + 20)))])
-        signs = code.T[columns].astype(np.int8)[:, y]
-        rows = np.argsort(signs == 0, axis=1, kind="stable")[:, :longest]  # padded with sign 0
-        yield columns, rows, np.take_along_axis(signs, rows, axis=1), whole.take(rows), axes
+        rows, signs = _own_rows(code.T[columns].astype(np.int8)[:, y])
+        yield columns, rows, signs, whole.take(rows), axes
 
 
 def _solve(
     design: DesignMatrix, plus: Any, weight: Floats, alpha: float, is_svm: bool
 ) -> tuple[Floats, Floats]:
-    """Coefficients and intercepts, for columns × folds × rows weights."""
-    n_plus, n_minus = np.vecdot(weight, plus[:, None]), np.vecdot(weight, ~plus[:, None])
+    """Coefficients and intercepts, for columns × folds × rows weights.
+
+    `plus` is each row's probability of the +1 side in each column; for the SVM it is 0 or 1.
+    """
+    plus = plus.astype(design.dtype)
+    n_plus, n_minus = np.vecdot(weight, plus[:, None]), np.vecdot(weight, 1 - plus[:, None])
     one_sided = (n_plus == 0) | (n_minus == 0)
     weight = np.where(one_sided[..., None], weight[:, -1:], weight)
     if flat := sparse.issparse(design.matrix):
         weight, plus = weight[0], plus[0]
     surrogate = partial(binary_entropy, belief=weight * plus[..., None, :], weight=weight)
     ridge = design.per_weight(alpha, 2)
-    # `LinearSVC` also penalises the intercept of the raw features, which is this form's value.
+    # `LinearSVC` also penalises the intercept of the raw features, which is `weights @ form`.
     form = np.append(-design.centre / design.scale, 1).astype(design.dtype)
     if is_svm:
-        signs = np.where(plus, 1, -1).astype(design.dtype)[..., None, :]
-        surrogate = partial(_squared_hinge, signs=signs, weight=weight)
+        surrogate = partial(_squared_hinge, signs=2 * plus[..., None, :] - 1, weight=weight)
     last: SurrogateValues
     budgets = count(_PRECONDITIONER_STEPS, _PRECONDITIONER_STEPS)
 
@@ -148,11 +185,8 @@ def _solve(
     if not found.converged:
         warnings.warn("A linear fit ran out of steps. Penalise it more.", ConvergenceWarning, 4)
     coef, intercept = design.raw(found.point[None] if flat else found.point)
-    # A fold that holds one side alone can only guess, by Laplace's rule.
-    coef[one_sided], intercept[one_sided] = (
-        0,
-        np.log((n_plus + 1) / (n_minus + 1))[one_sided],
-    )
+    # A fold with rows of only one side predicts a constant, by Laplace's rule of succession.
+    coef[one_sided], intercept[one_sided] = 0, np.log((n_plus + 1) / (n_minus + 1))[one_sided]
     return coef, intercept
 
 

@@ -1,25 +1,19 @@
 """One binary classifier for each column of a code: fitting them, and reading their outputs."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.parallel import Parallel, delayed
 
-from adjudge.learners.lbfgs import Free, InverseHessian, minimize_lbfgs
-from adjudge.learners.surrogates import SurrogateValues, binary_entropy
 from adjudge.learners.targets import rank_within_class, weight_parameter
 from adjudge.losses.base import Floats, Ints
-from adjudge.losses.batches import chunks
 
 Splits = Sequence[tuple[Ints, Ints]]
 
@@ -89,50 +83,6 @@ def respond(models: Sequence[Any], X: Any) -> Floats:
         margins += np.hstack([model.intercept_ for model in models])
         return margins if LinearSVC in kinds else expit(margins)
     return np.column_stack([_response(model, X) for model in models])
-
-
-def fit_sigmoids(margins: Floats, signs: Floats, weights: Floats) -> Floats:
-    """2 × columns slopes and intercepts (Platt, 1999), from the rows that have a side in each."""
-    sigmoids = np.tile([[1.0], [0.0]], signs.shape[1])
-    for columns in chunks(signs.shape[1], 16 * len(signs)):
-        # Each column's own rows come first, and the padding after them has weight zero.
-        sides = signs[:, columns].T.astype(np.int8)
-        rows = np.argsort(sides == 0, kind="stable")[:, : max(np.abs(sides).sum(axis=1).max(), 1)]
-        sides, margin = (np.take_along_axis(a, rows, 1) for a in (sides, margins[:, columns].T))
-        weight, plus = weights[rows] * (sides != 0), sides > 0
-        varies = (weight * (margin != margin[:, :1])).any(axis=1)
-        if (known := varies & plus.any(axis=1) & (sides < 0).any(axis=1)).any():
-            sigmoids[:, columns][:, known] = _platt(margin[known], plus[known], weight[known])
-    return sigmoids
-
-
-def _platt(margin: Floats, plus: NDArray[np.bool_], weight: Floats) -> Floats:
-    """Logistic regression on one feature, for each row of columns × rows margins."""
-    n_plus, n_minus = (np.vecdot(weight, side)[:, None] for side in (plus, ~plus))
-    # Softened targets keep the slope finite when the margins separate the sides.
-    target = weight * np.where(plus, 1 - 1 / (n_plus + 2), 1 / (n_minus + 2))
-    centre = np.average(margin, axis=1, weights=weight, keepdims=True)
-    scale = np.sqrt(np.average((margin - centre) ** 2, axis=1, weights=weight, keepdims=True))
-    design = np.stack([(margin - centre) / scale, np.ones_like(margin)], axis=1)
-    last: SurrogateValues
-
-    def objective(point: Floats) -> tuple[Floats, Floats]:
-        nonlocal last
-        last = binary_entropy((point[:, None] @ design)[:, 0], target, weight)
-        return last.values.sum(axis=1), np.vecdot(design, last.slopes[:, None])
-
-    def precondition(free: Free) -> InverseHessian:
-        inverse = np.linalg.inv(design * last.curvature()[:, None] @ design.mT + 1e-9 * np.eye(2))
-        return lambda gradient: np.vecdot(inverse, gradient[:, None])
-
-    start = np.zeros((len(margin), 2))
-    found = minimize_lbfgs(
-        objective, start, precondition, preconditioner_steps=1, tolerance=1e-5, max_steps=200
-    )
-    if not found.converged:
-        warnings.warn("The fit of a sigmoid ran out of steps.", ConvergenceWarning, 4)
-    slope = found.point[:, 0] / scale[:, 0]
-    return np.array([slope, found.point[:, 1] - slope * centre[:, 0]])
 
 
 def _response(model: Any, X: Any) -> Floats:

@@ -32,7 +32,7 @@ from adjudge.learners.targets import (
 from adjudge.losses import ClassLoss
 from adjudge.losses.base import Floats, Ints
 from adjudge.multiclass import binary
-from adjudge.multiclass.batched import can_batch, fit_batched
+from adjudge.multiclass.batched import can_batch, fit_batched, fit_sigmoids
 from adjudge.multiclass.codes import make_code
 from adjudge.multiclass.coupling import bradley_terry, wmap_weights
 from adjudge.multiclass.discrepancy import hard_decode, loss_based
@@ -42,7 +42,7 @@ _TRAINED = ("learned", "park-choi", "wmap")
 DECODERS = (*_TRAINED, "loss-based", "bradley-terry", "hard")
 _MOST_OUTPUTS = 20_000_000  # held-out rows × columns
 _FEWEST_PER_CLASS = 30  # held-out rows, on average, however many the columns
-_AMPLE = 300  # rows of each class, above which three folds do as well as five
+_ROWS_FOR_THREE_FOLDS = 300  # in each class; with this many, three do as well as five
 
 
 class CodeClassifier(ScoredByLoss, BaseEstimator):
@@ -133,7 +133,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         splits: binary.Splits = []
         if has_margins or self.decoder in _TRAINED:
             splits = self._splits(X, codes, groups, weights > 0)
-            splits = _thinned(binary.usable(splits, codes), self.code_)
+            splits = _subsampled(binary.usable(splits, codes), self.code_)
         models, weights = None, weights[weights > 0]
         given = None if sample_weight is None else weights
         fitter = binary.ColumnFitter(base, X, codes, given, self.n_jobs)
@@ -142,13 +142,13 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
             models, outputs = fit_batched(base, X, codes, weights, self.code_, splits)
         elif splits:
             outputs = fitter.out_of_fold(self.code_, splits)
-        if splits:  # with one row for each class, equal weights are all that is known
+        if splits:  # there are none if each class has one row, and the weights then stay equal
             held = np.concatenate([test for _, test in splits])
             # A weight counts as copies of its row. Weights that average less than 1 are shares,
             # and are scaled up so that the decoder's priors do not outweigh the data.
             truth, counts = codes[held], weights[held] / min(weights.mean(), 1)
             if has_margins:
-                self.sigmoids_ = binary.fit_sigmoids(outputs, self.code_[truth], counts)
+                self.sigmoids_ = fit_sigmoids(outputs, self.code_[truth], counts)
                 outputs = expit(outputs * self.sigmoids_[0] + self.sigmoids_[1])
             self._fit_decoder(outputs, truth, counts)
         elif has_margins:
@@ -217,9 +217,9 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
     ) -> binary.Splits:
         """Splits of the rows that are `kept`. A list of splits counts all the rows."""
         cv = 5 if self.cv is None else self.cv
-        is_costly = np.bincount(codes).min() >= _AMPLE and not can_batch(self._base())
-        if self.cv is None and groups is None and is_costly:
-            # Two blocks a fold, since a third of the rows in one run differs much from the rest.
+        is_large = np.bincount(codes).min() >= _ROWS_FOR_THREE_FOLDS
+        if self.cv is None and groups is None and is_large and not can_batch(self._base()):
+            # Two blocks in each fold, since one contiguous third can be unlike the other rows.
             return binary.block_splits(codes, 3, blocks_each=2)
         if isinstance(cv, Integral):
             require_count("cv", int(cv), 2)
@@ -258,7 +258,7 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         return tags
 
 
-def _thinned(splits: binary.Splits, code: Floats) -> binary.Splits:
+def _subsampled(splits: binary.Splits, code: Floats) -> binary.Splits:
     """The splits, with a sample of their test rows if those are more than a decoder needs."""
     wanted = max(_MOST_OUTPUTS // code.shape[1], _FEWEST_PER_CLASS * len(code))
     if (total := sum(len(test) for _, test in splits)) <= wanted:

@@ -101,14 +101,14 @@ def _sides(outputs: Floats) -> Floats:
 def _couple(
     sides: Floats, code: Floats, weights: Floats, smoothing: float, proba: Floats, tolerance: float
 ) -> Floats:
-    """Minorise and maximise, improving `proba` in place until each row has settled."""
+    """The MM algorithm, which updates `proba` in place until each row has converged."""
     members, involved = memberships(code), np.abs(code)
     smoothing = max(smoothing, 1e-100)  # a class with no evidence must not divide by zero
-    wins, games = sides * np.tile(weights, 2), (involved * weights).T
+    wins, comparisons = sides * np.tile(weights, 2), (involved * weights).T
     rows, old = np.arange(len(proba)), proba.copy()
     for _ in range(_MOST_SWEEPS):
         new = smoothing + old * (wins / (old @ members.T) @ members)
-        new /= smoothing * len(code) + 1 / (old @ involved) @ games
+        new /= smoothing * len(code) + 1 / (old @ involved) @ comparisons
         new /= new.sum(axis=1, keepdims=True)
         moving = np.abs(new - old).max(axis=1) > tolerance
         proba[rows] = old = new

@@ -23,7 +23,7 @@ from adjudge.multiclass.codes import check_code, check_outputs, check_truth
 from adjudge.multiclass.discrepancy import log_sides, memberships, zero_scores
 
 _TOLERANCE, _MOST_STEPS = 1e-4, 2000
-_MOST_COUPLED = 200  # classifiers, whose weights' Hessian is worth having
+_MOST_COUPLED = 200  # classifiers; with more, the Hessian of their weights is too costly
 _HESSIAN_VALUES = 1 << 16  # rows × classes × classifiers in the sample behind it
 
 
@@ -32,7 +32,7 @@ class LearnedDecoder:
     """A softmax over the log-outputs, as `learn_decoder` fits it.
 
     Attributes:
-        weights: One for each classifier. Those with zero have no say.
+        weights: One for each classifier. Those with weight zero are not used.
         coef: Sides × classes, for the log-probability of every +1 side, then of every -1 side.
         intercept: One for each class.
         floor: The least probability that an output is taken to give either side.
@@ -83,8 +83,8 @@ def learn_decoder(
 ) -> LearnedDecoder:
     """Park and Choi's weights, drawn toward their mean, then corrected class by class.
 
-    The corrections let a classifier speak about classes that it never saw: a 3-or-5 classifier
-    that is sure of 3 says something about 8.
+    The corrections let a classifier's output count as evidence about classes that it was not
+    trained on. For example, a classifier of 3 against 5 may respond consistently to an 8.
 
     Args:
         outputs: Items × classifiers probabilities of the +1 sides, on held-out items.

@@ -142,5 +142,5 @@ class _Dual:
 
 
 def _best_step(slope: Any, curvature: Any) -> Any:
-    """The t in [0, 1] that maximises slope × t - bend × t²/2, for a slope of 0 or more."""
+    """The t in [0, 1] that maximises slope × t - curvature × t²/2, for a slope ≥ 0."""
     return slope / np.maximum(np.maximum(slope, curvature), np.finfo(float).tiny)

@@ -2,7 +2,7 @@
 
 Ridge learns the chance of exceeding each level apart from the others, and can fit anything.
 Proportional odds (McCullagh, 1980) pools the levels, so it needs fewer rows where it is nearly
-true. One such model reads the features, and another the level that the ridge expects.
+true. One such model is fitted to the features, and another to the level that the ridge predicts.
 """
 
 import warnings
@@ -64,7 +64,7 @@ def blend_levels(features: Any, truth: Truth, ridge: RidgeFit, seed: int) -> Lev
 def _cross_fit(
     features: Any, exceeds: Floats, weights: Floats, rows: Ints, order: Ints
 ) -> tuple[ProportionalOdds, Floats]:
-    """The model of all rows, and beliefs about some from models of the others."""
+    """The model fitted to all the rows, and its out-of-fold predictions for `rows`."""
     design, held_out = DesignMatrix.of(features, float, 0.0, weights), np.empty_like(exceeds[rows])
     for fold in np.array_split(order, _FOLDS):
         kept = np.delete(np.arange(len(exceeds)), rows[fold])

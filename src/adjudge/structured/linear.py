@@ -44,7 +44,7 @@ def fit_smooth(
     whole = _Problem(design, truth, surrogate)
     start = np.zeros(design.matrix.shape[1] * truth.table.shape[1] + surrogate.n_links, np.float32)
     if alpha is None:
-        alpha, start = _tune(whole, start, _main_energy(features), seed)
+        alpha, start = _tune(whole, start, _typical_eigenvalue(features), seed)
     found = whole.solve(start, alpha, tolerance=1e-4, max_steps=1000)
     if not found.converged:
         warnings.warn("The fit ran out of steps. Raise alpha.", ConvergenceWarning, 2)
@@ -94,9 +94,9 @@ class _Problem:
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             nonlocal last
-            (value, last), pull = self.evaluate(parameters), penalty * parameters
-            gradient = _packed(self.design.gradient(last.table.T), last.pairs) + pull
-            return value + float(pull @ parameters) / 2, gradient
+            (value, last), penalty_gradient = self.evaluate(parameters), penalty * parameters
+            gradient = _packed(self.design.gradient(last.table.T), last.pairs) + penalty_gradient
+            return value + float(penalty_gradient @ parameters) / 2, gradient
 
         return minimize_lbfgs(
             objective,
@@ -108,14 +108,14 @@ class _Problem:
         )
 
     def _inverse(self, residuals: Point, ridge: Floats) -> InverseHessian:
-        """From a guess at the curvature: a calibrated p(1-p) is half the mean |residual|."""
-        doubt = np.abs(residuals.table.T) / 2
-        doubt_per_row = min(doubt.sum() / max(doubt.shape[1], 1), 1)
+        """The preconditioner. For calibrated p, the curvature p(1-p) is half of E|residual|."""
+        curvature = np.abs(residuals.table.T) / 2
+        curvature_per_row = min(curvature.sum() / max(curvature.shape[1], 1), 1)
         n_pairs = np.maximum(self._true_pairs, self._true_pairs + residuals.pairs)
-        of_links = n_pairs * doubt_per_row + _LINK_PENALTY
+        of_links = n_pairs * curvature_per_row + _LINK_PENALTY
         if isinstance(self.surrogate, Projected):
-            doubt = self.truth.row_weights[None].astype(doubt.dtype)
-        of_weights = self.design.inverse(doubt, ridge, next(self._budgets))
+            curvature = self.truth.row_weights[None].astype(curvature.dtype)
+        of_weights = self.design.inverse(curvature, ridge, next(self._budgets))
 
         def inverse(gradient: Floats) -> Floats:
             weights, links = self.unpack(gradient)
@@ -128,8 +128,8 @@ def _packed(weights: Floats, links: Floats) -> Floats:
     return np.concatenate([weights, links], axis=None, dtype=np.float32)
 
 
-def _main_energy(features: Any) -> float:
-    """The summed squares along the features' main directions, each weighted by its own."""
+def _typical_eigenvalue(features: Any) -> float:
+    """The mean eigenvalue of the features' scatter matrix, weighted by the eigenvalues."""
     if sparse.issparse(features):
         energies = np.asarray(features.power(2).sum(axis=0)).ravel()
         squares = energies @ energies
@@ -146,12 +146,10 @@ def _main_energy(features: Any) -> float:
     return float(min(squares / energies.sum(), len(energies) * np.median(energies)))
 
 
-def _tune(
-    whole: _Problem, start: Floats, mean_squared_norm: float, seed: int
-) -> tuple[float, Floats]:
+def _tune(whole: _Problem, start: Floats, eigenvalue: float, seed: int) -> tuple[float, Floats]:
     """The best penalty on held-out fifths of the items, and a solution to start from."""
     n_items, n_rows = len(whole.truth.layout), len(whole.truth.table)
-    if n_items < 2 or not mean_squared_norm:
+    if n_items < 2 or not eigenvalue:
         return 1.0, start
     fold_of = np.random.default_rng(seed).permutation(n_items) % 5
     n_folds = min(5, n_items, -(-5 * _ENOUGH_HELD_OUT // n_rows))
@@ -159,8 +157,8 @@ def _tune(
         (whole.take(np.flatnonzero(fold_of != fold)), whole.take(np.flatnonzero(fold_of == fold)))
         for fold in range(n_folds)
     ]
-    # Begin where the penalty rivals the curvature along the features' main directions.
-    alpha = mean_squared_norm / max(whole.truth.table.shape[1], 1)
+    # Start with a penalty as large as the curvature along the leading principal axes.
+    alpha = eigenvalue / max(whole.truth.table.shape[1], 1)
     solutions, best = [start] * n_folds, (np.inf, alpha, start)
     for _ in range(_PATH_LENGTH):
         solutions = [

@@ -220,7 +220,7 @@ class StructuredPredictor(BaseEstimator):
         )
 
     def _embedding(self) -> Loss:
-        """The loss whose embedding the scores follow. A field's links already cover the pairs."""
+        """The loss whose embedding the scores follow. A CRF has its own scores for the pairs."""
         if isinstance(self.loss_, ChainPairs) and self.surrogate_ == "crf":
             return Chain(**vars(self.loss_))
         return self.loss_

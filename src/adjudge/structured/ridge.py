@@ -150,7 +150,7 @@ class KernelFeatures:
 
 
 def _units(features: Any, targets: Floats, weights: Floats, shuffled: Ints) -> Floats | None:
-    """The features' standard deviations, if they differ widely and evening them out pays."""
+    """The features' standard deviations, if they differ widely and scaling lowers the error."""
     if sparse.issparse(features):
         return None
     spread, trial = features.std(axis=0), shuffled[: _TRIAL_ROWS // 2]
@@ -195,13 +195,13 @@ def _ranked(
 def _tuned(
     system: ExactRidge | NystroemRidge, targets: Floats, rows: Ints, start: float
 ) -> tuple[float, RidgeSolution]:
-    """Walk along the penalties for as long as the left-out error of the rows falls."""
+    """Step through the grid of penalties for as long as the leave-one-out error falls."""
 
     def attempt(place: int) -> tuple[float, RidgeSolution]:
         solved = system.solve(targets, float(_ALPHAS[place]))
         return float((system.weights[rows] @ solved.residuals(rows) ** 2).sum()), solved
 
-    # Toward either end the error is flat, and shows no way.
+    # Start away from both ends of the grid, where the error is too flat to follow.
     first = place = int(np.abs(_ALPHAS - np.clip(start, 0.03, 30)).argmin())
     best = attempt(place)
     for step in -1, 1:
@@ -215,11 +215,11 @@ def _tuned(
 
 
 def blend_weights(predictions: list[Floats], targets: Floats, row_weights: Floats) -> Floats:
-    """The weights, at least 0 and summing to 1, whose mean of the predictions errs least."""
+    """The weights, at least 0 and summing to 1, whose blend has the least squared error."""
     roots = np.sqrt(row_weights)[:, None]
     columns = np.column_stack([(roots * (one - targets)).ravel() for one in predictions])
     columns /= np.linalg.norm(columns) or 1
-    # Any multiple of the best weights is best for its own sum, so a soft constraint is exact.
+    # The objective is homogeneous, so penalising the sum and then rescaling is exact.
     wanted = np.append(np.zeros(len(columns)), 1)
     weights = nnls(np.vstack([columns, np.ones(len(predictions))]), wanted)[0]
     return weights / weights.sum()

@@ -106,7 +106,7 @@ def fit_quadratic(
     has_levels: bool,
 ) -> Scorer:
     if settings.kernel == "linear" or (
-        # Landmarks summarise words poorly, and sparse features seldom need a kernel.
+        # Nyström approximates sparse data poorly, and sparse features seldom need a kernel.
         settings.kernel == "auto"
         and sparse.issparse(features)
         and len(truth.table) > settings.n_landmarks
@@ -147,7 +147,7 @@ def fit_stacked(
 ) -> Scorer:
     """Kernel ridge reads each position alone; a random field then weighs it with its neighbours.
 
-    The field learns from leave-one-out beliefs, which are as unsure as those on new data will be.
+    The field learns from leave-one-out beliefs, which are as noisy as those on new data will be.
     """
     shares = truth.table / truth.table.sum(axis=1, keepdims=True)  # partial labels allow several
     ridge = fit_ridge(

@@ -1,4 +1,4 @@
-"""The set of a loss's outputs, as scores see it: the best output, and a distribution over them."""
+"""Inference over a loss's outputs: the one with the highest score, and marginals under scores."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -65,7 +65,7 @@ class Graphical(OutputSpace):
 
 @dataclass(frozen=True)
 class Chains(Graphical):
-    """Sequences of tags. Forbidden transitions bind in prediction only: true tags have slips."""
+    """Sequences of tags. Only predictions obey `forbidden`, since training tags may break it."""
 
     loss: SequenceLoss
     constrained: bool = False

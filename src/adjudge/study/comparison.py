@@ -56,8 +56,8 @@ class Comparison:
         )
 
 
-class _Mixed(Comparison):
-    """The ranks lean one way and the mean the other, so the p-value is no support for the mean."""
+class _RanksDisagree(Comparison):
+    """The ranks and the mean favour different methods, so the p-value does not support the mean."""
 
     @property
     def significant(self) -> bool:
@@ -213,7 +213,7 @@ def compare_datasets(
     """Compare each method's mean losses on several data sets, by Wilcoxon's signed ranks.
 
     Holm's correction makes the p-values hold for all the methods at once. The intervals are for
-    each method's mean alone. Where the ranks lean one way and the mean the other, the result is
+    each method's mean alone. Where the ranks and the mean favour different methods, the result is
     not `significant`, and says why.
 
     Args:
@@ -229,8 +229,12 @@ def compare_datasets(
         differences = (differences / float(np.abs(baseline).max() or 1)).round(12)
         p_value = stats.wilcoxon(differences).pvalue if differences.any() else 1.0
         moved = differences[differences != 0]
-        lean = np.sign(moved) @ stats.rankdata(np.abs(moved))
-        kind = _Mixed if lean * mean.difference < 0 and p_value <= 1 - confidence else Comparison
+        rank_sum = np.sign(moved) @ stats.rankdata(np.abs(moved))
+        kind = (
+            _RanksDisagree
+            if rank_sum * mean.difference < 0 and p_value <= 1 - confidence
+            else Comparison
+        )
         results[name] = kind(
             mean.difference, mean.low, mean.high, float(p_value), confidence, "Wilcoxon with Holm"
         )
@@ -242,9 +246,11 @@ def compare_datasets(
 
 
 def t_test(mean: float, error: float, freedom: int, confidence: float) -> Comparison:
-    mean, reach = float(mean), float(error * stats.t.ppf((1 + confidence) / 2, freedom))
+    mean, half_width = float(mean), float(error * stats.t.ppf((1 + confidence) / 2, freedom))
     p_value = float(2 * stats.t.sf(abs(mean) / error, freedom) if error else mean == 0)
-    return Comparison(mean, mean - reach, mean + reach, p_value, confidence, "corrected t")
+    return Comparison(
+        mean, mean - half_width, mean + half_width, p_value, confidence, "corrected t"
+    )
 
 
 def _paired(losses: ArrayLike, baseline: ArrayLike, confidence: float) -> Floats:

@@ -18,7 +18,7 @@ from adjudge.study.trials import Noise
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_STORIES = {
+_DESCRIPTIONS = {
     "peaking": "the loss rises to a peak at {size} rows, then falls.",
     "dipping": "the loss is lower at {size} rows than at the largest size.",
     "rising": "the loss at {size} rows is higher than with fewer; it may or may not fall again.",
@@ -40,7 +40,7 @@ class Finding:
     size: int
 
     def __str__(self) -> str:
-        return f"{self.model} shows {self.kind}: {_STORIES[self.kind].format(size=self.size)}"
+        return f"{self.model} shows {self.kind}: {_DESCRIPTIONS[self.kind].format(size=self.size)}"
 
 
 @dataclass(frozen=True, repr=False)

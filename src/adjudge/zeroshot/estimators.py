@@ -104,7 +104,7 @@ class MinimaxClassifier(_FromAttributes):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """The odds with which the rule picks each class. They are no posterior."""
+        """The probabilities with which the rule picks each class. They are not a posterior."""
         scores = self._detections(X) @ self.coef_.T + self.intercept_
         # The probability that the scores leave over goes to the class that scores highest.
         proba = scores.clip(min=0)

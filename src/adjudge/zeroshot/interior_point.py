@@ -1,4 +1,4 @@
-"""The most confusion that some given sets of classes can make, by an interior-point method.
+"""The restricted master problem: the worst-case error when only the given sets can be confused.
 
 Each set S shares a mass w_S of items on which its classes look the same, x_Si of it with attribute
 i. A classifier is right on w_S of it in all, so the programme is
@@ -24,7 +24,7 @@ Sets = NDArray[np.bool_]  # sets × classes
 Step = tuple[Floats, Floats, Floats]
 
 _MOST_STEPS = 100
-_COSTLY = 200  # with more sets than this, a factorisation is worth using several times
+_MANY_SETS = 200  # with more sets than this, a factorisation is worth using several times
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +69,12 @@ def solve_restricted(
     )
     dual = np.hstack([np.full((d, 2 * n), 1 / d), np.ones((d, 2 * k))])
     base, space = np.zeros(k), np.empty((d * k, n))
-    together = csr_array((sets[:, :, None] & sets[:, None, :]).reshape(n, -1).T, dtype=float)
+    pair_members = csr_array((sets[:, :, None] & sets[:, None, :]).reshape(n, -1).T, dtype=float)
     for _ in range(_MOST_STEPS):
         products = primal * dual
         if (gap := products.sum()) < tolerance or time.monotonic() > deadline:
             break
-        newton = _NewtonSystem(members, together, space, primal, dual)
+        newton = _NewtonSystem(members, pair_members, space, primal, dual)
         d_primal, d_dual, _ = newton.step(-products)
         a, b = _max_step(primal, d_primal), _max_step(dual, d_dual)
         shrink = np.vdot(primal + a * d_primal, dual + b * d_dual) / gap
@@ -86,7 +86,7 @@ def solve_restricted(
         a, b = 0.98 * _max_step(primal, d_primal), 0.98 * _max_step(dual, d_dual)
         primal, dual, base = primal + a * d_primal, dual + b * d_dual, base + b * d_base
     have, masses = primal[:, :n], (primal[:, :n] + primal[:, n : 2 * n]).mean(axis=0)
-    # Ruling a class out on what it never shows is free, and spares the search most of its work.
+    # Where the table has 0 or 1, an extreme slope costs nothing and prunes most of the search.
     slopes = np.select([table == 0, table == 1], [-1, 1], dual[:, -k:].T - 1)
     base += ((dual[:, -k:].T - 1 - slopes) * table).sum(axis=1)
     error = _forced_error(members, masses, have, wanted, priors)
@@ -112,26 +112,26 @@ def _max_step(values: Floats, change: Floats) -> float:
 class _NewtonSystem:
     """The factorised optimality conditions at one point.
 
-    `together` says which sets hold each two classes, and `space` is memory to be used again.
+    `pair_members` says which sets hold each two classes, and `space` is memory to be used again.
     """
 
     def __init__(
-        self, members: Floats, together: csr_array, space: Floats, primal: Floats, dual: Floats
+        self, members: Floats, pair_members: csr_array, space: Floats, primal: Floats, dual: Floats
     ) -> None:
         self.members, self.primal, self.dual = members, primal, dual
         n, k = members.shape
         below, above, short, over = np.split(dual / primal, [n, 2 * n, 2 * n + k], axis=1)
-        self.give = 1 / (below + above)
-        self.follow = above * self.give  # how far x follows w
-        blocks = (together @ self.give.T).T.reshape(-1, k, k)
+        self.inverse_diagonal = 1 / (below + above)
+        self.dx_dw = above * self.inverse_diagonal
+        blocks = (pair_members @ self.inverse_diagonal.T).T.reshape(-1, k, k)
         diagonal = np.einsum("ijj->ij", blocks)
         diagonal += 1e-13 * diagonal + 1 / short + 1 / over
         self.whiten = np.linalg.inv(np.linalg.cholesky(blocks))
         self.coupling = np.matmul(self.whiten.reshape(-1, k), members.T, out=space)
-        space.reshape(-1, k, n)[:] *= self.follow[:, None, :]
+        space.reshape(-1, k, n)[:] *= self.dx_dw[:, None, :]
         system = np.zeros((n + k, n + k))
         system[:n, :n] = self.coupling.T @ self.coupling
-        system[range(n), range(n)] += (below * self.follow).sum(axis=0)
+        system[range(n), range(n)] += (below * self.dx_dw).sum(axis=0)
         system[:n, n:], system[n:, :n] = -members, members.T
         self.factors = dgetrf(system)[:2]
 
@@ -140,23 +140,25 @@ class _NewtonSystem:
         members, (n, k) = self.members, self.members.shape
         below, above = np.split(target[:, : 2 * n] / self.primal[:, : 2 * n], 2, axis=1)
         short, over = np.split(target[:, 2 * n :] / self.dual[:, 2 * n :], 2, axis=1)
-        push = below - above
-        moved = np.einsum("ijl,il->ij", self.whiten, self.give * push @ members + short - over)
-        right = (self.follow * push + above).sum(axis=0) - moved.ravel() @ self.coupling
+        gradient = below - above
+        moved = np.einsum(
+            "ijl,il->ij", self.whiten, self.inverse_diagonal * gradient @ members + short - over
+        )
+        right = (self.dx_dw * gradient + above).sum(axis=0) - moved.ravel() @ self.coupling
         d_masses, d_base = np.split(dgetrs(*self.factors, np.append(right, np.zeros(k)))[0], [n])
         moved += (self.coupling @ d_masses).reshape(-1, k)
         d_slopes = -np.einsum("ilj,il->ij", self.whiten, moved)
-        d_have = self.give * (d_slopes @ members.T + push) + self.follow * d_masses
+        d_have = self.inverse_diagonal * (d_slopes @ members.T + gradient) + self.dx_dw * d_masses
         # Each pair has one change solved for above; the other follows from their product.
         d_held, d_limits = np.hstack([d_have, d_masses - d_have]), np.hstack([-d_slopes, d_slopes])
         held, miss = np.s_[:, : 2 * n], np.s_[:, 2 * n :]
         d_miss = (target[miss] - self.primal[miss] * d_limits) / self.dual[miss]
-        d_prices = (target[held] - self.dual[held] * d_held) / self.primal[held]
-        return np.hstack([d_held, d_miss]), np.hstack([d_prices, d_limits]), d_base
+        d_multipliers = (target[held] - self.dual[held] * d_held) / self.primal[held]
+        return np.hstack([d_held, d_miss]), np.hstack([d_multipliers, d_limits]), d_base
 
     def recentred(self, step: Step, centre: float) -> Step:
         """A step that goes further, by the centrality corrections of Gondzio (1996)."""
-        for _ in range(2 * (len(self.members) > _COSTLY)):
+        for _ in range(2 * (len(self.members) > _MANY_SETS)):
             a, b = _max_step(self.primal, step[0]), _max_step(self.dual, step[1])
             products = self.primal + min(1, 1.5 * a + 0.15) * step[0]
             products *= self.dual + min(1, 1.5 * b + 0.15) * step[1]

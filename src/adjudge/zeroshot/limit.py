@@ -55,8 +55,8 @@ class Limit:
     """The worst-case error of the best classifier. It is no forecast: real errors can be lower.
 
     Attributes:
-        low: Some world that fits the table makes every classifier err at least this often.
-        high: The randomised minimax classifier errs at most this often in every such world.
+        low: Some distribution that fits the table gives every classifier at least this error.
+        high: The randomised minimax classifier has at most this error under all of them.
         table: The table, as it was read.
         solution: The proof of both ends, from which the further questions start.
     """
@@ -100,7 +100,7 @@ class Limit:
         """
         deadline, (table, priors) = time.monotonic() + _seconds(time_limit), _present(self.table)
         slopes = self.solution.scores.slopes
-        # The same classifier still works if it supposes the worst of a missing attribute.
+        # The same classifier, with a missing attribute set to its worst value, bounds the rise.
         rises = priors @ (slopes * table - slopes.clip(max=0)) + self.high - self.low
         limits = np.column_stack([0 * rises, rises.clip(max=1 - priors.max() - self.low)])
         for i in np.argsort(-rises):

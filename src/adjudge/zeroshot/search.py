@@ -9,7 +9,7 @@ from adjudge.zeroshot.interior_point import ClassScores, Sets
 
 _CELLS = 1 << 16  # sets × attributes handled together, so that they stay in the cache
 _NODES = 2000
-_CLIMBERS = 300
+_ASCENT_STARTS = 300
 _SLACK = 1e-9
 
 
@@ -25,7 +25,7 @@ def nearby(scores: ClassScores, sets: Sets) -> Sets:
     """The high-scoring sets that are one class away from these, and those uphill from the best."""
     totals = _toggled_totals(scores, sets)
     found = [_toggled(sets, *np.nonzero(totals > 0.95))]
-    ascending = found[0][np.argsort(-scores.totals(found[0]))[:_CLIMBERS]]
+    ascending = found[0][np.argsort(-scores.totals(found[0]))[:_ASCENT_STARTS]]
     while len(ascending) and len(found) < 12:
         totals = _toggled_totals(scores, ascending)
         rising = np.flatnonzero(totals.max(axis=1) > scores.totals(ascending) + _SLACK)

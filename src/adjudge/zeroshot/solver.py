@@ -1,4 +1,4 @@
-"""Closing in on the worst-case error from both sides, by column generation over sets of classes.
+"""Lower and upper bounds on the worst-case error, by column generation over sets of classes.
 
 Any sharing of mass among sets proves a lower limit. Any scores prove an upper one, once their
 highest total c is known: predicting each class with probability score₊ / c is right with a chance

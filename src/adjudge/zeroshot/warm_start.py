@@ -20,12 +20,12 @@ def warm_start(table: Floats, priors: Floats, deadline: float) -> tuple[ClassSco
     """Nearly the best scores, and a pool of sets with the highest totals first."""
     k, d = table.shape
     spread = np.sqrt(table * (1 - table))
-    stride = (spread > 0) * 0.3 / np.maximum(spread, 0.1)
+    step_scale = (spread > 0) * 0.3 / np.maximum(spread, 0.1)
     certain = (spread == 0) * (2 * table - 1)
 
     def as_scores(point: Floats) -> ClassScores:
         """A point holds each class's mean score, then its slopes in units that even out steps."""
-        slopes = point[k:].reshape(k, d) * stride + certain
+        slopes = point[k:].reshape(k, d) * step_scale + certain
         return ClassScores(point[:k] - (slopes * table).sum(axis=1), slopes)
 
     def objective(point: Floats, members: Floats, smoothing: float) -> tuple[float, Floats]:
@@ -38,7 +38,7 @@ def warm_start(table: Floats, priors: Floats, deadline: float) -> tuple[ClassSco
         excess = totals[over] - 1
         masses = members[over].T * (penalty * excess)
         by_mean = masses.sum(axis=1, dtype=float)
-        by_slope = (masses @ shown[over] - by_mean[:, None] * table) * stride
+        by_slope = (masses @ shown[over] - by_mean[:, None] * table) * step_scale
         value = penalty / 2 * (excess.astype(float) @ excess) - k * priors @ point[:k]
         return value, np.append(by_mean - k * priors, by_slope)
 

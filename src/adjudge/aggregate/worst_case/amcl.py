@@ -30,7 +30,7 @@ _CHUNK = 1 << 14
 
 @dataclass(frozen=True)
 class ScoreBound:
-    """A limit on the mean score of a model's probabilities. It is no error rate.
+    """A limit on the mean score of a model's probabilities. It is not an error rate.
 
     Attributes:
         score: "brier", halved so that it runs from 0 to 1, or "cross-entropy".
@@ -83,9 +83,9 @@ def softmax_complexity(
 ) -> tuple[float, float]:
     """The same for the softmax, by Maurer's contraction; and the worst score that it can get."""
     n_items, n_classes = shape
-    reach = _max_norm(n_classes, score, penalty) * math.hypot(radius, 1)
-    worst_score = 1.0 if score == "brier" else math.log(n_classes) + math.sqrt(2) * reach
-    return 2 * reach * math.sqrt(n_classes / n_items), worst_score
+    max_logit_norm = _max_norm(n_classes, score, penalty) * math.hypot(radius, 1)
+    worst_score = 1.0 if score == "brier" else math.log(n_classes) + math.sqrt(2) * max_logit_norm
+    return 2 * max_logit_norm * math.sqrt(n_classes / n_items), worst_score
 
 
 def brier_mixture(adversary: Adversary) -> tuple[Mixture, float]:

@@ -80,8 +80,8 @@ def measure(
     for source in np.flatnonzero((drawn > 0) & (unseen > 0)):
         g, n, c = round(drawn[source]), round(unseen[source]), round(n_taken[source])
         if soft[source]:
-            reach = math.sqrt((1 / g + 1 / n) * (1 + 1 / n) * math.log(1 / tail) / 2)
-            low, high = errors[source] / g - reach, errors[source] / g + reach
+            half_width = math.sqrt((1 / g + 1 / n) * (1 + 1 / n) * math.log(1 / tail) / 2)
+            low, high = errors[source] / g - half_width, errors[source] / g + half_width
         else:
             low, high = exact(round(errors[source]), g, n + c)
         limits[source] = low - (1 - low) * c / n, high + high * c / n

@@ -31,7 +31,7 @@ def safest_weights(
     for weights in _starts(adversary, game, span):
         last = np.inf
         for _ in range(1 if many else _STEPS):
-            # With one step only, weights that are already beaten lead nowhere.
+            # With only one step, skip weights that a known labelling shows to be worse.
             if (reply := reply_to(weights, least if many else np.inf)) is None:
                 break
             if reply.bound < least - 1e-7 * span:

@@ -80,7 +80,7 @@ def best_triple(disagreement: Floats, intervals: ErrorIntervals) -> MajoritySet 
 
 
 def grow(signs: Floats, intervals: ErrorIntervals, voters: MajoritySet) -> MajoritySet | None:
-    """The committee with the two more members that lower its error most, if any do."""
+    """The set with the two further sources that lower its error most, if any do."""
     if len(voters.members) >= _MOST_MEMBERS or voters.error < _GAIN:
         return None
     ones = np.ascontiguousarray(signs.T > 0)
