@@ -159,16 +159,19 @@ def speed(sets):
     rows = []
     for name, (X, y, X_test, _) in sets.items():
         ours, theirs = mc.CodeClassifier(LOGISTIC), OneVsOneClassifier(LOGISTIC)
-        fits = [seconds(partial(model.fit, X, y), 1)[0] for model in (theirs, ours)]
+        fits = [seconds(partial(model.fit, X, y), 3)[0] for model in (theirs, ours)]
         predicts = [seconds(partial(model.predict, X_test))[0] for model in (theirs, ours)]
+        svms = OneVsOneClassifier(LinearSVC()), mc.CodeClassifier(LinearSVC())
+        svm_fits = [seconds(partial(model.fit, X, y), 3)[0] for model in svms]
         seen = (*held_out(X, y, ours.code_), ours.code_)
         fast, weights = seconds(partial(mc.park_choi_weights, *seen))
         slow, (optimum, value) = seconds(partial(log_programme, *seen), 1)
         solved = [f"{slow / fast:.0f}×", f"{value(weights) - optimum:.0e}"]
         solved = ["cvxpy failed", ""] if np.isnan(optimum) else solved
-        against = [f"{fits[0] / fits[1]:.2f}×", f"{predicts[0] / predicts[1]:.0f}×"]
+        against = [f"{peer / own:.1f}×" for peer, own in (fits, svm_fits, predicts)]
         rows.append([name, *against, f"{1000 * fast:.0f} ms", *solved])
-    show(["set", "fit", "predict", "weights", "against cvxpy", "excess objective"], rows)
+    header = ["fit", "fit, `LinearSVC`", "predict", "weights", "against cvxpy", "excess objective"]
+    show(["set", *header], rows)
 
     name = min(sets, key=lambda name: len(sets[name][1]))
     code = mc.make_code("all-pairs", sets[name][1].max() + 1)
