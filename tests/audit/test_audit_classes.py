@@ -22,6 +22,18 @@ def test_precision_and_recall_limits_cover():
     assert np.median(gaps, axis=0)[:, 0].max() < 0.11
 
 
+def test_limits_cover_where_right_labels_were_taken_out_after_the_draw():
+    rng, wrong = np.random.default_rng(0), np.arange(400) < 100
+    misses = {0: 0, 120: 0}
+    for _ in range(100):
+        audit, rest = np.split(rng.permutation(400), [100])
+        left = np.sort(rest)[:-120]  # those that are taken out are all right
+        for n_later in misses:
+            limits = class_bounds([0] * 100, 1 * wrong[audit], [180, 0], n_later=n_later)
+            misses[n_later] += limits.precision_low[0] > 1 - wrong[left].mean()
+    assert misses[120] <= binom.ppf(0.995, 100, 0.05) < misses[0]
+
+
 def test_a_class_that_the_audit_misses_gets_no_promise():
     limits = class_bounds([0, 0, 0, 1], [0, 0, 1, 1], [50, 0, 50])
     np.testing.assert_allclose(limits.precision, [2 / 3, 1, np.nan])

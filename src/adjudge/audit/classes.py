@@ -29,7 +29,11 @@ class ClassBounds:
 
 
 def class_bounds(
-    decisions: ArrayLike, answers: ArrayLike, n_unaudited: ArrayLike, confidence: float = 0.95
+    decisions: ArrayLike,
+    answers: ArrayLike,
+    n_unaudited: ArrayLike,
+    confidence: float = 0.95,
+    n_later: int = 0,
 ) -> ClassBounds:
     """Bound each class's precision and recall on the unaudited items from below.
 
@@ -40,6 +44,8 @@ def class_bounds(
         answers: Its true class code.
         n_unaudited: For each code, how many unaudited items were given it.
         confidence: The chance with which each limit must hold.
+        n_later: How many further items were taken out after the draw. Each limit counts them among
+            the items that it samples, and attributes all the mistakes to the others.
     """
     alpha, unseen = alpha_of(confidence), [unaudited_count(n) for n in np.ravel(n_unaudited)]
     k, all_unseen = len(unseen), sum(unseen)
@@ -52,9 +58,13 @@ def class_bounds(
     precision_low, recall_low = np.zeros(k), np.zeros(k)
     for c in np.flatnonzero(right):
         hits, drawn, misses = int(right[c]), int(given[c]), int(actual[c] - right[c])
-        precision_low[c] = hypergeom_lower_bound(hits, drawn, unseen[c], alpha) / max(unseen[c], 1)
-        found = hypergeom_lower_bound(hits, drawn, unseen[c], each_risk)
-        missed = hypergeom_upper_bound(misses, len(said) - drawn, all_unseen - unseen[c], each_risk)
+        labelled, others = unseen[c] + n_later, all_unseen - unseen[c] + n_later
+        fewest_right, found = (
+            max(hypergeom_lower_bound(hits, drawn, labelled, risk) - n_later, 0)
+            for risk in (alpha, each_risk)
+        )
+        precision_low[c] = fewest_right / max(unseen[c], 1)
+        missed = hypergeom_upper_bound(misses, len(said) - drawn, others, each_risk)
         recall_low[c] = found / max(found + missed, 1)
     precision, recall = (right / np.where(n > 0, n, np.nan) for n in (given, actual))
     return ClassBounds(precision, precision_low, recall, recall_low, float(confidence))

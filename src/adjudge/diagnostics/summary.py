@@ -95,8 +95,9 @@ class Diagnostics:
                 f"{listing(fit.audit.unanswerable, 3)}, which nobody could tell."
             )
         codes, answers = fit.audit.decisions.codes, task.answers(fit.audit.gold)
+        n_later = len(fit.audit.later)
         found = task.class_bounds(
-            codes, answers, counts, fit.n_unchecked, which, fit.settings.confidence
+            codes, answers, counts, fit.n_unchecked, which, fit.settings.confidence, n_later
         )
         names = ("precision", "precision_low", "recall", "recall_low")
         return {name: getattr(found, name)[: len(which)] for name in names}

@@ -347,11 +347,19 @@ class Task(ABC, Generic[EvidenceT, CodesT]):
         return None
 
     def class_bounds(
-        self, codes: CodesT, answers: CodesT, counts: Ints, n: int, which: Ints, confidence: float
+        self,
+        codes: CodesT,
+        answers: CodesT,
+        counts: Ints,
+        n: int,
+        which: Ints,
+        confidence: float,
+        n_later: int,
     ) -> ClassBounds:
         """For the extra "class bounds": those of some labels, from the audit's codes and answers.
 
-        `counts` is `count_labels` of the `n` items without gold.
+        `counts` is `count_labels` of the `n` items without gold. Another `n_later` items may have
+        been taken out to learn from after the audit was drawn.
         """
         raise NotImplementedError
 

@@ -272,13 +272,20 @@ class ClassTask(Task[Evidence, Ints]):
         return np.bincount(codes, minlength=len(self.label_names))
 
     def class_bounds(
-        self, codes: Ints, answers: Ints, counts: Ints, n: int, which: Ints, confidence: float
+        self,
+        codes: Ints,
+        answers: Ints,
+        counts: Ints,
+        n: int,
+        which: Ints,
+        confidence: float,
+        n_later: int,
     ) -> ClassBounds:
         # All the other classes count as one, which changes none of these bounds.
         place = np.full(len(counts), len(which))
         place[which] = np.arange(len(which))
         merged = np.bincount(place, counts, len(which) + 1).astype(np.intp)
-        return class_bounds(place[codes], place[answers], merged, confidence)
+        return class_bounds(place[codes], place[answers], merged, confidence, n_later)
 
     def ratings(self) -> tuple[Ints, Ints, Ints, NDArray[Any]]:
         votes = class_votes(self._table)

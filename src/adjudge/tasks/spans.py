@@ -56,7 +56,14 @@ class SpanTask(StructuredTask):
         return np.bincount(np.unique(codes.keys(k)) % k, minlength=len(self.label_names))
 
     def class_bounds(
-        self, codes: Outputs, answers: Outputs, counts: Ints, n: int, which: Ints, confidence: float
+        self,
+        codes: Outputs,
+        answers: Outputs,
+        counts: Ints,
+        n: int,
+        which: Ints,
+        confidence: float,
+        n_later: int,
     ) -> ClassBounds:
         """An item may hide any number of entities, so these limits can only be estimates."""
         is_right, found = matched(codes, answers), np.empty((2, 2, len(which)))

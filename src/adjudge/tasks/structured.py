@@ -187,7 +187,14 @@ class StructuredTask(Task[Panel, Outputs]):
         return np.bincount(codes.codes, minlength=len(self.label_names)) if is_set else None
 
     def class_bounds(
-        self, codes: Outputs, answers: Outputs, counts: Ints, n: int, which: Ints, confidence: float
+        self,
+        codes: Outputs,
+        answers: Outputs,
+        counts: Ints,
+        n: int,
+        which: Ints,
+        confidence: float,
+        n_later: int,
     ) -> ClassBounds:
         """Each label is a problem of two classes: it belongs to a set, or not."""
 
@@ -196,7 +203,8 @@ class StructuredTask(Task[Panel, Outputs]):
                 np.bincount(side.owner[side.codes == label], minlength=len(side))
                 for side in (codes, answers)
             )
-            one = class_bounds(decided, true, [n - counts[label], counts[label]], confidence)
+            unaudited = [n - counts[label], counts[label]]
+            one = class_bounds(decided, true, unaudited, confidence, n_later)
             return one.precision[1], one.precision_low[1], one.recall[1], one.recall_low[1]
 
         precision, precision_low, recall, recall_low = np.array([*map(bounds, which)]).T
