@@ -1,8 +1,12 @@
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import adjudge
+from adjudge.io import parquet
+from adjudge.io.dataset import Dataset
+from adjudge.votes.column import factorize
 
 
 @pytest.fixture
@@ -39,3 +43,18 @@ def test_columns_of_few_words_keep_blanks_quotes_and_late_values(read, n_late):
     votes = read(id=list(range(len(a))), a=a, b=a)
     names = [*votes.classes, None]
     assert [names[code] for code in votes.table.codes[:, 0]] == [word or None for word in a]
+
+
+def test_many_ids_are_coded_as_a_few_are(tmp_path):
+    numbers = np.random.default_rng(0).integers(20_000, size=60_000)
+    ids = np.array([None, "", *(f"é{n}" for n in range(2, 20_000))], object)[numbers]
+    pq.write_table(pa.table({"id": ids}), path := tmp_path / "ids.parquet")
+    column, (codes, distinct) = Dataset.at(path).whole()["id"], factorize(ids)
+    assert isinstance(column, parquet._HashedTexts)
+    assert np.array_equal(column.codes, codes)
+    assert np.array_equal(column.distinct, distinct)
+
+
+def test_ids_that_share_a_hash_stay_apart():
+    column = parquet._HashedTexts(np.array(["a", "b", "a"], object), np.full(3, 7, np.uint64))
+    assert column.codes.tolist() == [0, 1, 0]

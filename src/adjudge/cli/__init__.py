@@ -85,7 +85,7 @@ def _flags_of(name: str) -> set[str]:
 
 def main() -> None:
     # Imports make many objects and little garbage: searching them takes a tenth of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def connect() -> "DuckDBPyConnection":
-    """A private in-memory database that stays off the network and prints nothing."""
+    """A private in-memory database that stays off the network and prints nothing.
+
+    None is kept between calls, since a process forked beside its threads would hang on exit.
+    """
     import duckdb
 
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}

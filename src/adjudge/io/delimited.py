@@ -5,6 +5,7 @@ pandas parses a long text, by blocks in two threads.
 
 import csv
 import re
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -33,7 +34,7 @@ _GUARD = re.compile(r"'[\s=+@-]")
 _RULE = re.compile(r"^[ |]*(?::?---++:?[ |]*)+(?=\r?$)", re.MULTILINE)  # under a Markdown header
 _SNIFFED = 1 << 20
 _BLOCK_BYTES, _BYTES_PER_COLUMN = 1 << 23, 1 << 12
-_WORTH_PANDAS = 1 << 20  # a shorter text is parsed in a tenth of the time that importing it takes
+_WORTH_PANDAS = 3 << 20  # bytes; a shorter text is parsed before pandas would be imported
 
 
 def read_delimited(
@@ -209,7 +210,8 @@ class Body:
 
         A row of more than `width` cells, or a quote that is never closed, is a ValueError.
         """
-        if len(self.data) < _WORTH_PANDAS and self.is_well_quoted:
+        worth_pandas = _WORTH_PANDAS // 16 if "pandas" in sys.modules else _WORTH_PANDAS
+        if len(self.data) < worth_pandas and self.is_well_quoted:
             return self._few_rows(width)
         # Values that repeat are coded as they are read, and never become a million strings.
         kinds = {

@@ -4,14 +4,27 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.io.database import literal_path, sql_quoted
-from adjudge.votes.column import GLIMPSE, CodedColumn, Column, as_array, code_type, objects, without
+from adjudge.votes.column import (
+    GLIMPSE,
+    CodedColumn,
+    Codes,
+    Column,
+    as_array,
+    code_type,
+    factorize,
+    first_rows,
+    objects,
+    without,
+)
 from adjudge.votes.limits import MAX_NESTING
 from adjudge.votes.wording import quoted
 
@@ -120,11 +133,15 @@ def fetch_columns(table: "DuckDBPyRelation", n_rows: int) -> list[Column]:
     words = _few_words(table, texts) if n_rows >= _MANY_ROWS else {}
     for at, some in words.items():
         picks[at] = f"coalesce({_code(f'#{at + 1}', some)}::SMALLINT, -1::SMALLINT)"
-    arrays = _fetch(table, {at: pick for at, pick in enumerate(picks) if pick})
+    hashed = [at for at in texts if at not in words] if n_rows >= _MANY_ROWS else []
+    hashes = {len(picks) + at: f"hash(#{at + 1})" for at in hashed}
+    arrays = _fetch(table, {at: pick for at, pick in enumerate(picks) if pick} | hashes)
 
     def column(at: int) -> Column:
         if not picks[at]:
             return _nested(table.project(f"#{at + 1} AS cell"))
+        if at in hashed:
+            return _HashedTexts(as_array(arrays.pop(at)), arrays.pop(len(picks) + at))
         if at not in words:
             return _column(arrays.pop(at))
         distinct = objects(words[at])
@@ -132,6 +149,26 @@ def fetch_columns(table: "DuckDBPyRelation", n_rows: int) -> list[Column]:
         return CodedColumn(*without(codes, distinct, distinct == ""))
 
     return list(map(column, range(len(picks))))
+
+
+class _HashedTexts(Column):
+    """Texts, such as ids, with DuckDB's hash of each. Numbers are coded much faster than texts."""
+
+    is_nested = False
+
+    def __init__(self, cells: NDArray[np.object_], hashes: NDArray[np.uint64]) -> None:
+        super().__init__(cells)
+        self._hashes = hashes
+
+    @cached_property
+    def _coded(self) -> tuple[Codes, NDArray[Any]]:
+        groups, distinct = factorize(self._hashes)
+        first = first_rows(groups, len(distinct))[groups]
+        is_first = first == np.arange(len(first))
+        if (self.cells[~is_first] != self.cells[first[~is_first]]).any():  # two share a hash
+            return factorize(self.cells)
+        texts = self.cells[is_first]
+        return without((is_first.cumsum() - 1)[first], texts, ~texts.astype(bool))
 
 
 def _fetch(table: "DuckDBPyRelation", picks: Mapping[int, str]) -> dict[int, Any]:
