@@ -677,3 +677,17 @@ def test_raw_votes_keep_scores_and_every_answer():
     assert (raw.sources.tolist(), raw.details["system"].tolist()) == (["j", "k"], [*"ABA"])
     (given,) = raw.answers
     assert (given.rows.tolist(), given.annotators.cells.tolist()) == ([1, 1], [*"pq"])
+
+
+def test_an_object_of_objects_is_refused_where_either_side_could_be_the_items():
+    by_worker = {
+        f"w{j}": {f"q{i}": TRUTH[i] for i in range(N) if (i + j) % 10 < 1 + j % 3}
+        for j in range(12)
+    }
+    Path("votes.json").write_text(json.dumps(by_worker))
+    with pytest.raises(InputError, match="either could be the items") as refusal:
+        read("votes.json")
+    by_item, by_source = (read("votes.json", **fix) for fix in refusal.value.remedies.values())
+    votes = {(item, who, vote) for who, said in by_worker.items() for item, vote in said.items()}
+    assert cast(by_source) == votes
+    assert cast(by_item) == {(who, item, vote) for item, who, vote in votes}

@@ -108,7 +108,7 @@ def recognised(content: Any, options: ReadOptions, path: Path | None = None) -> 
     if isinstance(content, Document):
         if export := exports.recognise(content, options, path):
             return export
-        content = content.as_table()
+        content = content.as_table(options)
     export = exports.recognise(content, options) if isinstance(content, RawTable) else None
     return export or (content, None)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,14 @@ from typing import Any
 import numpy as np
 
 from adjudge.errors import InputError
+from adjudge.io.grid import HEADINGS
 from adjudge.votes.column import CodedColumn, Column
 from adjudge.votes.names import ITEM, name_key
 from adjudge.votes.nested import too_deep
+from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw_table import RawTable, check_missing, from_records
 from adjudge.votes.stack import stack_raw_tables
+from adjudge.votes.wording import listing
 
 _BETWEEN = re.compile(r"(?:[\s,]|//[^\n]*)*")
 
@@ -65,7 +68,7 @@ class Document:
         """The object that the whole file is, if it is one."""
         return next(iter(self.head), None) if len(self.first) == 1 and not self.rest[0] else None
 
-    def as_table(self) -> Any:
+    def as_table(self, options: ReadOptions) -> Any:
         """A table of the records, or else the matrix that the file is."""
         if not self.first:
             raise InputError(f"There are no records in {self.origin}. Export it again.")
@@ -73,7 +76,7 @@ class Document:
             return list(self)
         tables, count, n_cells = [], 0, 0
         keys: set[str] = set()
-        for records in [inner] if (inner := _unwrapped(self.lone)) else self._batches():
+        for records in [inner] if (inner := self._unwrapped(options)) else self._batches():
             if set(map(type, records)) != {dict}:
                 count += [type(record) is dict for record in records].index(False)
                 raise InputError(
@@ -94,30 +97,50 @@ class Document:
         """As `as_table`, but a lone object maps items to labels, and a flat list is aligned."""
         if self.first and not any(isinstance(record, dict | list) for record in self):
             return list(self)
-        if self.lone is not None and "label" not in self.lone and not _unwrapped(self.lone):
+        if self.lone is not None and "label" not in self.lone and not self._unwrapped({}):
             return self.lone
-        return self.as_table()
+        return self.as_table({})
 
+    def _unwrapped(self, options: ReadOptions) -> list[Any] | None:
+        """The records inside a lone object: under its one list, by id, or by column."""
+        if not (lone := self.lone):
+            return None
+        lists = [v for v in lone.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        if len(lists) == 1:
+            return lists[0]
+        kinds = set(map(type, lone.values()))
+        has_ids = any(name_key(key) in ITEM for key in islice(lone, 100) if key)
+        if kinds == {list} and has_ids and len(set(map(len, lone.values()))) == 1:
+            return [dict(zip(lone, row, strict=True)) for row in zip(*lone.values(), strict=True)]
+        if kinds != {dict}:
+            return None
+        inner = dict.fromkeys(key for member in lone.values() for key in member)
+        if not has_ids and self._is_by_item(lone, inner, options):
+            return [{"index": key, **record} for key, record in lone.items()]
+        return [{"index": i, **{n: column.get(i) for n, column in lone.items()}} for i in inner]
 
-def _unwrapped(lone: dict[Any, Any] | None) -> list[Any] | None:
-    """The records inside a lone object: under its one list, by id, or by column."""
-    if not lone:
-        return None
-    lists = [v for v in lone.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) == 1:
-        return lists[0]
-    kinds, has_ids = (
-        set(map(type, lone.values())),
-        any(name_key(key) in ITEM for key in islice(lone, 100) if key),
-    )
-    if kinds == {list} and has_ids and len(set(map(len, lone.values()))) == 1:
-        return [dict(zip(lone, row, strict=True)) for row in zip(*lone.values(), strict=True)]
-    if kinds != {dict}:
-        return None
-    if has_ids or len(lone) < min(map(len, lone.values())):  # by column, as pandas writes
-        ids = dict.fromkeys(key for column in lone.values() for key in column)
-        return [{"index": i, **{n: column.get(i) for n, column in lone.items()}} for i in ids]
-    return [{"index": key, **record} for key, record in lone.items()]
+    def _is_by_item(
+        self, outer: dict[str, Any], inner: Collection[str], options: ReadOptions
+    ) -> bool:
+        """Whether an object of objects has a member for each item, and not for each column."""
+        if options.get("item") == "index":
+            return True
+        named = {str(name) for name in as_list(options.get("sources"))}
+        if named and (named <= set(inner)) != (named <= set(outer)):
+            return named <= set(inner)
+        if len(outer) < min(map(len, outer.values())):  # as pandas writes a frame
+            return False
+        if len(inner) <= len(outer) or not HEADINGS.isdisjoint(map(name_key, inner)):
+            return True
+        raise InputError(
+            f"{self.origin} maps keys such as {listing(outer, 2)} to objects with keys such as "
+            f"{listing(inner, 2)}, and either could be the items. Say which, or write a record for "
+            "each vote.",
+            {
+                "If the outer keys are items": {"item": "index"},
+                "If they are sources": {"sources": list(outer)},
+            },
+        )
 
 
 def _batch(text: str, start: int, origin: str) -> tuple[list[Any], int]:

@@ -39,6 +39,7 @@ class RawGold:
     """Gold as it was given: by item id, by row of the votes, or else aligned with the items.
 
     Attributes:
+        is_column: It is a column of the votes' own table.
         annotators: Who gave each answer, where the table says so.
         design: The columns that say how the answers were drawn, such as "stratum", by name key.
         heading: What stands above the ids. If that is an id itself, the file has no header.
@@ -57,6 +58,7 @@ class RawGold:
     heading: Any = None
     name: Any = None
     by_index: bool = False
+    is_column: bool = False
     unanswerable: Codes = field(default_factory=lambda: np.empty(0, np.intp))
 
     @property
@@ -72,8 +74,13 @@ class RawGold:
             None if self.purposes is None else self.purposes[which],
             None if self.annotators is None else self.annotators.take(which),
             {name: column.take(which) for name, column in self.design.items()},
+            is_column=self.is_column,
             unanswerable=self.unanswerable,
         )
+
+    def as_column(self, name: Any) -> "RawGold":
+        """These answers as a column of the votes' own table."""
+        return replace(self, origin=f"the column {quoted(name)}", is_column=True)
 
     def without_cannot_tell(self) -> "RawGold":
         """The same with `CANNOT_TELL` as a blank, which in an audit its purpose records."""
@@ -259,7 +266,7 @@ def from_table(table: RawTable, schema: Schema) -> RawGold:
     return replace(answers, ids=ids, heading=None if is_named else heading)
 
 
-def in_column(table: RawTable, schema: Schema, name: Any, origin: str) -> RawGold:
+def in_column(table: RawTable, schema: Schema, name: Any, origin: str = "the gold") -> RawGold:
     """The answers in one column, with what the table says of each."""
     return RawGold(
         table[name],

@@ -201,7 +201,7 @@ def gold_beside(votes: RawVotes | Votes, schema: Schema, request: ReadRequest) -
     if (name := request.gold_column) is None or schema.gold is not None:
         return found
     if name in votes.details:
-        return [RawGold(Column(votes.details[name]), f"the column {quoted(name)}"), *found]
+        return [RawGold(Column(votes.details[name])).as_column(name), *found]
     own = votes.answers if isinstance(votes, RawVotes) else votes.gold
     if len(own) and names.name_key(name) in names.GOLD:
         return found

@@ -1,7 +1,7 @@
 """Known answers matched to the items, and coded as one `Gold`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +33,12 @@ def gold_parts(raw: RawVotes, given: Sequence[RawGold]) -> tuple[list[RawGold], 
         notes.append(f"The given gold takes the place of {own[0].origin}.")
         own = ()
     return [part.without_cannot_tell() for part in (*own, *given)], notes
+
+
+def column_notes(parts: Iterable[RawGold]) -> list[str]:
+    """Gold in the votes' own table is found without being asked for, so the user is told."""
+    filled = (part for part in parts if part.is_column and (part.labels.codes >= 0).any())
+    return [f"Read known answers from {part.origin}." for part in filled]
 
 
 def locate(answers: RawGold, items: NDArray[Any]) -> tuple[RawGold, list[str]]:

@@ -100,8 +100,8 @@ def raw_votes(table: RawTable, schema: Schema) -> tuple[RawVotes, Codes]:
     table, ids = _identified(on_question(table, schema), schema)
     answers = []
     if schema.gold is not None:
-        origin = f"the column {quoted(schema.gold)}"
-        answers.append(replace(in_column(table, schema, schema.gold, origin), rows=ids.codes))
+        own = in_column(table, schema, schema.gold).as_column(schema.gold)
+        answers.append(replace(own, rows=ids.codes))
     columns = [table[name] for name in schema.voting]
     who = _voters(table, schema) if schema.is_long else None
     details, notes = _details(table, schema, ids, who)

@@ -16,8 +16,8 @@ from adjudge.votes.column import CodedColumn, Column, as_values
 from adjudge.votes.encode import LeftOut, encode, encode_again
 from adjudge.votes.gold import RawGold
 from adjudge.votes.ids import find_ids
-from adjudge.votes.matching import encode_gold, gold_parts, locate
-from adjudge.votes.model import Gold, Votes
+from adjudge.votes.matching import column_notes, encode_gold, gold_parts, locate
+from adjudge.votes.model import Votes
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.raw import RawVotes
 from adjudge.votes.spelling import DOUBTFUL, FAILURES, class_key, class_keys
@@ -34,9 +34,8 @@ class Settled:
     gold: list[RawGold]
     notes: list[str]
 
-    def notes_with(self, left_out: LeftOut, raw: RawVotes, gold: Gold) -> tuple[str, ...]:
-        own = [part.origin for part in self.gold if part.origin.startswith("the column")]
-        read = [f"Read known answers from {origin}." for origin in own if len(gold)]
+    def notes_with(self, left_out: LeftOut, raw: RawVotes) -> tuple[str, ...]:
+        read = column_notes(self.gold)
         return tuple(dict.fromkeys([*self.notes, *left_out.notes(raw.sources), *read]))
 
 
@@ -57,7 +56,7 @@ def finish(
     settled = settle(raw, given, classes, options, counts, place, is_open=is_open)
     table, left_out = encode(raw, settled.codebook, options)
     gold = encode_gold(settled.gold, settled.codebook, raw.items)
-    notes = settled.notes_with(left_out, raw, gold)
+    notes = settled.notes_with(left_out, raw)
     return Votes(
         raw.items,
         raw.sources,
@@ -96,7 +95,7 @@ def finish_again(
     settled = settle(outline, given, classes, options, counts, place)
     table, left_out = encode_again(votes, settled.codebook, options)
     gold = encode_gold(settled.gold, settled.codebook, votes.items)
-    notes = settled.notes_with(left_out, outline, gold)
+    notes = settled.notes_with(left_out, outline)
     return replace(votes, classes=settled.codebook.classes, table=table, gold=gold, notes=notes)
 
 

@@ -30,7 +30,7 @@ from adjudge.votes.column import CodedColumn, Column, as_array, first_rows, obje
 from adjudge.votes.gold import RawGold
 from adjudge.votes.inputs import RawInput, ReadRequest, from_input
 from adjudge.votes.items import shown_columns
-from adjudge.votes.matching import encode_gold, gold_parts, locate
+from adjudge.votes.matching import column_notes, encode_gold, gold_parts, locate
 from adjudge.votes.options import ReadOptions, as_list
 from adjudge.votes.schema import Schema, Tool
 from adjudge.votes.spelling import class_key, class_keys
@@ -122,7 +122,6 @@ def load_outputs(
         _refuse_twins(raw, parsed, vocabulary.names)
     panel = checks.as_panel(raw, parsed, coded, parser.kind, vocabulary.names)
     parts, notes = gold_parts(raw, found.gold)
-    notes += [f"Read known answers from {p.origin}." for p in parts if p in raw.answers]
     if vocabulary.left_out:
         notes.append(f"Read as no vote: {listing(vocabulary.left_out)}.")
     if parser.kind is Kind.SET and not single:
@@ -134,6 +133,7 @@ def load_outputs(
     numbered = not parsed.by_column and any(isinstance(word, int) for word in parsed.words)
     for_gold = replace(parser, by_column=not numbered)
     located = [_located(part, raw, for_gold, vocabulary, notes) for part in parts]
+    notes += column_notes(answers for answers, _ in located)
     names = [name.value if isinstance(name, Thing) else name for name in vocabulary.names]
     first_rank = int(parser.kind is Kind.RANKING and np.fmin.reduce(coded.values, initial=2) == 1)
     form = ShownForm(

@@ -20,7 +20,7 @@ from adjudge.votes.codebook import Numbered
 from adjudge.votes.column import CodedColumn, Column, as_values, first_rows, objects
 from adjudge.votes.encode import LeftOut
 from adjudge.votes.gold import RawGold
-from adjudge.votes.matching import encode_gold, locate
+from adjudge.votes.matching import column_notes, encode_gold, locate
 from adjudge.votes.schema import AnswerFormat
 from adjudge.votes.spelling import as_number, class_key
 from adjudge.votes.wording import counted, listing, quoted
@@ -170,8 +170,7 @@ def parse_votes(raw: RawVotes, parser: ValueParser, request: Request) -> ValueVo
     notes += [*left_out.notes(raw.sources), *parsed.notes]
     if raw.minus_one_abstains and isinstance(request.votes, np.ndarray) and -1 in request.votes:
         notes.append("Read -1 as no vote, as in any array of whole numbers from 0 up.")
-    own = (part.origin for part in parts if part.origin.startswith("the column") and len(gold))
-    notes += [f"Read known answers from {origin}." for origin in own]
+    notes += column_notes(parts)
     return ValueVotes(
         raw.items,
         raw.sources,

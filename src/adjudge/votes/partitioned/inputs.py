@@ -111,7 +111,7 @@ def read_partitions(
     encoded = _Encoded.nothing(outline)
     encoder = _Encoder(outline, codebook, reader.options, totals.is_long, totals.fingerprints)
     parts = raw_parts.then(encoder).keep("Encoding", encoded.add).then(_with_gold, gold, ids.starts)
-    notes = settled.notes_with(encoded.left_out, whole, gold)
+    notes = settled.notes_with(encoded.left_out, whole)
     outline = replace(outline, notes=notes, paths=table.paths)
     return PartitionedVotes(
         parts, outline, ids.starts, gold, encoded.by_source, encoded.voted_for, table.is_lazy

@@ -21,7 +21,7 @@ from adjudge.votes.raw import RawVotes, check_source_count, on_question, raw_vot
 from adjudge.votes.raw_table import RawTable
 from adjudge.votes.schema import Schema
 from adjudge.votes.stack import stack_columns
-from adjudge.votes.wording import listing, quoted
+from adjudge.votes.wording import listing
 
 
 def check_gold_size(n_votes: int) -> None:
@@ -70,8 +70,7 @@ class PartitionReader:
         answers, details = list(raw.answers), dict(raw.details)
         if self.gold_column in details:
             labels = Column(details.pop(self.gold_column))
-            origin = f"the column {quoted(self.gold_column)}"
-            answers.append(RawGold(labels, origin, rows=np.arange(len(labels))))
+            answers.append(RawGold(labels, rows=np.arange(len(labels))).as_column(self.gold_column))
         summary = _Summary(
             n_items=len(raw.items),
             n_cells=sum(map(len, raw.columns)),
@@ -211,4 +210,5 @@ def _stacked(parts: list[RawGold]) -> RawGold:
         rows=np.concatenate([part.rows for part in parts if part.rows is not None]),
         purposes=np.concatenate(marks) if marks else None,
         design={n: stack_columns([part.design[n] for part in parts]) for n in parts[0].design},
+        is_column=True,
     )
