@@ -1,5 +1,5 @@
 site_name: adjudge
-site_description: Labels you can trust from sources you can't.
+site_description: Certified labels and evaluations from the votes of unreliable sources.
 use_directory_urls: false  # so that the built site also opens from a folder
 hooks: [docs/hooks.py]
 exclude_docs: "*.py*"
@@ -69,7 +69,7 @@ extra_css: [manual.css]
 
 markdown_extensions:
   - admonition
-  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.highlight: {noclasses: true, pygments_style: xcode}
   - pymdownx.superfences
   - toc: {permalink: true}
 

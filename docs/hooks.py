@@ -14,7 +14,7 @@ from adjudge.cli import app
 
 ROOT = Path(__file__).parents[1]
 SHARED_BY = 4  # an option of this many commands is described once,
-OWN = ("VOTES", "--gold", "--out")  # unless it is one of these
+OWN = ("VOTES", "--gold", "--out", "--by")  # unless it is one of these
 log = logging.getLogger("mkdocs.hooks")
 
 
@@ -53,7 +53,7 @@ def commands():
     rows = {name: [row(param) for param in command.params] for name, command in found.items()}
     uses = Counter(one for some in rows.values() for one in some)
     shared = [
-        one for one, count in uses.items() if count >= SHARED_BY and not one[0].startswith(OWN)
+        one for one, count in uses.items() if count >= SHARED_BY and one[0].split()[0] not in OWN
     ]
     yield "# Commands"
     yield (

@@ -41,8 +41,8 @@ for column in "judges", "gold", "estimate":
     print(f"{column}: a root mean square error of {100 * error:.1f} points")
 
 table, rows = runs[0][0], np.arange(3)
-figure = Figure(figsize=(9, 2.9), dpi=120, layout="constrained")
-left, right = figure.subplots(1, 2, sharex=True, sharey=True)
+figure = Figure(figsize=(9.4, 2.9), dpi=120, layout="constrained")
+left, right = figure.subplots(1, 2, sharex=True, sharey=True, gridspec_kw={"wspace": 0.06})
 right.hlines(rows, table["low"], table["high"], color="#9db8ee", lw=5, label="certified interval")
 panels = [
     (left, "judges", "#b4530a", "The judges alone rank 'verbose' first"),
@@ -52,7 +52,7 @@ for axes, column, colour, title in panels:
     axes.plot(table[column], rows, "o", color=colour, ms=9)
     (truth,) = axes.plot(table["truth"], rows, "k|", ms=15, mew=2)
     for row, rate in enumerate(table[column]):
-        axes.text(rate, row - 0.22, f"{rate:.0%}", color=colour, ha="center")
+        axes.text(rate, row - 0.26, f"{rate:.0%}", color=colour, ha="center")
     axes.set_title(title, loc="left", fontsize=11, fontweight="bold")
     axes.set(xlim=(0.35, 0.97), ylim=(2.45, -0.55), yticks=rows, yticklabels=table["system"])
     axes.set_xlabel("pass rate (simulated data)")

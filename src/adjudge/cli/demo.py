@@ -38,8 +38,8 @@ def command(
 ) -> None:
     """Run an example offline, and compare it with the truth.
 
-    'judges' ranks three systems from simulated LLM judges and simulated human grades. 'digits'
-    labels real handwritten digits from the votes of seven weak classifiers.
+    'judges' ranks three systems from simulated LLM judges and simulated human grades. 'digits',
+    the default, labels real handwritten digits from the votes of seven weak classifiers.
     """
     from adjudge.diagnostics.reporting import check_report_destination
     from adjudge.labelling.demo import digits_panel, judges_panel
