@@ -1,6 +1,6 @@
 """Numbers against the median vote, and open answers against the commonest one.
 
-    python benchmarks/values.py [FOLDER]
+    python benchmarks/values.py [FOLDER] [--route]
 
 Without a folder the tables are simulated. A folder holds `numbers-*.csv.gz` and `answers-*.csv.gz`,
 each with a column `gold` and a column `vote:NAME` for each source. A figure is the loss on the
@@ -103,10 +103,41 @@ def measure(votes, truth, score, **options):
     return row
 
 
+def routed(votes, truth, n_gold):
+    """A router learns from half of the items, with some gold, and labels the other half."""
+    votes, truth = pd.DataFrame(votes).rename(columns=str), pd.Series(np.ravel(truth))
+    sources, runs = {name: votes[name].to_numpy().__getitem__ for name in votes}, []
+    for draw in range(N_DRAWS):
+        pilot = votes.sample(frac=0.5, random_state=draw)
+        new, gold = votes.index.difference(pilot.index), truth[pilot.index[:n_gold]]
+        known = pilot, gold if n_gold else None
+        router = adjudge.route(*known, classes="open", sources=list(votes))
+        result = router.label(new.tolist(), sources, workers=1)
+        model = adjudge.LabelModel(classes="open").fit(*known, sources=list(votes))
+        # The best few sources, asked about every item, for at least as many calls.
+        best = votes.columns[router.policy.order[: -(-result.n_calls // len(new))]]
+        fixed = model.apply(votes.loc[new, best], sources=list(best))
+        full, answers = model.apply(votes.loc[new], sources=list(votes)), truth[new].to_numpy()
+        wrong = [mistakes(labels, answers)[0].mean() for labels in (result, fixed, full)]
+        gap = abs(mistakes(result, answers)[1].mean())
+        runs.append([result.n_calls / len(new), *wrong, gap])
+    calls, *wrong, gap = np.mean(runs, axis=0)
+    ratios = {"errors": wrong[0] / wrong[2], "fixed few": wrong[1] / wrong[2]}
+    return {"sources": len(sources), "calls": calls, **ratios, "gap": gap}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
-    folder, rng = parser.parse_args().folder, np.random.default_rng(2027)
+    parser.add_argument("--route", action="store_true", help="measure the router of open answers")
+    arguments, rng = parser.parse_args(), np.random.default_rng(2027)
+    folder = arguments.folder
+    if arguments.route:
+        tables = stored(folder, "answers") if folder else simulated_answers(rng)
+        tables = [table for table in tables if table[0] != "a crowd"]  # most votes are missing
+        rows = {(name, n): routed(*table, n) for name, *table in tables for n in (0, 100)}
+        print(pd.DataFrame(rows).T.round(2).to_string())
+        return
     for kind, simulate, score, second, options in (
         ("numbers", simulated_numbers, distances, "coverage", {"loss": "absolute"}),
         ("answers", simulated_answers, mistakes, "gap", {"classes": "open"}),

@@ -193,7 +193,7 @@ def test_a_stored_router_makes_the_recorded_calls():
         ({"budget": 2, "tolerance": 0.1}, "cannot go together"),
         ({"tolerance": np.nan}, "Give a number"),
         ({"votes": [[0, 1]] * 5}, "at least 20 items"),
-        ({"votes": [[{"x"}, {"y"}]] * 30, "loss": "f1"}, "no choice of which votes"),
+        ({"votes": [[{"x"}, {"y"}]] * 30, "loss": "f1"}, "have no router"),
     ],
 )
 def test_bad_options_are_named(options, words):

@@ -66,6 +66,7 @@ _COSTS = _text(
     "file with a row for each true class and a column for each decision.",
     "CLASS=N|FILE",
 )
+_EQUIVALENT = _text("For open answers, 'exact' keeps all spellings apart.", "HOW")
 _GROUPS: dict[str, dict[str, Any]] = {
     "gold": {
         "gold": _texts(
@@ -129,8 +130,9 @@ _GROUPS: dict[str, dict[str, Any]] = {
     "classes": {"classes": _texts("The classes in order, separated by commas; or 'open'.", "A,B")},
     "values": {
         "scale": _two(float, "For numbers, the lowest and the highest answer.", "LOW HIGH"),
-        "equivalent": _text("For open answers, 'exact' keeps all spellings apart.", "HOW"),
+        "equivalent": _EQUIVALENT,
     },
+    "equivalent": {"equivalent": _EQUIVALENT},
     "by": {"by": _texts("The column of each item's system or group; repeat for more.", "COLUMN")},
     "paired": {"paired_on": _text("The column that names each item's prompt.", "COLUMN")},
     "evaluation": {

@@ -11,7 +11,7 @@ from adjudge.cli import show
 _MOST_SOURCES, _MOST_POINTS = 12, 6
 
 
-@flags.shares("gold", "prices", "class_loss", "classes", "seed", "reading")
+@flags.shares("gold", "prices", "class_loss", "classes", "equivalent", "seed", "reading")
 def command(
     votes: flags.VotesPath,
     *,

@@ -20,6 +20,7 @@ from adjudge.labelling.auditing import (
 )
 from adjudge.labelling.labels import Labels
 from adjudge.losses.batches import starts_of
+from adjudge.losses.values import Mismatch
 from adjudge.tasks.base import Equivalence, Request, Task
 from adjudge.tasks.registry import read_labels
 from adjudge.tasks.sample import FitSample, sample_keys
@@ -83,6 +84,8 @@ def certify(
         With 95% confidence, at most 7.8% of the 900 unchecked labels are wrong.
     """
     if isinstance(labels, Labels):
+        if isinstance(labels.task.loss, Mismatch) and loss is None and classes is None:
+            loss = labels.task.loss
         labels = to_frame(labels.columns(standard_only=True))
     task = read_labels(Request(labels, gold, loss, classes, None, options, scale, equivalent))
     if task.why_unbounded:

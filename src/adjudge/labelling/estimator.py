@@ -14,13 +14,11 @@ from adjudge.io import ReadOptions
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import batches, pipeline, storage
 from adjudge.labelling.labels import Labels
-from adjudge.labelling.router import Router
+from adjudge.labelling.router import Router, policy_of
 from adjudge.losses.base import Floats
 from adjudge.losses.values import Distance
-from adjudge.routing.policy import Policy
 from adjudge.tasks.balance import ClassBalance
 from adjudge.tasks.base import Equivalence, Model, Request
-from adjudge.tasks.class_model import ClassModel
 from adjudge.tasks.registry import read_for
 from adjudge.tasks.settings import Settings
 from adjudge.votes.frames import is_frame
@@ -221,6 +219,6 @@ def load(path: PathLike) -> LabelModel | Router:
         The fitted model, or the router.
     """
     model = storage.load(path)
-    if isinstance(model, ClassModel) and isinstance(model.predictor, Policy):
+    if policy_of(model) is not None:
         return Router(model)
     return LabelModel.holding(model)

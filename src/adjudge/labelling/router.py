@@ -9,34 +9,35 @@ from textwrap import fill
 from typing import Any, Unpack
 
 import numpy as np
-from scipy.sparse import vstack
 
 from adjudge.errors import InputError, prints_remedies
-from adjudge.io import ReadOptions, to_frame
+from adjudge.io import ReadOptions, paths_in, to_frame
 from adjudge.io.atomic import PathLike
 from adjudge.labelling import pipeline, storage
 from adjudge.labelling.labels import Labels
 from adjudge.labelling.review_queue import ReviewQueue
 from adjudge.losses import ZeroOne
 from adjudge.losses.base import Floats, Ints
+from adjudge.losses.values import Mismatch
 from adjudge.routing.batch import plan_votes
+from adjudge.routing.buyers import AnswerBuyer, ClassBuyer
 from adjudge.routing.calls import Caller, Replies
+from adjudge.routing.cascade import Cascade, fit_cascade
 from adjudge.routing.mixture import fit_mixture
 from adjudge.routing.policy import Policy, fit_policy
 from adjudge.routing.value import Mask, VoteValue, checked_prices, has_voted
-from adjudge.tasks.base import Request, Task
+from adjudge.tasks.base import Equivalence, Model, Request, Task, VoteSet
 from adjudge.tasks.class_model import ClassModel
-from adjudge.tasks.classes import ClassTask
 from adjudge.tasks.registry import read_task
 from adjudge.tasks.sample import FitSample
 from adjudge.tasks.settings import Settings
-from adjudge.votes import Codebook, Purpose, SparseTable, Votes
+from adjudge.tasks.values.open_answers import OpenModel
+from adjudge.votes import Purpose, Votes
 from adjudge.votes.align import match_sources
 from adjudge.votes.collect import described_items, named_sources
-from adjudge.votes.column import as_values, objects
+from adjudge.votes.column import objects
 from adjudge.votes.ids import find_ids
 from adjudge.votes.items import shown_columns
-from adjudge.votes.options import as_list
 from adjudge.votes.wording import counted, quoted
 
 _TOLERANCE = 0.02
@@ -56,9 +57,9 @@ class RoutedLabels(Labels):
         spent: Their total price.
     """
 
-    def __init__(self, votes: Votes, fitted: ClassModel, prices: Floats, caller: Caller) -> None:
-        super().__init__(ClassTask(votes, fitted.loss), fitted)
-        spent = caller.calls * np.nan_to_num(prices, posinf=0)
+    def __init__(self, task: Task, fitted: Model, prices: Floats, caller: Caller) -> None:
+        super().__init__(task, fitted)
+        votes, spent = task.votes, caller.calls * np.nan_to_num(prices, posinf=0)
         cast = self.task.each_vote(self.task.evidence).by_source()
         counts = {"calls": caller.calls, "failures": caller.failures, "votes": cast, "spent": spent}
         self.sources = to_frame({"source": votes.sources} | counts, votes.library)
@@ -80,9 +81,10 @@ class Router:
         notes: Plain sentences on what was read.
     """
 
-    def __init__(self, fitted: ClassModel, votes: Votes | None = None) -> None:
-        assert isinstance(fitted.predictor, Policy)
-        self.fitted, self.policy = fitted, fitted.predictor
+    def __init__(self, fitted: Model, votes: VoteSet | None = None) -> None:
+        policy = policy_of(fitted)
+        assert policy is not None
+        self.fitted, self.policy = fitted, policy
         self.notes, self._inputs = (votes.notes, votes.paths) if votes else ((), ())
         point = np.count_nonzero(self.policy.curve[:, 0] > self.policy.threshold)
         self.price, self.extra_loss = self.policy.curve[point, 1:].tolist()
@@ -91,7 +93,11 @@ class Router:
     @cached_property
     def sources(self) -> Any:
         """A frame of each source's `price`, and the share of the items on which it is `asked`."""
-        asked = has_voted(self.fitted.drift_reference).mean(axis=0)
+        model = self.fitted
+        if isinstance(model, ClassModel):
+            asked = has_voted(model.drift_reference).mean(axis=0)
+        else:
+            asked = np.bincount(model.seen.voters, minlength=len(model.sources)) / len(model.seen)
         return to_frame(
             {"source": self.fitted.sources, "price": self.policy.prices, "asked": asked}
         )
@@ -112,6 +118,7 @@ class Router:
         workers: int = 8,
         available: Callable[[Any], Iterable[Any]] | None = None,
         abstain: Any = None,
+        equivalent: Equivalence = None,
     ) -> RoutedLabels:
         """Label new items, making only the calls that are worth their price.
 
@@ -120,13 +127,15 @@ class Router:
 
         Args:
             items: A list, an array or a frame, as for `collect_votes`.
-            sources: By name, functions of an item that return a class, or None to abstain. They may
-                be asynchronous. A source that is left out is never asked.
+            sources: By name, functions of an item that return a class or an open answer, or None
+                to abstain. They may be asynchronous.
+                A source that is left out is never asked.
             log: A file to which each reply is added at once, and from which earlier replies are
                 reused. Without it they are kept in this router only, until a call finishes.
             workers: How many calls run at a time. With 1 they run in the caller's thread.
             available: Gives the names of the sources that can be asked about an item.
             abstain: Other replies that mean no vote.
+            equivalent: For a loaded router of open answers, the function that `route` was given.
         """
         if not isinstance(workers, Integral) or workers < 1:
             raise InputError(f"`workers` is {workers!r}. Give a whole number, 1 or more.")
@@ -137,40 +146,35 @@ class Router:
         places, notes = match_sources(objects(named), model.sources)
         functions = dict(zip(places.tolist(), named.values(), strict=True))
         blank, each = described_items(items)
-        inputs, classes = each(), as_values(model.classes)
-        codebook = Codebook(classes, as_list(abstain) + ([] if -1 in classes else [-1]))
-        caller = Caller(blank.items, inputs, model.sources, functions, codebook, self._replies)
+        request = Request(
+            None, loss=model.loss, equivalent=equivalent, options={"abstain": abstain}
+        )
+        buyer = (AnswerBuyer if isinstance(model, Cascade) else ClassBuyer)(model, request)
+        inputs = each()
+        caller = Caller(blank.items, inputs, model.sources, functions, buyer.read, self._replies)
         is_given = np.isin(np.arange(len(model.sources)), places)
 
-        def route_batch(rows: Ints) -> Any:
+        def route_batch(rows: Ints) -> None:
             askable = np.tile(is_given, (len(rows), 1))
             if available is not None:
                 askable &= self._mask([list(available(inputs[row])) for row in rows])
-            ask = lambda some, asked: caller.ask(rows[some], asked, workers)  # noqa: E731
-            return self.policy.collect(model.loss, askable, ask).hot
+            buyer.buy(rows, askable, lambda some, asked: caller.ask(some, asked, workers))
 
         size = min(_BATCH_CELLS // len(is_given) + 1, _BATCH_ITEMS)
-        batches = np.split(np.arange(len(inputs)), range(size, len(inputs), size))
         with nullcontext() if log is None else self._replies.logged(log):
-            table = SparseTable(vstack(list(map(route_batch, batches)), "csr"), len(classes))
+            for rows in np.split(np.arange(len(inputs)), range(size, len(inputs), size)):
+                route_batch(rows)
         notes += caller.notes()
         self._replies = Replies()
-        if not table.n_votes:
+        blank = replace(blank, sources=model.sources, shown=shown_columns(blank.details, {}))
+        task = buyer.task(blank)
+        if not task.n_votes:
             raise InputError(" ".join(["No source gave a vote. Check the `sources`.", *notes]))
-        if n_silent := int(np.count_nonzero(np.diff(table.hot.indptr) == 0)):
+        if n_silent := int(np.count_nonzero(~task.covered)):
             notes.append(f"{counted(n_silent, 'item')} got no vote, and so no real label.")
-        votes = Votes(
-            blank.items,
-            model.sources,
-            model.classes,
-            table,
-            details=blank.details,
-            notes=tuple(notes),
-            library=blank.library,
-            paths=() if log is None else (str(log),),
-            shown=shown_columns(blank.details, {}),
-        )
-        return RoutedLabels(votes, model, self.policy.prices, caller)
+        votes: Any = task.votes
+        votes = replace(votes, notes=(*votes.notes, *notes), paths=paths_in(log))
+        return RoutedLabels(replace(task, votes=votes), model, self.policy.prices, caller)
 
     def _mask(self, names: list[list[Any]]) -> Mask:
         """Items × sources, from the names of the sources for each item."""
@@ -191,7 +195,7 @@ class Router:
 
     def __str__(self) -> str:
         risk, routed = self.policy.full_risk, self.policy.full_risk + self.extra_loss
-        if isinstance(self.fitted.loss, ZeroOne):
+        if isinstance(self.fitted.loss, ZeroOne | Mismatch):
             loss = f"{routed:.1%} of its labels are wrong, against {risk:.1%}"
         else:
             loss = f"its mean loss is {routed:.3g}, against {risk:.3g}"
@@ -204,6 +208,12 @@ class Router:
         return "\n".join(fill(line, 88) for line in (str(self), *self.notes))
 
 
+def policy_of(model: Model) -> Policy | Cascade | None:
+    """The part of a model that chooses the votes, if it is a router's."""
+    part = model.predictor if isinstance(model, ClassModel) else model
+    return part if isinstance(part, Policy | Cascade) else None
+
+
 @prints_remedies
 def route(
     votes: Any,
@@ -214,6 +224,7 @@ def route(
     tolerance: float | None = None,
     loss: Any = None,
     classes: Iterable[Any] | None = None,
+    equivalent: Equivalence = None,
     seed: int = 0,
     **options: Unpack[ReadOptions],
 ) -> Router:
@@ -228,7 +239,8 @@ def route(
         tolerance: Instead of a budget, the share by which the estimated loss may exceed that of
             a router that spares no expense. By default 0.02.
         loss: What mistakes cost, as for `label`.
-        classes: The classes, in order.
+        classes: The classes in order, or "open" if each item has its own answers.
+        equivalent: For open answers, which of them are the same, as for `label`.
         seed: Fixes which items it learns from.
         options: How to read the votes; see `ReadOptions`.
 
@@ -243,9 +255,14 @@ def route(
     tolerance = _TOLERANCE if tolerance is None else tolerance
     _check_amount("tolerance", tolerance)
     _check_amount("budget", budget or 0)
-    task = read_task(Request(votes, gold, loss, classes, options=options))
+    task = read_task(Request(votes, gold, loss, classes, options=options, equivalent=equivalent))
+    task.require("router")
     task, model, sample, rows = _fit(task, seed)
-    table, each = sample.evidence.table.take(rows), checked_prices(prices, model.sources)
+    each = checked_prices(prices, model.sources)
+    if isinstance(model, OpenModel):
+        cascade = fit_cascade(model, sample.evidence.take(rows), each, budget, tolerance)
+        return Router(cascade, task.votes)
+    table = sample.evidence.table.take(rows)
     policy, routed = fit_policy(table, model.predictor, model.loss, each, budget, tolerance, seed)
     return Router(replace(model, predictor=policy, drift_reference=routed.sparse()), task.votes)
 
@@ -334,15 +351,12 @@ def plan_batch(
     return replace(queue, fixed={}, sources=model.sources[asked])
 
 
-def _fit(whole: Task, seed: int) -> tuple[ClassTask, ClassModel, FitSample, Ints]:
+def _fit(whole: Task, seed: int) -> tuple[Task, Any, FitSample, Ints]:
     """The label model, its sample, and in random order some rows of that which have a vote."""
-    whole.require("routing")
     fit = pipeline.fit_and_audit(whole, Settings(certify=False, seed=seed))
-    assert isinstance(fit.task, ClassTask)
-    assert isinstance(fit.model, ClassModel)
     silent = np.flatnonzero(~fit.task.covered)
-    rows = fit.sample.random_rows(_FIT_CELLS // len(fit.model.classes), without=silent)
-    if len(rows) < _LEAST_ITEMS or len(fit.model.classes) < 2:
+    rows = fit.sample.random_rows(_FIT_CELLS // (len(fit.model.classes) or 1), without=silent)
+    if len(rows) < _LEAST_ITEMS or len(fit.model.classes) == 1:
         raise InputError(
             f"To learn what a vote is worth takes votes for two or more classes on at least "
             f"{_LEAST_ITEMS} items. Ask all the sources about a few hundred random items first."

@@ -31,6 +31,7 @@ from adjudge.io.features import FeatureSpec, Text
 from adjudge.losses import ClassLoss, Costs
 from adjudge.losses.classes import MissCosts
 from adjudge.losses.values import Distance, Mismatch
+from adjudge.routing.cascade import Cascade
 from adjudge.routing.mixture import VoteMixture
 from adjudge.routing.policy import Policy
 from adjudge.tasks.base import Model
@@ -161,6 +162,11 @@ _PARTS = {
     "number correction": _Part(NumberCorrection, "coefficients middle knots curve pulls"),
     "error sizes": _Part(ErrorSizes, "factor floor exponent mean_cost margin n_audit"),
     "open model": _Part(OpenModel, "sources loss weighing drift_reference method"),
+    "cascade": _Part(
+        Cascade,
+        "sources loss weighing drift_reference method order prices threshold curve full_price "
+        "full_risk",
+    ),
     "weighing": _Part(Weighing, "weights families discount sharpness even"),
     # Losses
     "distance": _Part(Distance, "power scale"),

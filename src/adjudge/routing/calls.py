@@ -6,7 +6,7 @@ import inspect
 import json
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -21,11 +21,8 @@ from adjudge.io import check_destination
 from adjudge.io.atomic import PathLike
 from adjudge.io.progress import tracked
 from adjudge.losses.base import Ints
-from adjudge.votes import Codebook
-from adjudge.votes.codebook import ABSTAINS, UNLISTED
-from adjudge.votes.column import as_values
 from adjudge.votes.ids import id_texts
-from adjudge.votes.wording import counted, listing, quoted
+from adjudge.votes.wording import counted, quoted
 
 Key = tuple[str, str, str]
 _KEY_FIELDS = ("item", "source", "fingerprint")
@@ -85,7 +82,9 @@ class Caller:
 
     Attributes:
         calls: For each source, how often it was asked.
-        failures: For each source, how often it raised an error or gave no class.
+        failures: For each source, how often it raised an error or gave an invalid reply.
+        read_reply: Gives a reply in the form to keep, or None for no vote. It raises for one that
+            is invalid.
     """
 
     def __init__(
@@ -94,25 +93,25 @@ class Caller:
         items: Sequence[Any],
         names: NDArray[Any],
         functions: dict[int, Callable[[Any], Any]],
-        codebook: Codebook,
+        read_reply: Callable[[Any], Any],
         replies: Replies,
     ) -> None:
         self.ids, self.names = list(id_texts(ids)), list(id_texts(names))
         self.items, self.functions, self.replies = items, functions, replies
         self.fingerprints = list(map(_fingerprint, items))
-        self.codebook, self.classes = codebook, as_values(codebook.classes)
+        self.read_reply = read_reply
         self.calls, self.failures = np.zeros((2, len(names)), np.intp)
         self._first_failures: dict[int, str] = {}
         self._n_reused, self._lock = 0, threading.Lock()
 
-    def ask(self, rows: Ints, sources: Ints, workers: int) -> Ints:
-        """The class code of each reply, or -1. If it is interrupted, running calls finish first."""
+    def ask(self, rows: Ints, sources: Ints, workers: int) -> list[Any]:
+        """Each reply, or None. If it is interrupted, running calls finish first."""
         pool = ThreadPoolExecutor(workers)
         try:
             replies = (map if workers == 1 else pool.map)(
                 self._reply, rows.tolist(), sources.tolist()
             )
-            return self.codebook.lookup(tracked(replies, len(rows), "Asking")).clip(ABSTAINS)
+            return list(tracked(replies, len(rows), "Asking"))
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -129,7 +128,7 @@ class Caller:
         return notes
 
     def _reply(self, row: int, source: int) -> Any:
-        """A class in the model's spelling, or None."""
+        """The reply as `read_reply` gives it, or None."""
         key = self.ids[row], self.names[source], self.fingerprints[row]
         is_known, failure = key in self.replies.known, None
         if not is_known:
@@ -158,10 +157,7 @@ class Caller:
             with _STARTING_LOOP:
                 loop = _event_loop()
             reply = asyncio.run_coroutine_threadsafe(reply, loop).result()
-        code = self.codebook.lookup([reply])[0] if isinstance(reply, Hashable) else UNLISTED
-        if code == UNLISTED:
-            raise ValueError(f"the reply {quoted(reply)} is none of {listing(self.classes)}")
-        return None if code == ABSTAINS else self.classes[code]
+        return self.read_reply(reply)
 
     def _is_broken(self, source: int) -> bool:
         """Replies in a wrong form cost money, so a source that has only ever failed is given up."""

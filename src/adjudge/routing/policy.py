@@ -120,16 +120,9 @@ def fit_policy(
         others = np.delete(np.arange(len(table)), fold)
         unseen = replace(policy, mixture=fit_mixture(table.take(others), proba[others], seed))
         steps += _replay(unseen, loss, cast[fold], votes[fold], risks[fold])
-    curve = _curve(np.concatenate(steps), len(rows))
-    thresholds, spent, extra = curve.T
-    if budget is None:
-        point = np.argmax(extra <= extra.min() + tolerance * abs(policy.full_risk))
-    elif (point := np.count_nonzero(spent <= budget * (1 + 1e-9)) - 1) < 0:
-        raise InputError(
-            f"`budget` is {budget:g}, but the first vote on an item costs {spent[0]:.6g}. It is "
-            "the mean price of one item: raise it."
-        )
-    policy = replace(policy, threshold=float(thresholds[point]), curve=curve)
+    curve = price_curve(np.concatenate(steps), len(rows))
+    point = chosen_point(curve, budget, tolerance * abs(policy.full_risk))
+    policy = replace(policy, threshold=float(curve[point, 0]), curve=curve)
     return policy, policy.collect(loss, cast, lambda rows, sources: votes[rows, sources])
 
 
@@ -150,7 +143,20 @@ def _replay(
         risk[rows] = now
 
 
-def _curve(steps: Floats, n_items: int) -> Floats:
+def chosen_point(curve: Floats, budget: float | None, allowance: float) -> int:
+    """The last point within the budget, or else the first within `allowance` of the least loss."""
+    _, spent, extra = curve.T
+    if budget is None:
+        return int(np.argmax(extra <= extra.min() + allowance))
+    if (point := np.count_nonzero(spent <= budget * (1 + 1e-9)) - 1) < 0:
+        raise InputError(
+            f"`budget` is {budget:g}, but the first vote on an item costs {spent[0]:.6g}. It is "
+            "the mean price of one item: raise it."
+        )
+    return int(point)
+
+
+def price_curve(steps: Floats, n_items: int) -> Floats:
     """What the steps of a replay add up to at falling thresholds, eight to each halving."""
     ratios, prices, changes = steps.T
     levels, level = np.unique(-np.floor(8 * np.log2(ratios + 1e-300)), return_inverse=True)

@@ -52,7 +52,7 @@ def collect_votes(
     *,
     classes: Iterable[Any] | None = None,
     abstain: Any = None,
-) -> Votes:
+) -> Any:
     """Ask each source about each item.
 
     Args:
@@ -60,24 +60,28 @@ def collect_votes(
         sources: Functions and fitted classifiers, in a list or by name. A function gets one item
             at a time, and returns a class, or None or -1 to abstain. A classifier gets all the
             items, and casts soft votes if it has `predict_proba`.
-        classes: The classes, in order. By default, all that occur, sorted.
+        classes: The classes in order, or "open". By default, all that occur, sorted.
         abstain: Other values that mean no vote.
 
     Returns:
-        The votes, for `adjudge.label` or any other job.
+        The votes, for `adjudge.label` or any other job. For open answers, they are a pandas frame
+        with an `item`, a `source` and a `label` in each row.
 
     Examples:
         >>> rules = {"link": lambda text: "spam" if "http" in text else None}
         >>> collect_votes(["see http://example.org", "hello"], rules | {"all": lambda _: "ham"})
         Votes(2 items, 2 sources, 3 votes, 2 classes, 0 gold)
     """
-    named, listed = named_sources(sources), listed_classes(classes)
+    is_open = isinstance(classes, str) and classes == "open"
+    named, listed = named_sources(sources), None if is_open else listed_classes(classes)
     if isinstance(items, str | Mapping) or not (
         isinstance(items, Iterable) or frames.is_frame(items)
     ):
         raise InputError(f"The items are a {type(items).__name__}. Give a list, array or frame.")
     items = items if hasattr(items, "shape") else list(items)
     outline, each = described_items(items)
+    if is_open:
+        return _open_answers(named, each(), outline, as_list(abstain))
     rules = [name for name, source in named.items() if not _is_classifier(source)]
     inputs = each() if rules else []
     parts = [
@@ -102,6 +106,19 @@ def collect_votes(
     options: ReadOptions = {"abstain": abstain}
     votes = finish(raw, (), listed, options)
     return _with_soft(votes, parts, options) if any(part.soft for part in parts) else votes
+
+
+def _open_answers(
+    named: dict[Any, Any], inputs: Sequence[Any], outline: RawVotes, abstain: list[Any]
+) -> Any:
+    import pandas as pd
+
+    rows = [
+        (item, name, None if answer in abstain else answer)
+        for name, source in named.items()
+        for item, answer in zip(outline.items, _call(name, source, inputs, outline), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["item", "source", "label"], dtype=object)
 
 
 def _with_soft(votes: Votes, parts: list[_SourceVotes], options: ReadOptions) -> Votes:
@@ -168,9 +185,7 @@ def described_items(items: Any) -> tuple[RawVotes, Callable[[], Sequence[Any]]]:
     return RawVotes(ids, objects([]), (), details=texts), lambda: list(items)
 
 
-def _apply(
-    name: Any, rule: Any, inputs: Sequence[Any], outline: RawVotes, classes: list[Any] | None
-) -> _SourceVotes:
+def _call(name: Any, rule: Any, inputs: Sequence[Any], outline: RawVotes) -> list[Any]:
     answers: list[Any] = []
     try:
         answers.extend(map(rule, inputs))
@@ -179,7 +194,13 @@ def _apply(
             f"The source {quoted(name)} failed on the item {quoted(outline.items[len(answers)])} "
             f"({type(error).__name__}: {error}). Make it return None where it cannot tell."
         ) from error
-    raw = Column(objects(answers))
+    return answers
+
+
+def _apply(
+    name: Any, rule: Any, inputs: Sequence[Any], outline: RawVotes, classes: list[Any] | None
+) -> _SourceVotes:
+    raw = Column(objects(_call(name, rule, inputs, outline)))
     marks = arrays.snorkel_column(raw.distinct, classes)[0]
     column = CodedColumn(raw.recoded(marks.codes), marks.distinct)
     return _SourceVotes(column, abstained_with_minus_one=-1 in raw.distinct.tolist())

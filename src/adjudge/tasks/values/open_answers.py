@@ -77,7 +77,7 @@ class _OpenFormat(AnswerFormat):
         return 10 * sum(map(operator.eq, ours, theirs)) > len(first)
 
 
-class _AnswerParser(reading.ValueParser):
+class AnswerParser(reading.ValueParser):
     form = _OpenFormat()
 
     def __init__(self, loss: Mismatch, request: Request) -> None:
@@ -185,9 +185,9 @@ class OpenTask(ValueTask):
 
     @classmethod
     def read(cls, request: Request, *, is_labels: bool = False) -> Self | None:
-        if (loss := _mismatch(request)) is None:
+        if (loss := mismatch_of(request)) is None:
             return None
-        parser = _AnswerParser(loss, request)
+        parser = AnswerParser(loss, request)
         raw = reading.load_cells(request, parser, is_labels=is_labels)
         return cls(reading.parse_votes(raw, parser, request), loss)
 
@@ -197,12 +197,16 @@ class OpenTask(ValueTask):
 
     @classmethod
     def read_for(cls, model: OpenModel, request: Request) -> tuple[Self, Model]:
-        loss = _mismatch(replace(request, loss=model.loss))
+        loss = mismatch_of(replace(request, loss=model.loss))
         assert loss is not None
-        parser = _AnswerParser(loss, request)
+        parser = AnswerParser(loss, request)
         raw = reading.load_cells(request, parser, sources=model.sources.tolist())
         raw = reading.in_terms_of(raw, model.sources, request)
         return cls(reading.parse_votes(raw, parser, request), loss), model
+
+    @property
+    def extras(self) -> frozenset[str]:
+        return super().extras | {"router"}
 
     @property
     def kind(self) -> str:
@@ -259,7 +263,7 @@ class OpenTask(ValueTask):
         return notes
 
 
-def _mismatch(request: Request) -> Mismatch | None:
+def mismatch_of(request: Request) -> Mismatch | None:
     """The loss, if the request is for open answers."""
     given, loss = request.equivalent, request.loss
     if not isinstance(loss, Mismatch):
@@ -279,6 +283,7 @@ def _mismatch(request: Request) -> Mismatch | None:
     if given is None and loss.rule == "own" and loss.function is None:
         raise InputError(
             "The model was fitted with a function as `equivalent`, which its file cannot hold. "
-            "In Python, give it again with model.set_params(equivalent=function)."
+            "In Python, give it again with model.set_params(equivalent=function), or to a "
+            "router's `label` as `equivalent`."
         )
     return loss if given is None else Mismatch(given)

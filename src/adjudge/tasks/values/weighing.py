@@ -78,6 +78,13 @@ class Weighing:
         odds = (candidates.shares(self._of_votes(candidates)[0])[0] / self.even) ** self.sharpness
         return odds / (1 + candidates.by_item(odds))[candidates.item]
 
+    def leads(self, candidates: Candidates) -> Floats:
+        """For each item, the weight of its best candidate less that of the second best, if any."""
+        weights = np.bincount(candidates.of_vote, self._of_votes(candidates)[0])
+        order = np.lexsort((-weights, candidates.item))
+        ranks = order.argsort() - candidates.item.searchsorted(candidates.item)
+        return candidates.by_item(weights * np.select([ranks == 0, ranks == 1], [1, -1]))
+
     def support(self, candidates: Candidates) -> Floats:
         """For each vote, the probability of its answer without the votes of its bloc."""
         (weights, blocs), item = self._of_votes(candidates), candidates.panel.item
