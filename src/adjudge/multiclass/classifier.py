@@ -218,7 +218,8 @@ class CodeClassifier(ScoredByLoss, BaseEstimator):
         """Splits of the rows that are `kept`. A list of splits counts all the rows."""
         cv = 5 if self.cv is None else self.cv
         is_large = np.bincount(codes).min() >= _ROWS_FOR_THREE_FOLDS
-        if self.cv is None and groups is None and is_large and not can_batch(self._base()):
+        is_cheap = isinstance(self._base(), LogisticRegression) and can_batch(self._base())
+        if self.cv is None and groups is None and is_large and not is_cheap:
             # Two blocks in each fold, since one contiguous third can be unlike the other rows.
             return binary.block_splits(codes, 3, blocks_each=2)
         if isinstance(cv, Integral):
