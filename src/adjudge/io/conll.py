@@ -19,6 +19,7 @@ from adjudge.votes.wording import counted, quoted
 SUFFIXES = (".conll", ".bio", ".iob", ".iob2")
 _TAG = r"(?:O|[BIESLU]-\S+)"
 _TAGGED = re.compile(rf"\S.*[ \t]{_TAG}")
+_BREAK = re.compile(r"[\t\r\n]")
 _COMMENT = re.compile(r"-DOCSTART-|# \S+ =|# (?!.*[ \t]?\b" + _TAG + "$)\\S+ ")
 
 
@@ -38,7 +39,7 @@ def read_conll(text: str, origin: str) -> RawTable:
         elif line[0] in "#-" and _COMMENT.match(line):
             n_skipped += 1
         else:
-            rows.append(line.split("\t") if "\t" in line else re.split(" +", line))
+            rows.append(line.split("\t") if "\t" in line else [*filter(None, line.split(" "))])
             numbers.append(number)
             lengths[-1] += 1
     widths = np.fromiter(map(len, rows), np.intp)
@@ -70,7 +71,7 @@ def conll_lines(sentences: Iterable[tuple[Iterable[Any], Iterable[str]]]) -> Ite
     """The lines for some sentences, each given as its tokens and their tags."""
     for tokens, tags in sentences:
         # A token that is blank, or holds a tab or a line break, would shift the lines.
-        words = (re.sub(r"[\t\r\n]", " ", str(token or "")).strip() or "_" for token in tokens)
+        words = (_BREAK.sub(" ", str(token or "")).strip() or "_" for token in tokens)
         yield from chain(map("{}\t{}\n".format, words, tags), "\n")
 
 

@@ -32,6 +32,7 @@ _VARIANTS = [
         r"([0-5](?:\.5)?) ?/ ?5|((?:[0-9](?:\.5)?|10)) ?/ ?10",
     )
 ]
+_LAST_SIGNS = frozenset("*`'\".。]>!)")  # each of those patterns ends in one, or holds ":" or "/"
 _DECIMAL_COMMA, _THOUSANDS = re.compile(r"[+-]?\d+,\d+"), re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SCALE = re.compile(r"/ ?(5|10)\b")
 _EXCUSE = re.compile(
@@ -163,7 +164,7 @@ def scales(spellings: Iterable[Any]) -> set[str]:
 def _unwrapped(text: str, wrappers: list[re.Pattern[str]]) -> str:
     if len(text) > 80:
         return text.removesuffix(".")
-    for _ in range(0 if text.isalnum() else 5):
+    for _ in range(5 if text[-1:] in _LAST_SIGNS or ":" in text or "/" in text else 0):
         if not (found := next(filter(None, (one.fullmatch(text) for one in wrappers)), None)):
             break
         text = found[found.lastindex or 0]
