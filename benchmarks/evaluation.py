@@ -1,6 +1,6 @@
 """How close `evaluate` comes to the humans' means, and whether its intervals cover them.
 
-Run: python benchmarks/evaluation.py peers FOLDER | simulated | designs
+Run: python benchmarks/evaluation.py peers FOLDER | simulated | designs | plans
 
 FOLDER holds tables named systems-*.csv.gz or pairs-*.csv.gz, with the columns of graded.py and a
 human answer on every row. ppi-python, glide-py, cje-eval and evalica are compared where they are
@@ -31,14 +31,13 @@ N_GOLD, DRAWS = 200, 20
 WORTH = {"a": 1, "tie": 0.5, "b": 0}
 
 
-def ours(table, gold, seed):
+def leaderboard(table, gold, seed):
     roles = {"versus": ("system_a", "system_b")}
     if "system" in table:
         scale = table["gold"].min(), table["gold"].max()
         roles = {"by": "system", "paired_on": "prompt", "scale": scale}
     votes, judges = table.drop(columns="gold"), list(table.filter(like="vote:"))
-    board = adjudge.evaluate(votes, gold, sources=judges, seed=seed, **roles)
-    return board.to_frame().set_index("system")
+    return adjudge.evaluate(votes, gold, sources=judges, seed=seed, **roles)
 
 
 def outputs(table):
@@ -142,7 +141,8 @@ def compare(table, draws, with_peers):
         for name, method in methods.items():
             start = time.process_time()
             record(name, method(), time.process_time() - start)
-        start, board = time.process_time(), ours(table, gold, draw)
+        start = time.process_time()
+        board = leaderboard(table, gold, draw).to_frame().set_index("system")
         seconds = time.process_time() - start
         for name, kind in ("adjudge, likely", "likely_"), ("adjudge, certified", ""):
             found = (board[["estimate", f"{kind}low", f"{kind}high"]] - low) / (high - low)
@@ -236,8 +236,23 @@ def designs(n_runs=300):
     print_table(["covered, width", *cases], lines)
 
 
+def plans(n_tables=60):
+    """How often as many more answers as a verdict asks for settle it."""
+    lines = []
+    for kind in KINDS:
+        settled = []
+        for seed in range(n_tables):
+            table = simulate(kind, 2_000 + seed)
+            board = leaderboard(table, table["gold"].sample(N_GOLD, random_state=seed), seed)
+            if (more := board.verdict.more_answers) and not board.verdict.settled:
+                items = board.next_items(more, board.verdict.contenders)
+                settled.append(board.with_answers(table["gold"][items].to_dict()).verdict.settled)
+        lines.append([kind, len(settled), sum(settled)])
+    print_table(["simulated", "plans", "settled"], lines)
+
+
 if __name__ == "__main__":
-    measures = {"peers": peers, "simulated": simulated, "designs": designs}
+    measures = {"peers": peers, "simulated": simulated, "designs": designs, "plans": plans}
     if len(sys.argv) < 2 or sys.argv[1] not in measures:
         raise SystemExit(__doc__)
     measures[sys.argv[1]](*sys.argv[2:])

@@ -45,8 +45,49 @@ def test_a_sheet_records_its_design_and_the_next_one_continues_it(graded, tmp_pa
     assert shares.low[1] < true.mean() < shares.high[1] < shares.low[1] + 0.3
     assert shares.estimate[1] == pytest.approx(true.mean(), abs=0.07)
     if "purpose" not in options:
-        with pytest.raises(InputError, match="plain random sample"):
-            adjudge.label(votes, first, **JUDGES)
+        result = adjudge.label(votes, first, **JUDGES)
+        assert result.certificate is None and result.n_gold == len(first)
+        assert any("not a uniform sample" in note for note in result.notes)
+        with pytest.raises(InputError, match="not a uniform sample"):
+            adjudge.certify(truth, first)
+        audit = filled(votes, truth, tmp_path / "3.csv", first, purpose="audit", **JUDGES)
+        assert adjudge.label(votes, [first, audit], **JUDGES).certificate.n_audit == len(audit)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"by": "system"}, {"purpose": "audit"}),
+        ({"chances": "interest"}, {"purpose": "audit"}),
+        ({"by": "system"}, {"by": "half"}),
+    ],
+)
+def test_one_draw_does_not_bias_the_next(first, second):
+    is_small = np.arange(10_000) % 10 == 0
+    votes = pd.DataFrame({"system": np.where(is_small, "small", "big"), "a": 0, "b": 1})
+    votes = votes.assign(interest=2 + 18 * is_small, half=np.where(votes.index < 5_000, "x", "y"))
+    taken = adjudge.next_items(votes, n=200, sources=["a", "b"], **first)
+    gold = pd.DataFrame({"item": taken, "label": 1, "purpose": "learn"})
+    audit = adjudge.next_items(votes, gold, n=400, sources=["a", "b"], **second)
+    assert is_small[audit].mean() == pytest.approx(0.09, abs=0.04)
+
+
+def test_a_growing_audit_by_system_continues_a_uniform_one(graded, tmp_path):
+    votes, truth = graded()
+    first = filled(votes, truth, tmp_path / "1.csv", n=100, purpose="audit", **JUDGES)
+    second = filled(votes, truth, tmp_path / "2.csv", first, n=100, by="system")
+    board = adjudge.evaluate(votes, [first, second], by="system", anytime=True, **JUDGES)
+    assert board.drawn.sample.gap() is None and board.n_gold == 200
+
+
+def test_the_systems_are_part_of_the_ids_as_in_evaluate():
+    votes = pd.DataFrame({"system": ["x", "y"] * 50, "seg_id": np.arange(100) // 2})
+    votes["comet"] = np.arange(100) % 7 / 7
+    drawn = adjudge.next_items(votes, n=20, by="system", paired_on="seg_id")
+    gold = dict.fromkeys(drawn, 1)
+    assert adjudge.evaluate(votes, gold, by="system", paired_on="seg_id").n_gold == 20
+    with pytest.raises(InputError, match="differ in 'system'\\. Name"):
+        adjudge.next_items(votes, paired_on="seg_id")
 
 
 def test_each_design_draws_what_it_says(graded):

@@ -66,7 +66,7 @@ def test_a_system_that_fools_the_judges_is_found_out_by_its_own_answers(graded):
         errors.append(row["estimate"] - true)
         assert row["low"] <= true <= row["high"] and row["likely_low"] < true < row["likely_high"]
     assert row["judges"] > true + 0.4 and abs(errors[1]) < min(abs(errors[0]), 0.1)
-    assert [note[:30] for note in board.partings] == ["Judges and humans part on 's0'"]
+    assert [note[:37] for note in board.partings] == ["Judges and humans disagree about 's0'"]
 
 
 def test_the_chain_agrees_with_a_dense_gaussian_process():

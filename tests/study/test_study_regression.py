@@ -45,7 +45,7 @@ def test_small_units_keep_their_digits():
 def test_predictions_are_compared_by_an_exact_test(loss, power):
     y, ours, theirs = np.random.default_rng(0).normal(size=(3, 10))
     found = study.compare(y, ours, theirs, loss=loss)
-    paid = np.abs([ours - y, theirs - y]) ** power
+    paid = [np.abs(predicted - y) ** power for predicted in (ours, theirs)]
     exact = stats.permutation_test(paid, lambda a, b: np.mean(a - b), permutation_type="samples")
     assert (found.difference, found.p_value) == pytest.approx((exact.statistic, exact.pvalue))
 

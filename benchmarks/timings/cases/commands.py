@@ -21,7 +21,7 @@ def on_files(words, n):
 
 case("`adjudge --help`", (), None)(lambda _: Command("--help"))
 case("`adjudge demo`", "adjudge demo", None)(lambda _: Command("demo"))
-case("`adjudge demo judges`", "adjudge demo", None)(lambda _: Command("demo judges"))
+case("`adjudge demo judges`", "adjudge demo", None)(lambda _: Command("demo", "judges"))
 
 for name, words in {
     "`label`, wide CSV": ["label", *GOLD, "--out", "labels.csv"],

@@ -49,8 +49,8 @@ def command(
 
     VOTES has a row for each output, and --by names its column of systems. The gold holds human
     grades for a random sample of the outputs, which correct the judges' bias. In the summary,
-    'humans' is the estimated mean grade, 'likely' is the model's interval for it, and 'certified'
-    is an interval that holds however biased the judges are.
+    'estimate' is the mean grade that humans would give, 'likely' is the model's interval for it,
+    and 'certified' is an interval that holds however biased the judges are.
 
     \b
     Example:
@@ -118,7 +118,7 @@ def means_table(board: "Leaderboard") -> Any:
         ]
         for row in show.records(board.columns)
     ]
-    header = [*names, "humans", "likely", "certified", "judges", "rank", "gold"]
+    header = [*names, "estimate", "likely", "certified", "judges", "rank", "gold"]
     return show.table(header, lines, n_left=len(names))
 
 

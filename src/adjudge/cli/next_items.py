@@ -86,7 +86,7 @@ def command(
         shared.pop("paired_on", None),
         shared.pop("seed", 0),
     )
-    todo = plan(as_request(votes, shared), n, purpose, Plan.of(by, paired_on, chances, seed))
+    todo = plan(as_request(votes, shared), n, purpose, Plan.of(by, paired_on, chances, seed), by)
     read, purpose = todo.notes, todo.fixed["purpose"]
     todo.write(out, overwrite=overwrite)
     if as_json:

@@ -61,7 +61,7 @@ def ranked(columns: Columns, at_each_end: int) -> tuple[Ints, Ints, int]:
     if n_voting <= 2 * at_each_end + 2:
         return order, order[:0], 0
     if n_voting > max(20, 4 * at_each_end):  # the extremes would be those that hardly voted
-        order = order[coverage[order] >= np.median(coverage[order])]
+        order = order[coverage[order] >= min(np.median(coverage[order]), coverage.max() / 2)]
     return order[:at_each_end], order[-at_each_end:], n_voting - 2 * at_each_end
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from adjudge.audit.inputs import alpha_of
 from adjudge.evaluation.engine import Engine, likely
@@ -16,7 +16,10 @@ from adjudge.losses.base import Floats
 from adjudge.report.shares import percent
 from adjudge.votes.wording import counted, joined
 
-PLANNED_POWER = 0.85  # the chance that the planned answers certify a lead that is as estimated
+# The chance that the planned answers certify a true claim. An audit that may stop at any time is
+# planned for its median length instead.
+PLANNED_CHANCE = 0.85
+_PLANNED_DRAWS = 150
 ANYTIME_PRICE = 1.5  # about how much wider a bound is if it must hold at every look
 
 
@@ -126,7 +129,7 @@ class Comparison:
             where = " on these prompts" if self.engine.new_prompts else ""
             return Verdict(f"{sure}, {name} is {claim}{where}.", keys[leader], settled=True)
         contenders, more = self._shortfall(
-            np.append(leader, rivals[first_open:]), leads.mean(axis=0)[first_open:], alpha
+            np.append(leader, rivals[first_open:]), leads[:, first_open:], alpha
         )
         chance = percent(float((leads > 0).all(axis=1).mean()), way="").replace("100%", ">99%")
         start = f"It is not certified that {name} is {claim} (estimated chance {chance})"
@@ -136,30 +139,37 @@ class Comparison:
             end = "more answers are unlikely to show it"
         else:
             named = [self.groups.name(group) for group in contenders]
-            whose = joined(named) if len(named) < 4 else f"it and its {len(named) - 1} close rivals"
+            whose = joined(named) if len(named) < 4 else f"it and {len(named) - 1} others"
             end = f"about {counted(more, 'more answer')} for {whose} may settle it"
         open_keys = tuple(keys[group] for group in contenders)
         return Verdict(f"{start}; {end}.", keys[leader], False, more, open_keys)
 
     def _shortfall(self, groups: Codes, leads: Floats, alpha: float) -> tuple[Codes, int | None]:
-        """The groups that need more answers to certify these leads of the first, and how many.
+        """The groups that need more answers to certify the first one's leads, and how many.
 
-        The second is known to need some. A betting bound's margin is taken to be the normal one,
-        plus a term for the answers' range.
+        `leads` are draws × rivals, and the first rival is known to need some. The plan has a set
+        chance of success over the draws in which the claim is true. A betting bound's margin is
+        taken to be the normal one, plus a term for the answers' range.
         """
         everyone, sample = self.groups, self.engine.sample
         members, sizes = abs(everyone.members[groups]), everyone.sizes[groups]
         have = members @ sample.is_audited
         left = members @ np.isnan(sample.answers)
-        if (leads <= 0).any() or not left.any():
+        holds = (leads > 0).all(axis=1)
+        if (leads.mean(axis=0) <= 0).any() or not left.any() or not holds.any():
             return groups, None
-        n = np.unique(np.rint(np.geomspace(1, sizes.max(), 200)))[:, None]
+        leads = leads[holds][:: max(holds.sum() // _PLANNED_DRAWS, 1), None]
+        n = np.unique(np.rint(np.geomspace(1, sizes.max(), 80)))[:, None]
         unseen = np.maximum(1 - n / sizes, 0)
-        per_answer = (unseen[:, :1] + unseen[:, 1:]) / 2 / n
-        margin = (ndtri(PLANNED_POWER) - ndtri(alpha)) * np.sqrt(
-            2 * self.engine.noise * per_answer
-        ) - math.log(alpha) * per_answer / 2
-        needed = n[((ANYTIME_PRICE if sample.anytime else 1) * margin < leads).argmax(axis=0), 0]
+        per_answer = (unseen[:, :1] + unseen[:, 1:]) / 2 / n + 1e-12
+        error = np.sqrt(2 * self.engine.noise * per_answer)
+        margin = -ndtri(alpha) * error - math.log(alpha) * per_answer
+        price, wanted = (ANYTIME_PRICE, 0.5) if sample.anytime else (1, PLANNED_CHANCE)
+        passes = ndtr((leads - price * margin) / error)  # draws × sizes × rivals
+        most = n[(passes.prod(axis=2).mean(axis=0) >= wanted).argmax(), 0]
+        # A rival that is all but sure to be beaten sooner needs no more than that.
+        is_beaten = passes.mean(axis=0) >= 1 - (1 - wanted) / 4
+        needed = np.minimum(np.where(is_beaten, n, np.inf).min(axis=0), most)
         needed[0] = max(needed[0], 1.2 * have[:2].min() + 1)
         is_open = np.append(True, needed > np.minimum(have[0], have[1:]))
         more = np.clip(np.append(needed.max(), needed) - have, 0, left)[is_open].sum()

@@ -1,6 +1,7 @@
 """The design of an audit, as users declare it and as sheets record it."""
 
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -24,6 +25,7 @@ from adjudge.votes.wording import listing, quoted
 
 UNSURE = "unsure"
 NOT_RANDOM = 1e-3  # the most that a random sample may risk of being refused
+_LEAST_UNIFORM = 10  # fewer answers may be the start of the uniform order by chance
 _STRATA = ("stratum", "strata")
 _NEW_AUDIT = "Give these answers the purpose 'learn', and draw an audit with `adjudge next`."
 
@@ -91,7 +93,11 @@ class Plan:
             # A prompt may have the same id as an item, and must not share its lot.
             lots = lots_of(prompts.distinct, self.seed + 2**33)
             return AuditDesign(lots, units=prompts.codes.astype(np.intp), seed=self.seed)
-        design = AuditDesign(lots_of(items, self.seed), seed=self.seed)
+        # Each design has lots of its own. With shared ones, the items that one audit has taken
+        # would bias the next: a small stratum would have no low lots left for a uniform draw.
+        columns = [*map(name_key, self.by), self.chances and name_key(self.chances)]
+        salt = 0 if self.is_uniform else 2**34 + zlib.crc32(json.dumps(columns).encode())
+        design = AuditDesign(lots_of(items, self.seed + salt), seed=self.seed)
         if self.chances == UNSURE:
             return replace(design, weights=_unsure(raw))
         if self.chances is not None:
@@ -126,10 +132,15 @@ def without_placeholders(gold: Any) -> Any:
     return np.where(cells == -1, np.nan, cells) if is_coded else gold
 
 
-def draw(votes: Any, gold: Any, plan: Plan, n: int, options: ReadOptions) -> tuple[RawVotes, Codes]:
-    """The items, and the rows of the next `n` without gold that a plan draws."""
+def draw(
+    votes: Any, gold: Any, plan: Plan, n: int, options: ReadOptions, groups: Any = None
+) -> tuple[RawVotes, Codes]:
+    """The items, and the rows of the next `n` without gold that a plan draws.
+
+    `groups` are the columns of the systems, which may be part of each id, as in `evaluate`.
+    """
     form = SCORES if plan.chances == UNSURE else ITEMS
-    of_item = columns_of(plan.by, plan.paired_on, plan.chances)
+    of_item = [*as_list(groups), *columns_of(plan.by, plan.paired_on, plan.chances)]
     raw = load_raw(votes, without_placeholders(gold), options, form=form, of_item=of_item)
     answered = np.zeros(len(raw.items), dtype=bool)
     for part in map(_answered, raw.answers):
@@ -191,6 +202,10 @@ def as_drawn(
     elif strata is None and chances is None:
         plan = _undeclared(raw, audits, known & ~learns, groups, paired_on, seed)
     design = plan.design(raw)
+    stuck = np.concatenate([np.empty(0, np.intp), *(part.unanswerable for part in raw.answers)])
+    if plan.by:
+        is_drawn = (known | np.isin(np.arange(n), stuck)) & ~on_sheet
+        design = _after_uniform_draw(design, lots_of(raw.items, seed), is_drawn, learns)
     for audit in audits:
         _check_design_columns(audit.take(~learns[audit.rows]), design)
     if not plans and design.weights is not None:
@@ -198,9 +213,18 @@ def as_drawn(
         # How many items such a draw takes is not fixed beforehand.
         learns, anytime = learns | (certain & known), True
     maybe_later = bool(learns.any() and (unmarked & ~learns).any())
-    stuck = np.concatenate([np.empty(0, np.intp), *(part.unanswerable for part in raw.answers)])
     sample = AuditSample(design, answers, learns, maybe_later, anytime=anytime, unanswerable=stuck)
     return Drawn(sample, plan)
+
+
+def _after_uniform_draw(
+    design: AuditDesign, uniform: Floats, is_drawn: Mask, learns: Mask
+) -> AuditDesign:
+    """The design, where any uniform audit that came before it gives its first draws."""
+    is_first = ~learns & (uniform < uniform[~is_drawn & ~learns].min(initial=1))
+    if is_first.sum() < _LEAST_UNIFORM:
+        return design
+    return replace(design, lots=np.where(is_first, uniform * design.lots.min(), design.lots))
 
 
 def checked(drawn: Drawn, raw: RawVotes, traits: Mapping[str, Floats], shuffled: bool) -> Drawn:

@@ -1,4 +1,4 @@
-"""How each judge does against the humans, and the groups and items on which they part."""
+"""How each judge does against the humans, and the groups and items on which they disagree."""
 
 import math
 
@@ -57,9 +57,9 @@ def partings(graded: Graded, engine: Engine, scale: Scale, gaps: Floats) -> list
     # Noisy judges understate every difference, which is no bias against one group.
     is_clear &= excess * (gaps - np.nanmedian(gaps)) > 0
     return [
-        f"Judges and humans part on {groups.name(g)}: its {counted(int(counts[g]), 'answer')} "
-        f"are {scale.gap(abs(excess[g]) * scale.span)} "
-        f"{'higher' if excess[g] > 0 else 'lower'} than its votes predict."
+        f"Judges and humans disagree about {groups.name(g)}: "
+        f"its {counted(int(counts[g]), 'answer')} are {scale.gap(abs(excess[g]) * scale.span)} "
+        f"{'higher' if excess[g] > 0 else 'lower'} than the votes predict."
         for g in np.flatnonzero(is_clear).tolist()
     ]
 

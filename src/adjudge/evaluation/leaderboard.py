@@ -1,6 +1,7 @@
 """The result of `evaluate`: a leaderboard, and the questions that can be put to it."""
 
 import math
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -216,21 +217,22 @@ class Leaderboard(Displayed):
         rows = "other prompts like these" if self.new_prompts else "the rows of this table"
         likely = f"Likely intervals are a model's estimates, for {rows}."
         if not self.is_certified:
-            return likely
+            return likely if self.n_gold else ""
         ends = self.scale.low, self.scale.high
         values = "is {:g} or {:g}" if self.drawn.sample.two_valued else "is from {:g} to {:g}"
         ever, once = ", however often you look", ""
         if not self.drawn.sample.anytime:
-            ever, once = "", " To add answers until the verdict is settled, use `anytime`."
+            ever = ""
+            once = "" if self.verdict.settled else " To keep adding answers, use `anytime`."
         return (
-            f"{likely} Each certified one holds on its own, for the rows of this table, with "
+            f"{likely} Each certified interval holds on its own, for the rows of this table, with "
             f"{100 * self.confidence:g}% confidence{ever}, if the audited items are "
             f"{self.drawn.plan.phrase}, and every item's answer {values.format(*ends)}.{once}"
         )
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """What was left out, why anything is not certified, and where judges and humans part."""
+        """What was left out, why anything is uncertified, and where judges and humans disagree."""
         graded = self.graded
         notes = [*graded.raw.notes, *graded.panel.notes, *self._judged[1], *self.drawn.notes]
         if len(others := graded.not_positive) > 1:
@@ -370,9 +372,11 @@ class Leaderboard(Displayed):
 
     @property
     def _without_answers(self) -> Verdict:
+        by = () if self.graded.scoring.sides else self.graded.groups.names
+        flags = " ".join(f"--by {shlex.quote(name)}" for name in by) or "--purpose audit"
         return Verdict(
-            "Without human answers there is only the judges' uncorrected figure; check about 200 "
-            "items (`adjudge next --purpose audit` draws them).",
+            "Without human answers, there is only the judges' uncorrected figure. Have people "
+            f"grade about 200 items, which `adjudge next {flags} -n 200` draws.",
             more_answers=200,
             contenders=tuple(self.graded.groups.keys),
         )

@@ -245,9 +245,15 @@ class Graded:
         """The judges' own figure for each row, as a share of the scale, and any note on it."""
         panel, usable = self.panel, self.on_scale(scale)
         if not scale.is_known:
-            usable = np.ones_like(usable)
+            # The judges' mean means something only if their ranges are about the same.
+            low, high = (ends[np.isfinite(ends)] for ends in panel.ranges)
+            is_shared = not len(low) or 2 * np.median(high - low) >= high.max() - low.min()
+            usable = np.full_like(usable, is_shared)
         if not usable.any():
-            note = "No judge votes on the humans' scale, so the judges' figure is stretched to it."
+            note = (
+                "The judges use other scales than the humans, so their figure is the mean of "
+                "votes that were each rescaled. Only its order has a meaning."
+            )
             return panel.row_means(panel.rescaled()), [note] if len(panel.values) else []
         others = panel.names[~usable & np.isfinite(panel.ranges[0])].tolist()
         note = (

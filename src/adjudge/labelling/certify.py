@@ -19,6 +19,7 @@ from adjudge.labelling.auditing import (
     unanswerable_notes,
 )
 from adjudge.labelling.labels import Labels
+from adjudge.labelling.pipeline import DESIGNED
 from adjudge.losses.batches import starts_of
 from adjudge.losses.values import Mismatch
 from adjudge.tasks.base import Equivalence, Request, Task
@@ -158,6 +159,7 @@ def _audit(task: Task, is_copied: NDArray[np.bool_], seed: int) -> Gold:
         raise InputError(
             "There is no gold to audit these labels with. Check a random sample of about 100 of "
             "the labelled items, and give their answers as `gold`."
+            + (f" {DESIGNED}" if gold.is_designed else "")
         )
     return audit.take(np.argsort(hash_ids(items[audit.rows], seed)))
 

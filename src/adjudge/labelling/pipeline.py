@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from adjudge.aggregate.worst_case.fit import WorstCaseFit
 
 _REMEDY = "check a random sample of about 100 items (`adjudge next --purpose audit` draws one)"
+DESIGNED = (
+    "The gold with an 'audit_design' is not a uniform sample, so it counts as gold to learn from. "
+    "Draw the audit for these labels after it."
+)
 _BY_CLASS = (
     "The gold seems to have been chosen by class, so its class balance was not taken for that of "
     "all the items."
@@ -68,6 +72,8 @@ def fit_and_audit(whole: Task, settings: Settings) -> AuditedFit:
         )
         if len(pools.unmarked):
             notes += price_of_audit(fit_result, trainer.planning_loss, len(learning), len(audit))
+    if sample.gold.is_designed and settings.certify:
+        notes.append(DESIGNED)
     if fit_result.lift is not None:
         notes.append(_BY_CLASS)
     model = trainer.calibrated(trainer.model(fit_result, learning), audit)

@@ -186,13 +186,15 @@ def next_items(
         [100]
     """
     request = Request(votes, gold, loss, classes, features, options, scale, equivalent)
-    queue = plan(request, n, purpose, Plan.of(by, paired_on, chances, seed))
+    queue = plan(request, n, purpose, Plan.of(by, paired_on, chances, seed), by)
     if out is not None:
         queue.write(out, overwrite=overwrite)
     return queue.items
 
 
-def plan(request: Request, n: int | None, purpose: str | None, design: Plan) -> ReviewQueue:
+def plan(
+    request: Request, n: int | None, purpose: str | None, design: Plan, by: Any = None
+) -> ReviewQueue:
     purpose, seed = purpose or ("learn" if design.is_uniform else "audit"), design.seed
     if purpose not in _USUAL_N:
         raise InputError(
@@ -207,7 +209,7 @@ def plan(request: Request, n: int | None, purpose: str | None, design: Plan) -> 
                 "`by`, `paired_on` and `chances` draw an audit for `adjudge evaluate` or `adjudge "
                 "prevalence`. Leave out `purpose` and `loss`."
             )
-        return _without_model(request, n, design)
+        return _without_model(request, n, design, by)
     # The user may yet say that the rows are shuffled, so their places rule out no gold as an audit.
     settings = Settings(seed=seed, steering=True, shuffled=True)
     if purpose == "audit":
@@ -242,8 +244,8 @@ def _has_classes(request: Request) -> bool:
     return True
 
 
-def _without_model(request: Request, n: int, design: Plan) -> ReviewQueue:
-    raw, rows = draw(request.votes, request.gold, design, n, request.options)
+def _without_model(request: Request, n: int, design: Plan, by: Any = None) -> ReviewQueue:
+    raw, rows = draw(request.votes, request.gold, design, n, request.options, by)
     shown = {name: raw.details[name][rows] for name in raw.shown}
     fixed = {"purpose": "audit"} | ({} if design.is_uniform else {"audit_design": design.text})
     paths = paths_in(request.votes, request.gold, request.options.get("items"))

@@ -161,7 +161,7 @@ def prevalence(
     if by is None and strata is None and chances is None:
         with suppress(UnequalChances):
             known = all_gold(task := pipeline.read(request, settings))
-            if not known.is_growing and not len(known.unanswerable):
+            if not (known.is_growing or known.is_designed or len(known.unanswerable)):
                 return _from_histograms(task, settings)
     return _from_rows(request, settings, as_list(by), strata, chances)
 

@@ -117,8 +117,8 @@ class LabelJob(Job):
             n_rows = self._n_learn + len(self._passed)
             self._instructive = instructive_rows(frozen.fit, n_rows).tolist()
             first = (
-                f"First, {counted(n_wanted, 'more answer')} to teach the model. Then the labels "
-                "are frozen, and a random audit bounds their error."
+                f"The model learns from the first {counted(self._n_learn, 'answer')}. Then the "
+                "labels are frozen, and a random audit bounds their error."
             )
             return Progress(min(n_wanted + self.n_audit, len(self._order)), (first,), goal=wanted)
 

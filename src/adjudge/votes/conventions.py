@@ -388,7 +388,8 @@ class _Resolver:
         fitted = {names.name_key(name) for name in context.sources}
         if known := [name for name in candidates if names.name_key(name) in fitted]:
             return [name for name in candidates if name in known or name in plain]
-        if not schema.spans_rows:
+        known_parts = [*schema.item, *context.of_item]
+        if not schema.spans_rows and not (known_parts and is_unique(self._ids(known_parts))):
             rest = [n for n in candidates if len(plain) == 1 and not names.is_metadata(n)][:2]
             voters = list(dict.fromkeys([*plain, *doubtful, *rest]))
             _refuse_rows_per_vote(table, schema.item or self.free[:4], voters, plain)

@@ -98,6 +98,18 @@ class RawGold:
             self, labels=Column(np.where(said, objects([None]), labels.cells)), purposes=purposes
         )
 
+    def without_design(self) -> "RawGold":
+        """The same, where the items that a design drew have the purpose `LEARN`."""
+        if (column := self.design.get("auditdesign")) is None:
+            return self
+        given = np.zeros(len(self.labels), np.int8) if self.purposes is None else self.purposes
+        is_designed = column.where(text != "" for text in as_values(column.distinct))
+        if not (is_designed := is_designed & (given != Purpose.LEARN)).any():
+            return self
+        purposes = np.where(is_designed, np.int8(Purpose.LEARN), given)
+        stuck = self.unanswerable if (purposes != Purpose.LEARN).any() else self.unanswerable[:0]
+        return replace(self, purposes=purposes, unanswerable=stuck)
+
     @property
     def is_growing(self) -> bool:
         """Whether the column 'anytime' says that the audit could stop after any answer."""

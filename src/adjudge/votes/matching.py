@@ -144,6 +144,8 @@ def encode_gold(parts: Sequence[RawGold], codebook: Codebook, items: NDArray[Any
     """Located answers as one `Gold`. An answer may be repeated, but not contradicted."""
     if not parts:
         return Gold()
+    given, parts = parts, [part.without_design() for part in parts]
+    is_designed = any(part is not other for part, other in zip(parts, given, strict=True))
     rows, answers, purposes = map(
         np.concatenate, zip(*(_coded(p, codebook) for p in parts), strict=True)
     )
@@ -164,7 +166,10 @@ def encode_gold(parts: Sequence[RawGold], codebook: Codebook, items: NDArray[Any
         )
     stuck = np.setdiff1d(np.concatenate([part.unanswerable for part in parts]), gold.rows)
     ids = objects(as_values(items.take(stuck)) if len(stuck) else [])
-    return replace(gold.take(~again), unanswerable=ids, is_growing=any(p.is_growing for p in parts))
+    is_growing = any(part.is_growing for part in parts)
+    return replace(
+        gold.take(~again), unanswerable=ids, is_growing=is_growing, is_designed=is_designed
+    )
 
 
 def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.int8]]:
@@ -172,12 +177,6 @@ def _coded(part: RawGold, codebook: Codebook) -> tuple[Codes, Codes, NDArray[np.
     audits = np.arange(len(part.rows))
     if part.purposes is not None:
         audits = audits[part.purposes != Purpose.LEARN]
-    if "auditdesign" in part.design and len(part.design["auditdesign"].take(audits).distinct):
-        raise UnequalChances(
-            f"The items of {part.origin} were drawn by a design, and this job needs a "
-            "plain random sample. Change their purpose to 'learn', and draw a new audit with "
-            "`adjudge next --purpose audit`."
-        )
     if uneven := [name for name, c in part.design.items() if len(c.take(audits).distinct) > 1]:
         raise UnequalChances(
             f"The column {quoted(uneven[0])} of {part.origin} says that its items were drawn with "

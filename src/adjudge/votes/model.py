@@ -28,6 +28,8 @@ class Gold:
         unanswerable: The ids of the items that were drawn for an audit, and that nobody could
             answer. They have no gold, and a bound counts them at their worst.
         is_growing: Whether the audit's size may depend on its answers, as in a review.
+        is_designed: Whether some answers were drawn by strata, prompts or unequal chances. They are
+            no uniform sample, so their purpose is `LEARN`.
     """
 
     rows: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
@@ -35,6 +37,7 @@ class Gold:
     purposes: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
     unanswerable: NDArray[Any] = field(default_factory=lambda: np.empty(0, object))
     is_growing: bool = False
+    is_designed: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -42,7 +45,7 @@ class Gold:
     def take(self, which: NDArray[np.intp] | NDArray[np.bool_] | slice) -> "Gold":
         """Some of the answers."""
         some = self.rows[which], self.answers[which], self.purposes[which]
-        return Gold(*some, self.unanswerable, self.is_growing)
+        return Gold(*some, self.unanswerable, self.is_growing, self.is_designed)
 
     def plus(self, more: "Gold") -> "Gold":
         """These answers and those for some other items, in order of row."""
@@ -50,7 +53,8 @@ class Gold:
         rows, answers, purposes, ids = (
             np.append(getattr(self, f), getattr(more, f)) for f in fields
         )
-        both = Gold(rows, answers, purposes, ids, self.is_growing or more.is_growing)
+        marks = self.is_growing or more.is_growing, self.is_designed or more.is_designed
+        both = Gold(rows, answers, purposes, ids, *marks)
         return both.take(np.argsort(both.rows))
 
 

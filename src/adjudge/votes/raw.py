@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -271,6 +272,10 @@ def _refuse_merged_items(
     if not (found := list(filter(tells_apart, varying))):
         return
     item = list(schema.item)
+    if who is None:  # scores differ between the rows too, but the first columns may be enough
+        sizes = range(1, len(found) + 1)
+        enough = (n for n in sizes if is_unique(reduce(paired, (table[c] for c in found[:n]), ids)))
+        found = found[: next(enough, None)]
     remedies: dict[str, dict[str, Any]] = {"If they are different items": {"item": item + found}}
     if len(schema.sources) == 1:
         long = {"item": item, "source": found[0], "label": schema.sources[0]}
