@@ -236,19 +236,22 @@ def designs(n_runs=300):
     print_table(["covered, width", *cases], lines)
 
 
-def plans(n_tables=60):
-    """How often as many more answers as a verdict asks for settle it."""
+def plans(n_tables=40):
+    """How often as many more answers as a verdict asks for settle it, if its leader is the best."""
     lines = []
     for kind in KINDS:
-        settled = []
+        runs = []
         for seed in range(n_tables):
             table = simulate(kind, 2_000 + seed)
             board = leaderboard(table, table["gold"].sample(N_GOLD, random_state=seed), seed)
-            if (more := board.verdict.more_answers) and not board.verdict.settled:
-                items = board.next_items(more, board.verdict.contenders)
-                settled.append(board.with_answers(table["gold"][items].to_dict()).verdict.settled)
-        lines.append([kind, len(settled), sum(settled)])
-    print_table(["simulated", "plans", "settled"], lines)
+            verdict, best = board.verdict, outputs(table).groupby("system")["truth"].mean().idxmax()
+            if verdict.more_answers and verdict.leader == best:
+                items = board.next_items(verdict.more_answers, verdict.contenders)
+                later = board.with_answers(table["gold"][items].to_dict())
+                runs.append((later.verdict.settled, len(items)))
+        settled, answers = np.transpose(runs)
+        lines.append([kind, len(runs), int(settled.sum()), int(np.median(answers))])
+    print_table(["simulated", "plans", "settled", "median answers"], lines)
 
 
 if __name__ == "__main__":
