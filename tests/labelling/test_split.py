@@ -10,7 +10,7 @@ def advises_against_certifying(result):
     return any("certify=False" in note for note in result.notes)
 
 
-@pytest.mark.parametrize(("n_gold", "n_audit"), [(1, 1), (30, 15), (100, 70), (400, 280)])
+@pytest.mark.parametrize(("n_gold", "n_audit"), [(1, 1), (30, 15), (100, 70), (400, 300)])
 def test_where_gold_can_teach_little_most_of_it_audits(sim, n_gold, n_audit):
     truth = sim.truth(5000)
     result = adjudge.label(sim.votes(truth, [0.9] * 7), sim.gold(truth, n_gold))

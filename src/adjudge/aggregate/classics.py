@@ -31,7 +31,8 @@ class MajorityLearner:
 class DawidSkeneLearner:
     """A confusion table for each source, by EM from the vote shares (Dawid and Skene, 1979).
 
-    A rule has only one vote to cast, so its table is of whether it fires.
+    Abstentions say nothing, unless some class gets no vote. Only the silence of rules can then
+    speak for that class, so a rule's table is of whether it fires.
     """
 
     uses_gold = True
@@ -49,7 +50,8 @@ class DawidSkeneLearner:
         sample, k = self.sample, self.sample.n_classes
         truth = np.eye(k)[answers]
         taught = (known.table.hot.T @ truth).reshape(-1, k, k) + _SMOOTHING
-        belief, rules = sample.first_belief(np.ones(sample.n_sources)), sample.is_rule
+        belief = sample.first_belief(np.ones(sample.n_sources))
+        rules = sample.is_rule & (sample.used.sum(axis=0) == 0).any()
         for _ in range(100):
             counts, sizes = (
                 sample.count(belief) + taught,

@@ -17,9 +17,11 @@ from adjudge.aggregate.protocol import FitResult
 from adjudge.losses import ClassLoss
 from adjudge.votes import Gold, Purpose, hash_ids
 
-_FIRST_SHARE = 0.3  # of the unmarked gold learns, and up to half of it where that pays
+# The shares of the unmarked gold at which learning may stop, and how much a fall in the estimated
+# loss counts beside a rise in the bound. Scarce gold gives a loose bound anyway, so more learns.
+_SCARCE, _AMPLE = (0.3, 0.5, 6.0), (0.25, 0.4, 3.0)
+_MOST_SCARCE = 200
 _FIRST_ANSWERS = 20  # teach the most, so they learn too, up to half of the gold
-_LABELS_WORTH = 6.0  # how much a fall in the estimated loss counts, beside a rise in the bound
 _CLEAR_GAIN = 0.05, 0.01  # as shares of the loss, and of the loss's whole range
 _STEERING_HASH = np.uint64(2**64 // 3)
 
@@ -82,13 +84,18 @@ def learn_while_it_pays(
     pools: Pools, learn: Callable[[Gold], FitResult], loss: ClassLoss, confidence: float
 ) -> tuple[FitResult, Gold, Gold]:
     """The fit, the gold that taught it and the gold that is left for the audit."""
-    half = len(pools.unmarked) // 2
-    first = min(max(round(_FIRST_SHARE * len(pools.unmarked)), _FIRST_ANSWERS), half)
+    n = len(pools.unmarked)
+    least, most, worth = _SCARCE if n <= _MOST_SCARCE else _AMPLE
+    last = int(most * n)
+    first = min(max(round(least * n), _FIRST_ANSWERS), last)
     learning, audit = pools.cut(first)
     fit_result = learn(learning)
-    if first < half and _pays(fit_result, loss, confidence, learning, audit, half - first):
-        learning, audit = pools.cut(half)
-        fit_result = learn(learning)
+    if first < last and fit_result.estimate_risk is not None:
+        risk, avoidable = fit_result.estimate_risk(loss)
+        now, then = (_margin(risk, loss, len(audit) - m, confidence) for m in (0, last - first))
+        if worth * _gain(avoidable, len(learning), last - first) > then - now:
+            learning, audit = pools.cut(last)
+            fit_result = learn(learning)
     return fit_result, learning, audit
 
 
@@ -114,23 +121,8 @@ def _gain(avoidable: float, n_learning: int, more: int) -> float:
     return avoidable * more / max(n_learning + more, 1)
 
 
-def _pays(
-    fit_result: FitResult,
-    loss: ClassLoss,
-    confidence: float,
-    learning: Gold,
-    audit: Gold,
-    more: int,
-) -> bool:
-    """Whether `more` answers would improve the labels by enough to make up for a wider bound."""
-    if fit_result.estimate_risk is None:
-        return False
-    (risk, avoidable), (low, high) = fit_result.estimate_risk(loss), loss.span
+def _margin(risk: float, loss: ClassLoss, n_audit: int, confidence: float) -> float:
+    """About how far a bound from so many answers lies above the mean loss."""
+    (low, high), n = loss.span, max(n_audit, 1)
     z = float(ndtri(max(confidence, 0.5)))
-
-    def margin(n_audit: int) -> float:
-        n = max(n_audit, 1)
-        return z * math.sqrt(max((risk - low) * (high - risk), 0) / n) + z * (high - low) / n
-
-    gain = _LABELS_WORTH * _gain(avoidable, len(learning), more)
-    return gain > margin(len(audit) - more) - margin(len(audit))
+    return z * math.sqrt(max((risk - low) * (high - risk), 0) / n) + z * (high - low) / n
