@@ -3,8 +3,8 @@
 Run: python benchmarks/speed.py [--peers PYTHON] [--limit SECONDS] [TABLE ...]
 
 PYTHON is the interpreter of an environment with snorkel and crowd-kit. Each tool runs in its own
-process, after a warm-up, on input that is already in the form that it wants. Times are the best
-of three on the wall clock, or of one where that takes over five seconds.
+process, after a warm-up, on input that is already in the form that it wants. Times are CPU
+time: the best of three, or of one where that takes over five seconds.
 """
 
 import argparse
@@ -24,6 +24,7 @@ TABLES = {
     "judges": (1_000_000, 8, 2, 8),
     "rules": (500_000, 60, 4, 6),
     "classes": (200_000, 10, 100, 10),
+    "forty classes": (100_000, 6, 40, 6),
     "crowd": (50_000, 3_000, 5, 8),
 }
 
@@ -72,9 +73,9 @@ def prepare(tool, votes, gold, n_classes):
 def timed(job):
     times = []
     while len(times) < 3 and sum(times) < 5:
-        start = time.perf_counter()
+        start = time.process_time()
         outcome = job()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times), outcome
 
 
