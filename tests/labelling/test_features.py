@@ -118,3 +118,16 @@ def test_text_is_embedded_by_a_real_model(sim, tmp_path):
         "food",
         "sport",
     ]
+
+
+@pytest.mark.parametrize(("coverage", "needs_neighbours"), [(1, False), (0.1, True)])
+def test_neighbours_are_searched_only_where_they_add(sim, tmp_path, coverage, needs_neighbours):
+    truth = sim.truth(3500)
+    votes = sim.votes(truth, [0.8] * 3, coverage=coverage)
+    features = 0.5 * truth[:, None] + sim.rng.normal(size=(3500, 40))
+    result = adjudge.label(votes, features=features)
+    assert bool(result.fitted.predictor.smoother.n_neighbours) == needs_neighbours
+    assert np.mean(result.labels != truth) < np.mean(adjudge.label(votes).labels != truth) / 2
+    result.model.save(tmp_path / "model")
+    again = adjudge.load(tmp_path / "model").predict(votes, features=features)
+    assert np.array_equal(again, result.labels)

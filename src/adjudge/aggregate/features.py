@@ -16,7 +16,7 @@ from adjudge.aggregate.default import MAX_CELLS, PROBE_ROWS, BlendLearner
 from adjudge.aggregate.geometry import MAX_REFERENCES, Space, kernel
 from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.regression import Covariate
-from adjudge.aggregate.smoothing import WEIGHTS, FeatureSmoother, SmootherFitter, is_predictive
+from adjudge.aggregate.smoothing import FeatureSmoother, SmootherFitter, is_predictive
 from adjudge.aggregate.tally import Tally, TallyLearner
 from adjudge.votes import Table
 
@@ -77,7 +77,8 @@ class FeatureLearner:
         self.by_votes, self.seen = by_votes, seen.take(slice(most))
         assert self.seen.features is not None
         self.space = Space.of(self.seen.features)
-        self.fitter = SmootherFitter(self.space.place(self.seen.features))
+        logits = _logits(by_votes.prior, self.seen.table)
+        self.fitter = SmootherFitter(self.space.place(self.seen.features), logits)
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         fit_result = self.by_votes.learn(known, answers)
@@ -91,7 +92,7 @@ class FeatureLearner:
             votes, logits = votes.scaled(caution), caution * logits
         smoother = self.fitter.fit(logits)
         fit_result = replace(
-            fit_result, predictor=FeatureModel(votes, self.space, smoother, WEIGHTS)
+            fit_result, predictor=FeatureModel(votes, self.space, smoother, self.fitter.weights)
         )
         return self._correct(fit_result, known, answers) if is_checked else fit_result
 

@@ -1,5 +1,6 @@
 """Where items lie in the space of their features, and two ways to smooth beliefs over it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,10 @@ _MAX_DIMENSIONS = 128
 _LANDMARKS = 500
 N_NEIGHBOURS = 10
 _RIDGE = 0.5
+_JITTER = 1e-4  # keeps the ridge solvable where landmarks coincide
 _SAME_POINT = 1e-5
+_CHUNK, _GROUP = 256, 8  # points searched at once, and references in a group
+_SPARE = 4  # candidates beyond the neighbours, for the point itself and for rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +52,15 @@ def _principal_axes(points: Floats) -> Floats:
 
 def kernel(points: Floats, others: Floats) -> Floats:
     """The Gaussian kernel between two sets of points."""
-    exponent = 2 * points @ others.T
-    exponent -= (points**2).sum(axis=1)[:, None]
-    exponent -= (others**2).sum(axis=1)
-    return np.exp(np.minimum(exponent, 0, out=exponent), out=exponent)
+    exponent = _negated_squared_distances(points, others)
+    return np.exp(exponent, out=exponent)
+
+
+def _negated_squared_distances(points: Floats, others: Floats) -> Floats:
+    """The norms join as two more coordinates, so that one matrix product does all the work."""
+    own, other = (np.einsum("ij,ij->i", x, x) for x in (points, others))
+    left = np.column_stack([2 * points, -own, -np.ones_like(own)])
+    return left @ np.column_stack([others, np.ones_like(other), other]).T
 
 
 def neighbours(
@@ -59,21 +68,45 @@ def neighbours(
 ) -> tuple[csr_array, NDArray[np.intp]]:
     """Points × references weights that average the nearest, and the reference at each point or -1.
 
-    A reference is not its own neighbour.
+    Points that `are_references` are the first of them, and none is its own neighbour.
     """
-    from sklearn.neighbors import NearestNeighbors  # scikit-learn loads slowly
-
     count = max(min(count, len(references) - 1), 1)
-    nearest = np.zeros((len(points), count), np.intp)
-    if len(points) and len(references) > 1:
-        index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(references)
-        nearest = index.kneighbors(None if are_references else points, return_distance=False)
-    # Among references at one point, the first stands for all.
-    is_twin = ((points[:, None] - references[nearest]) ** 2).sum(axis=2) < _SAME_POINT**2
-    twins = np.where(is_twin, nearest, len(references)).min(axis=1)
+    nearest, twins = np.empty((len(points), count), np.intp), np.empty(len(points), np.intp)
+    for rows, found in _candidates(points, references, count + _SPARE):
+        # Differences, unlike matrix products, round the same whichever points come together.
+        gaps = points[rows, None] - references[found]
+        distances = np.einsum("ijd,ijd->ij", gaps, gaps)
+        if are_references:
+            distances[found == rows[:, None]] = np.inf
+        nearest[rows] = np.take_along_axis(found, np.lexsort((found, distances))[:, :count], 1)
+        # Among references at one point, the first stands for all.
+        twins[rows] = np.where(distances < _SAME_POINT**2, found, len(references)).min(axis=1)
     parts = np.full(nearest.size, 1 / count), nearest.ravel(), np.arange(len(points) + 1) * count
     averages = csr_array(parts, shape=(len(points), len(references)))
-    return averages, np.where(is_twin.any(axis=1), twins, -1)
+    return averages, np.where(twins < len(references), twins, -1)
+
+
+def _candidates(
+    points: Floats, references: Floats, count: int
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """For each chunk of the points, its rows and their nearest references in no order.
+
+    scikit-learn's search works in double precision and takes twice as long. Here the references
+    are dealt into groups, and only the groups with the nearest members are searched in full.
+    """
+    n, count = len(references), min(count, len(references))
+    n_groups = max(-(-n // _GROUP), count)
+    # Closeness is 2 p·r - |r|², and the rows that fill up the last groups are far from any point.
+    table = np.zeros((n_groups * _GROUP, references.shape[1] + 1), np.float32)
+    table[:n, :-1], table[:n, -1], table[n:, -1] = references, (references**2).sum(axis=1), 1e30
+    for start in range(0, len(points), _CHUNK):
+        chunk = points[start : start + _CHUNK]
+        closeness = np.column_stack([2 * chunk, np.full(len(chunk), -1, np.float32)]) @ table.T
+        best = closeness.reshape(len(chunk), _GROUP, n_groups).max(axis=1)
+        groups = np.argpartition(best, -count)[:, -count:]
+        members = (groups[:, :, None] + n_groups * np.arange(_GROUP)).reshape(len(chunk), -1)
+        top = np.argpartition(np.take_along_axis(closeness, members, 1), -count)[:, -count:]
+        yield np.arange(start, start + len(chunk)), np.take_along_axis(members, top, 1)
 
 
 class Ridge:
@@ -85,15 +118,16 @@ class Ridge:
 
     def __init__(self, references: Floats) -> None:
         self.landmarks = references[:_LANDMARKS]
-        sizes, vectors = np.linalg.eigh(kernel(*[self.landmarks.astype(float)] * 2))
-        whiten = vectors[:, sizes > 1e-4] / np.sqrt(sizes[sizes > 1e-4])
         similarity = kernel(references, self.landmarks)
         self.usual = similarity.mean(axis=0)
-        basis = (similarity - self.usual) @ whiten.astype(np.float32)
-        sizes, vectors = np.linalg.eigh((basis.T @ basis).astype(float))
-        shrink = vectors / np.sqrt(np.maximum(sizes, 0) + _RIDGE)
-        self._basis, self._from_similarity = basis @ shrink.astype(np.float32), whiten @ shrink
-        self._leverage = np.minimum((self._basis**2).sum(axis=1) + 1 / len(references), 0.999)
+        similarity -= self.usual
+        penalty = kernel(*[self.landmarks.astype(float)] * 2) + _JITTER * np.eye(len(self.usual))
+        exact = similarity.astype(float)
+        root = np.linalg.cholesky(exact.T @ exact + _RIDGE * penalty)
+        self._from_similarity = np.linalg.inv(root).T
+        self._basis = similarity @ self._from_similarity.astype(np.float32)
+        leverage = np.einsum("ij,ij->i", self._basis, self._basis) + 1 / len(references)
+        self._leverage = np.minimum(leverage, 0.999)
 
     def fit(self, targets: Floats) -> tuple[Floats, Floats]:
         """For targets as classes × references, their departures from the mean as predicted.

@@ -1,23 +1,27 @@
 """Beliefs smoothed over the items' features: similar items tend to share their class.
 
-They are smoothed and fed back, a few times. No item hears its own belief back directly, and each
-smoother is scaled by how well it predicts, so that features which say nothing get no say. This
+They are smoothed and fed back, a few times. No item's own belief returns to it directly, and each
+smoother is scaled by how well it predicts, so that useless features get no weight. This
 is label propagation (Zhu and Ghahramani, 2002) with the item itself left out.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from adjudge.aggregate import laplace
 from adjudge.aggregate.arrays import Floats, softmax
 from adjudge.aggregate.geometry import N_NEIGHBOURS, Ridge, kernel, neighbours
 
 # Of the ridge and the neighbours. They sum to less than 1, or the feedback would drown the votes.
-WEIGHTS = np.array([0.55, 0.4])
+_WEIGHTS, _RIDGE_ALONE = np.array([0.55, 0.4]), np.array([0.8, 0.0])
 _ROUNDS = 6
 _SIGNIFICANT = 2.5  # standard errors
 _BEYOND_DOUBT = 0.99
+_TRIAL_ROWS = 1_500  # references on which the neighbours are tried before all are searched
+_WELL_EXPLAINED, _SMALL_GAIN = 1 / 3, 1.05  # a share of the variance, and a factor on that share
+_CHUNK = 512  # points whose kernel stays in the processor's cache
 _SCALE_CELLS = 20_000  # references × classes that are enough to fit a scale or two
 
 
@@ -32,10 +36,12 @@ class FeatureSmoother:
     belief: Floats
     neighbour_scale: float
     from_others: Floats  # the log-odds at each reference, which leave out its own belief
-    n_neighbours: int = N_NEIGHBOURS
+    n_neighbours: int = N_NEIGHBOURS  # 0 where the ridge works alone
 
     def at(self, points: Floats) -> Floats:
         """Smoothers × classes × points."""
+        if not self.n_neighbours:
+            return np.array([1, 0])[:, None, None] * self._by_ridge(points)
         averages, twins = neighbours(points, self.references, self.n_neighbours)
         by_neighbours = _against_balance((averages @ self.belief.T).T, self.belief)
         logits = np.array([self._by_ridge(points), self.neighbour_scale * by_neighbours])
@@ -44,25 +50,54 @@ class FeatureSmoother:
     def added_to(self, logits: Floats, points: Floats, weights: Floats) -> Floats:
         """The classes × points log-odds, plus the weighted smoothers.
 
-        Finding neighbours takes most of the time, so the ridge speaks for them where that leaves
+        Finding neighbours takes most of the time, so the ridge replaces them where that leaves
         next to no doubt.
         """
         total = logits + weights.sum() * self._by_ridge(points)
+        if not self.n_neighbours:
+            return total
         unsure = np.flatnonzero(softmax(total).max(axis=0) < _BEYOND_DOUBT)
         total[:, unsure] = logits[:, unsure] + np.tensordot(weights, self.at(points[unsure]), 1)
         return total
 
     def _by_ridge(self, points: Floats) -> Floats:
-        similarity = kernel(points, self.landmarks) - self.usual
-        return self.coefficients.astype(similarity.dtype) @ similarity.T
+        logits = np.empty((len(self.coefficients), len(points)), np.float32)
+        coefficients = self.coefficients.astype(np.float32)
+        for start in range(0, len(points), _CHUNK):
+            similarity = kernel(points[start : start + _CHUNK], self.landmarks)
+            similarity -= self.usual
+            logits[:, start : start + _CHUNK] = coefficients @ similarity.T
+        return logits
 
 
 class SmootherFitter:
     """Fits smoothers over one set of reference points, which come in a random order."""
 
-    def __init__(self, references: Floats) -> None:
+    def __init__(self, references: Floats, logits: Floats) -> None:
+        """`logits` is classes × references: the log-odds from the votes alone."""
         self.references, self._ridge = references, Ridge(references)
-        self._averages = neighbours(references, references, N_NEIGHBOURS, are_references=True)[0]
+        is_costly = len(references) > 2 * _TRIAL_ROWS
+        is_spared = is_costly and self._ridge_suffices(softmax(logits.astype(float)))
+        self._averages = None if is_spared else self._neighbours_of(references)
+        self.weights = _RIDGE_ALONE if is_spared else _WEIGHTS
+
+    def _neighbours_of(self, first: Floats) -> csr_array:
+        return neighbours(first, self.references, N_NEIGHBOURS, are_references=True)[0]
+
+    def _ridge_suffices(self, belief: Floats) -> bool:
+        """Whether, on a trial, the ridge predicts the beliefs well and neighbours add little.
+
+        Where it predicts them poorly the votes are sparse or noisy. Neighbours then gain over the
+        rounds of feedback, which a trial cannot show.
+        """
+        rows, centred = slice(_TRIAL_ROWS), belief - belief.mean(axis=1, keepdims=True)
+        by_neighbours = (self._neighbours_of(self.references[rows]) @ centred.T).T
+        guesses = np.c_[self._ridge.fit(belief)[1][:, rows].ravel(), by_neighbours.ravel()]
+        target = centred[:, rows].ravel()
+        alone, both = (
+            target @ x @ np.linalg.lstsq(x, target)[0] for x in (guesses[:, :1], guesses)
+        )
+        return bool(alone > _WELL_EXPLAINED * (target @ target) and both < _SMALL_GAIN * alone)
 
     def can_predict(self, logits: Floats) -> bool:
         """Whether the features say anything of what the votes believe."""
@@ -78,10 +113,18 @@ class SmootherFitter:
             coefficients, guesses = self._from_others(belief)
             scales = [_scale(*pair, belief) for pair in zip(scales, guesses, strict=True)]
             smoothed = np.array(scales)[:, None, None] * guesses
-            before, belief = belief, softmax(logits + np.tensordot(WEIGHTS, smoothed, 1))
+            before, belief = belief, softmax(logits + np.tensordot(self.weights, smoothed, 1))
         ridge, coefficients = self._ridge, scales[0] * coefficients
+        kept = slice(0 if self._averages is None else None)  # only neighbours need the references
         return FeatureSmoother(
-            self.references, ridge.landmarks, ridge.usual, coefficients, before, scales[1], smoothed
+            self.references[kept],
+            ridge.landmarks,
+            ridge.usual,
+            coefficients,
+            before[:, kept],
+            scales[1],
+            smoothed[:, :, kept],
+            0 if self._averages is None else N_NEIGHBOURS,
         )
 
     def random_errors(self, belief: Floats, has_votes: Floats) -> float:
@@ -101,11 +144,15 @@ class SmootherFitter:
             proba = softmax(np.log(balance) + np.tensordot(x[:2], guesses, 1))
             return -float(np.vdot(labels, np.log(proba + x[2] * (balance - proba))))
 
-        chance = minimize(surprise, [0.5, 0.5, 0.1], bounds=[(0, 50), (0, 50), (1e-4, 0.6)]).x[2]
+        found = minimize(surprise, [0.5, 0.5, 0.1], bounds=[(0, 50), (0, 50), (1e-4, 0.6)])
+        # A line search that stalls (status 2) still returns its best point, which is good enough.
+        chance = found.x[2] if found.status != 1 and np.isfinite(found.fun) else 0.0
         return float(chance * (1 - np.vdot(balance, balance)))
 
     def _from_others(self, belief: Floats) -> tuple[Floats, Floats]:
         coefficients, by_ridge = self._ridge.fit(belief)
+        if self._averages is None:
+            return coefficients, np.array([by_ridge, 0 * by_ridge])
         by_neighbours = _against_balance((self._averages @ belief.T).T, belief)
         return coefficients, np.array([by_ridge, by_neighbours])
 

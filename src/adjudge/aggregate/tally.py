@@ -25,6 +25,7 @@ _STATED_ITEMS = 25
 _CONFUSED = 0.05  # the chance, beyond luck, that two departures from a class go to the same one
 _OWN_SPREADS = 0.02, 0.06, 0.3  # priors on how far the gold may rescale one source
 _REWEIGHED = 40  # the gold adjusts the weights of this many of the busiest sources
+_OUTLIER = 3.0  # the most log-odds that a gold item counts with, as a multiple of the median
 _MAX_CELLS = 200_000  # of gold items × candidate classes
 _LEAST = 1e-6  # keeps every named class among an item's candidates
 
@@ -94,7 +95,7 @@ class TallyLearner:
 
         agreement = Agreement(sample)
         cautious = self._fit(agreement.weights_before_belief())
-        self.tally = self._fit(agreement.weights_given_accuracy(self._accuracy(cautious)))
+        self.prior = self._fit(agreement.weights_given_accuracy(self._accuracy(cautious)))
 
     def _fit(self, independence: Floats) -> Tally:
         """Steps on the cells that hold a vote, which are few among sources × classes."""
@@ -142,18 +143,18 @@ class TallyLearner:
         """Whether a source that departs from a class tends to go to the same other one."""
         sample, k = self.sample, self.sample.n_classes
         source, vote = np.divmod(sample.hot.indices.astype(np.int64), k)
-        best = self.tally.sparse_proba(sample.table).argmax()[0][sample.row_of_vote]
+        best = self.prior.sparse_proba(sample.table).argmax()[0][sample.row_of_vote]
         departs = self._cast * (vote != best)
         origins = source * k + best
         cells = np.unique(origins * k + vote, return_inverse=True)[1]
         alike, pairs = (np.bincount(groups, departs) for groups in (cells, origins))
         repeats, chances = alike @ alike - departs @ departs, pairs @ pairs - departs @ departs
-        by_luck = self.tally.base @ self.tally.base * k / (k - 1)
+        by_luck = self.prior.base @ self.prior.base * k / (k - 1)
         return bool(repeats > (min(by_luck, 2 / k) + _CONFUSED) * chances + 10)
 
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         """Rescale all the weights, and those of the busiest sources, to fit the gold."""
-        tally, k = self.tally, self.sample.n_classes
+        tally, k = self.prior, self.sample.n_classes
         if not len(answers):
             return FitResult(tally)
         width = int(np.diff(known.table.hot.indptr).max()) + 1
@@ -181,6 +182,10 @@ class TallyLearner:
         strength = votes.data * tally.weights.ravel()[votes.col]
         np.add.at(design, (slot[cell_of_vote], votes.row, column[source]), strength)
         design[:, :, -1] = design.sum(axis=2)
+        # One wrong item with a heap of dependent votes would otherwise bring every weight to zero.
+        tops = design[:, :, -1].max(axis=0)
+        if tops.any():
+            design /= np.maximum(tops / (_OUTLIER * np.median(tops[tops > 0])), 1)[:, None]
         spreads = [np.append(np.full(len(busy), own), 0.3) for own in _OWN_SPREADS]
         change = laplace.average(design, np.log(mass) + design[:, :, -1], counts, spreads)[0]
 
