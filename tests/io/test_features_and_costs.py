@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -121,6 +122,13 @@ def test_a_saved_model_keeps_to_its_embedder(library, tmp_path):
     library.letters = "azo"
     with pytest.raises(InputError, match="other vectors"):
         model.predict(TEXTS)
+
+
+@pytest.mark.parametrize(("version", "revision"), [(1, None), (2, "c0ffee")])
+def test_a_stored_model_asks_for_its_embedder(library, version, revision):
+    model = adjudge.load(Path(__file__).parent / "stored" / f"format-{version}-text.adjudge")
+    assert model.predict(TEXTS.assign(a="x", b="y")).tolist() == [*"xy"] * 13
+    assert library.loaded == [("some/name", revision, False)]
 
 
 def test_a_folder_that_is_gone_is_not_looked_for_on_the_hub(library, tmp_path):

@@ -15,6 +15,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import adjudge
+from adjudge.labelling.storage import _PARTS
 from adjudge.losses import Costs
 
 STORED = Path(__file__).parent / "stored"
@@ -99,6 +100,12 @@ def test_files_of_every_released_format_open(path):
     assert model.predict(votes, features=case["features"]).tolist() == case["labels"]
     proba = model.predict_proba(votes, features=case["features"])
     np.testing.assert_allclose(proba, case["proba"], atol=1e-3)
+
+
+def test_every_part_of_the_format_is_in_some_stored_file():
+    paths = Path(__file__).parents[1].glob("**/stored/**/*.adjudge")
+    headers = "".join(np.load(path)["header"].tobytes().decode() for path in paths)
+    assert [part for part in _PARTS if f'"part": "{part}"' not in headers] == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Routing for open answers."""
 
+import json
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,6 +71,16 @@ def test_a_saved_router_makes_the_same_calls_and_reuses_its_log(quiz, tmp_path):
     again = adjudge.load(tmp_path / "router").label(range(50), broken, log=tmp_path / "log")
     pd.testing.assert_frame_equal(first.to_frame(), again.to_frame())
     assert again.n_failures == 0
+
+
+def test_a_stored_router_makes_the_recorded_calls():
+    path = Path(__file__).parent / "stored" / "format-2-open.adjudge"
+    recorded = json.loads(path.with_suffix(".json").read_text())
+    models = {name: said.__getitem__ for name, said in recorded["votes"].items()}
+    result = adjudge.load(path).label(range(40), models)
+    assert result.sources["calls"].tolist() == recorded["calls"]
+    assert result.labels.tolist() == recorded["labels"]
+    assert result.confidence == pytest.approx(recorded["confidence"], abs=1e-4)
 
 
 def test_replies_that_the_equivalence_cannot_read_are_failures(tmp_path):
