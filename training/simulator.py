@@ -204,6 +204,24 @@ def assign_to_workers(rng, votes):
     return np.where(lots >= cut[:, None], votes, -1)
 
 
+def ask_while_in_doubt(rng, votes, k, is_crowd):
+    """Votes are requested one by one, until a class leads by enough.
+
+    A crowd's workers come in any order, and a panel's sources in a fixed one, such as by price.
+    """
+    n, m = votes.shape
+    order = np.argsort(rng.random((n if is_crowd else 1, m)) + (votes < 0), axis=1)
+    in_turn = np.take_along_axis(votes, order, axis=1)
+    tallies = np.cumsum(in_turn[:, :, None] == np.arange(k), axis=1, dtype=np.int16)
+    second, first = np.moveaxis(np.sort(tallies, axis=2)[:, :, -2:], 2, 0)
+    is_settled = first - second >= rng.choice([2, 2, 3])
+    if rng.random() < 0.4:  # any dissent among the first votes calls for all the others
+        is_settled &= second == 0
+    is_asked = np.cumsum(is_settled, axis=1) - is_settled == 0
+    np.put_along_axis(votes, order, np.where(is_asked, in_turn, -1), axis=1)
+    return votes
+
+
 def rule_rates(rng, balance, m):
     """Each rule's class, and k × m: how often it fires on each class."""
     k = len(balance)
@@ -251,6 +269,8 @@ def rules(rng, truth, balance, m, are_independent):
     # Long items set off more rules, some items mislead, and rules share or exclude keywords.
     family, count = families(rng, m, most=max(m // 2, 2))
     length = rng.uniform(0, 0.6) * (rng.random() + normal(rng, m))
+    if rng.random() < 0.25:  # every rule, or a group of rules of any class, fires on the same items
+        length = rng.uniform(0.4, 1.5) * (rng.random(m) < rng.choice([0.35, 1]))
     bond = rng.uniform(0, 2) * rng.uniform(-0.3, 1, m) * (count < m)
     parts = (
         (length, normal(rng, n, 1)),
@@ -355,6 +375,8 @@ def simulate(rng, n, m, k):
         if setting == "panel" and rng.random() < 0.2:  # on some items, few sources were asked
             missing = rng.random((n, 1)) * (rng.random((n, 1)) < rng.uniform(0.05, 0.4))
             votes[rng.random((n, m)) < missing] = -1
+        if m > 2 and rng.random() < {"crowd": 0.18, "panel": 0.04}.get(setting, 0):
+            votes = ask_while_in_doubt(rng, votes, k, is_crowd)
         if m > 2 and rng.random() < 0.1:
             votes = with_copies(rng, votes, k)
         if setting != "rules" and rng.random() < 0.04:  # items that nobody was asked about

@@ -17,7 +17,6 @@ from simulator import log_uniform, pick, simulate
 
 from adjudge.aggregate import network, statistics
 from adjudge.aggregate.arrays import softmax
-from adjudge.aggregate.default import NETWORK_GOLD
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.unrolled import Problem
 
@@ -27,10 +26,11 @@ FRESH_EVERY = 6  # steps; simulating costs more than a step, so batches return w
 REMEMBERED = 1_200  # batches
 LEARNING_RATE = 2e-3
 AVERAGED_STEPS = 500
+MOST_GOLD = 400
 CLASSES = {2: 0.38, 3: 0.17, 4: 0.15, 5: 0.12, 6: 0.05, 7: 0.04, 10: 0.05, 16: 0.02, 30: 0.01}
 SOURCES = {
-    1: 0.5,
-    2: 2,
+    1: 1,
+    2: 3,
     3: 8,
     4: 8,
     5: 9,
@@ -119,7 +119,7 @@ class Batch:
 def draw_gold(rng, rows, truth, belief):
     """The gold's rows, its answers and the truth that is left. Some gold is the hard items."""
     n_tables, k, n_rows = truth.shape
-    size = int(min(log_uniform(rng, 3, 1.3 * NETWORK_GOLD), rows.counts.sum(axis=1).min() / 2))
+    size = int(min(log_uniform(rng, 4, MOST_GOLD), rows.counts.sum(axis=1).min() / 2))
     cells, left = np.empty((n_tables, size), np.intp), truth.copy()
     for table in range(n_tables):
         items = np.repeat(np.arange(k * n_rows), truth[table].ravel().astype(np.intp))
@@ -256,7 +256,7 @@ def train(out, n_steps, seed, checkpoint=None, start=None):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--steps", type=int, default=16_000)
+    parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--checkpoint", type=Path)
     parser.add_argument("--start", type=Path)
