@@ -17,6 +17,7 @@ from simulator import log_uniform, pick, simulate
 
 from adjudge.aggregate import network, statistics
 from adjudge.aggregate.arrays import softmax
+from adjudge.aggregate.default import MOST_NETWORK_GOLD
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.unrolled import Problem
 
@@ -26,7 +27,6 @@ FRESH_EVERY = 6  # steps; simulating costs more than a step, so batches return w
 REMEMBERED = 1_200  # batches
 LEARNING_RATE = 2e-3
 AVERAGED_STEPS = 500
-MOST_GOLD = 400
 CLASSES = {2: 0.38, 3: 0.17, 4: 0.15, 5: 0.12, 6: 0.05, 7: 0.04, 10: 0.05, 16: 0.02, 30: 0.01}
 SOURCES = {
     1: 1,
@@ -119,7 +119,7 @@ class Batch:
 def draw_gold(rng, rows, truth, belief):
     """The gold's rows, its answers and the truth that is left. Some gold is the hard items."""
     n_tables, k, n_rows = truth.shape
-    size = int(min(log_uniform(rng, 4, MOST_GOLD), rows.counts.sum(axis=1).min() / 2))
+    size = int(min(log_uniform(rng, 4, MOST_NETWORK_GOLD), rows.counts.sum(axis=1).min() / 2))
     cells, left = np.empty((n_tables, size), np.intp), truth.copy()
     for table in range(n_tables):
         items = np.repeat(np.arange(k * n_rows), truth[table].ravel().astype(np.intp))

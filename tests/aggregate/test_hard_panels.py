@@ -35,6 +35,25 @@ def test_copies_count_as_one_source(sim, k, n_copies):
     assert error(np.hstack([good, copies]), truth) < error(np.hstack([good, poor]), truth) + 0.02
 
 
+def test_copies_count_once_among_hundreds_of_busier_rules(sim):
+    truth, sides = sim.truth(3000, [1, 1]), np.arange(301) % 2
+    rates = np.where(truth[:, None] == sides, 0.02, 0.005)
+    rates[:, 0] = 0.008  # the copied rule is rare and useless
+    rules = np.where(sim.rng.random(rates.shape) < rates, sides, -1)
+    copied = np.hstack([rules, rules[:, [0] * 100]])
+    assert error(copied, truth) < error(rules, truth) + 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hard_items_that_set_off_every_rule_are_not_taken_for_a_class(seed):
+    rng, sides = np.random.default_rng(seed), np.arange(40) % 5
+    truth = rng.choice(5, 3000, p=[0.84, 0.04, 0.04, 0.04, 0.04])
+    noise = 0.6 * rng.normal(size=(3000, 1)) + 0.8 * rng.normal(size=(3000, 40))
+    votes = np.where(noise < np.where(truth[:, None] == sides, -0.75, -2.4), sides, -1)
+    fired = votes.max(axis=1) >= 0
+    assert np.mean((adjudge.label(votes).labels != truth)[fired]) < 0.08
+
+
 def test_excellent_sources_are_not_taken_for_copies(sim):
     accuracies, truth = [0.98] * 3 + [0.6] * 6, sim.truth(8000)
     votes = sim.votes(truth, accuracies)

@@ -22,9 +22,11 @@ from adjudge.votes import Table
 
 MAX_CELLS = 16_000  # distinct gold rows × classes in the regression; more gold fits an expert
 PROBE_ROWS = 128
-NETWORK_GOLD = 60  # answers, by which the network's share has fallen from all to none
+MOST_NETWORK_GOLD = 400  # answers; the network was not trained on more
+_EVEN_GOLD = 30  # answers at which the network and the regression have equal shares
 _STEP = 0.5  # of the way from majority vote to the network's model
 _CLOSE_FIT = 0.03  # a correlation between mistakes that is too small to matter
+_SMALL_REGRET = 0.02  # the same for a rise in the error rate
 _ROUGHNESS, _SHIFT_STEPS = 1.35, 6  # the factor by which a stated share may be off
 _SURPLUS_SHARE = 0.3  # of the log-odds, for the expert that the surplus gold fits
 _CLEAR_EVIDENCE = 2.0  # log-odds that the gold is no random sample
@@ -78,8 +80,9 @@ class BlendLearner:
         if by_votes:
             fit = regression.fit(is_chosen=True)
         blend = fit.blend
-        if len(answers) < NETWORK_GOLD:
-            blend = blend.towards(self._by_network(rows, counts), 1 - len(answers) / NETWORK_GOLD)
+        if len(answers) <= MOST_NETWORK_GOLD and prior is self.prior:
+            share = 1 / (1 + np.sqrt(len(answers) / _EVEN_GOLD))
+            blend = blend.towards(self._by_network(rows, counts), share)
         return FitResult(blend, fit.estimate_risk, is_chosen=by_votes > 0)
 
     def _by_network(self, rows: Table, counts: Floats) -> Blend:
@@ -162,15 +165,14 @@ def _fit_to_votes(problem: Problem) -> Iterate:
     """Run the network, and hedge its model between majority vote and Dawid–Skene.
 
     The network is made for simulated tables, and on real ones it overshoots, so the model goes only
-    part of the way from the first guess. Where independent mistakes explain the votes, Dawid–Skene
-    is the right model, and takes over.
+    part of the way from the first guess.
     """
     start = problem.start()
     *_, end = start.without_gold()
     tables, offsets, weights, floors = (
         first + _STEP * (last - first) for first, last in zip(start.model, end.model, strict=True)
     )
-    trust = float(np.exp(-((problem.summary.misfit[0] / _CLOSE_FIT) ** 2)))
+    trust = _trust_in_dawid_skene(end, network.Parameters(tables, offsets, weights, floors))
     for part in tables[:, :, 2], offsets[2], weights:
         part *= 1 - trust
     weights[2] += trust
@@ -180,6 +182,21 @@ def _fit_to_votes(problem: Problem) -> Iterate:
         belief = replace(end, model=model).belief
         offsets[2] += _shift_to_balance(belief, problem.rows.counts, problem.class_balance)
     return replace(end, model=model)
+
+
+def _trust_in_dawid_skene(end: Iterate, hedged: network.Parameters) -> float:
+    """Its share of the log-odds, which is large where independent mistakes explain the votes.
+
+    A close fit is not enough, since one of its hidden classes may stand for the hard items of
+    another. So the network must also expect its labels to be about as good as the hedged model's.
+    """
+    summary, counts = end.problem.summary, end.problem.rows.counts
+    if (trust := np.exp(-((summary.misfit[0] / _CLOSE_FIT) ** 2))) < 1e-3:
+        return 0.0
+    beliefs = replace(end, model=hedged).belief, summary.dawid_skene.belief
+    ours, theirs = (np.take_along_axis(end.belief, x.argmax(axis=0)[None], 0)[0] for x in beliefs)
+    regret = max((ours - theirs) @ counts / counts.sum(), 0)
+    return float(trust * np.exp(-((regret / _SMALL_REGRET) ** 2)))
 
 
 def _shift_to_balance(belief: Floats, counts: Floats, stated: Floats) -> Floats:

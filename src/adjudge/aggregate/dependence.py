@@ -1,5 +1,6 @@
 """Which sources err together, and how far each should count in consequence."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from adjudge.aggregate.arrays import Floats, largest, normalised
 from adjudge.aggregate.sample import Sample
 
 _MAX_SOURCES = 256  # pairs are counted among the busiest; the rest overlap too little to tell
+_TELLING_VOTES = 50  # good workers who share a short batch of items may be identical by chance
 
 
 class Pairs(NamedTuple):
@@ -113,7 +115,18 @@ class Agreement:
         np.fill_diagonal(likeness, 1)
         weights = np.ones(self.sample.n_sources)
         weights[self.sources] = 1 / likeness.sum(axis=1)
-        return weights
+        if len(self.sources) == len(weights):
+            return weights
+        return np.minimum(weights, 1 / self._n_identical)
+
+    @cached_property
+    def _n_identical(self) -> NDArray[np.intp]:
+        """For each source, how many have exactly its votes, which takes no pairs to find."""
+        sample, rng = self.sample, np.random.default_rng(0)
+        by_vote = sample.hot.T @ rng.random(sample.hot.shape[0])
+        marks = (by_vote.reshape(sample.used.shape) * rng.random(sample.n_classes)).sum(axis=1)
+        _, group, sizes = np.unique(marks, return_inverse=True, return_counts=True)
+        return np.where(sample.is_rule | (sample.cast >= _TELLING_VOTES), sizes[group], 1)
 
 
 def _standardised(covariance: Floats) -> Floats:
