@@ -24,6 +24,7 @@ MAX_CELLS = 16_000  # distinct gold rows × classes in the regression; more gold
 PROBE_ROWS = 128
 MOST_NETWORK_GOLD = 400  # answers; the network was not trained on more
 _EVEN_GOLD = 30  # answers at which the network and the regression have equal shares
+_TEMPERING = 0.85  # of its log-odds with gold, since real tables are harder than simulated ones
 _STEP = 0.5  # of the way from majority vote to the network's model
 _CLOSE_FIT = 0.03  # a correlation between mistakes that is too small to matter
 _SMALL_REGRET = 0.02  # the same for a rise in the error rate
@@ -89,7 +90,7 @@ class BlendLearner:
         """The model after the network's steps with gold, given classes × rows counts of answers."""
         gold = Sample(rows, counts.sum(axis=0))
         *_, fitted = self.fitted.with_gold(gold, normalised(counts))
-        return self._blend(fitted)
+        return self._blend(fitted).scaled(_TEMPERING)
 
     def regression(self, prior: Blend, rows: Table, counts: Floats, probe: Table) -> Regression:
         return Regression(self.sample, prior, rows, counts, probe, self._knows_balance)
