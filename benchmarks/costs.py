@@ -1,6 +1,6 @@
 """Mean cost on real panels where mistakes differ in price, as a ratio to majority vote's.
 
-Run: python benchmarks/costs.py FOLDER [--draws 5]
+Run: python benchmarks/costs.py FOLDER [--draws 5] [--certify]
 
 FOLDER holds panels (see panels.py). On those with two classes, one mistake costs ten times the
 other, each way round in turn. A ratio is a geometric mean over the panels and the two ways, with
@@ -28,8 +28,8 @@ ROWS = {
 }
 
 
-def mean_cost(panel, gold, costs, method, is_told):
-    options = {"loss": costs if is_told else None, "method": method, "certify": False}
+def mean_cost(panel, gold, costs, certify, method, is_told):
+    options = {"loss": costs if is_told else None, "method": method, "certify": certify}
     labels = adjudge.label(panel.votes, gold, classes=panel.classes, **options).labels
     return costs[panel.truth, labels][panel.unchecked(gold)].mean()
 
@@ -38,6 +38,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--certify", action="store_true")
     options = parser.parse_args()
 
     panels = [panel for panel in read_panels(options.folder, 200) if len(panel.classes) == 2]
@@ -45,7 +46,7 @@ def main():
     for panel, costs, budget in product(panels, COSTS, BUDGETS):
         golds = [panel.gold(budget, draw) for draw in range(options.draws if budget else 1)]
         found = [
-            np.mean([mean_cost(panel, gold, costs, *row) for gold in golds]) + 0.01
+            np.mean([mean_cost(panel, gold, costs, options.certify, *row) for gold in golds]) + 0.01
             for row in ROWS.values()
         ]
         for name, cost in zip(ROWS, found, strict=True):

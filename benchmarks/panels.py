@@ -2,6 +2,7 @@
 
 A panel is an .npz file with the arrays item, source, vote and gold (-1 where unknown), the numbers
 n_sources and n_classes, and perhaps a matrix of features. Its name starts with its family.
+In place of a folder, give a text file in it that lists the names of the panels to use.
 """
 
 from dataclasses import dataclass, replace
@@ -41,7 +42,11 @@ class Panel:
 
 
 def read_panels(folder, least_known=0):
-    paths = sorted(Path(folder).glob("*.npz"))
+    folder = Path(folder)
+    if folder.is_file():
+        paths = [folder.with_name(f"{name}.npz") for name in folder.read_text().split()]
+    else:
+        paths = sorted(folder.glob("*.npz"))
     if not paths:
         raise SystemExit(f"{folder} holds no .npz panels.")
     for path in paths:
