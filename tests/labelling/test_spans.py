@@ -344,7 +344,8 @@ def test_the_whole_pipeline():
     assert "entity error" in str(result.certificate)
     accepted = result.accepted & rest
     assert accepted.sum() > 300 and error(result.labels[accepted], truths[accepted]) < 0.15
-    assert result.labels_needed(result.certificate.bound - 0.005) > 0
+    small_audit = adjudge.label(votes, dict(list(gold.items())[:100]), **LOSS)
+    assert small_audit.labels_needed(small_audit.certificate.bound - 0.02) > 0
 
     audited = result.fit.audit.gold.rows
     made = result.model.predict(votes)

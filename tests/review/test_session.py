@@ -79,9 +79,9 @@ def test_an_audit_goes_on_only_with_the_labels_that_it_began_with(mail, start, c
     if change == "votes":
         votes.drop(columns="judge0").to_csv("votes.csv", index=False)
     elif change == "teaching":
-        gold().assign(purpose=["learn"] * 24 + ["audit"], label="virus").to_csv(
-            "gold.csv", index=False
-        )
+        more = votes[~votes["item"].isin(gold()["item"])][:200]  # enough to overrule the votes
+        more = more[["item"]].assign(purpose="learn", label="virus")
+        pd.concat([more, gold()])[gold().columns].to_csv("gold.csv", index=False)
     else:
         flags = {"seed": 1} if change == "seed" else {"loss": {"virus": 10}}
     with pytest.raises(InputError, match="no longer those"):

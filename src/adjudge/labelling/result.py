@@ -156,7 +156,7 @@ class Result(Labels):
     def labels_needed(self, bound: float) -> int | None:
         """About how many more audited items would bring the certificate down to `bound`.
 
-        It is None if the error seen so far is too high for a larger audit to reach that bound.
+        It is None if no larger audit would reach that bound, at the error seen so far.
         """
         return self.diagnostics.labels_needed(bound)
 
