@@ -18,6 +18,7 @@ from adjudge.aggregate.protocol import Evidence, FitResult
 from adjudge.aggregate.regression import Regression
 from adjudge.aggregate.sample import Sample
 from adjudge.aggregate.unrolled import Iterate, Problem
+from adjudge.threads import one_thread
 from adjudge.votes import Table
 
 MAX_CELLS = 16_000  # distinct gold rows × classes in the regression; more gold fits an expert
@@ -44,6 +45,7 @@ class BlendLearner:
 
     uses_gold = True
 
+    @one_thread()
     def __init__(self, sample: Sample, class_balance: Floats | None = None) -> None:
         self.sample, summary = sample, statistics.summarise(sample)
         self._knows_balance = class_balance is not None
@@ -55,6 +57,7 @@ class BlendLearner:
         self._balance = normalised(self.fitted.belief @ sample.counts + 1)
         self.prior = self._blend(self.fitted)
 
+    @one_thread()
     def learn(self, known: Evidence, answers: NDArray[np.intp]) -> FitResult:
         if not len(answers):
             return FitResult(self.prior)
