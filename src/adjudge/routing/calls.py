@@ -6,10 +6,13 @@ import inspect
 import json
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import starmap
+from queue import SimpleQueue
 from typing import Any, BinaryIO
 
 import joblib
@@ -106,14 +109,38 @@ class Caller:
 
     def ask(self, rows: Ints, sources: Ints, workers: int) -> list[Any]:
         """Each reply, or None. If it is interrupted, running calls finish first."""
-        pool = ThreadPoolExecutor(workers)
-        try:
-            replies = (map if workers == 1 else pool.map)(
-                self._reply, rows.tolist(), sources.tolist()
-            )
-            return list(tracked(replies, len(rows), "Asking"))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        calls = zip(rows.tolist(), sources.tolist(), strict=True)
+        if workers == 1:
+            return list(tracked(starmap(self._reply, calls), len(rows), "Asking"))
+        replies: list[Any] = [None] * len(rows)
+        pending = deque(enumerate(calls))
+        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+
+        def work() -> None:
+            """Threads share one queue, since a future for each call costs more than a fast call."""
+            while True:
+                try:
+                    position, call = pending.popleft()
+                except IndexError:
+                    return
+                try:
+                    replies[position] = self._reply(*call)
+                except BaseException as error:
+                    pending.clear()
+                    outcomes.put(error)
+                else:
+                    outcomes.put(None)
+
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                for _ in range(min(workers, len(rows))):
+                    pool.submit(work)
+                for _ in tracked(range(len(rows)), len(rows), "Asking"):
+                    if (error := outcomes.get()) is not None:
+                        raise error
+            finally:
+                pending.clear()
+        return replies
 
     def notes(self) -> list[str]:
         """Plain sentences on the failures, and on the replies that were known already."""
